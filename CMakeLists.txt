@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(tebuild VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(TEBUILD_TESTS "Build the unit tests" ON)
+option(TEBUILD_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${TEBUILD_WERROR}>:-Werror>)
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+include(cmake/embed.cmake)
+tebuild_embed(embedded_source data docker)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+add_library(tebuild_lib STATIC ${sources} ${embedded_source})
+target_include_directories(tebuild_lib PUBLIC include)
+target_link_libraries(tebuild_lib PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(tebuild_lib PRIVATE CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)
+target_link_libraries(tebuild_lib PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS TEBUILD_VERSION="${PROJECT_VERSION}")
+
+add_executable(tebuild src/main.cpp)
+target_link_libraries(tebuild PRIVATE tebuild_lib)
+
+if(TEBUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

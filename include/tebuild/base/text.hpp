@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tebuild {
+
+using Strings = std::vector<std::string>;
+
+/// Keeps empty pieces, except that empty text has none.
+Strings split(std::string_view text, char separator);
+std::string join(const Strings& pieces, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+std::string uppercase(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+bool contains(std::string_view text, std::string_view part);
+bool contains(const Strings& items, std::string_view item);
+
+/// Control characters as escapes, so that a value cannot start a line of its own or steer a terminal.
+std::string printable(std::string_view text);
+/// A command as a person would type it. For display only: nothing runs it.
+std::string shell_words(const Strings& argv);
+/// "1.4 GB"
+std::string human_size(std::uint64_t bytes);
+/// "0.3 s", "4 min 05 s"
+std::string human_duration(double seconds);
+
+}  // namespace tebuild

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tebuild {
+
+const char* tebuild_version();
+
+}  // namespace tebuild

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "tebuild/base/error.hpp"
+#include "tebuild/base/text.hpp"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace tebuild::cli {
+
+// CLI11 is header-only and takes longer to compile than any file of ours, so one file includes it.
+
+class Option {
+ public:
+  explicit Option(CLI::Option* option) : option_(option) {}
+  Option& required();
+  Option& choices(const Strings& values);
+  Option& value_name(const std::string& name);
+  Option& from_environment(const std::string& variable);
+  Option& excludes(const Option& other);
+
+ private:
+  CLI::Option* option_;
+};
+
+class Command {
+ public:
+  using Action = std::function<ExitCode()>;
+
+  Command(CLI::App* app, Action* chosen) : app_(app), chosen_(chosen) {}
+
+  /// `example` is a command line for the end of `--help`.
+  Command subcommand(const std::string& name, const std::string& summary, const std::string& example);
+  /// A name without dashes is positional. The variable must live as long as the action.
+  Option option(const std::string& names, std::string& value, const std::string& help);
+  Option option(const std::string& names, int& value, const std::string& help);
+  /// Repeatable, one value each time; a positional one takes all that are left.
+  Option option(const std::string& names, Strings& values, const std::string& help);
+  Option flag(const std::string& names, bool& value, const std::string& help);
+  void on_run(Action action);
+
+ private:
+  CLI::App* app_;
+  Action* chosen_;
+};
+
+/// Parses the arguments against the commands that `define` adds, and runs the one chosen.
+ExitCode parse_and_run(int argc, const char* const* argv, void (*define)(Command& root));
+
+}  // namespace tebuild::cli

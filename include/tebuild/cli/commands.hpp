@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tebuild/cli/command.hpp"
+
+namespace tebuild::cli {
+
+// Release files
+
+// Building
+
+// Wheels
+
+// Releasing
+
+// Setting up
+
+/// The whole program: returns its exit code, and throws nothing.
+int run(int argc, const char* const* argv);
+
+}  // namespace tebuild::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tebuild/model/target.hpp"
+
+namespace tebuild::model {
+
+inline constexpr std::string_view manifest_file_name = "manifest.json";
+
+struct Check {
+  std::string name;    // "verify", "smoke-test", "gpu-test"
+  std::string result;  // "passed", "skipped" or "unverified"; a failed build has no manifest
+  std::string detail;
+};
+
+/// `OUT/<id>/manifest.json`: what was built, from what, and what was proven of it.
+struct Manifest {
+  std::string id;
+  std::string wheel;  // the recipe's name
+  Variables row;
+
+  std::string package;
+  std::string version;  // without the recipe's local version
+  std::string file;     // the installable name
+  std::string asset;    // the name on the release: `file`, or a second file with the same bytes
+  std::string sha256;
+  std::uint64_t size = 0;
+  Variables names;  // the placeholders that `asset` was made from
+
+  std::string method;  // native, cross or emulated
+  std::string inputs;  // a digest of source, recipe and image
+  Variables source;
+  Variables images;
+  Variables tools;
+  Variables usage;  // seconds, jobs, peak memory, cache counters
+  std::vector<Check> checks;
+};
+
+std::string to_text(const Manifest& manifest);
+/// `origin` names the file in errors. A newer format is refused.
+Manifest parse_manifest(std::string_view text, const std::string& origin);
+
+}  // namespace tebuild::model

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tebuild/base/text.hpp"
+
+namespace tebuild::sys {
+
+struct Process {
+  Strings argv;
+  std::map<std::string, std::string> env;  // added to this process's own
+  std::filesystem::path input_file;        // stdin; nothing by default
+  std::filesystem::path output_file;       // stdout, instead of `out`
+  /// Receives stdout and stderr as they come, instead of `out` and `err`.
+  std::function<void(std::string_view)> on_output;
+  /// Asked a few times a second; when it says yes the child is ended. By default: on an interrupt.
+  std::function<bool()> should_stop;
+  bool use_terminal = false;  // the child shares our stdin, stdout and stderr
+};
+
+struct ProcessResult {
+  int status = 0;        // the exit code, or 128 plus the signal
+  bool stopped = false;  // by `should_stop`
+  std::string out;
+  std::string err;
+
+  bool ok() const { return status == 0 && !stopped; }
+};
+
+/// Runs a program to its end, with no shell. Throws if it cannot be started, or on an interrupt
+/// when there is no `should_stop`.
+ProcessResult run(const Process& process);
+
+std::optional<std::filesystem::path> find_program(std::string_view name);
+
+}  // namespace tebuild::sys

@@ -1,0 +1,7 @@
+#include "tebuild/base/version.hpp"
+
+namespace tebuild {
+
+const char* tebuild_version() { return TEBUILD_VERSION; }
+
+}  // namespace tebuild

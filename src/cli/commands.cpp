@@ -1,0 +1,50 @@
+#include "tebuild/cli/commands.hpp"
+
+#include <cstdio>
+#include <filesystem>
+
+#include "tebuild/base/diagnostic.hpp"
+#include "tebuild/base/log.hpp"
+
+namespace tebuild::cli {
+namespace {
+
+void define_commands([[maybe_unused]] Command& root) {
+  // Release files
+
+  // Building
+
+  // Wheels
+
+  // Releasing
+
+  // Setting up
+}
+
+ExitCode run_and_report(int argc, const char* const* argv) {
+  try {
+    const ExitCode code = parse_and_run(argc, argv, define_commands);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      throw Error(ExitCode::environment, "cannot write the result to standard output");
+    }
+    return code;
+  } catch (const FindingsError& error) {
+    for (const Diagnostic& finding : error.findings()) std::fputs(as_text(finding).c_str(), stderr);
+    return error.code();
+  } catch (const Error& error) {
+    log::error("{}{}{}", error.what(), error.remedy().empty() ? "" : "\n  fix: ", error.remedy());
+    return error.code();
+  } catch (const std::system_error& error) {
+    log::error("{}", error.what());
+    return ExitCode::environment;
+  } catch (const std::exception& error) {
+    log::error("unexpected failure: {}", error.what());
+    return ExitCode::failed;
+  }
+}
+
+}  // namespace
+
+int run(int argc, const char* const* argv) { return static_cast<int>(run_and_report(argc, argv)); }
+
+}  // namespace tebuild::cli

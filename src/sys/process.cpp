@@ -1,0 +1,158 @@
+#include "tebuild/sys/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "tebuild/base/error.hpp"
+#include "tebuild/sys/files.hpp"
+#include "tebuild/sys/signals.hpp"
+
+namespace tebuild::sys {
+namespace {
+
+constexpr auto grace_before_kill = std::chrono::seconds(3);
+
+class Pipe {
+ public:
+  Pipe() {
+    if (pipe2(ends_.data(), O_CLOEXEC) != 0) throw_file_error("open", "a pipe");
+  }
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe() {
+    close(ends_[0]);
+    close_writer();
+  }
+  int reader() const { return ends_[0]; }
+  int writer() const { return ends_[1]; }
+  void close_writer() {
+    if (ends_[1] >= 0) close(std::exchange(ends_[1], -1));
+  }
+
+ private:
+  std::array<int, 2> ends_{};
+};
+
+std::vector<char*> pointers_to(Strings& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Strings environment_with(const std::map<std::string, std::string>& additions) {
+  Strings entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!additions.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : additions) entries.push_back(name + "=" + value);
+  return entries;
+}
+
+pid_t spawn(const Process& process, int out, int err) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (!process.use_terminal) {
+    const char* input = process.input_file.empty() ? "/dev/null" : process.input_file.c_str();
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
+    if (process.output_file.empty()) {
+      posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    } else {
+      posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, process.output_file.c_str(),
+                                       O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    }
+    posix_spawn_file_actions_adddup2(&actions, process.on_output ? out : err, STDERR_FILENO);
+    // In a group of its own, Ctrl-C reaches the child only through us, after we have noted it.
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  }
+  Strings argv = process.argv;
+  Strings env = environment_with(process.env);
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, argv.front().c_str(), &actions, &attributes,
+                                   pointers_to(argv).data(), pointers_to(env).data());
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (failure != 0) {
+    throw Error(ExitCode::environment, "cannot start " + argv.front() + ": " + std::strerror(failure),
+                failure == ENOENT ? "install it, or put it on PATH" : "");
+  }
+  return child;
+}
+
+int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void collect_output(const Process& process, pid_t child, std::array<pollfd, 2> pipes, ProcessResult& result) {
+  std::chrono::steady_clock::time_point kill_time;
+  std::vector<char> buffer(1 << 16);
+  while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
+    if (!result.stopped && (process.should_stop ? process.should_stop() : interrupted())) {
+      result.stopped = true;
+      kill_time = std::chrono::steady_clock::now() + grace_before_kill;
+      kill(-child, SIGTERM);
+    } else if (result.stopped && std::chrono::steady_clock::now() > kill_time) {
+      kill(-child, SIGKILL);
+      return;
+    }
+    if (poll(pipes.data(), pipes.size(), 100) <= 0) continue;
+    for (pollfd& pipe : pipes) {
+      if (pipe.revents == 0) continue;
+      const ssize_t size = read(pipe.fd, buffer.data(), buffer.size());
+      if (size <= 0) {
+        pipe.fd = -1;
+      } else if (process.on_output) {
+        process.on_output({buffer.data(), static_cast<std::size_t>(size)});
+      } else {
+        (&pipe == pipes.data() ? result.out : result.err)
+            .append(buffer.data(), static_cast<std::size_t>(size));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+ProcessResult run(const Process& process) {
+  Pipe out;
+  Pipe err;
+  const pid_t child = spawn(process, out.writer(), err.writer());
+  out.close_writer();
+  err.close_writer();
+  ProcessResult result;
+  try {
+    collect_output(process, child, {{{out.reader(), POLLIN, 0}, {err.reader(), POLLIN, 0}}}, result);
+  } catch (...) {
+    kill(-child, SIGKILL);
+    wait_for(child);
+    throw;
+  }
+  result.status = wait_for(child);
+  if (!process.should_stop && !process.use_terminal) throw_if_interrupted();
+  return result;
+}
+
+std::optional<fs::path> find_program(std::string_view name) {
+  for (const std::string& folder : split(environment("PATH"), ':')) {
+    fs::path candidate = fs::path(folder) / name;
+    std::error_code ignored;
+    if (access(candidate.c_str(), X_OK) == 0 && !fs::is_directory(candidate, ignored)) return candidate;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tebuild::sys

@@ -1,0 +1,38 @@
+#include "tebuild/sys/signals.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "tebuild/base/error.hpp"
+
+namespace tebuild::sys {
+namespace {
+
+std::atomic<bool> interrupt_seen = false;
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { interrupt_seen = true; };
+  action.sa_flags = SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &action, nullptr);
+}
+
+bool interrupted() { return interrupt_seen; }
+
+void throw_if_interrupted() {
+  if (interrupted()) throw Error(ExitCode::interrupted, "interrupted");
+}
+
+void pause_for(double seconds) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  while (!interrupted() && std::chrono::steady_clock::now() < end) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  throw_if_interrupted();
+}
+
+}  // namespace tebuild::sys
