@@ -16,11 +16,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<B
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(libzip REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
 
 include(cmake/embed.cmake)
 tebuild_embed(embedded_source data docker)
@@ -31,6 +33,7 @@ target_include_directories(tebuild_lib PUBLIC include)
 target_link_libraries(tebuild_lib PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 target_link_libraries(tebuild_lib PRIVATE CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)
 target_link_libraries(tebuild_lib PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+target_link_libraries(tebuild_lib PRIVATE libzip::zip ${ISAL_LIBRARY})
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS TEBUILD_VERSION="${PROJECT_VERSION}")
 
 add_executable(tebuild src/main.cpp)

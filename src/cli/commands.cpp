@@ -15,6 +15,8 @@ void define_commands([[maybe_unused]] Command& root) {
   // Building
 
   // Wheels
+  add_tag(root);
+  add_verify(root);
 
   // Releasing
 

@@ -9,6 +9,8 @@ namespace tebuild::cli {
 // Building
 
 // Wheels
+void add_tag(Command& root);
+void add_verify(Command& root);
 
 // Releasing
 

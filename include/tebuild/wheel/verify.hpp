@@ -19,6 +19,8 @@ struct Expectation {
   std::optional<bool> cxx11_abi;
   std::string manylinux;        // a ceiling such as "2_35", also for a linux_* wheel
   bool has_asset_name = false;  // the release file asks for this file name, whatever METADATA says
+  bool has_core = false;  // its GPU code may be in a core; if that is not in the set, `sm` is unverified
+  bool prebuilt = false;  // others built it, so a build folder in its RPATH is only a warning
 };
 
 /// What the release file promises of this target's wheel.

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tebuild::model {
+
+/// `name-version[-build]-python-abi-platform.whl`, each part as it is spelled. A tag may be a set,
+/// joined by dots.
+struct WheelName {
+  std::string name;
+  std::string version;
+  std::string build_tag;
+  std::string python_tag;
+  std::string abi_tag;
+  std::string platform_tag;
+
+  bool operator==(const WheelName& other) const = default;
+};
+
+/// Also takes the name of a release asset, whose version may have a second `+`. Throws Error.
+WheelName parse_wheel_name(std::string_view file_name);
+std::string to_string(const WheelName& name);
+
+/// As in file names: "Demo.Core" is "demo_core".
+std::string normalize_name(std::string_view name);
+/// PEP 440's spelling: "V1.0-RC1+Cu_13" is "1.0rc1+cu.13". Nothing if it is no version.
+std::optional<std::string> normalize_version(std::string_view version);
+/// What stands before the first `+`.
+std::string public_version(std::string_view version);
+/// What stands after the first `+`, or "".
+std::string local_version(std::string_view version);
+
+bool is_distribution_name(std::string_view name);
+bool is_build_tag(std::string_view tag);
+/// Whether this can be a Python, ABI or platform tag, or a set of them.
+bool is_tag_set(std::string_view tags);
+
+/// What a name such as `p_cu13-1.0+cu13torch2.11.0+cu130cxx11abiTRUE-…` says of the binaries.
+struct NameClaims {
+  std::vector<unsigned> cuda_majors;  // each once; two of them contradict each other
+  std::optional<bool> cxx11_abi;
+
+  bool operator==(const NameClaims& other) const = default;
+};
+NameClaims claims_of(const WheelName& name);
+
+}  // namespace tebuild::model

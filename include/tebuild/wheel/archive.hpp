@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tebuild/base/diagnostic.hpp"
+#include "tebuild/binary/zip.hpp"
+#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/wheel/record.hpp"
+
+namespace tebuild::wheel {
+
+/// Collects the findings about one wheel.
+class Report {
+ public:
+  explicit Report(const std::filesystem::path& wheel) : file_(wheel.string()) {}
+
+  void add(Severity severity, std::string rule, std::string message, std::string fix = {});
+  void add(const Diagnostics& findings);
+  void error(std::string rule, std::string message, std::string fix = {});
+  /// Throws FindingsError with the errors so far and this one.
+  [[noreturn]] void refuse(std::string rule, std::string message, std::string fix = {});
+  void throw_if_errors() const;
+  const Diagnostics& findings() const { return findings_; }
+
+ private:
+  std::string file_;
+  Diagnostics findings_;
+};
+
+inline constexpr const char* fetch_again = "download or build the wheel again";
+
+/// A zip file whose paths are safe and unique, and which has one `.dist-info` folder.
+/// Everything here throws FindingsError for a wheel that is not so.
+class Archive {
+ public:
+  explicit Archive(const std::filesystem::path& file);
+
+  const std::filesystem::path& file() const { return file_; }
+  const binary::ZipArchive& zip() const { return zip_; }
+  /// "name-version", as the `.dist-info` folder spells it.
+  const std::string& stem() const { return stem_; }
+  /// The path of, say, "RECORD".
+  std::string info_path(std::string_view name) const;
+  /// Whether this is a signature of RECORD, which RECORD cannot list.
+  bool is_signature(std::string_view path) const;
+
+  model::WheelName name() const;
+  std::string read_info(std::string_view name) const;
+  Record read_record() const;
+
+ private:
+  std::filesystem::path file_;
+  binary::ZipArchive zip_;
+  std::string stem_;
+};
+
+}  // namespace tebuild::wheel

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "tebuild/base/text.hpp"
+
+namespace tebuild::wheel {
+
+struct Metadata {
+  std::string name;
+  std::string version;
+  std::string text;  // all of METADATA
+  Strings requires_dist;
+  std::string requires_python;
+};
+
+/// Reads only the zip directory and METADATA, whatever the file is named. Throws FindingsError.
+Metadata read_metadata(const std::filesystem::path& wheel);
+Metadata parse_metadata(std::string text);
+/// The normalised name in a requirement such as "Demo-Core[x]==1.0".
+std::string required_name(std::string_view requirement);
+
+/// The values of one header of a METADATA or WHEEL file. The body is not searched.
+Strings header_values(std::string_view text, std::string_view key);
+/// The first of them, or "".
+std::string header_value(std::string_view text, std::string_view key);
+/// Puts `values` where that header stood, or else after the last one. All other bytes stay.
+std::string with_header(std::string_view text, std::string_view key, const Strings& values);
+
+}  // namespace tebuild::wheel

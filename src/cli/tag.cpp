@@ -1,0 +1,61 @@
+#include "tebuild/wheel/tag.hpp"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "tebuild/cli/commands.hpp"
+#include "tebuild/sys/signals.hpp"
+
+namespace tebuild::cli {
+namespace {
+
+/// No argument can hold a NUL, so this tells an option that was not given from an empty one.
+const std::string not_given(1, '\0');
+
+struct TagOptions {
+  std::string wheel;
+  std::string out;
+  std::string build_tag = not_given;
+  std::string local_version = not_given;
+  wheel::TagChange change;
+};
+
+ExitCode run_tag(TagOptions& options) {
+  if (options.build_tag != not_given) options.change.build_tag = options.build_tag;
+  if (options.local_version != not_given) options.change.local_version = options.local_version;
+  const std::filesystem::path input = options.wheel;
+  sys::catch_interrupts();
+  const auto folder = options.out.empty() ? input.parent_path() : std::filesystem::path(options.out);
+  fmt::print("{}\n", wheel::tag(input, options.change, folder).string());
+  return ExitCode::ok;
+}
+
+}  // namespace
+
+void add_tag(Command& root) {
+  const auto options = std::make_shared<TagOptions>();
+  wheel::TagChange& change = options->change;
+  Command command = root.subcommand(
+      "tag", "Write a copy of a wheel with other tags, local version or name",
+      "tebuild tag demo-1.0-cp312-cp312-linux_x86_64.whl --name demo_cu13 --platform-tag auto --out dist");
+  command.option("wheel", options->wheel, "The wheel, which is left as it is").required().value_name("WHEEL");
+  command.option("--python-tag", change.python_tag, "Such as py3 or cp312").value_name("TAG");
+  command.option("--abi-tag", change.abi_tag, "Such as none, abi3 or cp312").value_name("TAG");
+  command
+      .option("--platform-tag", change.platform_tag,
+              "A tag, or auto: the oldest manylinux that the binaries allow")
+      .value_name("TAG");
+  command.option("--oldest-manylinux", change.oldest_manylinux, "A floor for auto, such as 2_28")
+      .value_name("GLIBC");
+  command.option("--build-tag", options->build_tag, "Starts with a digit; empty removes it")
+      .value_name("TAG");
+  command.option("--local-version", options->local_version, "What follows the +; empty removes it")
+      .value_name("TEXT");
+  command.option("--name", change.name, "The distribution's name").value_name("NAME");
+  command.option("--out", options->out, "Where to write; beside the wheel by default").value_name("DIR");
+  command.flag("--force", change.force, "Write it even if the contents contradict the new name");
+  command.on_run([options] { return run_tag(*options); });
+}
+
+}  // namespace tebuild::cli

@@ -1,0 +1,71 @@
+#include "tebuild/wheel/gpus.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "tebuild/base/embedded.hpp"
+
+namespace tebuild::wheel {
+namespace {
+
+using binary::GpuTarget;
+
+unsigned current_number(unsigned sm) {
+  const auto renamed = std::ranges::find(known_gpus(), sm, &Gpu::former_sm);
+  return sm == 0 || renamed == known_gpus().end() ? sm : renamed->sm;
+}
+
+}  // namespace
+
+const std::vector<Gpu>& known_gpus() {
+  static const std::vector<Gpu> gpus = [] {
+    const auto data = nlohmann::json::parse(embedded_file("data/gpus.json"));
+    std::vector<Gpu> list;
+    for (const nlohmann::json& gpu : data["gpus"]) {
+      list.push_back({gpu["sm"].get<unsigned>(), gpu["names"].get<Strings>(), gpu.value("formerly", 0U)});
+    }
+    return list;
+  }();
+  return gpus;
+}
+
+GpuTarget parse_sm(std::string_view text) {
+  std::string digits(text.substr(text.starts_with("sm_") ? 3 : 0));
+  GpuTarget target;
+  if (digits.ends_with('a') || digits.ends_with('f')) {
+    target.suffix = digits.back();
+    digits.pop_back();
+  }
+  if (digits.size() > 2 && digits[digits.size() - 2] == '.') digits.erase(digits.size() - 2, 1);
+  const char* end = digits.data() + digits.size();
+  if (digits.size() < 2 || digits.size() > 3 || std::from_chars(digits.data(), end, target.sm).ptr != end) {
+    throw Error(ExitCode::usage, "\"" + printable(text) + "\" is no GPU target",
+                "write a list such as \"90;100;100a\"");
+  }
+  return target;
+}
+
+bool runs_on(const GpuTarget& code, unsigned sm) {
+  const unsigned built = current_number(code.sm);
+  const unsigned gpu = current_number(sm);
+  if (code.kind == GpuTarget::Kind::lto) return false;  // input for a linker, not for the driver
+  if (code.suffix == 'a') return built == gpu;
+  if (code.kind == GpuTarget::Kind::ptx && code.suffix == 0) return built <= gpu;
+  return built <= gpu && built / 10 == gpu / 10;
+}
+
+std::optional<GpuTarget> best_for(const binary::GpuCode& code, unsigned sm) {
+  std::optional<GpuTarget> best;
+  // In the map's order SASS precedes PTX, and within each a later target is a closer one.
+  for (const auto& [target, images] : code.targets) {
+    if (images.has_kernels && runs_on(target, sm) && (!best || best->kind == target.kind)) best = target;
+  }
+  return best;
+}
+
+bool has_kernels(const binary::GpuCode& code) {
+  return std::ranges::any_of(code.targets, [](const auto& entry) { return entry.second.has_kernels; });
+}
+
+}  // namespace tebuild::wheel

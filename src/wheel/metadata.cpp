@@ -1,0 +1,78 @@
+#include "tebuild/wheel/metadata.hpp"
+
+#include <algorithm>
+
+#include "tebuild/wheel/archive.hpp"
+
+namespace tebuild::wheel {
+namespace {
+
+/// The headers, each with its continuation lines and its line ending.
+std::vector<std::string_view> header_fields(std::string_view text) {
+  std::vector<std::string_view> fields;
+  while (!text.empty() && !text.starts_with('\n') && !text.starts_with("\r\n")) {
+    std::size_t end = 0;
+    do {
+      end = std::min(text.find('\n', end), text.size() - 1) + 1;
+    } while (end < text.size() && (text[end] == ' ' || text[end] == '\t'));
+    fields.push_back(text.substr(0, end));
+    text.remove_prefix(end);
+  }
+  return fields;
+}
+
+bool has_key(std::string_view field, std::string_view key) {
+  return lowercase(field.substr(0, key.size() + 1)) == lowercase(key) + ":";
+}
+
+}  // namespace
+
+Strings header_values(std::string_view text, std::string_view key) {
+  Strings values;
+  for (const std::string_view field : header_fields(text)) {
+    if (has_key(field, key)) values.emplace_back(trim(field.substr(key.size() + 1)));
+  }
+  return values;
+}
+
+std::string header_value(std::string_view text, std::string_view key) {
+  const Strings values = header_values(text, key);
+  return values.empty() ? "" : values.front();
+}
+
+std::string with_header(std::string_view text, std::string_view key, const Strings& values) {
+  const std::vector<std::string_view> fields = header_fields(text);
+  const char* line_end = !fields.empty() && fields[0].ends_with("\r\n") ? "\r\n" : "\n";
+  std::string lines;
+  for (const std::string& value : values) lines += std::string(key) + ": " + value + line_end;
+
+  std::string result;
+  for (const std::string_view field : fields) {
+    text.remove_prefix(field.size());
+    if (has_key(field, key)) {
+      result += lines;
+      lines.clear();
+    } else {
+      result += field;
+    }
+  }
+  if (!lines.empty() && !result.empty() && !result.ends_with('\n')) result += line_end;
+  return result + lines + std::string(text);
+}
+
+Metadata parse_metadata(std::string text) {
+  Metadata metadata{header_value(text, "Name"), header_value(text, "Version"), "",
+                    header_values(text, "Requires-Dist"), header_value(text, "Requires-Python")};
+  metadata.text = std::move(text);
+  return metadata;
+}
+
+std::string required_name(std::string_view requirement) {
+  return model::normalize_name(requirement.substr(0, requirement.find_first_of(" \t[(<>=!~;@")));
+}
+
+Metadata read_metadata(const std::filesystem::path& wheel) {
+  return parse_metadata(Archive(wheel).read_info("METADATA"));
+}
+
+}  // namespace tebuild::wheel

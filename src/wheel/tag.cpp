@@ -1,0 +1,289 @@
+#include "tebuild/wheel/tag.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <ctime>
+#include <map>
+
+#include "tebuild/base/log.hpp"
+#include "tebuild/binary/zip_writer.hpp"
+#include "tebuild/sys/files.hpp"
+#include "tebuild/sys/signals.hpp"
+#include "tebuild/wheel/checks.hpp"
+
+namespace tebuild::wheel {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_valid(bool valid, const char* what, const std::string& value, const char* example) {
+  if (valid) return;
+  throw Error(ExitCode::usage, fmt::format("\"{}\" is no valid {}", printable(value), what),
+              fmt::format("write it like {}", example));
+}
+
+std::string chosen_tags(const std::string& asked, const std::string& present, const char* what,
+                        const char* example) {
+  if (asked.empty()) return present;
+  require_valid(model::is_tag_set(asked), what, asked, example);
+  const Strings tags = split(lowercase(asked), '.');
+  const std::set<std::string> sorted(tags.begin(), tags.end());
+  return join({sorted.begin(), sorted.end()}, ".");
+}
+
+/// Unless it is changed, the version is the file name's, or METADATA's if that of the name cannot be
+/// installed.
+std::string chosen_version(const TagChange& change, const model::WheelName& old, const Metadata& metadata) {
+  if (!change.local_version) {
+    const bool take_name = contains(old.version, "+") && model::normalize_version(old.version);
+    const auto normal = model::normalize_version(take_name ? old.version : metadata.version);
+    return normal.value_or(model::public_version(old.version));
+  }
+  const std::string local = change.local_version->substr(change.local_version->starts_with('+') ? 1 : 0);
+  const auto version =
+      model::normalize_version(model::public_version(old.version) + (local.empty() ? "" : "+" + local));
+  require_valid(version.has_value(), "local version", local,
+                "cu13torch2.11: letters, digits and dots, and no second +");
+  return version.value_or("");
+}
+
+model::WheelName chosen_name(const TagChange& change, const model::WheelName& old, const Metadata& metadata) {
+  model::WheelName name = old;
+  if (!change.name.empty()) {
+    require_valid(model::is_distribution_name(change.name), "name", change.name, "demo_cu13");
+    name.name = model::normalize_name(change.name);
+  }
+  name.version = chosen_version(change, old, metadata);
+  name.build_tag = change.build_tag.value_or(old.build_tag);
+  require_valid(name.build_tag.empty() || model::is_build_tag(name.build_tag), "build tag", name.build_tag,
+                "1 or 2fix: it starts with a digit");
+  name.python_tag = chosen_tags(change.python_tag, old.python_tag, "Python tag", "py3 or cp312");
+  name.abi_tag = chosen_tags(change.abi_tag, old.abi_tag, "ABI tag", "none, abi3 or cp312");
+  name.platform_tag =
+      chosen_tags(change.platform_tag, old.platform_tag, "platform tag", "manylinux_2_28_x86_64, or auto");
+  require_valid(!change.python_tag.starts_with("cp") || !change.python_tag.ends_with('t'), "Python tag",
+                change.python_tag, "cp313, with the ABI tag cp313t");
+  return name;
+}
+
+std::string oldest_manylinux(const Contents& contents, const Platform& present, const std::string& floor,
+                             Report& report) {
+  std::set<std::string> machines;
+  for (const Binary& one : contents.binaries) machines.insert(one.machines.begin(), one.machines.end());
+  const std::string arch =
+      machines.empty() || machines.contains(present.arch) ? present.arch : *machines.begin();
+  Strings levels = manylinux_levels(arch);
+  if (levels.empty()) {
+    report.refuse("machine",
+                  arch.empty() ? "it has no Linux binaries to choose a platform tag by"
+                               : "tebuild has no table of manylinux levels for " + arch,
+                  "give the platform tag itself instead of auto");
+  }
+  if (!floor.empty()) {
+    std::erase_if(levels, [&](const std::string& level) { return numbers_of(level) <= numbers_of(floor); });
+    levels.insert(levels.begin(), replace_all(floor, ".", "_"));
+  }
+  const auto allows = [&](const std::string& level) {
+    Report trial("");
+    check_ceiling(contents, level, "", trial);
+    return trial.findings().empty() && std::ranges::all_of(contents.binaries, [&](const Binary& one) {
+             return std::ranges::all_of(one.elf.needed, [&](const std::string& library) {
+               return is_system_library(library, level) == is_system_library(library);
+             });
+           });
+  };
+  // If none does, the checks of the newest say why.
+  return fmt::format("manylinux_{}_{}", *std::find_if(levels.begin(), levels.end() - 1, allows), arch);
+}
+
+/// Whether each of the new platform tags promises no more than an old one did.
+bool follows_from(const std::string& new_tags, const std::string& old_tags) {
+  const std::vector<Platform> old = platforms_of(old_tags);
+  return std::ranges::all_of(platforms_of(new_tags), [&](const Platform& next) {
+    return std::ranges::any_of(old, [&](const Platform& was) {
+      if (was.tag == next.tag) return true;
+      if (was.arch.empty() || was.arch != next.arch) return false;
+      return next.kind == Platform::Kind::plain_linux ||
+             (!was.glibc.empty() && numbers_of(was.glibc) <= numbers_of(next.glibc));
+    });
+  });
+}
+
+/// Holds the binaries against whatever `name` newly promises, and settles the platform tag "auto".
+void check_new_promises(const Archive& archive, const Metadata& metadata, const TagChange& change,
+                        model::WheelName& name, Report& report) {
+  const model::WheelName old = archive.name();
+  const bool automatic = name.platform_tag == "auto";
+  const bool new_platform = automatic || !follows_from(name.platform_tag, old.platform_tag);
+  const model::NameClaims claims = model::claims_of(name);
+  const bool new_claims =
+      claims != model::NameClaims{} && claims != model::claims_of({metadata.name, metadata.version});
+  if (new_platform || new_claims) {
+    const Contents contents = scan(archive, {});
+    report.add(contents.findings);
+    if (automatic) {
+      name.platform_tag =
+          oldest_manylinux(contents, platforms_of(old.platform_tag).front(), change.oldest_manylinux, report);
+    }
+    if (new_platform) check_platforms(contents, name.platform_tag, {{}, own_requirements(metadata)}, report);
+    if (new_claims) check_claims(contents, name, {}, report);
+  }
+  if (new_platform || name.python_tag != old.python_tag || name.abi_tag != old.abi_tag) {
+    check_extension_suffixes(archive, name, report);
+  }
+}
+
+void refuse_or_warn(const Report& report, bool force) {
+  Diagnostics errors;
+  for (Diagnostic finding : report.findings()) {
+    if (finding.severity != Severity::error || force) {
+      log::warning("{}: {} [{}]", printable(finding.where.file), printable(finding.message), finding.rule);
+    } else {
+      errors.push_back(std::move(finding));
+    }
+  }
+  if (errors.empty()) return;
+  errors.push_back({Severity::note, errors.back().where, "",
+                    "nothing was written; `tebuild tag --force` writes it regardless"});
+  throw FindingsError(std::move(errors));
+}
+
+/// The texts of the `.dist-info` files that tagging rewrites, by path.
+using Texts = std::map<std::string, std::string>;
+
+/// A new hash for a text that was tampered with would hide that, so these are compared first.
+void check_before_rewriting(const Archive& archive, const Record& record, const Texts& texts,
+                            Report& report) {
+  Strings hashes;
+  for (const binary::ZipMember& member : archive.zip().members()) {
+    const auto text = texts.find(member.name);
+    hashes.push_back(text == texts.end() ? "" : record_row("", text->second).hash);
+  }
+  check_record(archive, record, hashes, report);
+}
+
+std::string rewrite_metadata(const Metadata& metadata, const TagChange& change,
+                             const model::WheelName& name) {
+  std::string text = metadata.text;
+  if (!change.name.empty() || model::normalize_name(metadata.name) != model::normalize_name(name.name)) {
+    text = with_header(text, "Name", {change.name.empty() ? name.name : change.name});
+  }
+  return metadata.version == name.version ? text : with_header(text, "Version", {name.version});
+}
+
+std::string rewrite_wheel_file(std::string text, const model::WheelName& old, const model::WheelName& name) {
+  text = with_header(text, "Tag", expand_tags(name));
+  text = with_header(text, "Build", name.build_tag.empty() ? Strings{} : Strings{name.build_tag});
+  if (old.platform_tag == "any" && name.platform_tag != "any")
+    text = with_header(text, "Root-Is-Purelib", {"false"});
+  return text;
+}
+
+std::string renamed(const std::string& path, const model::WheelName& name) {
+  const std::size_t slash = path.find('/');
+  for (const char* suffix : {".dist-info", ".data"}) {
+    if (slash != std::string::npos && std::string_view(path).substr(0, slash).ends_with(suffix)) {
+      return fmt::format("{}-{}{}{}", name.name, name.version, suffix, path.substr(slash));
+    }
+  }
+  return path;
+}
+
+std::string rewrite_record(const Archive& archive, const Record& old, const Texts& texts,
+                           const model::WheelName& name) {
+  const std::string own_path = archive.info_path("RECORD");
+  Record record;
+  for (const RecordRow& row : old) {
+    if (row.path == own_path || archive.is_signature(row.path) || texts.contains(row.path)) continue;
+    record.push_back({renamed(row.path, name), row.hash, row.size});
+  }
+  for (const auto& [path, text] : texts) record.push_back(record_row(renamed(path, name), text));
+  record.push_back({renamed(own_path, name), "", ""});
+  return to_csv(record);
+}
+
+/// Gives every member the time of SOURCE_DATE_EPOCH, if that is set, within the years that zip has.
+void apply_source_date(std::vector<binary::ZipCopy>& members) {
+  const std::string text = sys::environment("SOURCE_DATE_EPOCH");
+  if (text.empty()) return;
+  std::time_t seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  require_valid(error == std::errc{} && *end == '\0', "SOURCE_DATE_EPOCH", text,
+                "1700000000, in seconds since 1970");
+  constexpr std::time_t start_of_1980 = 315'532'800, end_of_2107 = 4'354'819'198;
+  seconds = std::clamp(seconds, start_of_1980, end_of_2107);
+  std::tm date{};
+  gmtime_r(&seconds, &date);
+  for (binary::ZipCopy& member : members) {
+    member.dos_date =
+        static_cast<std::uint16_t>((date.tm_year - 80) << 9 | (date.tm_mon + 1) << 5 | date.tm_mday);
+    member.dos_time = static_cast<std::uint16_t>(date.tm_hour << 11 | date.tm_min << 5 | date.tm_sec / 2);
+  }
+}
+
+std::vector<binary::ZipCopy> plan_members(const Archive& archive, const Texts& texts,
+                                          const model::WheelName& name) {
+  std::vector<binary::ZipCopy> members;
+  for (const binary::ZipMember& member : archive.zip().members()) {
+    if (archive.is_signature(member.name)) {
+      log::warning("{} is left out, since it signs the old RECORD", printable(member.name));
+      continue;
+    }
+    members.push_back({&member, renamed(member.name, name), std::nullopt, member.dos_time, member.dos_date});
+    if (const auto text = texts.find(member.name); text != texts.end()) members.back().text = text->second;
+  }
+  apply_source_date(members);
+  return members;
+}
+
+void write_wheel(const Archive& archive, const std::vector<binary::ZipCopy>& members, const fs::path& path) {
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  sys::AtomicFile file(path);
+  try {
+    binary::write_zip(archive.zip(), members, [&](std::uint64_t offset, std::string_view bytes) {
+      sys::throw_if_interrupted();
+      if (lseek(file.descriptor(), static_cast<off_t>(offset), SEEK_SET) < 0)
+        sys::throw_file_error("write", path);
+      file.write(bytes);
+    });
+  } catch (const binary::FormatError& error) {
+    Report(archive.file()).refuse("bad-zip", error.what(), fetch_again);
+  }
+  file.commit();
+}
+
+}  // namespace
+
+fs::path tag(const fs::path& input, const TagChange& change, const fs::path& folder) {
+  const Archive archive(input);
+  const model::WheelName old = archive.name();
+  const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
+  const std::string wheel_file = archive.read_info("WHEEL");
+  const Record record = archive.read_record();
+  model::WheelName name = chosen_name(change, old, metadata);
+
+  const Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
+                           {archive.info_path("WHEEL"), wheel_file}};
+  Report report(input);
+  check_identity({change.name.empty() ? old.name : metadata.name, old.version}, metadata, report);
+  check_before_rewriting(archive, record, old_texts, report);
+  check_new_promises(archive, metadata, change, name, report);
+  refuse_or_warn(report, change.force);
+
+  Texts texts = {{archive.info_path("METADATA"), rewrite_metadata(metadata, change, name)},
+                 {archive.info_path("WHEEL"), rewrite_wheel_file(wheel_file, old, name)}};
+  fs::path output = folder / model::to_string(name);
+  if (std::error_code missing; fs::equivalent(input, output, missing)) {
+    if (texts == old_texts && archive.stem() == name.name + "-" + name.version) return output;
+    throw Error(ExitCode::usage, fmt::format("the new wheel would replace {}", printable(input.string())),
+                "name another folder with --out");
+  }
+  texts.emplace(archive.info_path("RECORD"), rewrite_record(archive, record, texts, name));
+  write_wheel(archive, plan_members(archive, texts, name), output);
+  return output;
+}
+
+}  // namespace tebuild::wheel
