@@ -11,6 +11,7 @@ namespace {
 
 void define_commands([[maybe_unused]] Command& root) {
   // Release files
+  add_matrix(root);
 
   // Building
 

@@ -5,6 +5,7 @@
 namespace tebuild::cli {
 
 // Release files
+void add_matrix(Command& root);
 
 // Building
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,12 +20,16 @@ struct Selection {
   bool allow_empty = false;
 };
 
+struct Expansion;
+
 /// A release file, expanded.
 struct Release {
   std::filesystem::path file;
   model::Project project;
-  std::vector<model::Target> targets;   // the selected ones; whatever is needed comes before its user
-  std::vector<model::Target> universe;  // all of them, whatever is selected, to look `needs` up in
+  std::vector<model::Target> targets;          // the selected ones; whatever is needed comes before its user
+  std::vector<model::Target> universe;         // all of them, whatever is selected, to look `needs` up in
+  Strings profiles;                            // the names under `profiles:`
+  std::shared_ptr<const Expansion> expansion;  // for the functions of this folder
 };
 
 /// Throws FindingsError for a malformed file, an unmet `require` or an empty result, and Error for

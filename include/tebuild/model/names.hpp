@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,13 +18,31 @@ namespace tebuild::model {
 ///     cuda_major, cuda_minor        13, 13.0
 ///     cuda_tag                      cu130
 ///     CXX11_ABI                     TRUE (that of the row's torch, unless the row says)
+///     sm                            90;100, or empty when the row has none
+///     ngc                           26.01, of the image nvcr.io/nvidia/pytorch:26.01-py3
 ///
 /// A build adds `version`, `platform_tag`, `jobs` and `nvcc_threads`, and corrects `package` and
 /// `torch_full` to what it finds.
 Variables placeholders(const Project& project, const Target& target);
 
-/// Replaces each `{name}`. Throws on a name that `values` lacks.
+/// One placeholder that follows from a tuple alone.
+std::optional<std::string> tuple_placeholder(const Tuple& tuple, std::string_view name);
+/// One of `placeholders()`.
+std::optional<std::string> placeholder(const Project& project, const Target& target, std::string_view name);
+/// The names that `tuple_placeholder()` computes, beside a tuple's own keys.
+const Strings& computed_placeholders();
+/// The names that only a build can fill in.
+const Strings& build_placeholders();
+
+/// Replaces each `{name}` or `{name|filter}`. Throws on a name that `values` lacks.
+/// `{{name}}` gives `{name}`; `${name}`, `${{ name }}` and all other braces stay as they are.
 std::string expand(std::string_view text, const Variables& values);
+using Lookup = std::function<std::string(std::string_view name)>;
+std::string expand_with(std::string_view text, const Lookup& lookup);
+
+/// Unique among rows of different values, and valid as the name of an artifact and of a folder.
+std::string row_id(const Tuple& values);
+std::string core_id(std::string_view wheel, const Tuple& values);
 
 /// The name of a target's file on the release. `values` has `version`, without the recipe's local
 /// version, and `platform_tag` where that is known; else the recipe's ceiling is assumed.

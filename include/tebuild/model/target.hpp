@@ -71,8 +71,9 @@ struct Target {
   std::string id;
   std::shared_ptr<const Recipe> recipe;  // with the overrides that match this row applied
   Tuple values;
-  Strings needs;  // ids, those of companions too
-  std::string runner;
+  Strings needs;                   // ids, those of companions too
+  std::string runner;              // several labels are joined with commas
+  bool torch_has_old_abi = false;  // by the compatibility table; a `cxx11_abi` in `values` comes first
 
   bool is_companion() const {
     return recipe && (recipe->kind == WheelKind::pure || recipe->kind == WheelKind::sdist);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "tebuild/cli/command.hpp"
+#include "tebuild/matrix/release.hpp"
+
+namespace tebuild::cli {
+
+inline constexpr const char* default_release_file = "tebuild.yaml";
+
+/// Adds FILE, --wheel, --only, --set, --id and --profile. An empty `file` becomes tebuild.yaml.
+void add_selection_options(Command& command, std::string& file, matrix::Selection& selection);
+
+}  // namespace tebuild::cli

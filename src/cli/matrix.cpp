@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "tebuild/base/log.hpp"
+#include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/selection.hpp"
+#include "tebuild/matrix/rows.hpp"
+#include "tebuild/sys/files.hpp"
+
+namespace tebuild::cli {
+namespace {
+
+struct MatrixOptions {
+  std::string file;
+  matrix::Selection selection;
+  std::string format = "json";
+  std::string shard;
+  bool github_output = false;
+};
+
+ExitCode print_matrix(const MatrixOptions& options) {
+  const std::string output_file = sys::environment("GITHUB_OUTPUT");
+  if (options.github_output && output_file.empty()) {
+    throw Error(ExitCode::usage, "--github-output needs GITHUB_OUTPUT, which is not set",
+                "run this in a step of GitHub Actions, or leave the option out");
+  }
+  const matrix::Expansion expansion = matrix::expand_file(options.file, options.selection);
+  matrix::Rows rows = matrix::selected_rows(expansion);
+  if (!options.shard.empty()) rows = matrix::shard(rows, options.shard);
+  if (rows.empty() && !options.selection.allow_empty) {
+    throw Error(ExitCode::failed,
+                options.shard.empty() ? "the selection has no rows: companions are not part of the matrix"
+                                      : "this shard has no rows",
+                "select more, or pass --allow-empty");
+  }
+  const bool as_json = options.format == "json";
+  const std::string json = as_json || options.github_output ? matrix::matrix_json(expansion, rows) : "";
+  const Table table = as_json ? Table() : matrix::matrix_table(expansion, rows);
+  matrix::stop_on_errors(*expansion.spec, {"empty-axis", "no-rows"});  // of the templates under `row:`
+  if (options.github_output) sys::append_to_file(output_file, matrix::github_output(json, rows.size()));
+  if (rows.size() > matrix::github_job_limit) {
+    log::warning(
+        "{} rows are more than the 256 jobs of one GitHub matrix; split them with --shard 1/{} and so on",
+        rows.size(), (rows.size() - 1) / matrix::github_job_limit + 1);
+  }
+  std::fputs(
+      as_json ? json.c_str() : (options.format == "table" ? as_text(table) : as_markdown(table)).c_str(),
+      stdout);
+  if (as_json) std::fputc('\n', stdout);
+  return ExitCode::ok;
+}
+
+}  // namespace
+
+void add_matrix(Command& root) {
+  const auto options = std::make_shared<MatrixOptions>();
+  Command command = root.subcommand("matrix", "Print the release file's rows as a GitHub Actions matrix",
+                                    "tebuild matrix --wheel torch --only cuda=13 --format table");
+  add_selection_options(command, options->file, options->selection);
+  command.option("--format", options->format, "How to print the rows").choices({"json", "table", "markdown"});
+  command.flag("--github-output", options->github_output,
+               "Also write `matrix` and `count` to $GITHUB_OUTPUT");
+  command.flag("--allow-empty", options->selection.allow_empty, "Exit 0 when there are no rows");
+  command.option("--shard", options->shard, "Only part I of N equal parts, for more than 256 jobs")
+      .value_name("I/N");
+  command.on_run([options] { return print_matrix(*options); });
+}
+
+}  // namespace tebuild::cli

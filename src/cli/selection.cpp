@@ -1,0 +1,18 @@
+#include "tebuild/cli/selection.hpp"
+
+namespace tebuild::cli {
+
+void add_selection_options(Command& command, std::string& file, matrix::Selection& selection) {
+  if (file.empty()) file = default_release_file;
+  command.option("FILE", file, "The release file").value_name("PATH");
+  command.option("--wheel", selection.wheels, "Only this entry of `wheels:` or `companions:`")
+      .value_name("NAME");
+  command.option("--only", selection.only, "Only tuples that match: any value of a key, and every key")
+      .value_name("K=V");
+  command.option("--set", selection.set, "Replace a key's values; an empty value changes nothing")
+      .value_name("K=V[,V]");
+  command.option("--id", selection.ids, "Only the row with this id").value_name("ID");
+  command.option("--profile", selection.profile, "Apply this entry of `profiles:`").value_name("NAME");
+}
+
+}  // namespace tebuild::cli

@@ -1,0 +1,239 @@
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+#include <unordered_map>
+
+#include "tebuild/matrix/document.hpp"
+
+namespace tebuild::matrix {
+namespace {
+
+constexpr std::size_t node_weight = 32;
+
+bool is_utf8(std::string_view text) {
+  for (std::size_t i = 0; i < text.size();) {
+    const auto lead = static_cast<unsigned char>(text[i++]);
+    if (lead == 0) return false;
+    if (lead < 0x80) continue;
+    const int more = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
+    unsigned code = lead & (0x3FU >> more);
+    for (int n = 0; n < more; ++n, ++i) {
+      if (i == text.size() || (text[i] & 0xC0) != 0x80) return false;
+      code = code << 6 | (text[i] & 0x3FU);
+    }
+    const unsigned lowest = more == 1 ? 0x80 : more == 2 ? 0x800 : 0x10000;
+    if (lead < 0xC2 || lead > 0xF4 || code < lowest || code > 0x10FFFF || (code >> 11) == 0x1B) return false;
+  }
+  return true;
+}
+
+[[noreturn]] void refuse_nesting(const Document& document, const Node& at) {
+  document.refuse(at, "limit",
+                  fmt::format("the nesting is deeper than the limit of {} levels", limits::nesting),
+                  "flatten it, or close the brackets that are open");
+}
+
+/// Builds nodes from the parser's events. yaml-cpp's own tree hides duplicate keys and aliases.
+class TreeBuilder : public YAML::EventHandler {
+ public:
+  TreeBuilder(Document& document, std::deque<Node>& nodes) : document_(document), nodes_(nodes) {}
+  const Node* root() const { return root_; }
+
+  void OnDocumentStart(const YAML::Mark&) override { anchors_.clear(); }
+  void OnDocumentEnd() override {}
+  void OnAnchor(const YAML::Mark&, const std::string& name) override { anchor_name_ = name; }
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    attach(make(Node::Kind::null, mark, anchor));
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    Node& node = make(Node::Kind::scalar, mark, anchor);
+    node.text = value;
+    node.quoted = tag != "?";
+    node.weight += value.size();
+    if (!is_utf8(value))
+      document_.refuse(node, "syntax", "this value is not UTF-8 text", "save the file as UTF-8");
+    if (tag.size() > 1 && tag[0] == '!') {
+      document_.refuse(node, "syntax", fmt::format("YAML reads \"{}\" as a tag", tag),
+                       "put the value in quotes");
+    }
+    attach(node);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    Node& node = *anchors_.at(anchor);
+    if (std::find(open_.begin(), open_.end(), &node) != open_.end()) {
+      document_.refuse(
+          make(Node::Kind::null, mark, 0), "limit",
+          fmt::format("the alias *{} is inside its own anchor, so it expands for ever", node.anchor),
+          "remove it");
+    }
+    node.aliased = true;
+    attach(node);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value) override {
+    open(make(Node::Kind::list, mark, anchor));
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value) override {
+    open(make(Node::Kind::map, mark, anchor));
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override {
+    pair_up(*open_.back());
+    close();
+  }
+
+ private:
+  Node& make(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    Node& node = nodes_.emplace_back();
+    node.kind = kind;
+    node.line = mark.line + 1;
+    node.column = mark.column + 1;
+    node.weight = node_weight;
+    if (anchor != YAML::NullAnchor) {
+      node.anchor = anchor_name_;
+      anchors_[anchor] = &node;
+    }
+    return node;
+  }
+
+  void open(Node& node) {
+    if (open_.size() >= limits::nesting) refuse_nesting(document_, node);
+    open_.push_back(&node);
+  }
+
+  void close() {
+    Node& node = *open_.back();
+    open_.pop_back();
+    attach(node);
+  }
+
+  void attach(Node& node) {
+    if (open_.empty()) {
+      if (node.is_null()) return;
+      if (root_ != nullptr) {
+        document_.refuse(node, "syntax", "a second YAML document starts here",
+                         "remove the `---` between the two");
+      }
+      root_ = &node;
+      return;
+    }
+    Node& parent = *open_.back();
+    if (node.is_null() && !node.aliased && parent.is_map() && parent.items.size() % 2 == 1) {
+      // The parser places an empty value at whatever comes next.
+      node.line = parent.items.back()->line;
+      node.column = parent.items.back()->column;
+    }
+    parent.items.push_back(&node);
+    parent.weight += node.weight;
+    parent.depth = std::max(parent.depth, node.depth + 1);
+    if (parent.depth > limits::nesting) refuse_nesting(document_, parent);
+    if (parent.weight > limits::alias_weight) {
+      document_.refuse(parent, "limit",
+                       "with its aliases written out, this is larger than the limit of 16 MiB",
+                       "use fewer aliases inside anchors");
+    }
+  }
+
+  /// Turns a map's alternating keys and values into fields.
+  void pair_up(Node& map) {
+    std::unordered_map<std::string_view, const Node*> seen;
+    std::vector<const Node*> merged;
+    for (std::size_t i = 0; i + 1 < map.items.size(); i += 2) {
+      const Node& key = *map.items[i];
+      const Node& value = *map.items[i + 1];
+      if (!key.is_scalar()) {
+        document_.error(key, "wrong-type", "a key must be plain text",
+                        "put a value that starts with { in quotes");
+      } else if (key.text == "<<" && !key.quoted) {
+        if (value.is_list()) merged.insert(merged.end(), value.items.begin(), value.items.end());
+        if (!value.is_list()) merged.push_back(&value);
+      } else if (const auto [first, is_new] = seen.emplace(key.text, &key); is_new) {
+        map.fields.push_back({&key, &value});
+      } else {
+        document_.error(
+            key, "duplicate-key",
+            fmt::format("duplicate key \"{}\": it is also on line {}", key.text, first->second->line),
+            "merge the two, or remove one");
+      }
+    }
+    std::vector<Node::Field> inherited;
+    for (const Node* source : merged) {
+      if (!source->is_map())
+        document_.error(*source, "wrong-type", "`<<` merges only mappings", "write `<<: *anchor`");
+      for (const Node::Field& field : source->fields) {
+        if (seen.emplace(field.key->text, field.key).second) inherited.push_back(field);
+      }
+    }
+    map.fields.insert(map.fields.begin(), inherited.begin(), inherited.end());
+    map.items = {};
+  }
+
+  Document& document_;
+  std::deque<Node>& nodes_;
+  std::vector<Node*> open_;
+  std::map<YAML::anchor_t, Node*> anchors_;
+  std::string anchor_name_;
+  const Node* root_ = nullptr;
+};
+
+/// yaml-cpp queues a token for every open bracket before it reports the first, which takes too
+/// much memory for a file of nothing else. Brackets in quotes count too, hence the wide margin.
+void refuse_open_brackets(const Document& document, std::string_view text) {
+  constexpr int most_open = 2000;
+  Node at{.line = 1};
+  int open = 0;
+  for (const char c : text) {
+    at.line += c == '\n' ? 1 : 0;
+    at.column = c == '\n' ? 0 : at.column + 1;
+    open = c == '[' || c == '{' ? open + 1 : c == ']' || c == '}' ? std::max(open - 1, 0) : open;
+    if (open > most_open) refuse_nesting(document, at);
+  }
+}
+
+}  // namespace
+
+void Document::refuse_tabs() const {
+  if (!contains(text_, "\t") || trim(text_).starts_with('{')) return;  // JSON may be indented with tabs
+  std::size_t block_indent = std::string_view::npos;  // of the line that opened a `|` or `>` text
+  for (int number = 1; static_cast<std::size_t>(number) <= line_starts_.size(); ++number) {
+    const std::string_view whole = line(number);
+    const std::string_view content = trim(whole);
+    const std::size_t spaces = whole.find_first_not_of(' ');
+    if (content.empty() || content.starts_with('#') || spaces > block_indent) continue;
+    if (whole[spaces] == '\t') {
+      refuse({.line = number, .column = static_cast<int>(spaces) + 1}, "syntax",
+             "this line is indented with a tab, which YAML does not allow", "indent with spaces");
+    }
+    const std::string_view last_word = content.substr(content.rfind(' ') + 1);
+    block_indent = last_word.starts_with('|') || last_word.starts_with('>') ? spaces : std::string_view::npos;
+  }
+}
+
+void Document::parse() {
+  refuse_open_brackets(*this, text_);
+  std::istringstream stream(text_);
+  TreeBuilder builder(*this, nodes_);
+  try {
+    YAML::Parser parser(stream);
+    // On a stray comma yaml-cpp yields empty documents without end.
+    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
+      if (documents > 8)
+        refuse(nodes_.back(), "syntax", "this is not valid YAML", "remove the stray character");
+    }
+  } catch (const YAML::Exception& error) {
+    refuse(
+        {.line = error.mark.line + 1, .column = error.mark.column + 1}, "syntax",
+        "this is not valid YAML: " + error.msg,
+        "check the indentation, brackets and quotes here and above; quote a value that starts with { or *");
+  }
+  root_ = builder.root() != nullptr ? builder.root() : &nodes_.emplace_back(Node{.line = 1, .column = 1});
+}
+
+}  // namespace tebuild::matrix

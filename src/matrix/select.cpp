@@ -1,0 +1,156 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tebuild/matrix/expansion.hpp"
+
+namespace tebuild::matrix {
+namespace {
+
+struct Assignment {
+  std::string key;
+  std::string text;
+  Strings values;  // none when the text is empty
+};
+
+Assignment read_assignment(const Spec& spec, const std::string& argument, std::string_view option) {
+  const std::size_t equals = argument.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw Error(ExitCode::usage, fmt::format("{} {}: expected KEY=VALUE", option, printable(argument)),
+                fmt::format("write it like {} python=3.12", option));
+  }
+  const std::string_view given = trim(std::string_view(argument).substr(0, equals));
+  Assignment result{spec.spelling_of(given), std::string(trim(argument.substr(equals + 1)))};
+  for (const std::string& piece : split(result.text, ',')) {
+    if (!trim(piece).empty()) result.values.emplace_back(trim(piece));
+  }
+  if (result.key.empty() && !result.values.empty()) {
+    throw Error(ExitCode::usage,
+                fmt::format("{} {}: no tuple of {} has the key \"{}\"", option, printable(argument),
+                            spec.document.name(), printable(given)),
+                given == "wheel" || given == "id" ? fmt::format("use --{}", given)
+                                                  : suggest(given, spec.key_names(), "the keys are"));
+  }
+  return result;
+}
+
+[[noreturn]] void refuse_value(std::string_view option, const std::string& argument,
+                               const std::string& problem, const std::string& fix) {
+  throw Error(ExitCode::usage, fmt::format("{} {}: {}", option, printable(argument), printable(problem)),
+              fix);
+}
+
+template <typename Keyed>
+Keyed& with_key(std::vector<Keyed>& all, const std::string& key) {
+  const auto found = std::find_if(all.begin(), all.end(), [&](const Keyed& one) { return one.key == key; });
+  return found != all.end() ? *found : all.emplace_back(Keyed{key});
+}
+
+const Profile* find_profile(const Spec& spec, const std::string& name) {
+  Strings names;
+  for (const Profile& profile : spec.profiles) {
+    if (profile.name == name) return &profile;
+    names.push_back(profile.name);
+  }
+  if (name.empty()) return nullptr;
+  throw Error(ExitCode::usage, fmt::format("{} has no profile \"{}\"", spec.document.name(), printable(name)),
+              names.empty() ? "define it under `profiles:`" : suggest(name, names, "its profiles are"));
+}
+
+void check_chosen_names(const Expansion& expansion, const Strings& wheels, const Strings& ids) {
+  const Spec& spec = *expansion.spec;
+  Strings names;
+  for (const WheelSpec& wheel : spec.wheels) names.push_back(wheel.recipe.name);
+  for (const std::string& name : wheels) {
+    if (contains(names, name)) continue;
+    throw Error(ExitCode::usage, fmt::format("{} has no wheel \"{}\"", spec.document.name(), printable(name)),
+                names.empty() ? "describe it under `wheels:`" : "its wheels are " + listed(names));
+  }
+  if (ids.empty()) return;
+  Strings known;
+  for (const model::Target& target : expansion.targets()) known.push_back(target.id);
+  for (const std::string& id : ids) {
+    if (contains(known, id)) continue;
+    throw Error(ExitCode::usage,
+                fmt::format("{} has no row with the id \"{}\"", spec.document.name(), printable(id)),
+                "its ids are " + listed(known));
+  }
+}
+
+/// A workflow passes an input that was left blank as an empty argument.
+Strings without_blanks(Strings names) {
+  std::erase(names, "");
+  return names;
+}
+
+}  // namespace
+
+Changes read_changes(const Spec& spec, const Selection& selection) {
+  Changes changes{{}, find_profile(spec, selection.profile)};
+  for (const std::string& argument : without_blanks(selection.set)) {
+    const Assignment assignment = read_assignment(spec, argument, "--set");
+    for (const std::string& text : assignment.values) {
+      if (contains(assignment.key, "."))
+        refuse_value("--set", argument, "only a whole key can be set", "edit the file");
+      model::Spelling spelling;
+      for (Value& value : values_of(spec, assignment.key, text, nullptr, spelling)) {
+        with_key(changes.set, assignment.key).values.push_back(std::move(value));
+      }
+      if (!spelling.problem.empty()) refuse_value("--set", argument, spelling.problem, spelling.fix);
+    }
+  }
+  for (const Axis& axis : changes.profile != nullptr ? changes.profile->set.axes : std::vector<Axis>()) {
+    if (Axis& chosen = with_key(changes.set, axis.key); chosen.values.empty()) chosen = axis;
+  }
+  return changes;
+}
+
+Terms read_filters(const Spec& spec, const Strings& arguments, std::string_view option) {
+  Terms terms;
+  for (const std::string& argument : without_blanks(arguments)) {
+    Assignment assignment = read_assignment(spec, argument, option);
+    if (assignment.text.starts_with('<') || assignment.text.starts_with('>') ||
+        assignment.text.starts_with("!=")) {
+      assignment.values = {assignment.text};
+    } else if (assignment.values.size() > 1 && !model::is_known_key(assignment.key)) {
+      assignment.values.push_back(assignment.text);  // a user's value may hold commas
+    }
+    for (const std::string& text : assignment.values) {
+      const Pattern& pattern =
+          with_key(terms, assignment.key).patterns.emplace_back(parse_pattern(assignment.key, text));
+      if (!pattern.problem.empty()) refuse_value(option, argument, pattern.problem, pattern.fix);
+    }
+  }
+  return terms;
+}
+
+void select_targets(Expansion& expansion, const Selection& selection, const Profile* profile) {
+  const Terms only = read_filters(*expansion.spec, selection.only, "--only");
+  const Strings wheels = without_blanks(selection.wheels);
+  const Strings ids = without_blanks(selection.ids);
+  check_chosen_names(expansion, wheels, ids);
+  const Profile everything;
+  const Profile& chosen = profile != nullptr ? *profile : everything;
+  const bool narrows_tuples = !only.empty() || !chosen.only.alternatives.empty();
+  const auto is_wanted = [&](std::uint32_t i) {
+    return matches(chosen.only, expansion.tuples[i].values) && matches(only, expansion.tuples[i].values);
+  };
+  for (std::size_t i = 0; i < expansion.targets().size(); ++i) {
+    const model::Target& target = expansion.targets()[i];
+    const auto is_among = [&](const Strings& names) {
+      return target.recipe && contains(names, target.recipe->name);
+    };
+    if ((!wheels.empty() && !is_among(wheels)) || (!ids.empty() && !contains(ids, target.id))) continue;
+    const bool is_named = !wheels.empty() || !ids.empty();
+    if (!chosen.wheels.empty() && !is_among(chosen.wheels) && !(is_named && target.is_companion())) continue;
+    if (narrows_tuples && target.is_companion()) {
+      if (!is_named && chosen.wheels.empty()) continue;
+    } else if (narrows_tuples) {
+      const std::vector<std::uint32_t> members = expansion.tuples_of(i);
+      if (std::none_of(members.begin(), members.end(), is_wanted)) continue;
+    }
+    expansion.selected.push_back(i);
+  }
+}
+
+}  // namespace tebuild::matrix

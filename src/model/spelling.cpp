@@ -1,0 +1,149 @@
+#include "tebuild/model/spelling.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <initializer_list>
+
+#include "tebuild/model/versions.hpp"
+
+namespace tebuild::model {
+namespace {
+
+std::string_view without_prefix(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    if (text.starts_with(prefix)) return trim(text.substr(prefix.size()));
+  }
+  return text;
+}
+
+bool is_short_version(std::string_view text) {
+  return is_dotted_number(text) && std::count(text.begin(), text.end(), '.') <= 2;
+}
+
+Spelling not_a(std::string_view what, std::string_view given, std::string fix) {
+  return {std::string(given), fmt::format("\"{}\" is not {}", given, what), std::move(fix)};
+}
+
+Spelling canonical_python(std::string_view given, std::string_view lower) {
+  if (lower.starts_with("cp") && contains(lower, "-cp")) lower.remove_prefix(lower.find("-cp") + 1);
+  const std::string_view bare = without_prefix(lower, {"cpython", "python", "cp", "py"});
+  const bool free_threaded = bare.ends_with('t');
+  std::string version(bare.substr(0, bare.size() - (free_threaded ? 1 : 0)));
+  if (is_number(version) && version.size() > 1) version.insert(1, ".");
+  if (!is_short_version(version)) return not_a("a Python version", given, "write it like 3.12, or 3.13t");
+  if (version == "3.1") {
+    return {std::string(given), "python 3.1 is ambiguous: it is what 3.10 becomes when read as a number",
+            "write 3.10, in quotes if another tool rewrites this file"};
+  }
+  return {version + (free_threaded ? "t" : "")};
+}
+
+Spelling canonical_torch(std::string_view given, std::string_view lower) {
+  const std::string_view version = without_prefix(lower, {"torch==", "torch", "==", "v"});
+  if (contains(version, "+")) {
+    return {
+        std::string(given), fmt::format("torch \"{}\" has a local version", given),
+        fmt::format("write {}; the row's `cuda` chooses the variant", version.substr(0, version.find('+')))};
+  }
+  const std::string release = leading_numbers(version, 3);
+  const std::string_view suffix = version.substr(release.size());
+  const std::string_view serial = without_prefix(suffix, {".dev", ".post", "rc", "a", "b"});
+  if (release.empty() || !(suffix.empty() || (serial != suffix && is_number(serial)))) {
+    return not_a("a torch version", given, "write it like 2.11.0, or 2.12.0.dev20260301");
+  }
+  return {std::string(version)};
+}
+
+Spelling canonical_cuda(std::string_view given, std::string_view lower) {
+  if (lower == "cpu") return {"cpu"};
+  std::string version(without_prefix(lower, {"cuda-", "cuda", "cu", "v"}));
+  if (is_number(version) && version.size() == 3) version.insert(2, ".");
+  if (!is_short_version(version))
+    return not_a("a CUDA version", given, "write it like 13.0 or 12.9.1, or cpu");
+  return {version};
+}
+
+Spelling canonical_arch(std::string_view given, std::string_view lower) {
+  const std::string_view arch = without_prefix(lower, {"linux/", "linux_", "linux-"});
+  if (contains(Strings{"x86_64", "x86-64", "amd64", "x64"}, arch)) return {"x86_64"};
+  if (contains(Strings{"aarch64", "arm64", "sbsa"}, arch)) return {"aarch64"};
+  return not_a("a CPU architecture that tebuild builds for", given,
+               "write x86_64 or aarch64; GPU targets go under `sm`");
+}
+
+Spelling canonical_boolean(std::string_view given, std::string_view lower) {
+  if (contains(Strings{"true", "yes", "on", "1"}, lower)) return {"true"};
+  if (contains(Strings{"false", "no", "off", "0"}, lower)) return {"false"};
+  return not_a("a boolean", given, "write true or false");
+}
+
+Spelling canonical_sm(std::string_view given, std::string lower) {
+  std::replace_if(
+      lower.begin(), lower.end(), [](char c) { return c == ',' || c == ' '; }, ';');
+  Strings targets;
+  for (const std::string& piece : split(lower, ';')) {
+    if (piece.empty()) continue;
+    std::string target(without_prefix(piece, {"sm_", "sm-", "sm"}));
+    const std::size_t digits = target.size() - (target.ends_with('a') || target.ends_with('f') ? 1 : 0);
+    const bool dotted = digits >= 3 && target[digits - 2] == '.';
+    if (dotted) target.erase(digits - 2, 1);
+    const std::string_view number = std::string_view(target).substr(0, digits - (dotted ? 1 : 0));
+    if (!is_number(number) || number.size() < 2 || number.size() > 3 || number[0] == '0') {
+      targets.clear();
+      break;
+    }
+    targets.push_back(target);
+  }
+  if (targets.empty()) return not_a("a set of GPU targets", given, "write it like \"90;100;100a\"");
+  return {sm_set(std::move(targets))};
+}
+
+Spelling canonical_image(std::string_view given) {
+  const std::string_view image = trim(given);
+  const bool has_blank = std::any_of(image.begin(), image.end(), [](unsigned char c) { return c <= ' '; });
+  if (has_blank || image.starts_with('-'))
+    return not_a("the name of an image", given, "write it like NAME:TAG");
+  return {std::string(image)};
+}
+
+}  // namespace
+
+const Strings& known_keys() {
+  static const Strings keys = {"python", "torch", "cuda", "arch", "cxx11_abi", "sm", "image"};
+  return keys;
+}
+
+bool is_known_key(std::string_view key) { return contains(known_keys(), key); }
+
+bool is_identifier(std::string_view text) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
+  return !text.empty() && text[0] != '-' && !is_number(text.substr(0, 1)) &&
+         std::all_of(text.begin(), text.end(), allowed);
+}
+
+Spelling canonical(std::string_view key, std::string_view text) {
+  if (!is_known_key(key)) return {std::string(text)};
+  const std::string lower = lowercase(trim(text));
+  if (key == "python") return canonical_python(text, lower);
+  if (key == "torch") return canonical_torch(text, lower);
+  if (key == "cuda") return canonical_cuda(text, lower);
+  if (key == "arch") return canonical_arch(text, lower);
+  if (key == "sm") return canonical_sm(text, lower);
+  if (key == "image") return canonical_image(text);
+  return canonical_boolean(text, lower);
+}
+
+Strings sm_targets(std::string_view sm) { return split(sm, ';'); }
+
+std::string sm_set(Strings targets) {
+  std::sort(targets.begin(), targets.end(), [](const std::string& left, const std::string& right) {
+    const int order = compare_versions(left, right);
+    return order != 0 ? order < 0 : left < right;
+  });
+  targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
+  return join(targets, ";");
+}
+
+}  // namespace tebuild::model
