@@ -15,6 +15,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${TEBUILD_WERROR}>:-Werror>)
 
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(libzip REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -34,10 +35,15 @@ target_link_libraries(tebuild_lib PUBLIC fmt::fmt nlohmann_json::nlohmann_json T
 target_link_libraries(tebuild_lib PRIVATE CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)
 target_link_libraries(tebuild_lib PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 target_link_libraries(tebuild_lib PRIVATE libzip::zip ${ISAL_LIBRARY})
+# Only the headers: libcurl itself is loaded on first use.
+target_include_directories(tebuild_lib SYSTEM PRIVATE $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(tebuild_lib PRIVATE ${CMAKE_DL_LIBS})
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS TEBUILD_VERSION="${PROJECT_VERSION}")
 
 add_executable(tebuild src/main.cpp)
 target_link_libraries(tebuild PRIVATE tebuild_lib)
+
+include(cmake/package.cmake)
 
 if(TEBUILD_TESTS)
   enable_testing()

@@ -1,0 +1,43 @@
+# `cmake --install`, CPack and the Python wheel. docs/install.md describes them.
+
+set(TEBUILD_BUNDLE "" CACHE PATH "A conda prefix whose libraries are installed beside the binary")
+
+if(SKBUILD)
+  set(bin_folder "${SKBUILD_SCRIPTS_DIR}")
+  set(root_folder "${SKBUILD_DATA_DIR}")
+else()
+  set(bin_folder bin)
+  set(root_folder .)
+  install(FILES LICENSE README.md DESTINATION share/doc/tebuild OPTIONAL)
+  install(DIRECTORY docs DESTINATION share/doc/tebuild)
+  install(DIRECTORY matrices DESTINATION share/tebuild OPTIONAL)
+endif()
+install(TARGETS tebuild DESTINATION "${bin_folder}")
+
+if(TEBUILD_BUNDLE)
+  set_target_properties(tebuild PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/tebuild")
+  install(CODE "
+    set(BINARY [[$<TARGET_FILE:tebuild>]])
+    set(PREFIX [[${TEBUILD_BUNDLE}]])
+    set(ROOT [[${root_folder}]])
+    set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])
+    include([[${CMAKE_CURRENT_LIST_DIR}/bundle.cmake]])")
+  set(CPACK_GENERATOR TGZ)
+else()
+  set(CPACK_GENERATOR DEB)
+endif()
+
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Builds, proves and publishes CUDA and PyTorch extension wheels")
+set(CPACK_PACKAGE_CONTACT "The tebuild project")
+set(CPACK_PACKAGE_FILE_NAME "tebuild-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "From one YAML file, tebuild writes GitHub Actions matrices, builds wheels in
+containers, verifies them and attaches them to a release.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# libcurl is loaded on first use, so dpkg-shlibdeps cannot see it.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4, ca-certificates")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "podman | docker.io")
+include(CPack)

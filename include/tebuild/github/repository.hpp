@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tebuild/github/api.hpp"
+
+namespace tebuild::github {
+
+inline constexpr std::uint64_t asset_size_limit = std::uint64_t{1} << 31;  // exclusive
+inline constexpr std::size_t most_assets = 1000;
+
+struct Release {
+  std::uint64_t id = 0;
+  std::string tag;
+  std::string page_url;
+  std::string upload_url;
+  bool draft = false;
+  bool immutable = false;
+};
+
+struct Asset {
+  std::uint64_t id = 0;
+  std::string name;
+  std::uint64_t size = 0;
+  std::string sha256;  // GitHub has none for older assets
+  std::string download_url;
+  bool whole = false;  // not the stub that a failed upload leaves
+};
+using Assets = std::vector<Asset>;
+
+struct Upload {
+  std::string name;
+  Payload payload;
+  std::uint64_t size = 0;
+  std::string sha256;
+};
+
+const Asset* find_asset(const Assets& assets, std::string_view name);
+/// False for a name that GitHub is known to rewrite.
+bool keeps_asset_name(std::string_view name);
+
+/// The releases of one repository. Every method retries passing faults, and throws on the others.
+class Repository {
+ public:
+  /// `name` is OWNER/NAME.
+  Repository(const std::string& name, Settings settings);
+  const std::string& name() const { return name_; }
+  bool has_token() const { return api_.has_token(); }
+
+  /// Throws if there is no such repository, or the token cannot see it.
+  bool is_private();
+  bool has_tag(const std::string& tag);
+  /// The published release of this tag, else its draft, which only a token that may write can see.
+  std::optional<Release> find_release(const std::string& tag);
+  std::vector<Release> releases();
+  Release create_draft(const std::string& tag, bool prerelease);
+  Release publish(const Release& draft);
+
+  Assets assets(const Release& release);
+  /// Clears the stub of each failed attempt, and makes sure that the name and the bytes arrived.
+  Asset upload(const Release& release, const Upload& file, const Progress& on_progress);
+  void rename(const Asset& asset, const std::string& name);
+  void remove(const Asset& asset);
+  std::string read(const Asset& asset);
+  /// GitHub's digest, or else that of a download.
+  std::string sha256_of(const Asset& asset);
+  bool holds(const Asset& asset, const Upload& file);
+  /// The HTTP status that someone without a token gets for the asset's public address.
+  int public_status(const Asset& asset);
+
+ private:
+  Request request(const std::string& method, const std::string& path, const std::string& body = {}) const;
+  std::string expect_ok(const Request& request, const std::string& purpose);
+  void each_page(const std::string& path, const std::string& purpose,
+                 const std::function<void(const std::string&)>& take);
+  Asset accept_upload(const Asset& asset, const Upload& file);
+
+  std::string name_;
+  Api api_;
+};
+
+}  // namespace tebuild::github

@@ -1,0 +1,276 @@
+#include "tebuild/github/repository.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "tebuild/base/log.hpp"
+#include "tebuild/base/sha256.hpp"
+#include "tebuild/github/url.hpp"
+
+namespace tebuild::github {
+namespace {
+
+using nlohmann::json;
+
+constexpr int most_pages = 1000;
+
+/// "" also for the `null` that GitHub sends for what it lacks.
+std::string text_at(const json& object, const char* key) {
+  return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
+}
+
+bool is_true(const json& object, const char* key) { return object.contains(key) && object[key] == true; }
+
+Release release_from(const json& object) {
+  const std::string upload_template = text_at(object, "upload_url");
+  return {.id = object.at("id"),
+          .tag = text_at(object, "tag_name"),
+          .page_url = text_at(object, "html_url"),
+          .upload_url = upload_template.substr(0, upload_template.find('{')),
+          .draft = is_true(object, "draft"),
+          .immutable = is_true(object, "immutable")};
+}
+
+Asset asset_from(const json& object) {
+  constexpr std::string_view algorithm = "sha256:";
+  const std::string digest = text_at(object, "digest");
+  return {.id = object.at("id"),
+          .name = object.at("name"),
+          .size = object.at("size"),
+          .sha256 = digest.starts_with(algorithm) ? digest.substr(algorithm.size()) : "",
+          .download_url = text_at(object, "browser_download_url"),
+          .whole = text_at(object, "state") == "uploaded"};
+}
+
+template <typename Reader>
+auto read_answer(const std::string& body, const Reader& reader) {
+  try {
+    return reader(json::parse(body));
+  } catch (const json::exception&) {
+    throw Error(ExitCode::environment, "the server's answer is not what GitHub's API sends",
+                "check GITHUB_API_URL, and any proxy on the way");
+  }
+}
+
+std::string json_text(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::string asset_path(const Asset& asset) { return fmt::format("/releases/assets/{}", asset.id); }
+
+Strings headers_for(const std::string& accepted, const std::string& sent) {
+  Strings headers = {"Accept: " + accepted, "X-GitHub-Api-Version: 2022-11-28"};
+  if (!sent.empty()) headers.push_back("Content-Type: " + sent);
+  return headers;
+}
+
+constexpr const char* github_json = "application/vnd.github+json";
+constexpr const char* raw_bytes = "application/octet-stream";
+
+}  // namespace
+
+const Asset* find_asset(const Assets& assets, std::string_view name) {
+  const auto found = std::ranges::find(assets, name, &Asset::name);
+  return found == assets.end() ? nullptr : &*found;
+}
+
+bool keeps_asset_name(std::string_view name) {
+  return !name.empty() && percent_encode(name, "+@") == name && !contains(name, "~") &&
+         !name.starts_with('.') && !name.ends_with('.');
+}
+
+Repository::Repository(const std::string& name, Settings settings) : name_(name), api_(std::move(settings)) {
+  const Strings parts = split(name, '/');
+  const auto is_name = [](const std::string& part) {
+    return !part.empty() && part != "." && part != ".." && percent_encode(part) == part;
+  };
+  if (parts.size() != 2 || !std::ranges::all_of(parts, is_name)) {
+    throw Error(ExitCode::usage, fmt::format("\"{}\" names no repository", printable(name)),
+                "write it as OWNER/NAME");
+  }
+}
+
+Request Repository::request(const std::string& method, const std::string& path,
+                            const std::string& body) const {
+  return {.method = method,
+          .url = fmt::format("{}/repos/{}{}", api_.url(), name_, path),
+          .headers = headers_for(github_json, body.empty() ? "" : "application/json"),
+          .payload = {.text = body}};
+}
+
+std::string Repository::expect_ok(const Request& request, const std::string& purpose) {
+  Response response = api_.call(request, purpose);
+  if (!response.ok()) api_.fail(response, purpose);
+  return std::move(response.body);
+}
+
+void Repository::each_page(const std::string& path, const std::string& purpose,
+                           const std::function<void(const std::string&)>& take) {
+  Request page = request("GET", path + "?per_page=100");
+  for (int count = 0; count < most_pages; ++count) {
+    const Response response = api_.call(page, purpose, origin_of(page.url) == origin_of(api_.url()));
+    if (!response.ok()) api_.fail(response, purpose);
+    take(response.body);
+    page.url = next_page(response.header("link"));
+    if (page.url.empty()) return;
+  }
+  throw Error(ExitCode::environment, fmt::format("cannot {}: the pages do not end", purpose));
+}
+
+bool Repository::is_private() {
+  return read_answer(expect_ok(request("GET", ""), "read the repository " + name_),
+                     [](const json& object) { return is_true(object, "private"); });
+}
+
+bool Repository::has_tag(const std::string& tag) {
+  const std::string purpose = "look for the tag " + printable(tag);
+  const Response response = api_.call(request("GET", "/git/ref/tags/" + percent_encode(tag, "/")), purpose);
+  if (!response.ok() && response.status != 404) api_.fail(response, purpose);
+  return response.ok();
+}
+
+std::vector<Release> Repository::releases() {
+  std::vector<Release> all;
+  each_page("/releases", "list the releases of " + name_, [&](const std::string& body) {
+    read_answer(body, [&](const json& page) {
+      for (const json& item : page) all.push_back(release_from(item));
+    });
+  });
+  return all;
+}
+
+std::optional<Release> Repository::find_release(const std::string& tag) {
+  const std::string purpose = fmt::format("find the release {} of {}", printable(tag), name_);
+  const Response response = api_.call(request("GET", "/releases/tags/" + percent_encode(tag)), purpose);
+  if (response.ok()) return read_answer(response.body, release_from);
+  if (response.status != 404) api_.fail(response, purpose);
+
+  // Several drafts can share a tag. Runs that race to make one all settle on the oldest.
+  std::optional<Release> oldest;
+  for (const Release& release : releases()) {
+    if (release.tag == tag && (!oldest || release.id < oldest->id)) oldest = release;
+  }
+  return oldest;
+}
+
+Release Repository::create_draft(const std::string& tag, bool prerelease) {
+  const std::string purpose = "create a draft of the release " + printable(tag);
+  const std::string body =
+      json_text({{"tag_name", tag}, {"name", tag}, {"draft", true}, {"prerelease", prerelease}});
+  for (int attempt = 1;; ++attempt) {
+    const Response response = api_.call_once(request("POST", "/releases", body), purpose);
+    if (response.ok()) return find_release(tag).value_or(read_answer(response.body, release_from));
+    if (!is_passing_fault(response)) api_.fail(response, purpose);
+    api_.back_off(response, purpose, attempt);
+    if (const auto made_after_all = find_release(tag)) return *made_after_all;
+  }
+}
+
+Release Repository::publish(const Release& draft) {
+  const std::string body = json_text({{"tag_name", draft.tag}, {"draft", false}});
+  return read_answer(expect_ok(request("PATCH", fmt::format("/releases/{}", draft.id), body),
+                               "publish the release " + printable(draft.tag)),
+                     release_from);
+}
+
+Assets Repository::assets(const Release& release) {
+  Assets all;
+  each_page(fmt::format("/releases/{}/assets", release.id), "list the assets of " + printable(release.tag),
+            [&](const std::string& body) {
+              read_answer(body, [&](const json& page) {
+                for (const json& item : page) all.push_back(asset_from(item));
+              });
+            });
+  return all;
+}
+
+Asset Repository::upload(const Release& release, const Upload& file, const Progress& on_progress) {
+  const std::string purpose = "upload " + file.name;
+  if (api_.url().starts_with("https:") && !release.upload_url.starts_with("https:")) {
+    throw Error(ExitCode::environment, fmt::format("cannot {}: the upload address is not https", purpose));
+  }
+  const Request post{.method = "POST",
+                     .url = release.upload_url + "?name=" + percent_encode(file.name),
+                     .headers = headers_for(github_json, raw_bytes),
+                     .payload = file.payload,
+                     .on_progress = on_progress};
+  for (int attempt = 1;; ++attempt) {
+    const Response response = api_.call_once(post, purpose);
+    if (response.ok()) return accept_upload(read_answer(response.body, asset_from), file);
+    const bool name_taken = response.status == 422 && contains(response.body, "already_exists");
+    if (!name_taken && !is_passing_fault(response)) api_.fail(response, purpose);
+    api_.back_off(response, purpose, attempt);
+
+    const Assets now = assets(release);
+    const Asset* left = find_asset(now, file.name);
+    if (left == nullptr) continue;
+    if (holds(*left, file)) return *left;  // only the answer was lost
+    if (left->whole) {
+      throw Error(ExitCode::failed, fmt::format("another run has just uploaded a different {}", file.name),
+                  "let that run end, then publish again");
+    }
+    log::info("removing the half-uploaded {}", file.name);
+    remove(*left);
+  }
+}
+
+Asset Repository::accept_upload(const Asset& asset, const Upload& file) {
+  if (asset.name != file.name) {
+    remove(asset);
+    throw Error(ExitCode::failed,
+                fmt::format("GitHub renamed {} to {}, where no installer would look; it is removed again",
+                            file.name, printable(asset.name)),
+                "change the wheel's `asset` name");
+  }
+  if (!holds(asset, file)) {
+    remove(asset);
+    throw Error(ExitCode::environment, fmt::format("{} arrived damaged, and is removed again", file.name),
+                "run the same command again");
+  }
+  Asset accepted = asset;
+  accepted.sha256 = file.sha256;
+  return accepted;
+}
+
+void Repository::rename(const Asset& asset, const std::string& name) {
+  expect_ok(request("PATCH", asset_path(asset), json_text({{"name", name}})),
+            "rename " + printable(asset.name));
+}
+
+void Repository::remove(const Asset& asset) {
+  const std::string purpose = "remove " + printable(asset.name);
+  const Response response = api_.call(request("DELETE", asset_path(asset)), purpose);
+  if (!response.ok() && response.status != 404) api_.fail(response, purpose);
+}
+
+std::string Repository::read(const Asset& asset) {
+  Request download = request("GET", asset_path(asset));
+  download.headers = headers_for(raw_bytes, "");
+  return expect_ok(download, "download " + printable(asset.name));
+}
+
+std::string Repository::sha256_of(const Asset& asset) {
+  if (!asset.sha256.empty()) return asset.sha256;
+  const std::string purpose = "download " + printable(asset.name);
+  Request download = request("GET", asset_path(asset));
+  download.headers = headers_for(raw_bytes, "");
+  for (int attempt = 1;; ++attempt) {
+    Sha256 hash;
+    download.on_body = [&](std::string_view bytes) { hash.update(bytes); };
+    const Response response = api_.call_once(download, purpose);
+    if (response.ok()) return to_hex(hash.finish());
+    if (!is_passing_fault(response)) api_.fail(response, purpose);
+    api_.back_off(response, purpose, attempt);
+  }
+}
+
+bool Repository::holds(const Asset& asset, const Upload& file) {
+  return asset.whole && asset.size == file.size && sha256_of(asset) == file.sha256;
+}
+
+int Repository::public_status(const Asset& asset) {
+  const Request head{.method = "HEAD", .url = asset.download_url};
+  return api_.call(head, "reach " + printable(asset.download_url), /*with_token=*/false).status;
+}
+
+}  // namespace tebuild::github
