@@ -20,6 +20,9 @@ void define_commands([[maybe_unused]] Command& root) {
   add_verify(root);
 
   // Releasing
+  add_workflow(root);
+  add_publish(root);
+  add_index(root);
 
   // Setting up
 }

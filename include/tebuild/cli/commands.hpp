@@ -14,6 +14,9 @@ void add_tag(Command& root);
 void add_verify(Command& root);
 
 // Releasing
+void add_workflow(Command& root);
+void add_publish(Command& root);
+void add_index(Command& root);
 
 // Setting up
 

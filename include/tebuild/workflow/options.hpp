@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tebuild::workflow {
+
+/// One choice about a workflow, which is also a flag of `tebuild workflow`.
+struct OptionInfo {
+  const char* name;
+  const char* value_name;
+  const char* help;
+};
+const std::vector<OptionInfo>& known_options();
+
+/// The choices that were made, by name, and the release `file`, relative to the repository. A workflow
+/// records its own, so that it can be checked and written again with no flags, and so that one release file
+/// can have several workflows.
+using Options = std::map<std::string, std::string>;
+
+/// The choice, or else its default.
+std::string option(const Options& options, const std::string& name);
+/// Throws a usage error for a value that cannot work.
+void require_valid(const Options& options);
+
+/// The comment that starts a generated workflow.
+std::string header_of(const Options& options);
+/// Nothing if tebuild did not write this text. `origin` names it in errors.
+std::optional<Options> recorded_options(std::string_view workflow, const std::string& origin);
+
+/// OWNER/NAME@COMMIT, as opposed to a script or a pip requirement.
+bool is_action(const std::string& install);
+bool is_script(const std::string& install);
+
+}  // namespace tebuild::workflow

@@ -1,0 +1,65 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "tebuild/base/log.hpp"
+#include "tebuild/cli/commands.hpp"
+#include "tebuild/release/findings.hpp"
+#include "tebuild/sys/files.hpp"
+#include "tebuild/workflow/files.hpp"
+
+namespace tebuild::cli {
+namespace {
+
+struct WorkflowOptions {
+  std::string file;
+  std::string output;
+  workflow::Options choices;
+  bool check = false;
+};
+
+ExitCode run_workflow(const WorkflowOptions& options) {
+  workflow::Options changes = options.choices;
+  std::erase_if(changes, [](const auto& choice) { return choice.second.empty(); });
+  Diagnostics stale;
+  for (const workflow::Workflow& each : workflow::generate(options.file, options.output, changes)) {
+    const auto staleness = workflow::staleness_of(each);
+    if (!staleness) {
+      log::info("{} is up to date", each.path.string());
+    } else if (options.check) {
+      stale.push_back(*staleness);
+    } else {
+      sys::write_file(each.path, each.wanted);
+      if (!workflow::recorded_options(each.wanted, each.path)->contains("install")) {
+        log::warning(
+            "the jobs will install tebuild from PyPI, where it has no release yet; name its source with "
+            "--install");
+      }
+    }
+    if (!options.check) fmt::print("{}\n", each.path.string());
+  }
+  release::stop_on_errors(stale);
+  return ExitCode::ok;
+}
+
+}  // namespace
+
+void add_workflow(Command& root) {
+  const auto options = std::make_shared<WorkflowOptions>();
+  Command command = root.subcommand(
+      "workflow", "Write the GitHub Actions workflow that builds and publishes a release",
+      "tebuild workflow --trigger tag --pull-request-profile pr\n\n"
+      "A workflow remembers the options that it was written with. The value `default` takes one back.");
+  command.option("FILE", options->file, "The release file (default: that of each workflow, or tebuild.yaml)")
+      .value_name("PATH");
+  command.flag("--check", options->check, "Write nothing, and fail if a workflow is out of date");
+  command.option("--output", options->output, "The workflow (default: .github/workflows/wheels.yml)")
+      .value_name("FILE");
+  for (const workflow::OptionInfo& known : workflow::known_options()) {
+    command.option(std::string("--") + known.name, options->choices[known.name], known.help)
+        .value_name(known.value_name);
+  }
+  command.on_run([options] { return run_workflow(*options); });
+}
+
+}  // namespace tebuild::cli

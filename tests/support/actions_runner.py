@@ -1,0 +1,200 @@
+"""Plays a GitHub Actions workflow on this machine: its own `run:` steps, conditions, matrices and outputs.
+
+Every job gets a fresh folder, as on a runner, so wheels travel only through artifacts. The four official
+actions that tebuild's workflows use are imitated from their documentation; any other is an error.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from support import clean_environment
+
+TOKEN = re.compile(r"\s*('(?:[^']|'')*'|[A-Za-z_][\w.-]*(?:\[\d+\])?\(?|\d+|&&|\|\||[=!]=|[!(),])")
+EMBEDDED = re.compile(r"\$\{\{((?:'(?:[^']|'')*'|[^'}])*)\}\}")
+OPERATORS = {"&&": "and", "||": "or", "!": "not"}
+STATUS_FUNCTION = re.compile(r"\b(always|cancelled)\(")
+
+
+def look_up(contexts, path):
+    value = contexts
+    for key in re.findall(r"[\w-]+", path):
+        if isinstance(value, list):
+            value = dict(enumerate(value)).get(int(key), "")
+        else:
+            value = value.get(key, "") if isinstance(value, dict) else ""
+    return value
+
+
+def evaluate(expression, contexts):
+    tokens = TOKEN.findall(expression)
+    assert "".join(tokens).replace(" ", "") == expression.replace(" ", ""), f"cannot read {expression}"
+    words = []
+    for token in tokens:
+        if token.startswith("'"):
+            words.append(repr(token[1:-1].replace("''", "'")))
+        elif token[0].isalpha() and not token.endswith("("):
+            words.append(f"look_up({token!r})")
+        else:
+            words.append(OPERATORS.get(token, token))
+    functions = {
+        "look_up": lambda path: look_up(contexts, path),
+        "always": lambda: True,
+        "cancelled": lambda: False,
+        "fromJSON": json.loads,
+        "join": lambda items, separator: separator.join(items),
+        "format": str.format,
+    }
+    return eval(" ".join(words), {"__builtins__": {}}, functions)
+
+
+def fill_in(value, contexts):
+    if isinstance(value, dict):
+        return {key: fill_in(item, contexts) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    if whole := EMBEDDED.fullmatch(value):
+        return evaluate(whole[1], contexts)
+    return EMBEDDED.sub(lambda match: str(evaluate(match[1], contexts)), value)
+
+
+def should_run(condition, contexts, all_is_well):
+    expression = EMBEDDED.sub(r"\1", condition or "1")
+    return (all_is_well or STATUS_FUNCTION.search(expression)) and evaluate(expression, contexts)
+
+
+def read_outputs(path):
+    outputs, lines = {}, iter(path.read_text().splitlines())
+    for line in lines:
+        name, form, rest = re.fullmatch(r"(.*?)(=|<<)(.*)", line).groups()
+        outputs[name] = rest if form == "=" else "\n".join(iter(lines.__next__, rest))
+    return outputs
+
+
+@dataclass
+class JobRun:
+    job: str
+    name: str
+    folder: Path
+    result: str = "success"
+    log: str = ""
+    outputs: dict = field(default_factory=dict)
+
+
+class Runner:
+    """`checkout` stands for the repository, and `env` for what the runner sets. The install step is left
+    out: `path` is a folder that holds a `tebuild`. `on_job` may prepare each job's temporary folder."""
+
+    def __init__(self, workflow, checkout, folder, github, path, env=None, on_job=None):
+        self.workflow = yaml.safe_load(workflow.read_text())
+        self.checkout, self.folder, self.github, self.on_job = checkout, folder, github, on_job
+        self.env = clean_environment({**github.env, "GITHUB_ACTIONS": "true", **(env or {})})
+        self.env["PATH"] = f"{path}:{self.env['PATH']}"
+        del self.env["GITHUB_TOKEN"]
+        self.runs, self.artifacts, self.cache_keys = [], {}, []
+
+    def play(self, event_name, inputs=None, **github):
+        """Returns each job's result. `github` adds to that context: event=..., ref_name=..."""
+        triggers = self.workflow[True]  # YAML 1.1 reads `on` as true
+        assert event_name in triggers
+        assert set(inputs or {}) <= set(triggers["workflow_dispatch"]["inputs"])
+        self.runs, self.artifacts = [], {}
+        github = {"event_name": event_name, "run_id": 1, "run_attempt": 1, **github}
+        contexts = {"github": github, "inputs": inputs or {}}
+        contexts["env"] = fill_in(self.workflow["env"], contexts)
+        done = {}
+        for name, job in self.workflow["jobs"].items():
+            needs = {other: done[other] for other in job.get("needs", [])}
+            done[name] = self.play_job(name, job, {**contexts, "needs": needs})
+        return {name: job["result"] for name, job in done.items()}
+
+    @property
+    def log(self):
+        return "\n".join(f"=== {run.name}: {run.result}\n{run.log}" for run in self.runs)
+
+    def play_job(self, name, job, contexts):
+        all_is_well = all(needed["result"] == "success" for needed in contexts["needs"].values())
+        if not should_run(job.get("if"), contexts, all_is_well):
+            return {"result": "skipped"}
+        rows = fill_in(job["strategy"]["matrix"], contexts)["include"] if "strategy" in job else [{}]
+        assert 0 < len(rows) <= 256, "GitHub refuses this matrix"
+        runs = []
+        for row in rows:
+            runs.append(self.play_row(name, job, {**contexts, "matrix": row, "steps": {}}))
+            if runs[-1].result != "success" and job.get("strategy", {}).get("fail-fast", True):
+                break
+        failed = any(run.result != "success" for run in runs)
+        return {"result": "failure" if failed else "success", "outputs": runs[-1].outputs}
+
+    def play_row(self, name, job, contexts):
+        assert fill_in(job["runs-on"], contexts)
+        run = JobRun(name, fill_in(job["name"], contexts), self.folder / "job")
+        self.runs.append(run)
+        shutil.rmtree(run.folder, ignore_errors=True)
+        (run.folder / "temp").mkdir(parents=True)
+        if self.on_job:
+            self.on_job(run.folder / "temp")
+        may_write = job["permissions"]["contents"] == "write"
+        token = self.github.token if may_write else self.github.read_token
+        contexts["github"] = {**contexts["github"], "token": token}
+        contexts["runner"] = {"temp": str(run.folder / "temp")}
+        for step in job["steps"]:
+            wanted = should_run(step.get("if"), contexts, run.result == "success")
+            if wanted and step.get("name") != "Install tebuild":
+                contexts["steps"][step.get("id")] = self.play_step(step, contexts, run)
+        run.outputs = fill_in(job.get("outputs", {}), contexts)
+        return run
+
+    def play_step(self, step, contexts, run):
+        if "uses" in step:
+            action = re.sub(r"\W", "_", re.fullmatch(r"actions/(.*)@[0-9a-f]{40}", step["uses"])[1])
+            outputs = getattr(self, "use_" + action)(run, fill_in(step["with"], contexts))
+            return {"outcome": "success", "outputs": outputs}
+        assert "${{" not in step["run"], "values must reach a script through `env`"
+        outputs = run.folder / "outputs"
+        outputs.write_text("")
+        env = {
+            **self.env,
+            **{k: str(v) for k, v in {**contexts["env"], **fill_in(step.get("env", {}), contexts)}.items()},
+            "RUNNER_TEMP": contexts["runner"]["temp"],
+            "GITHUB_OUTPUT": str(outputs),
+            "GITHUB_STEP_SUMMARY": str(run.folder / "summary.md"),
+        }
+        command = ["bash", "-e", "-c", step["run"]]
+        result = subprocess.run(command, cwd=run.folder / "work", env=env, capture_output=True, text=True)
+        run.log += f"$ {step['run']}\n{result.stdout}{result.stderr}"
+        if result.returncode != 0:
+            run.result = "failure"
+        return {"outcome": run.result, "outputs": read_outputs(outputs)}
+
+    def use_checkout(self, run, inputs):
+        assert not inputs["ref"] or inputs["ref"].removeprefix("refs/tags/") in self.github.tags
+        shutil.copytree(self.checkout, run.folder / "work", symlinks=True)
+
+    def use_cache_restore(self, run, inputs):
+        return {"cache-primary-key": inputs["key"]}
+
+    def use_cache_save(self, run, inputs):
+        self.cache_keys.append(inputs["key"])
+
+    def use_upload_artifact(self, run, inputs):
+        """Paths are kept from the first wildcard on."""
+        assert inputs["name"] not in self.artifacts
+        root, rest = inputs["path"].split("/**/")
+        stored = self.folder / "artifacts" / inputs["name"]
+        shutil.rmtree(stored, ignore_errors=True)
+        for found in Path(root).glob("**/" + rest):
+            shutil.copytree(found, stored / found.relative_to(root))
+            self.artifacts[inputs["name"]] = stored
+
+    def use_download_artifact(self, run, inputs):
+        assert inputs["merge-multiple"]
+        pattern = inputs["pattern"].replace(".", r"\.").replace("*", ".*").replace("@(", "(")
+        for name, stored in self.artifacts.items():
+            if re.fullmatch(pattern, name):
+                shutil.copytree(stored, inputs["path"], dirs_exist_ok=True)
