@@ -37,6 +37,11 @@ Option& Option::from_environment(const std::string& variable) {
   return *this;
 }
 
+Option& Option::takes_many() {
+  option_->allow_extra_args(true);
+  return *this;
+}
+
 Option& Option::excludes(const Option& other) {
   option_->excludes(other.option_);
   return *this;

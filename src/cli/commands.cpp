@@ -12,6 +12,8 @@ namespace {
 void define_commands([[maybe_unused]] Command& root) {
   // Release files
   add_matrix(root);
+  add_validate(root);
+  add_diff(root);
 
   // Building
 

@@ -5,6 +5,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/selection.hpp"
+#include "tebuild/matrix/explain.hpp"
 #include "tebuild/matrix/rows.hpp"
 #include "tebuild/sys/files.hpp"
 
@@ -16,8 +17,21 @@ struct MatrixOptions {
   matrix::Selection selection;
   std::string format = "json";
   std::string shard;
+  Strings explain;
   bool github_output = false;
 };
+
+ExitCode print_explanation(const MatrixOptions& options) {
+  Strings question = options.explain;
+  std::string file = options.file;
+  // --explain takes every word after it, the file's name too.
+  if (question.size() > 1 && !contains(question.back(), "=") && file == default_release_file) {
+    file = question.back();
+    question.pop_back();
+  }
+  std::fputs(matrix::explain(file, options.selection, question).c_str(), stdout);
+  return ExitCode::ok;
+}
 
 ExitCode print_matrix(const MatrixOptions& options) {
   const std::string output_file = sys::environment("GITHUB_OUTPUT");
@@ -59,12 +73,19 @@ void add_matrix(Command& root) {
                                     "tebuild matrix --wheel torch --only cuda=13 --format table");
   add_selection_options(command, options->file, options->selection);
   command.option("--format", options->format, "How to print the rows").choices({"json", "table", "markdown"});
-  command.flag("--github-output", options->github_output,
-               "Also write `matrix` and `count` to $GITHUB_OUTPUT");
+  const Option github_output = command.flag("--github-output", options->github_output,
+                                            "Also write `matrix` and `count` to $GITHUB_OUTPUT");
   command.flag("--allow-empty", options->selection.allow_empty, "Exit 0 when there are no rows");
   command.option("--shard", options->shard, "Only part I of N equal parts, for more than 256 jobs")
       .value_name("I/N");
-  command.on_run([options] { return print_matrix(*options); });
+  command
+      .option("--explain", options->explain,
+              "Say why such tuples are or are not there, and which line decides")
+      .value_name("K=V")
+      .takes_many()
+      .excludes(github_output);
+  command.on_run(
+      [options] { return options->explain.empty() ? print_matrix(*options) : print_explanation(*options); });
 }
 
 }  // namespace tebuild::cli

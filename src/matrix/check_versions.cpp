@@ -129,11 +129,18 @@ class VersionChecker {
   }
 
   void check_torch_python(const TorchSeries& series) {
-    if (table_.publishes(only_keys(values_, {"torch", "python"}), true)) return;
+    Tuple asked = only_keys(values_, {"torch", "python", "arch"});
+    if (table_.publishes(asked, true)) return;
+    const bool only_this_arch = table_.publishes(only_keys(values_, {"torch", "python"}), true);
+    Strings existing;
+    for (const std::string& python : series.pythons) {
+      asked.set("python", python);
+      if (table_.publishes(asked)) existing.push_back(python);
+    }
     unpublished("torch",
-                fmt::format("torch {} was never published for Python {}", values_.get("torch"),
-                            values_.get("python")),
-                fmt::format("it exists for Python {}", listed(series.pythons)));
+                fmt::format("torch {} was never published for Python {}{}", values_.get("torch"),
+                            values_.get("python"), only_this_arch ? " on " + values_.get("arch") : ""),
+                fmt::format("it exists for Python {}", listed(existing)));
   }
 
   bool check_torch_cuda(const TorchSeries& series) {
@@ -141,7 +148,9 @@ class VersionChecker {
     const std::string& arch = values_.get("arch");
     const std::string variant =
         fmt::format("CUDA {}{}", minor_version(values_.get("cuda")), arch.empty() ? "" : " on " + arch);
-    const std::string existing = fmt::format("it exists for CUDA {}", listed(cudas_of(series, arch, true)));
+    const Strings cudas = cudas_of(series, arch, true);
+    const std::string existing =
+        cudas.empty() ? "it exists only for `cuda: cpu`" : "it exists for CUDA " + listed(cudas);
     if (series.cudas_incomplete) {
       report(Severity::warning, "torch", "unknown-version",
              fmt::format("the built-in table cannot tell if torch {} exists for {}", values_.get("torch"),

@@ -57,9 +57,21 @@ void add_by_arch(std::map<std::string, Strings>& table, Reader& reader, const No
   for (const auto& [arch, versions] : read_by_arch(reader, node)) add_versions(table[arch], versions);
 }
 
+void read_gaps(Reader& reader, const Node& node, std::vector<Terms>& gaps) {
+  for (const Node* entry : reader.items(node)) {
+    Terms terms;
+    for (const auto& [key, value] :
+         reader.fields(*entry, "an entry of `except`", {"torch", "python", "cuda", "arch"})) {
+      terms.push_back({key->text, {parse_pattern(key->text, reader.value_of(key->text, *value))}});
+    }
+    if (!terms.empty()) gaps.push_back(std::move(terms));
+  }
+}
+
 void read_series(Reader& reader, const Node& node, TorchSeries& series) {
-  static const Strings keys = {"releases",           "python",           "cuda",           "old_abi", "pypi",
-                               "unconfirmed_python", "unconfirmed_cuda", "cuda_incomplete"};
+  static const Strings keys = {
+      "releases",         "python",          "cuda",  "old_abi", "pypi", "unconfirmed_python",
+      "unconfirmed_cuda", "cuda_incomplete", "except"};
   for (const auto& [name, value] : reader.fields(node, "a torch of `compatibility`", keys)) {
     const std::string& key = name->text;
     if (key == "releases") add_versions(series.releases, read_versions(reader, "torch", *value));
@@ -70,6 +82,7 @@ void read_series(Reader& reader, const Node& node, TorchSeries& series) {
     if (key == "unconfirmed_cuda") add_by_arch(series.unconfirmed_cudas, reader, *value);
     if (key == "old_abi") add_by_arch(series.old_abi, reader, *value);
     if (key == "cuda_incomplete") series.cudas_incomplete = reader.boolean(*value);
+    if (key == "except") read_gaps(reader, *value, series.gaps);
     if (key != "pypi") continue;
     for (const auto& [arch, cudas] : read_by_arch(reader, *value))
       series.pypi[arch] = cudas.empty() ? "" : cudas[0];
@@ -115,6 +128,9 @@ bool listed_for(const std::map<std::string, Strings>& table, const std::string& 
 }
 
 bool series_publishes(const TorchSeries& series, const model::Tuple& tuple, bool count_unconfirmed) {
+  if (std::any_of(series.gaps.begin(), series.gaps.end(),
+                  [&](const Terms& gap) { return matches(gap, tuple); }))
+    return false;
   const std::string python = python_series(tuple.get("python"));
   if (!python.empty() && !contains(series.pythons, python) &&
       !(count_unconfirmed && contains(series.unconfirmed_pythons, python))) {

@@ -122,6 +122,15 @@ Expansion expand_file(const std::filesystem::path& file, const Selection& select
   return expansion;
 }
 
+Expansion expand_leniently(const std::filesystem::path& file, std::string bytes, const Selection& selection,
+                           bool keep_dropped) {
+  const auto spec = std::make_shared<Spec>(file, std::move(bytes));
+  stop_on_errors(*spec, {"empty-axis"});
+  Expansion expansion = expand_spec(spec, selection, keep_dropped);
+  stop_on_errors(*spec, {"empty-axis", "no-rows", "unmet-require"});
+  return expansion;
+}
+
 Release load_release(const std::filesystem::path& file, const Selection& selection) {
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   Release release{file, expansion->spec->project, {}, expansion->targets(), {}, expansion};

@@ -22,6 +22,8 @@ class Option {
   Option& choices(const Strings& values);
   Option& value_name(const std::string& name);
   Option& from_environment(const std::string& variable);
+  /// Of a repeatable option: it also takes all the words that follow it.
+  Option& takes_many();
   Option& excludes(const Option& other);
 
  private:

@@ -6,6 +6,8 @@ namespace tebuild::cli {
 
 // Release files
 void add_matrix(Command& root);
+void add_validate(Command& root);
+void add_diff(Command& root);
 
 // Building
 

@@ -14,6 +14,9 @@ void check_versions(const Expansion& expansion, const Positions& targets);
 /// That they have every placeholder of their recipes, and that no other target has their asset name.
 void check_names(const Expansion& expansion, const Positions& targets);
 
+/// That no pin of any target has a marker that excludes the target's own platform.
+void check_pins(const Expansion& expansion);
+
 /// The asset name as far as the file tells it, with <version> and the like for the rest.
 std::string predicted_asset(const model::Project& project, const model::Target& target);
 /// A recipe's settings by their keys in the file, such as `env.MAX_JOBS`; lists have an entry per item.

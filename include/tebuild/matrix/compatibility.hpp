@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tebuild/matrix/reader.hpp"
+#include "tebuild/matrix/condition.hpp"
 #include "tebuild/model/tuple.hpp"
 
 namespace tebuild::matrix {
@@ -17,6 +17,7 @@ struct TorchSeries {
   std::map<std::string, Strings> cudas;    // beside cpu, which every release has
   std::map<std::string, Strings> old_abi;  // the variants without the C++11 ABI
   std::map<std::string, std::string> pypi;
+  std::vector<Terms> gaps;  // what the lists would allow and was not published
   /// Not known for certain to be published: `published` leaves these out, and `validate` accepts them.
   Strings unconfirmed_pythons;
   std::map<std::string, Strings> unconfirmed_cudas;

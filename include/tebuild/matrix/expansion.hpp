@@ -67,6 +67,9 @@ Terms read_filters(const Spec& spec, const Strings& arguments, std::string_view 
 Expansion expand_spec(std::shared_ptr<Spec> spec, const Selection& selection, bool keep_dropped = false);
 /// As `load_release`, without copying the targets.
 Expansion expand_file(const std::filesystem::path& file, const Selection& selection);
+/// For looking at a file: it may have no rows, and fail its `require`.
+Expansion expand_leniently(const std::filesystem::path& file, std::string bytes, const Selection& selection,
+                           bool keep_dropped = false);
 /// Throws FindingsError if the document has errors other than those of the rules `tolerated`.
 void stop_on_errors(const Spec& spec, const Strings& tolerated = {});
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tebuild/matrix/release.hpp"
+
+namespace tebuild::matrix {
+
+/// Why the tuples that match `question` (KEY=VALUE words) are or are not in the matrix, with the
+/// lines that decide it.
+std::string explain(const std::filesystem::path& file, const Selection& selection, const Strings& question);
+
+}  // namespace tebuild::matrix

@@ -1,0 +1,172 @@
+#include "tebuild/matrix/diff.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "tebuild/matrix/checks.hpp"
+#include "tebuild/matrix/rows.hpp"
+#include "tebuild/model/names.hpp"
+#include "tebuild/model/versions.hpp"
+
+namespace tebuild::matrix {
+namespace {
+
+/// A target of one of the two files.
+struct Side {
+  const Expansion* expansion;
+  std::size_t position;
+  const Side* partner = nullptr;
+
+  const model::Target& target() const { return expansion->targets()[position]; }
+  bool is_axis(std::string_view key) const {
+    const std::vector<std::uint32_t> members = expansion->tuples_of(position);
+    return !members.empty() && expansion->origins[members.front()]->find(model::root_key(key)) != nullptr;
+  }
+};
+using Sides = std::vector<Side*>;
+
+/// What makes two wheels different things to those who install them.
+std::string audience(const Side& side) {
+  const model::Target& target = side.target();
+  const model::Tuple& values = target.values;
+  const std::string& cuda = values.get("cuda");
+  const bool old_abi = values.has("cxx11_abi") ? values.get("cxx11_abi") == "false"
+                                               : side.expansion->spec->table.has_old_abi(values);
+  const bool is_core = target.recipe && target.recipe->kind == model::WheelKind::core;
+  if (is_core) return target.id;
+  return join({target.recipe ? target.recipe->name : "", python_series(values.get("python")),
+               model::with_patch(values.get("torch")), cuda == "cpu" ? cuda : model::minor_version(cuda),
+               values.get("arch"), old_abi ? "0" : "1", model::tuple_placeholder(values, "ngc").value_or("")},
+              "/");
+}
+
+/// The axes that tell rows of one audience apart in either file, and that both files have.
+Strings distinguishing_keys(const Sides& before, const Sides& after) {
+  std::map<std::string, int> files_with;
+  std::set<std::string> varying;
+  for (const Sides* sides : {&before, &after}) {
+    std::map<std::string, std::set<std::string_view>> values;
+    for (const Side* side : *sides) {
+      for (const auto& [key, value] : side->target().values.entries()) {
+        if (key != "runner" && side->is_axis(key)) values[key].insert(value);
+      }
+    }
+    for (const auto& [key, distinct] : values) {
+      ++files_with[key];
+      if (distinct.size() > 1) varying.insert(key);
+    }
+  }
+  std::erase_if(varying, [&](const std::string& key) { return files_with[key] < 2; });
+  return {varying.begin(), varying.end()};
+}
+
+template <typename Signature>
+void pair_by(const Sides& before, const Sides& after, const Signature& signature) {
+  std::unordered_map<std::string, Sides> waiting;
+  for (auto side = after.rbegin(); side != after.rend(); ++side) {
+    if ((*side)->partner == nullptr) waiting[signature(**side)].push_back(*side);
+  }
+  for (Side* side : before) {
+    const auto found = side->partner == nullptr ? waiting.find(signature(*side)) : waiting.end();
+    if (found == waiting.end() || found->second.empty()) continue;
+    side->partner = found->second.back();
+    found->second.back()->partner = side;
+    found->second.pop_back();
+  }
+}
+
+/// An id changes with any value of its row. A wheel whose `sm`, say, has changed is still that wheel.
+void find_partners(std::vector<Side>& before, std::vector<Side>& after) {
+  std::unordered_map<std::string, std::pair<Sides, Sides>> groups;
+  for (Side& side : before) groups[audience(side)].first.push_back(&side);
+  for (Side& side : after) groups[audience(side)].second.push_back(&side);
+  for (const auto& [name, group] : groups) {
+    pair_by(group.first, group.second, [](const Side& side) { return side.target().id; });
+    const Strings keys = distinguishing_keys(group.first, group.second);
+    pair_by(group.first, group.second, [&](const Side& side) {
+      std::string signature;
+      for (const std::string& key : keys) signature.append(side.target().values.get(key)).push_back('\0');
+      return signature;
+    });
+  }
+}
+
+/// All that is known of a target: its row, its name and how it is built.
+model::Variables facts_of(const Side& side) {
+  const model::Target& target = side.target();
+  const model::Project& project = side.expansion->spec->project;
+  model::Variables facts(target.values.entries().begin(), target.values.entries().end());
+  facts["runner"] = target.runner;
+  facts["needs"] = join(target.needs, ", ");
+  if (!side.expansion->spec->row.empty() && !target.is_companion()) {
+    const model::Tuple row = output_row(*side.expansion, target);
+    for (const auto& [key, value] : row.entries()) facts["row." + key] = value;
+  }
+  if (!target.recipe) return facts;
+  for (const auto& [key, value] : settings_of(*target.recipe)) {
+    std::string& fact = facts[key == "python" ? "build python" : key];
+    fact += (fact.empty() ? "" : ", ") + (value.empty() ? "\"\"" : expand_loosely(value, project, target));
+  }
+  facts["asset"] = predicted_asset(project, target);
+  facts.try_emplace("source", project.source);
+  facts["project.repository"] = project.repository;
+  facts["project.tag"] = project.tag;
+  return facts;
+}
+
+std::vector<Difference::Change> changes_between(const Side& before, const Side& after) {
+  model::Variables old_facts = facts_of(before);
+  model::Variables new_facts = facts_of(after);
+  for (const auto& [key, value] : old_facts) new_facts.try_emplace(key);
+  std::vector<Difference::Change> changes;
+  for (const auto& [key, value] : new_facts) {
+    if (old_facts[key] != value) changes.push_back({key, old_facts[key], value});
+  }
+  return changes;
+}
+
+Difference difference_of(Difference::Kind kind, const Side& side) {
+  const model::Target& target = side.target();
+  Difference difference{kind, target.id, target.recipe ? target.recipe->name : ""};
+  for (const auto& [key, value] : target.values.entries()) {
+    if (model::is_known_key(key) || side.is_axis(key)) difference.values.set(key, value);
+  }
+  return difference;
+}
+
+std::vector<Side> sides_of(const Expansion& expansion) {
+  std::vector<Side> sides;
+  sides.reserve(expansion.selected.size());
+  for (const std::size_t position : expansion.selected) sides.push_back({&expansion, position});
+  return sides;
+}
+
+}  // namespace
+
+std::size_t Comparison::count(Difference::Kind kind) const {
+  return std::count_if(differences.begin(), differences.end(),
+                       [&](const Difference& one) { return one.kind == kind; });
+}
+
+Comparison compare(const Expansion& before, const Expansion& after) {
+  std::vector<Side> old_sides = sides_of(before);
+  std::vector<Side> new_sides = sides_of(after);
+  find_partners(old_sides, new_sides);
+  Comparison result;
+  for (const Side& side : old_sides) {
+    if (side.partner == nullptr) result.differences.push_back(difference_of(Difference::Kind::removed, side));
+  }
+  for (const Side& side : new_sides) {
+    if (side.partner == nullptr) continue;
+    Difference altered = difference_of(Difference::Kind::altered, side);
+    altered.changes = changes_between(*side.partner, side);
+    result.unchanged += altered.changes.empty() ? 1 : 0;
+    if (!altered.changes.empty()) result.differences.push_back(std::move(altered));
+  }
+  for (const Side& side : new_sides) {
+    if (side.partner == nullptr) result.differences.push_back(difference_of(Difference::Kind::added, side));
+  }
+  return result;
+}
+
+}  // namespace tebuild::matrix
