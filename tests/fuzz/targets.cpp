@@ -1,0 +1,84 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <optional>
+
+#include "fuzz.hpp"
+#include "tebuild/binary/ar.hpp"
+#include "tebuild/binary/fatbin.hpp"
+#include "tebuild/binary/unpacker.hpp"
+#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/wheel/mangling.hpp"
+
+namespace tebuild::fuzz {
+namespace {
+
+void read_object(binary::Source& file) {
+  const binary::Elf object = binary::read_elf(file);
+  for (const std::string_view name : object.symbols.exports) wheel::owner_of(name);
+  for (const binary::Import& import : object.symbols.imports) {
+    wheel::owner_of(import.name);
+    wheel::cxx11_abi_of(import.name);
+  }
+  if (object.machine == "cuda") binary::read_cubin(file, object);
+  for (const binary::Section& place : object.fatbins) {
+    binary::Slice section(file, place.offset, place.size, "the GPU code");
+    binary::read_fatbins(section);
+  }
+}
+
+std::string summary_of(binary::Source& containers) {
+  std::string text;
+  try {
+    for (const auto& [target, images] : binary::read_fatbins(containers).targets) {
+      text += to_string(target) + " " + std::to_string(images.bytes) + "\n";
+    }
+  } catch (const binary::FormatError& error) {
+    text = error.what();
+  }
+  return text;
+}
+
+}  // namespace
+
+void elf(std::string_view input) {
+  binary::MemorySource file(input);
+  if (!file.starts_with(binary::ar_magic)) return read_object(file);
+  binary::for_each_in_ar(file, [](binary::Source& object) {
+    if (object.starts_with(binary::elf_magic)) read_object(object);
+  });
+}
+
+/// However the bytes stream past, the notes must not change the answer.
+void fatbin(std::string_view input) {
+  binary::MemorySource plain(input);
+  binary::NotedSource noted(plain);
+  const std::size_t piece = input.size() % 97 + 1;
+  for (std::size_t at = 0; at < input.size(); at += piece) noted.note(input.substr(at, piece));
+  require(summary_of(noted) == summary_of(plain));
+}
+
+void wheel_name(std::string_view input) {
+  if (const std::optional<std::string> version = model::normalize_version(input)) {
+    require(model::normalize_version(*version) == version);
+  }
+  const model::WheelName name = model::parse_wheel_name(input);
+  require(to_string(name) == input && input.find('/') == std::string_view::npos);
+  require(model::is_distribution_name(model::normalize_name(name.name)));
+  model::claims_of(name);
+}
+
+void zip(std::string_view input) {
+  static const int file = memfd_create("archive", 0);
+  require(ftruncate(file, 0) == 0 &&
+          pwrite(file, input.data(), input.size(), 0) == static_cast<ssize_t>(input.size()));
+  const binary::ZipArchive archive("/proc/self/fd/" + std::to_string(file));
+  for (const binary::ZipMember& member : archive.members()) {
+    binary::Unpacker unpacker(archive, member);
+    std::string all;
+    unpacker.stream([&](std::string_view bytes) { all += bytes; });
+    require(unpacker.read(0, member.size, "the member") == all);
+  }
+}
+
+}  // namespace tebuild::fuzz
