@@ -16,10 +16,14 @@ constexpr std::uint64_t entry_header_size = 64;  // what all entries have; many 
 constexpr std::uint64_t alignment = 8;
 constexpr std::uint64_t flag_a = 0x100000, flag_f = 0x200000, flags_compressed = 0x2000 | 0x8000;
 constexpr unsigned highest_sm = 999;
-/// Images without a kernel were seen with up to 2,248 bytes, and those with one from 2,856.
-constexpr std::uint64_t largest_empty_cubin = 2560;
 constexpr std::uint64_t bytes_before_notes = 256 << 10;
 constexpr std::size_t most_notes = 100'000;
+
+/// One empty kernel takes 94 bytes as PTX, 2,856 as a cubin for sm_75, and 5,016 as one for sm_100.
+std::uint64_t largest_without_kernels(const GpuTarget& target) {
+  if (target.kind != GpuTarget::Kind::sass) return 80;
+  return target.sm < 100 ? 2560 : 4608;
+}
 
 struct Entry {
   std::optional<GpuTarget::Kind> kind;
@@ -112,12 +116,11 @@ class FatbinParser {
     images.bytes += entry.payload_size;
     images.unpacked_bytes += entry.unpacked_size;
 
-    const bool is_sass = target.kind == GpuTarget::Kind::sass;
-    const bool readable = is_sass && !entry.compressed();
+    const bool readable = target.kind == GpuTarget::Kind::sass && !entry.compressed();
     const auto start_of_cubin = [&] {
       return bytes_.read(payload, std::min(entry.payload_size, bytes_before_notes), "a cubin");
     };
-    images.has_kernels = images.has_kernels || !is_sass || entry.unpacked_size > largest_empty_cubin ||
+    images.has_kernels = images.has_kernels || entry.unpacked_size > largest_without_kernels(target) ||
                          (readable && contains(start_of_cubin(), ".text."));
     // PTX 8 came with CUDA 12, and PTX 9 with CUDA 13.
     if (target.kind == GpuTarget::Kind::ptx && entry.code_major >= 5) {

@@ -19,6 +19,7 @@ void define_commands([[maybe_unused]] Command& root) {
 
   // Wheels
   add_tag(root);
+  add_inspect(root);
   add_verify(root);
 
   // Releasing

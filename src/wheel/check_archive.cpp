@@ -73,7 +73,7 @@ Strings tags_in(const std::string& wheel_file) {
   Strings tags;
   for (const std::string& line : header_values(wheel_file, "Tag")) {
     const Strings parts = split(line, '-');
-    const bool is_short_triple = parts.size() == 3 && line.size() < 256;
+    const bool is_short_triple = parts.size() == 3 && line.size() < 256 && tags.size() < 1000;
     for (std::string& tag :
          is_short_triple ? expand_tags({"", "", "", parts[0], parts[1], parts[2]}) : Strings{line}) {
       tags.push_back(std::move(tag));

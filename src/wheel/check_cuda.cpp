@@ -95,7 +95,7 @@ void check_target(const std::vector<const Subject*>& holders, const GpuTarget& w
       if (!has_kernels(one.gpu)) continue;
       code.add(one.gpu);
       places.push_back(holder == &wheel ? one.path : one.path + " of " + holder->name.name);
-      if (holder == &wheel && !best_for(one.gpu, wanted.sm)) lacking.push_back(one.path);
+      if (holder == &wheel && one.lacks_code_for(wanted.sm)) lacking.push_back(one.path);
     }
   }
   const std::string name = to_string(wanted);

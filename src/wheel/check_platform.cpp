@@ -169,6 +169,35 @@ void check_ceiling(const Contents& contents, const std::string& glibc, const std
   }
 }
 
+std::string oldest_manylinux(const Contents& contents, const std::string& arch, const std::string& floor) {
+  Strings levels = manylinux_levels(arch);
+  if (!floor.empty()) {
+    const std::string lowest = parse_manylinux(floor);
+    std::erase_if(levels, [&](const std::string& level) { return numbers_of(level) <= numbers_of(lowest); });
+    levels.insert(levels.begin(), lowest);
+  }
+  const std::set<std::string> bundled = contents.libraries();
+  std::set<std::string> versions;
+  std::set<std::string> libraries;
+  for (const Binary& one : contents.binaries) {
+    libraries.insert(one.elf.needed.begin(), one.elf.needed.end());
+    for (const binary::VersionNeed& need : one.elf.versions) {
+      if (has_ceiling(need, bundled)) versions.insert(need.version);
+    }
+  }
+  std::erase_if(libraries,
+                [&](const std::string& name) { return bundled.contains(name) || !is_system_library(name); });
+  for (const std::string& level : levels) {
+    const Ceiling ceiling(level, arch);
+    const auto is_allowed = [&](const std::string& version) {
+      return ceiling.judge(version) == Ceiling::Verdict::allowed;
+    };
+    const auto is_there = [&](const std::string& library) { return is_system_library(library, level); };
+    if (std::ranges::all_of(versions, is_allowed) && std::ranges::all_of(libraries, is_there)) return level;
+  }
+  return "";
+}
+
 void check_platforms(const Contents& contents, const std::string& tag_set, const Surroundings& surroundings,
                      Report& report) {
   std::vector<Platform> platforms = platforms_of(tag_set);

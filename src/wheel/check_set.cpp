@@ -45,6 +45,19 @@ std::set<unsigned> cuda_majors_of(const Subject& wheel) {
 
 std::string distribution_of(const Subject& wheel) { return model::normalize_name(wheel.name.name); }
 
+std::vector<const Subject*> others_for_this_python(const Subject& wheel, const Subjects& set,
+                                                   bool same_cuda) {
+  std::vector<const Subject*> others;
+  for (const Subject& other : set) {
+    if (distribution_of(other) != distribution_of(wheel) && can_agree(arches_of(wheel), arches_of(other)) &&
+        can_agree(abis_of(wheel), abis_of(other)) &&
+        can_agree(cuda_majors_of(wheel), cuda_majors_of(other)) == same_cuda) {
+      others.push_back(&other);
+    }
+  }
+  return others;
+}
+
 bool is_exported(const Subject& wheel, std::string_view symbol) {
   return std::ranges::any_of(wheel.contents.binaries, [&](const Binary& one) {
     return std::ranges::binary_search(one.elf.symbols.exports, symbol);
@@ -241,20 +254,25 @@ bool share_a_name(const Subject& one, const Subject& other) {
 bool is_external(const Subject& wheel) { return is_listed("external_distributions", distribution_of(wheel)); }
 
 std::vector<const Subject*> neighbours_of(const Subject& wheel, const Subjects& set) {
-  std::vector<const Subject*> neighbours;
-  for (const Subject& other : set) {
-    if (distribution_of(other) == distribution_of(wheel) || !can_agree(arches_of(wheel), arches_of(other)) ||
-        !can_agree(abis_of(wheel), abis_of(other))) {
-      continue;
-    }
-    if (can_agree(cuda_majors_of(wheel), cuda_majors_of(other))) neighbours.push_back(&other);
-  }
-  return neighbours;
+  return others_for_this_python(wheel, set, true);
 }
 
-std::vector<const Subject*> check_imports(Subject& wheel, const std::vector<const Subject*>& neighbours) {
-  if (neighbours.empty() || is_external(wheel)) return {};
-  return ImportCheck(wheel, neighbours).run();
+std::vector<const Subject*> check_imports(Subject& wheel, const Subjects& set) {
+  const auto cores_among = [&](const std::vector<const Subject*>& others) {
+    return others.empty() || is_external(wheel) ? std::vector<const Subject*>{}
+                                                : ImportCheck(wheel, others).run();
+  };
+  std::vector<const Subject*> cores = cores_among(neighbours_of(wheel, set));
+  if (!cores.empty()) return cores;
+  cores = cores_among(others_for_this_python(wheel, set, false));
+  for (const Subject* core : cores) {
+    wheel.report.error(
+        "cuda-major",
+        fmt::format("it is for CUDA {}, and its core {} is for CUDA {}", *cuda_majors_of(wheel).begin(),
+                    core->candidate->file.filename().string(), *cuda_majors_of(*core).begin()),
+        "verify it with the core of its own CUDA");
+  }
+  return cores;
 }
 
 void check_versions(Subject& wheel, const Subjects& set, const std::vector<const Subject*>& cores) {

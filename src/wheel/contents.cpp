@@ -11,6 +11,7 @@
 #include "tebuild/binary/ar.hpp"
 #include "tebuild/binary/unpacker.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/wheel/gpus.hpp"
 #include "tebuild/wheel/mangling.hpp"
 #include "tebuild/wheel/policy.hpp"
 
@@ -194,6 +195,11 @@ std::vector<std::pair<std::string, unsigned>> Binary::cuda_libraries() const {
     if (!version.empty()) found.emplace_back(library, version[0]);
   }
   return found;
+}
+
+// A cubin file is one GPU's by nature, so its siblings are what counts.
+bool Binary::lacks_code_for(unsigned sm) const {
+  return format != "cubin" && has_kernels(gpu) && !best_for(gpu, sm);
 }
 
 binary::GpuCode Contents::gpu_code() const {

@@ -23,7 +23,8 @@ const std::vector<Gpu>& known_gpus() {
     const auto data = nlohmann::json::parse(embedded_file("data/gpus.json"));
     std::vector<Gpu> list;
     for (const nlohmann::json& gpu : data["gpus"]) {
-      list.push_back({gpu["sm"].get<unsigned>(), gpu["names"].get<Strings>(), gpu.value("formerly", 0U)});
+      list.push_back({gpu["sm"].get<unsigned>(), gpu["names"].get<Strings>(), gpu.value("formerly", 0U),
+                      gpu.value("own_sass_only", false)});
     }
     return list;
   }();
@@ -52,6 +53,8 @@ bool runs_on(const GpuTarget& code, unsigned sm) {
   if (code.kind == GpuTarget::Kind::lto) return false;  // input for a linker, not for the driver
   if (code.suffix == 'a') return built == gpu;
   if (code.kind == GpuTarget::Kind::ptx && code.suffix == 0) return built <= gpu;
+  const auto known = std::ranges::find(known_gpus(), gpu, &Gpu::sm);
+  if (known != known_gpus().end() && known->own_sass_only) return built == gpu;
   return built <= gpu && built / 10 == gpu / 10;
 }
 

@@ -67,7 +67,8 @@ std::vector<std::string_view> qualified_name(std::string_view symbol) {
 std::string_view owner_of(std::string_view symbol) {
   const std::vector<std::string_view> names = qualified_name(symbol);
   if (names.empty()) return "std";  // operator new, and the type information of int
-  return names.size() > 1 ? names[0] : names[0].substr(0, names[0].find('_', 2));
+  return names.size() > 1 ? names[0]
+                          : names[0].substr(0, names[0].find('_', names[0].find_first_not_of('_')));
 }
 
 std::optional<bool> cxx11_abi_of(std::string_view symbol) {

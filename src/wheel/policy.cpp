@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/embedded.hpp"
+#include "tebuild/base/error.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -72,6 +73,14 @@ Platform::Platform(std::string_view text) : tag(text) {
 std::vector<Platform> platforms_of(std::string_view tag_set) {
   const Strings tags = split(tag_set, '.');
   return {tags.begin(), tags.end()};
+}
+
+std::string parse_manylinux(std::string_view text) {
+  std::string level = replace_all(replace_all(text, "manylinux_", ""), ".", "_");
+  if (numbers_of(level).size() != 2) {
+    throw Error(ExitCode::usage, "\"" + printable(text) + "\" is no manylinux level", "write it like 2_28");
+  }
+  return level;
 }
 
 Strings manylinux_levels(const std::string& arch) {

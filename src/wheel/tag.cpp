@@ -69,34 +69,22 @@ model::WheelName chosen_name(const TagChange& change, const model::WheelName& ol
   return name;
 }
 
-std::string oldest_manylinux(const Contents& contents, const Platform& present, const std::string& floor,
-                             Report& report) {
+std::string automatic_platform(const Contents& contents, const Platform& present, const std::string& floor,
+                               Report& report) {
   std::set<std::string> machines;
   for (const Binary& one : contents.binaries) machines.insert(one.machines.begin(), one.machines.end());
   const std::string arch =
       machines.empty() || machines.contains(present.arch) ? present.arch : *machines.begin();
-  Strings levels = manylinux_levels(arch);
+  const Strings levels = manylinux_levels(arch);
   if (levels.empty()) {
     report.refuse("machine",
                   arch.empty() ? "it has no Linux binaries to choose a platform tag by"
                                : "tebuild has no table of manylinux levels for " + arch,
                   "give the platform tag itself instead of auto");
   }
-  if (!floor.empty()) {
-    std::erase_if(levels, [&](const std::string& level) { return numbers_of(level) <= numbers_of(floor); });
-    levels.insert(levels.begin(), replace_all(floor, ".", "_"));
-  }
-  const auto allows = [&](const std::string& level) {
-    Report trial("");
-    check_ceiling(contents, level, "", trial);
-    return trial.findings().empty() && std::ranges::all_of(contents.binaries, [&](const Binary& one) {
-             return std::ranges::all_of(one.elf.needed, [&](const std::string& library) {
-               return is_system_library(library, level) == is_system_library(library);
-             });
-           });
-  };
-  // If none does, the checks of the newest say why.
-  return fmt::format("manylinux_{}_{}", *std::find_if(levels.begin(), levels.end() - 1, allows), arch);
+  // If no level allows the binaries, the checks of the newest say why.
+  const std::string level = oldest_manylinux(contents, arch, floor);
+  return fmt::format("manylinux_{}_{}", level.empty() ? levels.back() : level, arch);
 }
 
 /// Whether each of the new platform tags promises no more than an old one did.
@@ -125,8 +113,8 @@ void check_new_promises(const Archive& archive, const Metadata& metadata, const 
     const Contents contents = scan(archive, {});
     report.add(contents.findings);
     if (automatic) {
-      name.platform_tag =
-          oldest_manylinux(contents, platforms_of(old.platform_tag).front(), change.oldest_manylinux, report);
+      name.platform_tag = automatic_platform(contents, platforms_of(old.platform_tag).front(),
+                                             change.oldest_manylinux, report);
     }
     if (new_platform) check_platforms(contents, name.platform_tag, {{}, own_requirements(metadata)}, report);
     if (new_claims) check_claims(contents, name, {}, report);

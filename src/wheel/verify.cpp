@@ -69,7 +69,7 @@ void check_in_set(Subject& wheel, const Subjects& set) {
   check_platforms(wheel.contents, wheel.name.platform_tag, surroundings, wheel.report);
   check_target_platform(wheel);
 
-  std::vector<const Subject*> cores = check_imports(wheel, neighbours);
+  std::vector<const Subject*> cores = check_imports(wheel, set);
   check_versions(wheel, set, cores);
   // An extension that opens its core at run time shows no link to it.
   if (cores.empty()) {

@@ -77,11 +77,12 @@ class MemorySource : public Source {
   explicit MemorySource(std::string_view bytes) : bytes_(bytes) {}
   std::uint64_t size() const override { return bytes_.size(); }
 
- private:
+ protected:
   std::string fetch(std::uint64_t offset, std::size_t count) override {
     return std::string(bytes_.substr(offset, count));
   }
 
+ private:
   std::string_view bytes_;
 };
 

@@ -13,6 +13,7 @@ void add_diff(Command& root);
 
 // Wheels
 void add_tag(Command& root);
+void add_inspect(Command& root);
 void add_verify(Command& root);
 
 // Releasing

@@ -37,6 +37,9 @@ void check_machines(const Contents& contents, const std::string& arch, const std
                     Report& report);
 void check_ceiling(const Contents& contents, const std::string& glibc, const std::string& promise,
                    Report& report);
+/// The oldest level, such as "2_28" and not below `floor`, that allows the binaries; "" if none does.
+std::string oldest_manylinux(const Contents& contents, const std::string& arch,
+                             const std::string& floor = {});
 void check_platforms(const Contents& contents, const std::string& tag_set, const Surroundings& surroundings,
                      Report& report);
 /// Needs only the members' names.
@@ -63,7 +66,7 @@ std::vector<const Subject*> neighbours_of(const Subject& wheel, const Subjects& 
 /// Whether this is one of torch's or CUDA's own wheels, which are no part of a project's release.
 bool is_external(const Subject& wheel);
 /// Checks what `wheel` imports, and returns the wheels that it is linked to.
-std::vector<const Subject*> check_imports(Subject& wheel, const std::vector<const Subject*>& neighbours);
+std::vector<const Subject*> check_imports(Subject& wheel, const Subjects& set);
 void check_versions(Subject& wheel, const Subjects& set, const std::vector<const Subject*>& cores);
 /// `cores` are where its GPU code is, if it has none itself.
 void check_sm(Subject& wheel, const std::vector<const Subject*>& cores);

@@ -29,6 +29,8 @@ struct Binary {
 
   /// The libraries that it needs, or is, whose version is CUDA's major, with that major.
   std::vector<std::pair<std::string, unsigned>> cuda_libraries() const;
+  /// Whether it is a library with kernels, none of which a GPU of this SM can run.
+  bool lacks_code_for(unsigned sm) const;
 };
 
 /// What one pass over a wheel's members finds.

@@ -13,7 +13,8 @@ namespace tebuild::wheel {
 struct Gpu {
   unsigned sm = 0;
   Strings names;
-  unsigned former_sm = 0;  // its number in older toolkits
+  unsigned former_sm = 0;      // its number in older toolkits
+  bool own_sass_only = false;  // Tegra does not run the SASS of its desktop relatives
 };
 const std::vector<Gpu>& known_gpus();
 

@@ -50,6 +50,8 @@ class Ceiling {
   bool complete_ = false;  // whether the table reaches this glibc and arch
 };
 
+/// "2_28" of that, of "2.28" or of "manylinux_2_28". Throws for anything else.
+std::string parse_manylinux(std::string_view text);
 /// The manylinux levels of an arch, oldest first.
 Strings manylinux_levels(const std::string& arch);
 /// Whether every Linux with that glibc has it; without a glibc, whether a recent one does.

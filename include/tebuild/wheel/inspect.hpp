@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "tebuild/wheel/contents.hpp"
+#include "tebuild/wheel/metadata.hpp"
+
+namespace tebuild::wheel {
+
+/// What is inside a wheel, whatever its name says.
+struct Inspection {
+  std::filesystem::path file;
+  Metadata metadata;
+  std::size_t members = 0;
+  std::uint64_t unpacked_size = 0;
+  Contents contents;
+};
+
+/// Throws FindingsError for an archive that cannot be opened; a damaged member is one of its findings.
+Inspection inspect(const std::filesystem::path& file);
+
+nlohmann::ordered_json as_json(const Inspection& inspection);
+std::string as_text(const Inspection& inspection);
+
+}  // namespace tebuild::wheel

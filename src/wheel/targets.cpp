@@ -1,0 +1,172 @@
+#include "tebuild/wheel/targets.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tebuild/base/log.hpp"
+#include "tebuild/model/manifest.hpp"
+#include "tebuild/model/names.hpp"
+#include "tebuild/model/versions.hpp"
+#include "tebuild/sys/files.hpp"
+#include "tebuild/wheel/archive.hpp"
+#include "tebuild/wheel/policy.hpp"
+
+namespace tebuild::wheel {
+namespace {
+
+struct Matches {
+  std::vector<const model::Target*> targets;
+  bool by_asset_name = false;
+};
+
+std::optional<model::Manifest> manifest_of(const std::filesystem::path& file) {
+  const std::filesystem::path path = file.parent_path() / model::manifest_file_name;
+  if (!std::filesystem::is_regular_file(path)) return std::nullopt;
+  try {
+    model::Manifest manifest = model::parse_manifest(sys::read_file(path), path.string());
+    if (manifest.file == file.filename() || manifest.asset == file.filename()) return manifest;
+  } catch (const Error& error) {
+    log::warning("{}; the wheel's name decides instead", error.what());  // other tools use that file name too
+  }
+  return std::nullopt;
+}
+
+bool is_asset_of(const model::Target& target, model::Variables values, const model::WheelName& name) {
+  if (!target.recipe || target.recipe->asset.empty()) return false;
+  values.try_emplace("version", model::public_version(name.version));
+  values.try_emplace("platform_tag", name.platform_tag);
+  return model::asset_name(target, values) == model::to_string(name);
+}
+
+/// Whether a local version such as "cu13torch2.11.0" names another torch than `torch`.
+bool names_another_torch(const std::string& local, const std::string& torch) {
+  const std::size_t at = local.find("torch");
+  if (at == std::string::npos || torch.empty()) return false;
+  const std::string rest = local.substr(at + 5);
+  const std::string named = model::minor_version(rest.substr(0, rest.find_first_not_of("0123456789.")));
+  return contains(named, ".") && named != model::minor_version(torch);
+}
+
+/// Whether nothing in the name speaks against the target.
+bool fits(const model::Target& target, const model::Variables& values, const model::WheelName& name) {
+  const auto value = [&](const char* key) { return values.contains(key) ? values.at(key) : ""; };
+  const auto differs = [](const std::string& wanted, const std::string& named) {
+    return !wanted.empty() && wanted != named;
+  };
+  const Platform platform = platforms_of(name.platform_tag).front();
+  const model::NameClaims claims = model::claims_of(name);
+  if (target.recipe) {
+    const model::WheelKind kind = target.recipe->kind;
+    if (kind == model::WheelKind::sdist || (kind == model::WheelKind::pure) != platform.arch.empty())
+      return false;
+    if (differs(model::normalize_name(value("package")), model::normalize_name(name.name))) return false;
+  }
+  return !(!platform.arch.empty() && differs(target.values.get("arch"), platform.arch)) &&
+         !(name.abi_tag.starts_with("cp") && differs(value("abi_tag"), name.abi_tag)) &&
+         !(!claims.cuda_majors.empty() &&
+           differs(value("cuda_major"), std::to_string(claims.cuda_majors[0]))) &&
+         !(claims.cxx11_abi &&
+           differs(target.values.get("cxx11_abi"), *claims.cxx11_abi ? "true" : "false")) &&
+         !names_another_torch(model::local_version(name.version), target.values.get("torch"));
+}
+
+Matches find_targets(const model::Project& project, const std::vector<model::Target>& targets,
+                     const std::filesystem::path& file, const model::WheelName& name) {
+  if (const std::optional<model::Manifest> manifest = manifest_of(file)) {
+    const auto target = std::ranges::find(targets, manifest->id, &model::Target::id);
+    if (target != targets.end()) {
+      model::Variables values = manifest->names;
+      values.merge(model::placeholders(project, *target));
+      return {{&*target}, is_asset_of(*target, values, name)};
+    }
+  }
+  Matches exact{{}, true};
+  Matches loose;
+  for (const model::Target& target : targets) {
+    const model::Variables values = model::placeholders(project, target);
+    if (is_asset_of(target, values, name)) exact.targets.push_back(&target);
+    if (fits(target, values, name)) loose.targets.push_back(&target);
+  }
+  return exact.targets.empty() ? loose : exact;
+}
+
+bool needs_core(const model::Target& target, const std::vector<model::Target>& targets) {
+  return std::ranges::any_of(targets, [&](const model::Target& other) {
+    return !other.is_companion() && contains(target.needs, other.id);
+  });
+}
+
+/// Returns whether anything had to go.
+bool keep_shared(Expectation& kept, const Expectation& other) {
+  bool dropped = kept.sm != other.sm;
+  std::erase_if(kept.sm, [&](const std::string& sm) { return !contains(other.sm, sm); });
+  const auto keep = [&](auto Expectation::*field) {
+    if (kept.*field == other.*field) return;
+    kept.*field = {};
+    dropped = true;
+  };
+  keep(&Expectation::arch);
+  keep(&Expectation::cuda_major);
+  keep(&Expectation::cxx11_abi);
+  keep(&Expectation::manylinux);
+  return dropped;
+}
+
+}  // namespace
+
+Expectation expectation_of(const model::Target& target) {
+  const model::Tuple& row = target.values;
+  Expectation expected;
+  expected.arch = row.get("arch");
+  if (row.get("cuda") != "cpu") {
+    expected.sm = split(row.get("sm"), ';');
+    expected.cuda_major = row.get("cuda").substr(0, row.get("cuda").find('.'));
+  }
+  if (row.has("cxx11_abi")) expected.cxx11_abi = row.get("cxx11_abi") == "true";
+  if (target.recipe) {
+    expected.manylinux = target.recipe->manylinux;
+    expected.prebuilt = !target.recipe->prebuilt.empty();
+  }
+  return expected;
+}
+
+Expectation expectation_in(const model::Project& project, const std::vector<model::Target>& targets,
+                           const std::filesystem::path& file, Diagnostics& findings) {
+  model::WheelName name;
+  try {
+    name = model::parse_wheel_name(file.filename().string());
+  } catch (const Error&) {
+    return {};  // verify() says what is wrong with the name
+  }
+  const Matches matches = find_targets(project, targets, file, name);
+  if (matches.targets.empty()) {
+    if (!is_listed("external_distributions", model::normalize_name(name.name))) {
+      findings.push_back({Severity::error,
+                          {file.string()},
+                          "target",
+                          "the release file asks for no such wheel",
+                          "`tebuild matrix --format table` lists what it asks for"});
+    }
+    return {};
+  }
+  Expectation expected = expectation_of(*matches.targets.front());
+  expected.has_asset_name = matches.by_asset_name;
+  bool dropped = false;
+  Strings ids;
+  for (const model::Target* target : matches.targets) {
+    dropped = keep_shared(expected, expectation_of(*target)) || dropped;
+    expected.has_core = expected.has_core || needs_core(*target, targets);
+    ids.push_back(target->id);
+  }
+  if (dropped) {
+    findings.push_back({Severity::unverified,
+                        {file.string()},
+                        "target",
+                        fmt::format("its name fits {}, so only what they share is checked", join(ids, ", ")),
+                        "keep its manifest.json beside it"});
+  }
+  return expected;
+}
+
+}  // namespace tebuild::wheel
