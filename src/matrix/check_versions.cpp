@@ -101,12 +101,11 @@ class VersionChecker {
 
   bool check_python() {
     const std::string& python = values_.get("python");
-    if (!python.empty() && !contains(python, ".")) {
-      report(Severity::error, "python", "bad-value",
-             fmt::format("python {} is ambiguous without its minor version", python), "write it like 3.12");
-      return false;
-    }
-    if (!version_less(table_.published_values("python").back(), minor_version(python))) return true;
+    if (!python.empty() && !contains(python, ".")) return false;  // reported when it was read
+    const auto reaches_it = [&](const TorchSeries& series) {
+      return !series.pythons.empty() && !version_less(series.pythons.back(), minor_version(python));
+    };
+    if (std::any_of(table_.torches().rbegin(), table_.torches().rend(), reaches_it)) return true;
     outside_table("python", true);
     return false;
   }

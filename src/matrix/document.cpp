@@ -55,7 +55,7 @@ Document::Document(std::string name, std::string bytes) : name_(std::move(name))
   for (std::size_t end = text_.find('\n'); end != std::string::npos; end = text_.find('\n', end + 1)) {
     line_starts_.push_back(end + 1);
   }
-  refuse_tabs();
+  refuse_false_indentation();
   parse();
 }
 

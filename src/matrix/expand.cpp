@@ -20,10 +20,16 @@ std::size_t bytes_of(const Value& value) {
 /// Adds up what an expansion would take, to refuse it before the memory is spent.
 class Budget {
  public:
-  explicit Budget(const Document& document) : document_(document) {}
+  explicit Budget(const Spec& spec) : document_(spec.document) {
+    const auto takes_every_tuple = [](const WheelSpec& wheel) {
+      return wheel.recipe.kind == model::WheelKind::extension && wheel.when.alternatives.empty();
+    };
+    rows_of_tuple_ =
+        std::max<std::size_t>(1, std::count_if(spec.wheels.begin(), spec.wheels.end(), takes_every_tuple));
+  }
 
   void add_grid(const Grid& grid, const Node& at) {
-    rows_ += grid.size();
+    rows_ += grid.size() * rows_of_tuple_;
     if (rows_ > limits::rows) refuse(at, "this expands past the limit of 1,000,000 rows");
     for (const Axis& axis : grid.axes()) {
       for (const Value& value : axis.values)
@@ -47,6 +53,7 @@ class Budget {
   }
 
   const Document& document_;
+  std::size_t rows_of_tuple_ = 1;
   std::size_t rows_ = 0;
   std::size_t bytes_ = 0;
   std::size_t matches_ = 0;
@@ -61,7 +68,7 @@ struct Extra {
 class Expander {
  public:
   Expander(Expansion& expansion, const Changes& changes)
-      : expansion_(expansion), spec_(*expansion.spec), changes_(changes), budget_(spec_.document) {}
+      : expansion_(expansion), spec_(*expansion.spec), changes_(changes), budget_(spec_) {}
 
   void run() {
     std::vector<const Block*> entries;
@@ -187,7 +194,7 @@ class Expander {
     std::set<const Block*> result;
     if (changes_.set.empty() || spec_.includes.empty()) return result;
     const Grid written(spec_.matrix.axes);
-    Budget(spec_.document).add_grid(written, *spec_.matrix.node);
+    Budget(spec_).add_grid(written, *spec_.matrix.node);
     const std::size_t dropped = expansion_.dropped.size();
     const std::vector<bool> alive = surviving_combinations(written);
     expansion_.dropped.resize(dropped);

@@ -4,6 +4,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <sstream>
 #include <unordered_map>
@@ -36,6 +37,11 @@ bool is_utf8(std::string_view text) {
   document.refuse(at, "limit",
                   fmt::format("the nesting is deeper than the limit of {} levels", limits::nesting),
                   "flatten it, or close the brackets that are open");
+}
+
+[[noreturn]] void refuse_count(const Document& document, const Node& at) {
+  document.refuse(at, "limit", "the file has more values than the limit of 200,000",
+                  "write its rows as axes rather than one by one");
 }
 
 /// Builds nodes from the parser's events. yaml-cpp's own tree hides duplicate keys and aliases.
@@ -96,6 +102,7 @@ class TreeBuilder : public YAML::EventHandler {
     node.line = mark.line + 1;
     node.column = mark.column + 1;
     node.weight = node_weight;
+    if (nodes_.size() > limits::values) refuse_count(document_, node);
     if (anchor != YAML::NullAnchor) {
       node.anchor = anchor_name_;
       anchors_[anchor] = &node;
@@ -183,33 +190,62 @@ class TreeBuilder : public YAML::EventHandler {
   const Node* root_ = nullptr;
 };
 
-/// yaml-cpp queues a token for every open bracket before it reports the first, which takes too
-/// much memory for a file of nothing else. Brackets in quotes count too, hence the wide margin.
-void refuse_open_brackets(const Document& document, std::string_view text) {
+/// yaml-cpp queues all the tokens between two brackets before it reports the first, so the limits
+/// cannot wait for its events. Brackets in quotes count too, hence the wide margin.
+void refuse_long_flows(const Document& document, std::string_view text) {
   constexpr int most_open = 2000;
   Node at{.line = 1};
   int open = 0;
+  std::size_t commas = 0;
   for (const char c : text) {
     at.line += c == '\n' ? 1 : 0;
     at.column = c == '\n' ? 0 : at.column + 1;
     open = c == '[' || c == '{' ? open + 1 : c == ']' || c == '}' ? std::max(open - 1, 0) : open;
     if (open > most_open) refuse_nesting(document, at);
+    if (open > 0 && c == ',' && ++commas > limits::values) refuse_count(document, at);
   }
+}
+
+/// JSON writes a character past U+FFFF as two escapes, which yaml-cpp refuses. YAML has one for it.
+std::string with_yaml_escapes(std::string json) {
+  constexpr std::size_t pair_length = 12;
+  const auto unit_at = [&](std::size_t place) {
+    unsigned unit = 0;
+    if (json.compare(place, 2, "\\u") == 0) std::from_chars(&json[place + 2], &json[place + 6], unit, 16);
+    return unit;
+  };
+  std::string yaml;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    if (json[i] == '\\' && i + pair_length <= json.size() && unit_at(i) >> 10 == 0x36 &&
+        unit_at(i + 6) >> 10 == 0x37) {
+      yaml += fmt::format("\\U{:08X}", 0x10000 + ((unit_at(i) & 0x3FF) << 10) + (unit_at(i + 6) & 0x3FF));
+      i += pair_length - 1;
+      continue;
+    }
+    yaml += json[i];
+    if (json[i] == '\\' && i + 1 < json.size()) yaml += json[++i];
+  }
+  return yaml;
 }
 
 }  // namespace
 
-void Document::refuse_tabs() const {
-  if (!contains(text_, "\t") || trim(text_).starts_with('{')) return;  // JSON may be indented with tabs
+void Document::refuse_false_indentation() const {
+  constexpr std::string_view no_break_space = "\xC2\xA0";  // as in text copied from a web page
+  if (!contains(text_, "\t") && !contains(text_, no_break_space)) return;
+  if (trim(text_).starts_with('{')) return;           // JSON may be indented with tabs
   std::size_t block_indent = std::string_view::npos;  // of the line that opened a `|` or `>` text
   for (int number = 1; static_cast<std::size_t>(number) <= line_starts_.size(); ++number) {
     const std::string_view whole = line(number);
     const std::string_view content = trim(whole);
     const std::size_t spaces = whole.find_first_not_of(' ');
     if (content.empty() || content.starts_with('#') || spaces > block_indent) continue;
-    if (whole[spaces] == '\t') {
+    const bool is_tab = whole[spaces] == '\t';
+    if (is_tab || whole.substr(spaces).starts_with(no_break_space)) {
       refuse({.line = number, .column = static_cast<int>(spaces) + 1}, "syntax",
-             "this line is indented with a tab, which YAML does not allow", "indent with spaces");
+             fmt::format("this line is indented with a {}, which YAML does not allow",
+                         is_tab ? "tab" : "no-break space"),
+             "indent with spaces");
     }
     const std::string_view last_word = content.substr(content.rfind(' ') + 1);
     block_indent = last_word.starts_with('|') || last_word.starts_with('>') ? spaces : std::string_view::npos;
@@ -217,8 +253,8 @@ void Document::refuse_tabs() const {
 }
 
 void Document::parse() {
-  refuse_open_brackets(*this, text_);
-  std::istringstream stream(text_);
+  refuse_long_flows(*this, text_);
+  std::istringstream stream(trim(text_).starts_with('{') ? with_yaml_escapes(text_) : text_);
   TreeBuilder builder(*this, nodes_);
   try {
     YAML::Parser parser(stream);

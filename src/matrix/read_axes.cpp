@@ -160,6 +160,12 @@ std::vector<Value> values_of(const Spec& spec, const std::string& key, const std
   }
   if (!values.empty()) return values;
   spelling = model::canonical(key, text);
+  if (key == "python" && spelling.problem.empty() && !contains(spelling.text, ".")) {
+    spelling = {text, fmt::format("python {} is ambiguous without its minor version", text),
+                "write it like 3.12"};
+  }
+  if (!spelling.problem.empty() && key != "sm" && contains(text, ", "))
+    spelling.fix = fmt::format("write a list: [{}]", text);
   return {{model::Tuple({{key, spelling.text}}), node}};
 }
 

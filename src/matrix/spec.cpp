@@ -76,7 +76,8 @@ void read_require(Spec& spec, const Node& section) {
 Case read_case(Spec& spec, const Node& node, const Strings& placeholders, std::string separator) {
   Case result;
   const Node* value = node.is_map() ? nullptr : &node;
-  if (node.is_map()) {
+  const bool is_bare_placeholder = node.fields.size() == 1 && node.fields.front().value->is_null();
+  if (node.is_map() && !is_bare_placeholder) {
     for (const auto& [key, child] : spec.reader.fields(node, "a case", {"when", "value", "join"})) {
       if (key->text == "when") result.when = read_condition(spec, *child, !placeholders.empty());
       if (key->text == "join") separator = spec.reader.text(*child);

@@ -105,6 +105,10 @@ class TargetMaker {
     for (std::uint32_t i = 0; i < expansion_.tuples.size(); ++i) {
       if (matches(wheel.when, expansion_.tuples[i].values)) members.push_back(i);
     }
+    if ((extension_rows_ += members.size()) > limits::rows) {
+      spec_.document.refuse(*wheel.node, "limit", "this wheel expands past the limit of 1,000,000 rows",
+                            "shorten the axes, or split the file");
+    }
     for (const std::uint32_t i : members) {
       add_target(wheel, wheel.recipe.name + "-" + expansion_.tuples[i].id, expansion_.tuples[i].values, {i});
     }
@@ -147,6 +151,7 @@ class TargetMaker {
   Spec& spec_;
   std::map<std::string, Strings> cores_;  // by wheel: the id of each tuple's core, or ""
   std::set<std::string> companions_;
+  std::size_t extension_rows_ = 0;
   std::unordered_set<std::string> ids_;
   std::map<std::vector<const Override*>, std::shared_ptr<const model::Recipe>> recipes_;
 };
@@ -162,15 +167,7 @@ void make_targets(Expansion& expansion) {
     }
     return;
   }
-  const auto is_extension = [](const WheelSpec& wheel) {
-    return wheel.recipe.kind == model::WheelKind::extension;
-  };
-  if (std::count_if(spec.wheels.begin(), spec.wheels.end(), is_extension) * expansion.tuples.size() >
-      limits::rows) {
-    spec.document.refuse(*spec.wheels.back().node, "limit",
-                         "the wheels expand past the limit of 1,000,000 rows",
-                         "shorten the axes, or split the file");
-  }
+
   TargetMaker maker(expansion);
   for (const WheelSpec& wheel : spec.wheels) maker.add(wheel);
 }

@@ -15,6 +15,7 @@ namespace tebuild::matrix {
 /// What a release file may ask for. docs/release-file.md states these.
 namespace limits {
 inline constexpr std::size_t file_bytes = 1 << 20;
+inline constexpr std::size_t values = 200'000;
 inline constexpr int nesting = 32;
 inline constexpr std::size_t alias_weight = 16 << 20;  // bytes, with 32 for each node
 inline constexpr std::size_t rows = 1'000'000;
@@ -78,7 +79,7 @@ class Document {
 
  private:
   void decode();
-  void refuse_tabs() const;
+  void refuse_false_indentation() const;
   void parse();
 
   std::string name_;
