@@ -79,6 +79,14 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string quoted_lines(std::string_view text) {
+  std::string quoted;
+  for (const std::string& line : split(text, '\n')) {
+    if (!line.empty()) quoted += "\n  | " + printable(replace_all(line, "\t", "    "));
+  }
+  return quoted;
+}
+
 std::string shell_words(const Strings& argv) {
   Strings words;
   for (const std::string& word : argv) {

@@ -16,6 +16,11 @@ void define_commands([[maybe_unused]] Command& root) {
   add_diff(root);
 
   // Building
+  add_wheel(root);
+  add_shell(root);
+  add_lock(root);
+  add_image(root);
+  add_cache(root);
 
   // Wheels
   add_tag(root);
@@ -41,7 +46,8 @@ ExitCode run_and_report(int argc, const char* const* argv) {
     for (const Diagnostic& finding : error.findings()) std::fputs(as_text(finding).c_str(), stderr);
     return error.code();
   } catch (const Error& error) {
-    log::error("{}{}{}", error.what(), error.remedy().empty() ? "" : "\n  fix: ", error.remedy());
+    const std::string fix = error.remedy().empty() ? "" : "\n  fix: " + error.remedy();
+    log::error("{}{}{}", error.what(), quoted_lines(error.excerpt), fix);
     return error.code();
   } catch (const std::system_error& error) {
     log::error("{}", error.what());

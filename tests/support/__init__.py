@@ -12,6 +12,7 @@ SHARED = ROOT.parent / "shared"
 def clean_environment(extra=None):
     """The caller's environment, less whatever would let a test write to a real GitHub job or release."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "GH_"))}
+    kept["UV_PYTHON_DOWNLOADS"] = "never"
     return {**kept, **{k: str(v) for k, v in (extra or {}).items()}}
 
 

@@ -23,6 +23,9 @@ class Error : public std::runtime_error {
   ExitCode code() const { return code_; }
   const std::string& remedy() const { return remedy_; }
 
+  /// Lines of some program's output that show the cause.
+  std::string excerpt;
+
  private:
   ExitCode code_;
   std::string remedy_;

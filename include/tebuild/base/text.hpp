@@ -21,6 +21,8 @@ bool contains(const Strings& items, std::string_view item);
 
 /// Control characters as escapes, so that a value cannot start a line of its own or steer a terminal.
 std::string printable(std::string_view text);
+/// Each line as "\n  | line", to follow a message.
+std::string quoted_lines(std::string_view text);
 /// A command as a person would type it. For display only: nothing runs it.
 std::string shell_words(const Strings& argv);
 /// "1.4 GB"

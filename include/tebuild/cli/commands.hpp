@@ -10,6 +10,11 @@ void add_validate(Command& root);
 void add_diff(Command& root);
 
 // Building
+void add_wheel(Command& root);
+void add_shell(Command& root);
+void add_lock(Command& root);
+void add_image(Command& root);
+void add_cache(Command& root);
 
 // Wheels
 void add_tag(Command& root);

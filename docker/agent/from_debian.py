@@ -1,0 +1,25 @@
+"""The emulator part: qemu-user and the target's C library, unpacked from Debian's packages."""
+
+import tempfile
+from pathlib import Path
+
+from .download import run_client
+from .protocol import Json, run
+
+APT = ["apt-get", "-o", "Acquire::Retries=3", "-o", "APT::Sandbox::User=root"]
+
+
+def install(part: Json, _job: Json) -> Json:
+    folder = Path(part["path"])
+    packages = []
+    with tempfile.TemporaryDirectory() as scratch:
+        run_client([*APT, "-o", "APT::Update::Error-Mode=any", "update"], "reading Debian's package lists")
+        run_client([*APT, "download", *(part["pins"] or part["specs"])], "fetching qemu", cwd=scratch)
+        for package in sorted(Path(scratch).glob("*.deb")):
+            run(["dpkg-deb", "--extract", package, folder], f"unpacking {package.name}")
+            name, version, _ = package.name.split("_")
+            packages.append(f"{name}={version.replace('%3a', ':')}")
+    for program in (folder / "usr/bin").iterdir():
+        if program.name != f"qemu-{part['target']}-static":
+            program.unlink()
+    return {"packages": packages}

@@ -1,0 +1,101 @@
+"""The target's Python: a virtual environment over the parts, under qemu if its arch is foreign."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import subprocess
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from .links import link_into
+from .protocol import JOB, ROOT, Json, run
+
+VENV = ROOT / "venv"
+PYTHON = VENV / "bin/python"
+# No Python version in the path, so that the compiler cache hits from one Python to the next.
+SITE = ROOT / "site"
+
+# A server CPU without pointer authentication or SVE, both of which are slow to emulate.
+QEMU_CPUS = {"aarch64": "neoverse-n1", "x86_64": "max"}
+
+DESCRIBE_TORCH = """
+import json, torch
+print(json.dumps({"version": str(torch.__version__), "cuda": torch.version.cuda or "cpu",
+                  "cxx11_abi": bool(torch._C._GLIBCXX_USE_CXX11_ABI)}))
+"""
+
+
+def emulator(job: Json) -> list[str]:
+    if not job["emulator"]:
+        return []
+    arch, part = job["arch"], job["emulator"]
+    return [f"{part}/usr/bin/qemu-{arch}-static", "-cpu", QEMU_CPUS[arch], "-L", f"{part}/usr/{arch}-linux-gnu"]
+
+
+def python_command(job: Json) -> list[str]:
+    return [*emulator(job), job["python_program"]]
+
+
+def describe_torch(python: list[str], env: Mapping[str, str]) -> Json:
+    output = run([*python, "-W", "ignore", "-c", DESCRIBE_TORCH], "importing torch", env=env, stdout=subprocess.PIPE)
+    facts: Json = json.loads(output.splitlines()[-1])
+    return facts
+
+
+def given_wheels() -> list[Path]:
+    return sorted(JOB.glob("wheels/*.whl"))
+
+
+def site_packages(job: Json) -> Path:
+    return VENV / f"lib/python{job['python']}/site-packages"
+
+
+def write_launcher(job: Json) -> None:
+    program = Path(job["python_program"]).resolve()
+    PYTHON.parent.mkdir(parents=True)
+    if job["emulator"]:
+        # With -0, sys.executable is this script: child Pythons start with no binfmt registration.
+        PYTHON.write_text(f'#!/bin/sh\nexec {shlex.join(emulator(job))} -0 "$0" {shlex.quote(str(program))} "$@"\n')
+        PYTHON.chmod(0o755)
+    else:
+        PYTHON.symlink_to(program)
+    for alias in {"python3", f"python{job['python']}", f"python{job['python'].rstrip('t')}"}:
+        PYTHON.with_name(alias).symlink_to("python")
+    (VENV / "pyvenv.cfg").write_text(f"home = {program.parent}\ninclude-system-site-packages = false\n")
+
+
+def distribution_of(entry: Path) -> str:
+    return re.sub(r"[_.]+", "-", entry.name.split("-")[0].lower()) if entry.suffix == ".dist-info" else ""
+
+
+def link_part(part: Path) -> None:
+    """Adds the packages of a part, except those of which an earlier part had another version."""
+    present = {distribution_of(entry) for entry in SITE.iterdir()} - {""}
+    hidden = {"bin", "part.json"}
+    for entry in part.iterdir():
+        if distribution_of(entry) in present:
+            hidden.add(entry.name)
+            record = entry / "RECORD"
+            tops = {line.split(",")[0].split("/")[0] for line in record.read_text().splitlines()} if record.exists() else set()
+            hidden |= {top for top in tops if (part / top / "__init__.py").exists() and top != "nvidia"}
+    link_into(SITE, (entry for entry in part.iterdir() if entry.name not in hidden))
+    link_into(PYTHON.parent, part.glob("bin/*"))
+
+
+def create_venv(job: Json) -> None:
+    """One site-packages, as after a real install, so that an RPATH such as $ORIGIN/../nvidia works."""
+    write_launcher(job)
+    SITE.mkdir()
+    site_packages(job).parent.mkdir(parents=True)
+    site_packages(job).symlink_to(SITE)
+    # The wheels' own folders must be real ones, even where a part has a namespace of that name.
+    for wheel in given_wheels():
+        with zipfile.ZipFile(wheel) as archive:
+            for folder in {name.rpartition("/")[0] for name in archive.namelist()}:
+                if not folder.split("/")[0].endswith((".dist-info", ".data")):
+                    (SITE / folder).mkdir(parents=True, exist_ok=True)
+    for part in job["site"] + job["image_site"]:
+        link_part(Path(part))

@@ -1,0 +1,21 @@
+"""Merges read-only folders into one tree of symbolic links."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def link_into(destination: Path, entries: Iterable[Path]) -> None:
+    """What is there first wins. Two folders of one name become a real folder with both contents."""
+    destination.mkdir(parents=True, exist_ok=True)
+    for entry in entries:
+        link = destination / entry.name
+        if not link.is_symlink() and not link.exists():
+            link.symlink_to(entry)
+        elif link.is_dir() and entry.is_dir():
+            if link.is_symlink():
+                earlier = link.readlink()
+                link.unlink()
+                link_into(link, earlier.iterdir())
+            link_into(link, entry.iterdir())

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "tebuild/model/manifest.hpp"
+
+/// OUT/<id>/: the manifest is written last and removed first, so it vouches for what lies beside it.
+namespace tebuild::builder {
+
+/// The folder's manifest, if the files that it names are there and whole.
+std::optional<model::Manifest> finished_output(const std::filesystem::path& folder);
+/// Removes an earlier build's manifest, wheels and half-written files.
+void clear_output(const std::filesystem::path& folder);
+void deliver(const std::filesystem::path& file, const model::Manifest& manifest, const std::filesystem::path& folder);
+
+}  // namespace tebuild::builder

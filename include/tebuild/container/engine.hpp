@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "tebuild/base/text.hpp"
+
+namespace tebuild::container {
+
+/// On every image, volume and container that tebuild makes; nothing without it is ever removed.
+inline constexpr const char* own_label = "dev.tebuild";
+
+struct ImageInfo {
+  std::string id;
+  std::string arch;    // x86_64 or aarch64
+  std::string digest;  // NAME@sha256:…, for one that came from a registry
+  std::uint64_t size = 0;
+};
+
+/// "linux/arm64" for aarch64.
+std::string platform_of(const std::string& arch);
+
+/// Docker or Podman, driven through its own command line so that contexts and DOCKER_HOST work.
+class Engine {
+ public:
+  /// With no `program`, the first of docker and podman that answers. `url` names a remote engine.
+  static Engine find(const std::string& program, const std::string& url);
+
+  bool is_podman() const { return podman_; }
+  const std::string& arch() const { return arch_; }
+  /// "podman 4.3.1"
+  const std::string& description() const { return description_; }
+
+  Strings command(const Strings& args) const;
+  /// Returns stdout. Throws, with the engine's own words, if it fails.
+  std::string call(const Strings& args) const;
+  /// For clean-up: goes on after an interrupt, within a time limit, and never throws.
+  std::optional<std::string> try_call(const Strings& args) const noexcept;
+  bool answers() const;
+
+  std::optional<ImageInfo> inspect_image(const std::string& name) const;
+  void remove_container(const std::string& name) const noexcept;
+  /// A name and labels by which `remove_orphans` knows a container of this run.
+  Strings naming_arguments(std::string& name) const;
+  /// Removes the containers of runs that were killed. Returns how many.
+  int remove_orphans() const;
+
+ private:
+  Strings prefix_;
+  Strings limits_;
+  bool podman_ = false;
+  std::string arch_;
+  std::string description_;
+};
+
+}  // namespace tebuild::container

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+namespace tebuild::sys {
+
+/// Keeps other runs out of a folder, which it makes if need be. The kernel ends it with the process.
+class FolderLock {
+ public:
+  /// `while_waiting` is called a few times a second until the lock is free, and may throw.
+  FolderLock(const std::filesystem::path& folder, const std::function<void()>& while_waiting);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace tebuild::sys

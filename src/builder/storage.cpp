@@ -1,0 +1,91 @@
+#include "tebuild/builder/storage.hpp"
+
+#include <fmt/core.h>
+
+#include "tebuild/base/log.hpp"
+#include "tebuild/base/table.hpp"
+
+namespace tebuild::builder {
+namespace {
+
+constexpr std::array cache_subfolders = {"ccache", "fetched", "unpacked-sdists"};
+
+Strings own_images(const container::Engine& engine) {
+  Strings names = split(trim(engine.call({"images", "--format={{.Repository}}:{{.Tag}}"})), '\n');
+  std::erase_if(names, [](const std::string& name) { return !name.starts_with("localhost/tebuild-"); });
+  return names;
+}
+
+bool has_volume(const container::Engine& engine, const std::string& name) {
+  return engine.try_call({"volume", "inspect", name}).has_value();
+}
+
+}  // namespace
+
+std::string describe(const std::vector<Stored>& stored, bool as_json) {
+  Table table{{"kind", "size", "name"}};
+  Json entries = Json::array();
+  for (const Stored& entry : stored) {
+    table.rows.push_back({entry.kind, human_size(entry.size), entry.name});
+    entries.push_back({{"kind", entry.kind}, {"name", entry.name}, {"size", entry.size}});
+  }
+  return as_json ? json_text({{"entries", entries}}) : as_text(table);
+}
+
+std::vector<Stored> list_images(Site& site, Journal& journal) {
+  const container::Engine& engine = site.engine();
+  std::vector<Stored> stored;
+  for (const std::string& name : own_images(engine)) {
+    if (const auto image = engine.inspect_image(name)) stored.push_back({"image", name, image->size});
+  }
+  if (!has_volume(engine, packages_volume)) return stored;
+  journal.begin("measuring");
+  const Json found = site.run(site.download_job("store.inventory", journal), journal);
+  for (const auto& part : found.at("parts").items()) stored.push_back({"part", part.key(), part.value().at("size")});
+  stored.push_back({"total", "all parts and their downloads, on disk", found.at("size")});
+  return stored;
+}
+
+Strings prune_images(const container::Engine& engine, bool base_too) {
+  engine.remove_orphans();
+  Strings removed;
+  const auto remove = [&](const std::string& kind, const std::string& name) {
+    if (engine.try_call({kind, "rm", name})) {
+      removed.push_back(name);
+    } else {
+      log::warning("{} is in use, and stays", name);
+    }
+  };
+  for (const char* volume : {packages_volume, compilers_volume, ccache_volume}) {
+    if (has_volume(engine, volume)) remove("volume", volume);
+  }
+  // Newest first, and so each layer before the one under it.
+  for (const std::string& name : own_images(engine)) {
+    if ((base_too || !name.starts_with("localhost/tebuild-base:")) && engine.inspect_image(name)) remove("image", name);
+  }
+  return removed;
+}
+
+std::vector<Stored> list_cache(const std::filesystem::path& cache) {
+  std::vector<Stored> stored;
+  for (const char* name : cache_subfolders) {
+    Stored& entry = stored.emplace_back(Stored{name, (cache / name).string()});
+    std::error_code absent;
+    for (const auto& file : std::filesystem::recursive_directory_iterator(cache / name, absent)) {
+      if (!file.is_symlink() && file.is_regular_file()) entry.size += file.file_size();
+    }
+  }
+  return stored;
+}
+
+Strings prune_cache(const std::filesystem::path& cache) {
+  Strings removed;
+  // `--cache` could name any folder, and what another program keeps there is not ours to remove.
+  if (!std::filesystem::exists(cache / cache_marker)) return removed;
+  for (const char* name : cache_subfolders) {
+    if (std::filesystem::remove_all(cache / name) > 0) removed.push_back((cache / name).string());
+  }
+  return removed;
+}
+
+}  // namespace tebuild::builder

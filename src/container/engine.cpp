@@ -1,0 +1,145 @@
+#include "tebuild/container/engine.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <atomic>
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "tebuild/base/error.hpp"
+#include "tebuild/base/log.hpp"
+#include "tebuild/sys/owner.hpp"
+#include "tebuild/sys/process.hpp"
+
+namespace tebuild::container {
+namespace {
+
+constexpr auto patience_for_clean_up = std::chrono::seconds(60);
+constexpr std::string_view name_prefix = "tebuild-";
+
+std::string machine_name(const std::string& go_arch) {
+  return go_arch == "amd64" ? "x86_64" : go_arch == "arm64" ? "aarch64" : go_arch;
+}
+
+/// Podman 4 asks for higher limits than a sandbox or a container may have, and then cannot start.
+Strings limits_within_ours() {
+  constexpr rlim_t podman_default = 1048576;
+  Strings arguments;
+  for (const auto& [name, resource] : {std::pair("nofile", RLIMIT_NOFILE), std::pair("nproc", RLIMIT_NPROC)}) {
+    rlimit ours{};
+    getrlimit(resource, &ours);
+    arguments.push_back(fmt::format("--ulimit={0}={1}:{1}", name, std::min(ours.rlim_max, podman_default)));
+  }
+  return arguments;
+}
+
+}  // namespace
+
+std::string platform_of(const std::string& arch) { return arch == "aarch64" ? "linux/arm64" : "linux/amd64"; }
+
+Engine Engine::find(const std::string& program, const std::string& url) {
+  if (!program.empty() && program != "docker" && program != "podman") {
+    throw Error(ExitCode::usage, "there is no engine called " + printable(program), "use docker or podman");
+  }
+  Strings reasons;
+  for (const std::string& name : program.empty() ? Strings{"docker", "podman"} : Strings{program}) {
+    if (!sys::find_program(name)) {
+      reasons.push_back(name + " is not installed");
+      continue;
+    }
+    Engine engine;
+    engine.prefix_ = {name};
+    if (!url.empty()) engine.prefix_.push_back((name == "docker" ? "--host=" : "--url=") + url);
+    const sys::ProcessResult answer = sys::run({.argv = engine.command({"version", "--format", "{{json .}}"})});
+    const auto json = nlohmann::json::parse(answer.out, nullptr, false);
+    if (!answer.ok() || !json.is_object()) {
+      reasons.push_back(fmt::format("{} does not answer ({})", name, printable(trim(answer.err))));
+      continue;
+    }
+    // By its answer and not by its name, since `docker` may be Podman's shim.
+    const auto& side = json.value("Server", nlohmann::json()).is_object() ? json["Server"] : json.at("Client");
+    engine.podman_ = side.contains("OsArch");
+    engine.arch_ = machine_name(engine.podman_ ? split(side.value("OsArch", "/"), '/').back() : side.value("Arch", ""));
+    engine.description_ = (engine.podman_ ? "podman " : "docker ") + side.value("Version", "");
+    if (name == "podman" && url.empty() && !json.contains("Server")) {
+      engine.limits_ = limits_within_ours();
+      // crun refuses a host that has both versions of cgroups.
+      if (std::filesystem::exists("/sys/fs/cgroup/unified") && sys::find_program("runc")) engine.prefix_.emplace_back("--runtime=runc");
+    }
+    return engine;
+  }
+  throw Error(ExitCode::environment, "no container engine: " + join(reasons, "; "),
+              "start Docker, or install Podman (`sudo apt-get install podman`); `tebuild doctor` says more");
+}
+
+Strings Engine::command(const Strings& args) const {
+  Strings argv = prefix_;
+  argv.insert(argv.end(), args.begin(), args.end());
+  if (args.front() == "run" || args.front() == "build") {
+    argv.insert(argv.begin() + static_cast<long>(prefix_.size()) + 1, limits_.begin(), limits_.end());
+  }
+  return argv;
+}
+
+std::string Engine::call(const Strings& args) const {
+  const sys::ProcessResult result = sys::run({.argv = command(args)});
+  if (!result.ok()) {
+    throw Error(ExitCode::environment, fmt::format("`{} {}` failed: {}", prefix_.front(), args.front(), trim(result.err)),
+                "check the engine with `tebuild doctor`");
+  }
+  return result.out;
+}
+
+std::optional<std::string> Engine::try_call(const Strings& args) const noexcept {
+  try {
+    const auto end = std::chrono::steady_clock::now() + patience_for_clean_up;
+    sys::ProcessResult result =
+        sys::run({.argv = command(args), .should_stop = [end] { return std::chrono::steady_clock::now() > end; }});
+    if (result.ok()) return std::move(result.out);
+    log::debug("{}", trim(result.err));
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+bool Engine::answers() const { return try_call({"version"}).has_value(); }
+
+std::optional<ImageInfo> Engine::inspect_image(const std::string& name) const {
+  const auto answer = try_call({"image", "inspect", "--", name});
+  const auto json = nlohmann::json::parse(answer.value_or(""), nullptr, false);
+  if (!json.is_array() || json.empty()) return std::nullopt;
+  const auto& image = json[0];
+  ImageInfo info{.id = replace_all(image.value("Id", ""), "sha256:", ""),
+                 .arch = machine_name(image.value("Architecture", "")),
+                 .size = image.value("Size", std::uint64_t{0})};
+  for (const auto& digest : image.value("RepoDigests", nlohmann::json())) {
+    if (!digest.get<std::string>().starts_with("localhost/")) info.digest = digest;
+  }
+  return info;
+}
+
+void Engine::remove_container(const std::string& name) const noexcept {
+  try_call({"rm", "--force", "--volumes", name});
+}
+
+Strings Engine::naming_arguments(std::string& name) const {
+  static std::atomic<int> serial = 0;
+  name = fmt::format("{}{}-{}", name_prefix, sys::owner_token(), serial++);
+  return {"--name=" + name, fmt::format("--label={}", own_label), "--stop-timeout=0"};
+}
+
+int Engine::remove_orphans() const {
+  int removed = 0;
+  const Strings list = {"ps", "--all", fmt::format("--filter=label={}", own_label), "--format={{.Names}}"};
+  for (const std::string& name : split(trim(call(list)), '\n')) {
+    if (name.starts_with(name_prefix) && sys::owner_is_gone(name.substr(name_prefix.size()))) {
+      remove_container(name);
+      ++removed;
+    }
+  }
+  return removed;
+}
+
+}  // namespace tebuild::container
