@@ -96,6 +96,7 @@ LogReading read_failed_log(std::istream& log) {
   std::deque<std::string> recent;
   std::size_t still_wanted = 0;
   for (std::string line; std::getline(log, line);) {
+    if (line.starts_with("+ ") || line.starts_with("--> ")) continue;  // our own commands and progress
     const Sign* sign = sign_in(line);
     if (line.size() > longest_line) line = line.substr(0, longest_line) + " ...";
     if (sign != nullptr && (best == nullptr || sign->rank < best->rank)) {

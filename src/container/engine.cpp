@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/error.hpp"
@@ -24,14 +25,14 @@ std::string machine_name(const std::string& go_arch) {
 
 /// Podman 4 asks for higher limits than a sandbox or a container may have, and then cannot start.
 Strings limits_within_ours() {
-  constexpr rlim_t podman_default = 1048576;
-  Strings arguments;
-  for (const auto& [name, resource] : {std::pair("nofile", RLIMIT_NOFILE), std::pair("nproc", RLIMIT_NPROC)}) {
-    rlimit ours{};
-    getrlimit(resource, &ours);
-    arguments.push_back(fmt::format("--ulimit={0}={1}:{1}", name, std::min(ours.rlim_max, podman_default)));
-  }
-  return arguments;
+  rlimit files{};
+  rlimit processes{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  getrlimit(RLIMIT_NPROC, &processes);
+  rlim_t most_processes = 32768;
+  std::ifstream("/proc/sys/kernel/pid_max") >> most_processes;
+  return {fmt::format("--ulimit=nofile={0}:{0}", std::min<rlim_t>(files.rlim_max, 1048576)),
+          fmt::format("--ulimit=nproc={0}:{0}", std::min(processes.rlim_max, most_processes))};
 }
 
 }  // namespace
