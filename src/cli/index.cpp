@@ -45,7 +45,7 @@ void add_index(Command& root) {
                                     "tebuild index --out site --base-url https://acme.github.io/demo/");
   add_selection_options(command, options->file, options->selection);
   command.option("--prebuilt", options->prebuilt, "A wheel that was taken as prebuilt, and is left out")
-      .value_name("NAME=FILE|REQUIREMENT");
+      .value_name("NAME[=FILE|REQUIREMENT]");
   command.option("--dir", options->folder, "The output folder of `tebuild wheel`").value_name("DIR");
   command.option("--out", options->out, "The site's folder; earlier versions in it are kept")
       .value_name("DIR");

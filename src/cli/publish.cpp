@@ -116,7 +116,7 @@ void add_publish(Command& root) {
                       "GITHUB_TOKEN=... tebuild publish --tag v1.2.0");
   add_selection_options(command, options->file, options->selection);
   command.option("--prebuilt", options->prebuilt, "A wheel that was taken as prebuilt, and is left out")
-      .value_name("NAME=FILE|REQUIREMENT");
+      .value_name("NAME[=FILE|REQUIREMENT]");
   command.option("--tag", options->publication.tag, "The release's tag").required().value_name("TAG");
   command.option("--dir", options->folder, "The output folder of `tebuild wheel`").value_name("DIR");
   command.option("--repository", options->repository, "Instead of project.repository or GITHUB_REPOSITORY")

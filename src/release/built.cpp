@@ -88,7 +88,7 @@ void mark_prebuilt(matrix::Release& release, const Strings& assignments) {
     const auto is_named = [&](const model::Target& target) {
       return target.recipe && target.recipe->name == name;
     };
-    if (assignment.size() <= name.size() + 1 || std::ranges::none_of(release.universe, is_named)) {
+    if (std::ranges::none_of(release.universe, is_named)) {
       throw Error(ExitCode::usage,
                   fmt::format("--prebuilt {} names no wheel of the release file", printable(assignment)),
                   "write it like --prebuilt core=FILE or --prebuilt core=REQUIREMENT");
@@ -97,7 +97,8 @@ void mark_prebuilt(matrix::Release& release, const Strings& assignments) {
       for (model::Target& target : *targets) {
         if (!is_named(target)) continue;
         const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
-        recipe->prebuilt = assignment.substr(name.size() + 1);
+        recipe->prebuilt =
+            assignment.size() > name.size() + 1 ? assignment.substr(name.size() + 1) : "{package}=={version}";
         target.recipe = recipe;
       }
     }

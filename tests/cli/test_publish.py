@@ -106,6 +106,8 @@ def test_an_incomplete_set_is_refused_naming_the_target(publish, github, project
 def test_a_prebuilt_core_is_neither_demanded_nor_published(publish, github, project):
     for folder in project.glob("dist/core-*"):
         shutil.rmtree(folder)
+    assert "names no wheel" in publish("--prebuilt", "kore", code=2).stderr
+    publish("--prebuilt", "core")
     publish("--prebuilt", "core=demo_cu13==1.2.0")
     assert_whole(github, project, [name for name in ASSETS if "demo_cu13" not in name])
 
@@ -298,6 +300,16 @@ def test_credentials(publish, github):
     assert "OWNER/NAME" in publish("--repository", "acme/demo/../x", code=2).stderr
     assert "no repository is named" in publish(code=2, GITHUB_REPOSITORY="").stderr
     publish(GITHUB_TOKEN="", GH_TOKEN=github.token + "\n")
+
+
+def test_https_needs_a_trusted_certificate(project):
+    with GitHub(tls=True) as github:
+        github.add_release(TAG)
+        assert "certificate" in tebuild("publish", "--tag", TAG, cwd=project, env=github.env, code=3).stderr
+        assert github.calls == []
+        trusting = github.env | {"SSL_CERT_FILE": github.certificate, "CURL_CA_BUNDLE": ""}
+        tebuild("publish", "--tag", TAG, cwd=project, env=trusting)
+        assert_whole(github, project)
 
 
 def test_an_immutable_release_is_refused_unless_it_is_complete(publish, github):

@@ -28,7 +28,8 @@ wheels:
     package: demo_cu{{cuda_major}}
   torch:
     package: demo_torch
-    asset: "{{package}}-{{version}}+cu{{cuda_major}}torch{{torch_full}}-{{python_tag}}-{{abi_tag}}-linux_{{arch}}.whl"
+    asset: "{{package}}-{{version}}+cu{{cuda_major}}torch{{torch_full}}-\
+{{python_tag}}-{{abi_tag}}-linux_{{arch}}.whl"
 companions:
   meta:
     package: demo

@@ -16,6 +16,8 @@ import json
 import re
 import shutil
 import socket
+import ssl
+import subprocess
 import tempfile
 import threading
 import time
@@ -92,17 +94,20 @@ class GitHub:
     token = "ghs_loopbackWriteToken0123456789"
     read_token = "ghs_loopbackReadToken0123456789"
 
-    def __init__(self, repository="acme/demo", *, immutable=False, digests=True, private=False):
+    def __init__(self, repository="acme/demo", *, immutable=False, digests=True, private=False, tls=False):
         self.repository, self.immutable, self.digests, self.private = repository, immutable, digests, private
         self.releases, self.tags, self.calls, self.faults = [], set(), [], []
-        self.ids = itertools.count(1)
+        self.ids, self.tls = itertools.count(1), tls
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="github-"))
-        self.servers = {}
+        self.servers, self.certificate = {}, self.folder / "certificate.pem"
+        context = self.make_certificate() if self.tls else None
         for origin in ("api", "uploads", "web", "storage"):
             server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
             server.github, server.origin = self, origin
+            if context:
+                server.socket = context.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
             self.servers[origin] = server
         self.api_url, self.web_url = self.url("api"), self.url("web")
@@ -114,8 +119,17 @@ class GitHub:
             server.server_close()
         shutil.rmtree(self.folder)
 
+    def make_certificate(self):
+        key = self.folder / "key.pem"
+        command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=loopback"]
+        command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", self.certificate]
+        subprocess.run(command, check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.certificate, key)
+        return context
+
     def url(self, origin):
-        return f"http://127.0.0.1:{self.servers[origin].server_port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.servers[origin].server_port}"
 
     @property
     def env(self):
