@@ -20,6 +20,9 @@ foreach(library IN LISTS libraries loaded_on_first_use)
   cmake_path(GET library FILENAME name)
   file(REAL_PATH "${library}" file)
   file(INSTALL "${file}" DESTINATION "${ROOT}/lib/tebuild" RENAME "${name}")
+  if(name MATCHES "^libstdc")  # nine tenths of it are debugging information
+    execute_process(COMMAND "${STRIP}" --strip-debug "$ENV{DESTDIR}${ROOT}/lib/tebuild/${name}" COMMAND_ERROR_IS_FATAL ANY)
+  endif()
 endforeach()
 
 file(GLOB records "${PREFIX}/conda-meta/*.json")
