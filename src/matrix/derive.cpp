@@ -9,11 +9,6 @@
 namespace tebuild::matrix {
 namespace {
 
-bool has_root_key(const model::Tuple& tuple, std::string_view key) {
-  return std::any_of(tuple.entries().begin(), tuple.entries().end(),
-                     [&](const model::Tuple::Entry& entry) { return model::root_key(entry.first) == key; });
-}
-
 std::optional<std::string> derived_value(Spec& spec, const Derivation& derived, const model::Tuple& tuple,
                                          bool report) {
   const Case* chosen = first_match(derived.cases, tuple);
@@ -76,6 +71,11 @@ void collapse_equal_tuples(Expansion& expansion) {
 }
 
 }  // namespace
+
+bool has_root_key(const model::Tuple& tuple, std::string_view key) {
+  return std::any_of(tuple.entries().begin(), tuple.entries().end(),
+                     [&](const model::Tuple::Entry& entry) { return model::root_key(entry.first) == key; });
+}
 
 const Case* first_match(const std::vector<Case>& cases, const model::Tuple& row, const std::string* wheel) {
   const auto found = std::find_if(cases.begin(), cases.end(),

@@ -245,11 +245,7 @@ class Expander {
 
   /// --set for a key that `include` adds, that `derive` gives, or that no tuple has yet.
   void set_where_no_axis(const Axis& axis) {
-    const auto has_key = [&](const model::Target& tuple) {
-      const auto& entries = tuple.values.entries();
-      return std::any_of(entries.begin(), entries.end(),
-                         [&](const auto& entry) { return model::root_key(entry.first) == axis.key; });
-    };
+    const auto has_key = [&](const model::Target& tuple) { return has_root_key(tuple.values, axis.key); };
     std::vector<model::Target> tuples = std::exchange(expansion_.tuples, {});
     const std::vector<const Block*> origins = std::exchange(expansion_.origins, {});
     const bool for_all = std::none_of(tuples.begin(), tuples.end(), has_key) ||

@@ -228,6 +228,21 @@ std::string with_yaml_escapes(std::string json) {
   return yaml;
 }
 
+/// Names what a file picked up when it was copied, of which the parser only sees the effect.
+void refuse_pasted_text(const Document& document, int lines) {
+  for (int number = 1; number <= lines; ++number) {
+    const std::string_view line = document.line(number);
+    const auto refuse = [&](std::string_view found, const char* what, const char* fix) {
+      document.refuse({.line = number, .column = static_cast<int>(line.find(found)) + 1}, "syntax",
+                      fmt::format("this is not valid YAML: {}", what), fix);
+    };
+    if (line.starts_with("```")) refuse("```", "it is a Markdown fence", "remove the line");
+    if (trim(line).starts_with("//")) refuse("//", "// starts no comment", "start a comment with #");
+    if (contains(line, ":\xC2\xA0"))
+      refuse(":\xC2\xA0", "a no-break space follows the colon", "type a plain space");
+  }
+}
+
 }  // namespace
 
 void Document::refuse_false_indentation() const {
@@ -264,6 +279,7 @@ void Document::parse() {
         refuse(nodes_.back(), "syntax", "this is not valid YAML", "remove the stray character");
     }
   } catch (const YAML::Exception& error) {
+    refuse_pasted_text(*this, static_cast<int>(line_starts_.size()));
     refuse(
         {.line = error.mark.line + 1, .column = error.mark.column + 1}, "syntax",
         "this is not valid YAML: " + error.msg,

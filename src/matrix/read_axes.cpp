@@ -12,8 +12,10 @@ void check_misspelling(Spec& spec, const Node& map, const Node& key) {
   static const Strings usual = {"python",    "torch", "cuda",    "arch",
                                 "cxx11_abi", "image", "include", "exclude"};
   const std::string lower = lowercase(key.text);
-  const std::string meant = lower == "pytorch" ? "torch" : closest(lower, usual, 1);
-  if (meant.empty() || meant == lower || lower.ends_with(meant) != (lower == "pytorch")) return;
+  std::string meant = closest(lower, usual, 1);
+  if (lower.ends_with(meant)) meant.clear();  // the key itself, or another word, as `march` is
+  if (lower == "pytorch") meant = "torch";
+  if (meant.empty()) return;
   if (map.find(meant) != nullptr && meant != "include" && meant != "exclude") return;
   spec.document.error(
       key, "misspelt-key", fmt::format("unknown key \"{}\"", key.text),

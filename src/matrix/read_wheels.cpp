@@ -255,6 +255,10 @@ void read_wheels(Spec& spec, const Node* wheels, const Node* companions) {
   }
   for (std::size_t i = 0; i < all.size(); ++i) resolve_needs(spec, all, all[i].recipe, needs[i]);
   order_by_needs(spec, std::move(all));
+  if (!spec.wheels.empty() && !spec.has_wheels()) {
+    spec.document.error(*spec.wheels.front().node, "bad-value", "companions are built only beside `wheels`",
+                        "add the wheels that they accompany");
+  }
 }
 
 }  // namespace tebuild::matrix

@@ -16,6 +16,18 @@ bool has_rows(const Expansion& expansion) {
                      [](const model::Target& target) { return !target.is_companion(); });
 }
 
+/// An axis may be empty in the file so that --set has to give it.
+bool fills_empty_axes(const Spec& spec, const Changes& changes) {
+  const Block set{nullptr, changes.set};
+  const auto is_filled = [&](const Block& block) {
+    return std::all_of(block.axes.begin(), block.axes.end(), [&](const Axis& axis) {
+      return !axis.values.empty() || set.find(axis.key) != nullptr;
+    });
+  };
+  return !set.axes.empty() && is_filled(spec.matrix) &&
+         std::all_of(spec.tuples.begin(), spec.tuples.end(), is_filled);
+}
+
 void report_no_rows(const Expansion& expansion) {
   Spec& spec = *expansion.spec;
   const auto is_empty_axis = [](const Diagnostic& finding) { return finding.rule == "empty-axis"; };
@@ -109,8 +121,7 @@ Expansion expand_file(const std::filesystem::path& file, const Selection& select
   const auto spec = std::make_shared<Spec>(file, read_release_bytes(file));
   stop_on_errors(*spec, {"empty-axis"});
   Expansion expansion = expand_spec(spec, selection);
-  // An axis that is empty in the file may be there to be filled by --set.
-  const bool filled = !read_changes(*spec, selection).set.empty() && has_rows(expansion);
+  const bool filled = fills_empty_axes(*spec, read_changes(*spec, selection)) && has_rows(expansion);
   stop_on_errors(*spec, selection.allow_empty ? Strings{"empty-axis", "no-rows"}
                         : filled              ? Strings{"empty-axis"}
                                               : Strings());

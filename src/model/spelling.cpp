@@ -31,7 +31,7 @@ Spelling canonical_python(std::string_view given, std::string_view lower) {
   const std::string_view bare = without_prefix(lower, {"cpython", "python", "cp", "py"});
   const bool free_threaded = bare.ends_with('t');
   std::string version(bare.substr(0, bare.size() - (free_threaded ? 1 : 0)));
-  if (is_number(version) && version.size() > 1 && version[0] == '3') version.insert(1, ".");
+  if (is_number(version) && version.size() > 1 && version[0] == '3') version.insert(1, 1, '.');
   if (!is_short_version(version)) return not_a("a Python version", given, "write it like 3.12, or 3.13t");
   if (version == "3.1") {
     return {std::string(given), "python 3.1 is ambiguous: it is what 3.10 becomes when read as a number",
@@ -59,7 +59,7 @@ Spelling canonical_torch(std::string_view given, std::string_view lower) {
 Spelling canonical_cuda(std::string_view given, std::string_view lower) {
   if (lower == "cpu") return {"cpu"};
   std::string version(without_prefix(lower, {"cuda-", "cuda", "cu", "v"}));
-  if (is_number(version) && version.size() == 3) version.insert(2, ".");
+  if (is_number(version) && version.size() == 3) version.insert(2, 1, '.');
   if (!is_short_version(version))
     return not_a("a CUDA version", given, "write it like 13.0 or 12.9.1, or cpu");
   return {version};

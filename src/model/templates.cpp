@@ -12,7 +12,7 @@ std::string dotted_targets(std::string_view sm) {
   Strings targets = sm_targets(sm);
   for (std::string& target : targets) {
     const std::size_t digits = major_version(target).size();
-    if (digits >= 2) target.insert(digits - 1, ".");
+    if (digits >= 2) target.insert(digits - 1, 1, '.');
   }
   return join(targets, ";");
 }

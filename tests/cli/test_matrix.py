@@ -127,6 +127,12 @@ def test_set_replaces_values_everywhere_and_skips_require(tmp_path):
     ]
 
 
+def test_set_can_fill_an_axis_that_is_empty_in_the_file(tmp_path):
+    text = "matrix: {python: []}\ntuples: [{cuda: 13.0}]"
+    assert column(rows(tmp_path, text, "--set", "python=3.12"), "python") == ["3.12", None]
+    tebuild("matrix", tmp_path / "tebuild.yaml", "--set", "cuda=12.8", code=1)
+
+
 def test_an_empty_set_does_not_skip_require(tmp_path):
     tebuild("matrix", write(tmp_path, CONTRACT + "      - {cuda: 11}\n"), "--set", "cuda=", code=1)
 

@@ -1,11 +1,13 @@
 """Seeded random matrices, against a naive model of GitHub's rules."""
 
 import itertools
+import json
 import random
 import re
 
 import pytest
-from support.release_files import rows, tuples
+from support import ROOT, tebuild
+from support.release_files import rows, tuples, write
 
 VALUES = {
     "python": ["3.9", "3.10", "3.13", "3.13t"],
@@ -77,3 +79,32 @@ def test_ids_are_unique_artifact_names_that_depend_on_the_rows_values_alone(tmp_
     assert all(re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,150}", one) for one in ids)
     turned = [dict(reversed(entry.items())) for entry in reversed(entries[:500])]
     assert {row["id"] for row in rows(tmp_path, {"tuples": turned})} <= set(ids)
+
+
+def test_a_damaged_file_gets_findings_and_never_a_crash(tmp_path):
+    rng = random.Random(0)
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "release-file.md").read_text(), re.DOTALL)
+    scraps = [
+        "",
+        "~",
+        "[]",
+        "{}",
+        "[[a]]",
+        "{a: b}",
+        "none",
+        "published",
+        "$all",
+        "*",
+        '""',
+        '"{sm|x}"',
+        "9" * 30,
+    ]
+    files = []
+    for number in range(600):
+        words = re.split(r"([\w.$]+|\[.*?\]|\{.*?\})", rng.choice(examples))
+        for _ in range(rng.randint(1, 3)):
+            words[rng.randrange(1, len(words), 2)] = rng.choice(rng.choice([scraps, words[1::2]]))
+        files.append(write(tmp_path, "".join(words), f"{number}.yaml"))
+    report = json.loads(tebuild("validate", "--format", "json", *files, code=1).stdout)
+    assert all(found["line"] > 0 and found["fix"] for found in report["findings"])
+    assert len({found["rule"] for found in report["findings"]}) > 12

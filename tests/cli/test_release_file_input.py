@@ -68,6 +68,8 @@ def test_json_escapes_of_characters_past_the_first_plane(tmp_path):
         ("matrix:\n\u00a0\u00a0python: 3.12".encode(), (2, 1), "syntax", "no-break space"),
         ("matrix:\n  python: [3.12\n", (3, 1), "syntax", "not valid YAML"),
         ("matrix: {python: 3.12}\n---\ntuples: []", (3, 1), "syntax", "second YAML document"),
+        ("```yaml\nmatrix: {a: 1}\n```", (1, 1), "syntax", "Markdown fence"),
+        ("matrix:\n  a: 1\n  b:\u00a02\n  c: 3", (3, 4), "syntax", "no-break space"),
         (",", (1, 1), "syntax", "not valid YAML"),
         (b"matrix: {note: caf\xe9}", (1, 16), "syntax", "UTF-8"),
         (b"PK\x03\x04\x00\x00", (1, 1), "syntax", "not text"),

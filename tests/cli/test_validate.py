@@ -201,7 +201,11 @@ def test_mistakes_in_a_wheel(tmp_path, settings, rule, says):
         ("matrix: {cuda: 13.0}\nprofiles: {pr: {only: {cuda: 12}}}", "no-rows"),
         ("matrix: {cuda: 13.0, torch: 2.9.0}\nprofiles: {old: {set: {torch: 2.8.0}}}", "unpublished-torch"),
         ('matrix: {torch: [none, 2.9.0]}\nrow: {a: "t{torch}"}', "missing-value"),
-        ("matrix: {cuda: 13.0}\ncompanions: {a: {needs: b}, b: {needs: a}}", "needs-cycle"),
+        (
+            "matrix: {cuda: 13.0}\nwheels: {core: {needs: b, test: {imports: a}}, b: {kind: core, needs: core, prebuilt: b}}",
+            "needs-cycle",
+        ),
+        ("matrix: {cuda: 13.0}\ncompanions: {meta: {}}", "bad-value"),
         ("matrix: {cuda: 13.0}\nwaive: [unknown-key]", "bad-value"),
         ("matrix: {cuda: 13.0, excludes: [{cuda: 13.0}]}", "misspelt-key"),
     ],

@@ -55,6 +55,8 @@ std::optional<std::string> evaluate(Spec& spec, const Case& chosen, const model:
                                     const Placeholders& placeholders, bool report);
 const Case* first_match(const std::vector<Case>& cases, const model::Tuple& row,
                         const std::string* wheel = nullptr);
+/// Whether the tuple has the key, as a scalar or as leaves.
+bool has_root_key(const model::Tuple& tuple, std::string_view key);
 /// Adds the keys of `derive` that a core can have by its own values.
 void derive_for_core(Spec& spec, model::Tuple& values);
 
