@@ -17,11 +17,12 @@ bool is_id_character(char c) { return is_id_letter(c) || (c >= '0' && c <= '9') 
 
 /// FNV-1a, folded to 48 bits. Ids name folders and artifacts, so this can never change.
 std::string id_digest(const std::vector<const Tuple::Entry*>& entries) {
+  constexpr std::uint64_t prime = 0x100000001b3;
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const Tuple::Entry* entry : entries) {
-    for (const unsigned char byte :
-         fmt::format("{}={}:{}", entry->first, entry->second.size(), entry->second)) {
-      hash = (hash ^ byte) * 0x100000001b3;
+    for (const std::string* text : {&entry->first, &entry->second}) {
+      for (const unsigned char byte : *text) hash = (hash ^ byte) * prime;
+      hash *= prime;  // a zero byte, which no text holds
     }
   }
   return fmt::format("{:012x}", (hash ^ (hash >> 48)) & 0xffffffffffff);
@@ -36,7 +37,7 @@ std::string id_part(const std::string& key, const std::string& value) {
   if (key == "sm") return "sm" + replace_all(value, ";", "_");
   if (key == "image") return value.substr(value.rfind('/') + 1);
   const bool taken = key == "py" || key == "cu" || key == "abi" || key == "x" || key == "aarch";
-  return key + (is_number(value.substr(0, 1)) && !taken ? "" : ".") + value;
+  return key + (is_number(value.substr(0, 1)) && is_id_letter(key.back()) && !taken ? "" : ".") + value;
 }
 
 bool is_readable(const std::string& key, const std::string& value) {

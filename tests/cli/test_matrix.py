@@ -268,6 +268,11 @@ def test_rows_without_torch_and_ngc_rows(tmp_path):
     ]
 
 
+def test_an_id_ends_in_a_digest_that_never_changes_when_it_cannot_spell_a_value(tmp_path):
+    text = 'tuples: [{image: "nvcr.io/nvidia/pytorch:26.01-py3", arch: aarch64}]'
+    assert column(rows(tmp_path, text), "id") == ["aarch64-pytorch_26.01_py3-181d4baa820e"]
+
+
 def test_runners_by_arch_by_case_and_by_key(tmp_path):
     by_arch = CONTRACT + "    runners: {arm64: [self-hosted, big]}\n"
     assert column(rows(tmp_path, by_arch), "runner")[:2] == ["ubuntu-24.04", ["self-hosted", "big"]]
