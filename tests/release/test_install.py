@@ -110,6 +110,12 @@ def test_the_installed_binary_publishes(installed, tmp_path):
     publish_over_https([installed], tmp_path)
 
 
+def test_the_installed_binary_builds_the_example(installed, podman, tmp_path):
+    project = shutil.copytree(ROOT / "examples", tmp_path / "project")
+    run(installed, "wheel", "--only=cuda=13", f"--only=arch={platform.machine()}", cwd=project, env=podman.env)
+    assert len(list(project.glob("dist/*/manifest.json"))) == 2
+
+
 def test_the_tarball_needs_nothing_but_glibc_2_28(from_tarball, work, tmp_path):
     loader = [work / "glibc/ld-2.28.so", "--inhibit-cache", "--library-path", work / "glibc"]
     trace = publish_over_https([*loader, from_tarball], tmp_path, {"LD_DEBUG": "libs"})

@@ -97,6 +97,7 @@ class Runner:
         self.env["PATH"] = f"{path}:{self.env['PATH']}"
         del self.env["GITHUB_TOKEN"]
         self.runs, self.artifacts, self.cache_keys = [], {}, []
+        self.job_env = {}  # more variables, by job
 
     def play(self, event_name, inputs=None, **github):
         """Returns each job's result. `github` adds to that context: event=..., ref_name=..."""
@@ -160,6 +161,7 @@ class Runner:
         outputs.write_text("")
         env = {
             **self.env,
+            **self.job_env.get(run.job, {}),
             **{k: str(v) for k, v in {**contexts["env"], **fill_in(step.get("env", {}), contexts)}.items()},
             "RUNNER_TEMP": contexts["runner"]["temp"],
             "GITHUB_OUTPUT": str(outputs),
