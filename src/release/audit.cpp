@@ -24,7 +24,9 @@ std::string version_in_asset(const std::string& name) {
 SourceVersion released_version(const model::Project& project, const Inquiry& inquiry,
                                const github::Assets& assets, const Records& records) {
   if (!inquiry.version.empty()) return {inquiry.version, "--project-version"};
-  if (!records.manifests.empty()) return {records.manifests.begin()->second.version, manifest_asset};
+  Strings published;  // a rolling release has several
+  for (const auto& [name, manifest] : records.manifests) published.push_back(manifest.version);
+  if (!published.empty()) return {std::ranges::min(published, is_newer), manifest_asset};
   const std::string tagged = version_in_tag(project, inquiry.tag);
   const auto source = source_version(project);
   if (source && (tagged.empty() || is_same_number(source->version, tagged))) return *source;
@@ -74,7 +76,7 @@ class Auditor {
   std::string expected_name(const model::Target& target) const {
     model::Variables values = model::placeholders(release_.project, target);
     for (const auto& [name, manifest] : records_.manifests) {
-      if (manifest.id != target.id) continue;
+      if (manifest.id != target.id || manifest.version != result_.version) continue;
       if (target.recipe->asset.empty() && manifest.asset == manifest.file) return name;
       for (const auto& [key, value] : manifest.names) values[key] = value;
     }

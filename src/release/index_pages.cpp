@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/github/url.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/versions.hpp"
+#include "tebuild/release/tag.hpp"
 
 namespace tebuild::release {
 namespace {
@@ -152,16 +152,6 @@ std::string version_part(const Catalog& entries, const std::string& base_url) {
                         wheel_grid(variant));
   }
   return text;
-}
-
-/// Numbers first; then a final version comes after its pre-releases.
-bool is_newer(const std::string& left, const std::string& right) {
-  const auto rank = [](const std::string& version) {
-    if (contains(version, ".post")) return 3;
-    return model::is_dotted_number(version) ? 2 : contains(version, ".dev") ? 0 : 1;
-  };
-  if (const int order = model::compare_versions(left, right); order != 0) return order > 0;
-  return std::tuple(rank(left), left.size(), left) > std::tuple(rank(right), right.size(), right);
 }
 
 }  // namespace

@@ -44,6 +44,12 @@ std::optional<SourceVersion> from_metadata(const fs::path& folder) {
   return std::nullopt;
 }
 
+std::string version_in(const fs::path& file) {
+  if (file.extension() != ".py") return std::string(trim(sys::read_file(file)));
+  return replace_all(setting_in(file, "", file.filename() == "setup.py" ? "version" : "__version__"), ",",
+                     "");
+}
+
 /// Looks in the folder and, in order of name, in those right below it.
 std::optional<SourceVersion> from_version_file(const fs::path& root) {
   std::vector<fs::path> folders = {root};
@@ -52,11 +58,11 @@ std::optional<SourceVersion> from_version_file(const fs::path& root) {
   }
   std::ranges::sort(folders);
   for (const fs::path& folder : folders) {
-    for (const char* name : {"VERSION", "VERSION.txt", "version.txt", "__init__.py", "_version.py"}) {
+    for (const char* name :
+         {"VERSION", "VERSION.txt", "version.txt", "setup.py", "__init__.py", "_version.py"}) {
       const fs::path file = folder / name;
       if (!fs::is_regular_file(file)) continue;
-      const std::string version = file.extension() == ".py" ? setting_in(file, "", "__version__")
-                                                            : std::string(trim(sys::read_file(file)));
+      const std::string version = version_in(file);
       if (auto found = stated(version, file.lexically_relative(root), false)) return found;
     }
   }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/versions.hpp"
 #include "tebuild/model/wheel_name.hpp"
 
 namespace tebuild::release {
@@ -65,6 +67,15 @@ std::string version_in_tag(const model::Project& project, const std::string& tag
 
 bool is_same_number(const std::string& version, const std::string& other) {
   return without_trailing_zeros(version) == without_trailing_zeros(other);
+}
+
+bool is_newer(const std::string& left, const std::string& right) {
+  const auto rank = [](const std::string& version) {
+    if (contains(version, ".post")) return 3;
+    return model::is_dotted_number(version) ? 2 : contains(version, ".dev") ? 0 : 1;
+  };
+  if (const int order = model::compare_versions(left, right); order != 0) return order > 0;
+  return std::tuple(rank(left), left.size(), left) > std::tuple(rank(right), right.size(), right);
 }
 
 bool is_prerelease(const std::string& version) {

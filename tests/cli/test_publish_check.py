@@ -59,6 +59,7 @@ def test_preflight_gives_the_version_to_expect(look, github, tmp_path):
         ("setup.cfg", "[metadata]\nversion = 1.2.0\n"),
         ("PKG-INFO", "Metadata-Version: 2.1\nVersion: 1.2.0\n"),
         ("tools/VERSION.txt", "1.2.0\n"),
+        ("core/setup.py", 'setup(\n    version="1.2.0",\n)\n'),
         ("demo/__init__.py", "__version__ = '1.2.0'\n"),
     ],
 )
@@ -89,11 +90,15 @@ def test_preflight_refuses_a_tag_that_no_installer_builds(look, github, tag, nam
     assert github.calls == []
 
 
-def test_a_rolling_tag_leaves_the_version_open(look, github, tmp_path):
+def test_a_rolling_tag_leaves_the_version_open_and_its_newest_is_checked(look, github, tmp_path):
     file = tmp_path / "tebuild.yaml"
     file.write_text(file.read_text().replace("name: demo\n", "name: demo\n  tag: nightly\n"))
     github.add_release("nightly")
     assert look("--preflight", tag="nightly").stdout == "\n"
+    for version in ("1.2.0.dev10", "1.2.0.dev9", "1.1.0"):
+        build_all(tmp_path, version=version)
+        look(tag="nightly", GITHUB_TOKEN=github.token)
+    assert look("--check", tag="nightly", PATH="").stdout.count("-1.2.0.dev10") == 5
 
 
 def test_preflight_needs_a_release_that_takes_assets(look, github):

@@ -20,6 +20,9 @@ std::string version_in_tag(const model::Project& project, const std::string& tag
 /// Whether they differ at most in trailing zeros, as 2.16 and 2.16.0 do.
 bool is_same_number(const std::string& version, const std::string& other);
 
+/// Numbers first; then a final version comes after its pre-releases.
+bool is_newer(const std::string& left, const std::string& right);
+
 bool is_prerelease(const std::string& version);
 
 }  // namespace tebuild::release
