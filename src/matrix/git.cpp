@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "tebuild/matrix/diff.hpp"
+#include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
 
 namespace tebuild::matrix {
@@ -9,8 +10,11 @@ std::optional<std::string> file_at_revision(const std::filesystem::path& file, c
   if (!sys::find_program("git"))
     throw Error(ExitCode::environment, "--against needs git, which is not on PATH", "install git");
   const std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(file));
+  // In a hook git may set GIT_DIR, and then takes whatever folder it runs in for the top of the tree.
+  const std::filesystem::path folder =
+      sys::environment("GIT_DIR").empty() ? real.parent_path() : std::filesystem::current_path();
   const auto git = [&](Strings arguments) {
-    arguments.insert(arguments.begin(), {"git", "--literal-pathspecs", "-C", real.parent_path().string()});
+    arguments.insert(arguments.begin(), {"git", "--literal-pathspecs", "-C", folder.string()});
     return sys::run({std::move(arguments)});
   };
   const sys::ProcessResult commit =
@@ -23,7 +27,7 @@ std::optional<std::string> file_at_revision(const std::filesystem::path& file, c
                 "name a branch, tag or commit of the file's repository; in a shallow clone, fetch it first");
   }
   const std::string tree(trim(commit.out));
-  const std::string name = real.filename().string();
+  const std::string name = real.lexically_relative(folder).string();
   const sys::ProcessResult listing = git({"ls-tree", tree, "--", name});
   if (listing.ok() && listing.out.empty()) return std::nullopt;
   const sys::ProcessResult blob = git({"cat-file", "blob", tree + ":./" + name});

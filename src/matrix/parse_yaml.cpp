@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/node/node.h>  // or clang-tidy takes parser.h's `class Node` for a misplaced one of ours
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>

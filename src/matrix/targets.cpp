@@ -25,7 +25,7 @@ std::string runner_for(Spec& spec, const Target& target) {
     const auto placeholders = [&](std::string_view name) {
       return model::placeholder(spec.project, target, name);
     };
-    const std::string text = evaluate(spec, *chosen, target.values, placeholders, true).value_or("");
+    std::string text = evaluate(spec, *chosen, target.values, placeholders, true).value_or("");
     if (!text.empty()) return text;
   }
   return target.values.get("arch") == "aarch64" ? "ubuntu-24.04-arm" : "ubuntu-24.04";

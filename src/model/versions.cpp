@@ -5,11 +5,11 @@
 namespace tebuild::model {
 namespace {
 
-constexpr std::string_view decimal_digits = "0123456789";
+constexpr std::string_view version_digits = "0123456789";
 
 /// Removes the first number and its dot, and returns it without leading zeros. A suffix ends the version.
 std::string_view take_number(std::string_view& version) {
-  const std::size_t end = std::min(version.find_first_not_of(decimal_digits), version.size());
+  const std::size_t end = std::min(version.find_first_not_of(version_digits), version.size());
   std::string_view number = version.substr(0, end);
   version = end < version.size() && version[end] == '.' ? version.substr(end + 1) : std::string_view();
   number.remove_prefix(std::min(number.find_first_not_of('0'), number.size()));
@@ -49,7 +49,7 @@ bool has_version_prefix(std::string_view version, std::string_view prefix) {
 std::string leading_numbers(std::string_view version, int count) {
   std::size_t end = 0;
   for (std::size_t start = 0; count > 0 && start < version.size(); --count, start = end + 1) {
-    const std::size_t next = std::min(version.find_first_not_of(decimal_digits, start), version.size());
+    const std::size_t next = std::min(version.find_first_not_of(version_digits, start), version.size());
     if (next == start) break;
     end = next;
     if (end < version.size() && version[end] != '.') break;

@@ -114,6 +114,10 @@ def test_against_a_git_revision(tmp_path):
     assert "4 added" in tebuild("diff", "--against", "HEAD~1", file).stdout
     write(folder, OLD.replace("x86_64, ", ""))
     assert "2 removed" in tebuild("diff", "--against", "HEAD", file, code=1).stdout
+    in_a_hook = {"GIT_DIR": tmp_path / ".git"}
+    assert (
+        "2 removed" in tebuild("diff", "--against", "HEAD", file, env=in_a_hook, cwd=tmp_path, code=1).stdout
+    )
     assert "no such revision" in tebuild("diff", "--against", "gone", file, code=2).stderr
     tebuild("diff", "--against=--all", file, code=2)
 
