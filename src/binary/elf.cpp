@@ -89,7 +89,8 @@ class ElfParser {
     const std::string bytes =
         file_.read(0, wide_ ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr), "the ELF header");
     Reader header(bytes, "the ELF header", endian_);
-    elf_.machine = machine_name(header.seek(EI_NIDENT + 2).u16(), wide_, endian_);
+    is_object_ = header.seek(EI_NIDENT).u16() == ET_REL;
+    elf_.machine = machine_name(header.u16(), wide_, endian_);
     segment_table_.offset = header.skip(4 + word()).number(word());
     section_table_.offset = header.number(word());
     elf_.flags = header.u32();
@@ -153,13 +154,16 @@ class ElfParser {
       file_.require(header.place.offset, header.place.size, "a section");
       if (header.type == SHT_DYNSYM) symbol_table_ = header.place;
       if (header.type == SHT_GNU_versym) symbol_versions_ = header.place;
-      constexpr std::string_view wanted(".nv_fatbin\0", 11);
-      if (Reader(names, "a section's name").seek(header.name).left() >= wanted.size() &&
-          names.compare(header.name, wanted.size(), wanted) == 0) {
-        add_fatbin(header.place);
-      }
+      if (holds_gpu_code(Reader(names, "a section's name").seek(header.name))) add_fatbin(header.place);
     }
     elf_.has_sections = true;
+  }
+
+  /// Relocatable GPU code is a linker's input: it counts in an object, and is dead weight in a library.
+  bool holds_gpu_code(Reader section_name) const {
+    const std::string_view start = section_name.take(std::min<std::size_t>(section_name.left(), 16));
+    const std::string_view name = start.substr(0, start.find('\0'));
+    return name == ".nv_fatbin" || (is_object_ && name == "__nv_relfatbin");
   }
 
   void add_fatbin(const Section& place) {
@@ -272,6 +276,7 @@ class ElfParser {
   Source& file_;
   Elf elf_;
   bool wide_ = true;
+  bool is_object_ = false;
   Endian endian_ = Endian::little;
   HeaderTable segment_table_;
   HeaderTable section_table_;

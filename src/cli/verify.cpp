@@ -9,7 +9,6 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/matrix/release.hpp"
-#include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/gpus.hpp"
 #include "tebuild/wheel/policy.hpp"
@@ -24,7 +23,7 @@ struct VerifyOptions {
   std::string file;
   std::string profile;
   std::string manylinux;
-  std::string format;
+  std::string format = "text";
   bool json = false;
   bool strict = false;
 };
@@ -34,7 +33,10 @@ Strings requested_sm(const Strings& lists) {
   for (const std::string& sm : split(replace_all(replace_all(join(lists, ";"), ",", ";"), " ", ";"), ';')) {
     if (!sm.empty()) targets.push_back(to_string(wheel::parse_sm(sm)).substr(3));
   }
-  if (targets.empty() && !lists.empty()) wheel::parse_sm("");
+  if (targets.empty() && !lists.empty()) {
+    throw Error(ExitCode::usage, "--sm is empty, which would check nothing",
+                "write a list such as \"90;100\"");
+  }
   return targets;
 }
 
@@ -73,16 +75,17 @@ void print_verdicts(const Strings& wheels, const Diagnostics& findings) {
   }
 }
 
-void print_verify_findings(const Diagnostics& findings, const std::string& format) {
-  if (format == "json") {
-    nlohmann::ordered_json list = nlohmann::ordered_json::array();
-    for (const Diagnostic& finding : findings) list.push_back(as_json(finding));
-    fmt::print("{}\n", nlohmann::ordered_json{{"findings", list}}.dump(
-                           2, ' ', false, nlohmann::json::error_handler_t::replace));
-    return;
-  }
-  for (const Diagnostic& finding : findings)
-    fmt::print("{}", format == "github" ? as_annotation(finding) : as_text(finding));
+std::string verification_json(const Diagnostics& findings) {
+  using Json = nlohmann::ordered_json;
+  const auto count = [&](Severity severity) {
+    return std::ranges::count(findings, severity, &Diagnostic::severity);
+  };
+  Json report = {{"errors", count(Severity::error)},
+                 {"warnings", count(Severity::warning)},
+                 {"unverified", count(Severity::unverified)},
+                 {"findings", Json::array()}};
+  for (const Diagnostic& finding : findings) report["findings"].push_back(as_json(finding));
+  return report.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 ExitCode run_verify(const VerifyOptions& options) {
@@ -90,7 +93,13 @@ ExitCode run_verify(const VerifyOptions& options) {
   Diagnostics findings;
   const std::vector<wheel::Candidate> candidates = candidates_of(options, findings);
   for (Diagnostic& finding : wheel::verify(candidates)) findings.push_back(std::move(finding));
-  print_verify_findings(findings, options.json ? "json" : options.format);
+  if (options.json || options.format == "json") {
+    fmt::print("{}\n", verification_json(findings));
+  } else {
+    for (const Diagnostic& finding : findings) {
+      fmt::print("{}", options.format == "github" ? as_annotation(finding) : as_text(finding));
+    }
+  }
   std::fflush(stdout);
   print_verdicts(options.wheels, findings);
   return has_errors(findings) || (options.strict && !findings.empty()) ? ExitCode::failed : ExitCode::ok;

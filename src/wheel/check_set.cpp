@@ -89,7 +89,11 @@ class ImportCheck {
  public:
   ImportCheck(Subject& wheel, const std::vector<const Subject*>& neighbours)
       : wheel_(wheel), neighbours_(neighbours), bundled_(wheel.contents.libraries()) {
-    const Strings required = own_requirements(wheel.metadata);
+    Strings required;
+    for (const std::string& line : wheel.metadata.requires_dist) {
+      const bool is_optional = line.find("extra", line.find(';')) != std::string::npos;
+      if (!is_optional) required.push_back(required_name(line));
+    }
     for (const Subject* other : neighbours) {
       libraries_[other] = other->contents.libraries();
       if (contains(required, distribution_of(*other)) && !other->contents.binaries.empty()) link(other);
@@ -151,11 +155,12 @@ class ImportCheck {
 
   /// torch's symbols are sought only in torch, though every extension exports some from its headers.
   const Subject* likely_provider(std::string_view symbol) {
-    const auto [known, is_new] = provider_of_owner_.try_emplace(owner_of(symbol), nullptr);
+    const std::string_view owner = owner_of(symbol);
+    const auto [known, is_new] = provider_of_owner_.try_emplace(owner, nullptr);
     if (!is_new) return known->second;
     const auto has_owner = [&](const Binary& one) {
       return std::ranges::any_of(one.elf.symbols.exports, [&](std::string_view name) {
-        return contains(name, known->first) && owner_of(name) == known->first;
+        return contains(name, owner) && owner_of(name) == owner;
       });
     };
     for (const Subject* other : neighbours_) {

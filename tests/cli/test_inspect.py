@@ -93,14 +93,15 @@ def test_gpu_code_outside_shared_libraries(tmp_path):
         "p/a.cubin": compiled(KERNEL, "-cubin", "-arch=sm_90a", compiler="nvcc"),
         "p/b.fatbin": compiled(KERNEL, "-fatbin", *gencode("sm_80"), compiler="nvcc"),
         "p/libc.a": static_library(
-            compiled(KERNEL, "-c", "-Xcompiler=-fPIC", *gencode("sm_100"), compiler="nvcc")
+            compiled(KERNEL, "-c", "-Xcompiler=-fPIC", *gencode("sm_100"), compiler="nvcc"),
+            compiled(KERNEL, "-dc", *gencode("sm_120"), compiler="nvcc"),
         ),
     }
     report = json.loads(tebuild("inspect", write_wheel(tmp_path, files, tags=NATIVE), "--json").stdout)
     assert [(binary["format"], binary["machines"], binary["sass"]) for binary in report["binaries"]] == [
         ("cubin", [], ["sm_90a"]),
         ("fatbin", [], ["sm_80"]),
-        ("static-library", [ARCH], ["sm_100"]),
+        ("static-library", [ARCH], ["sm_100", "sm_120"]),
     ]
 
 

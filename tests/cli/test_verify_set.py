@@ -112,6 +112,12 @@ def test_an_extension_is_held_against_the_core_of_its_own_cuda(tmp_path):
     assert "p_cu13" in only_finding(importer, other, core(tmp_path, library(defines("p_sub"))))
 
 
+def test_a_required_wheel_is_a_core_unless_it_is_optional(tmp_path):
+    other = core(tmp_path, library(), name="p_cu12")
+    assert findings_of(other, core(tmp_path, library(), requires=["p-cu12; extra == 'old'"])) == []
+    assert only_finding(other, core(tmp_path, library(), requires=["p-cu12"])).startswith("error cuda-major")
+
+
 def test_versions_agree(tmp_path):
     provider = core(tmp_path, library(defines("p_add")))
 

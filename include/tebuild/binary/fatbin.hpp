@@ -27,7 +27,7 @@ struct GpuTarget {
   unsigned sm = 0;
   char suffix = 0;  // 'a', 'f' or none
 
-  auto operator<=>(const GpuTarget&) const = default;
+  auto operator<=>(const GpuTarget&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// "sm_100a", "compute_90", "lto_90"
