@@ -67,7 +67,7 @@ def neutralise_python(prefix: Path) -> None:
 def neutralise_compiler(prefix: Path) -> None:
     """No RPATH of the prefix; and with no shared libstdc++ to find, every link takes the static one."""
     for file in prefix.glob("lib/gcc/*/*/specs"):
-        replace_text(file, re.sub(r"-rpath(-link)? +" + re.escape(str(prefix)) + r"\S*", "", file.read_text()))
+        replace_text(file, re.sub(r"-rpath +" + re.escape(str(prefix)) + r"[\w/]*", "", file.read_text()))
     for link in prefix.rglob("libstdc++.so"):
         link.unlink()
 

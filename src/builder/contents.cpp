@@ -173,6 +173,11 @@ class Chooser {
       for (const Json& name : toolkit().at("torch_headers_need")) components.push_back(name);
     }
     for (const std::string& entry : components) add_component(entry, libraries);
+    // Others depend on these only to load them at run time.
+    for (const auto& [name, component] : toolkit().at("components").items()) {
+      if (contains(components, name)) continue;
+      for (const std::string& package : component.value("only_if_named", Strings{})) libraries.exclude.push_back(package);
+    }
     libraries.estimated_gb = 0.1 + 0.4 * static_cast<double>(libraries.specs.size());
     add(libraries);
   }

@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder and tests/release/run.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  local name missing=()
+  for name in "$@"; do
+    [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$name" 2>/dev/null)" = installed ] || missing+=("$name")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "error: this script installs with apt-get, which is not here; it wants: ${missing[*]}" >&2
+    exit 3
+  fi
+  echo "installing ${missing[*]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Arguments go to CMake's configure step. A folder that exists keeps its generator.
+build_tebuild() {
+  local packages generator=(-G Ninja)
+  mapfile -t packages < <(grep -v '^#' "$root/scripts/build-packages.txt")
+  install_packages "${packages[@]}"
+  [ ! -f "$root/build/CMakeCache.txt" ] || generator=()
+  cmake -S "$root" -B "$root/build" "${generator[@]}" --log-level=WARNING "$@" >&2
+  cmake --build "$root/build" --parallel "$(nproc)" --target "${targets[@]:-tebuild}" >&2
+}
+
+install_podman() {
+  command -v podman >/dev/null || install_packages podman runc uidmap fuse-overlayfs slirp4netns
+}
+
+# Installs all that the tests and linters run, puts it on PATH, and builds tebuild with its unit tests.
+prepare_tests() {
+  local state=${TEBUILD_TEST_STATE:-/var/tmp/tebuild-tests-$(id -u)} targets=(all) nvcc
+  install_podman
+  command -v dockerd >/dev/null || install_packages docker.io
+  install_packages binutils ccache clang-format clang-tidy debian-archive-keyring git mmdebstrap python3-venv shellcheck \
+    "g++-$([ "$(uname -m)" = aarch64 ] && echo x86-64 || echo aarch64)-linux-gnu"
+  mkdir -p "$state"
+  if ! cmp --quiet "$root/tests/requirements.txt" "$state/venv/requirements.txt"; then
+    /usr/bin/python3 -m venv --clear "$state/venv"
+    "$state/venv/bin/pip" install --quiet --no-compile --requirement "$root/tests/requirements.txt"
+    cp "$root/tests/requirements.txt" "$state/venv/"
+  fi
+  nvcc=$(echo "$state"/venv/lib/python3*/site-packages/nvidia/cu13/bin)
+  export PATH=$state/venv/bin:$nvcc:$PATH
+  CCACHE_DIR=$state/tebuild-ccache CCACHE_BASEDIR=$root build_tebuild -DTEBUILD_WERROR=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+}

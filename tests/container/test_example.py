@@ -1,0 +1,91 @@
+"""The example, with the real nvcc and torch: natively, and cross-built for the other arch."""
+
+import json
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import ROOT, tebuild
+from support.engines import FOREIGN, HOST, require
+from support.projects import checks_of
+
+FILE = ROOT / "examples/tebuild.yaml"
+MACHINES = {"x86_64": "X86-64", "aarch64": "AArch64"}
+
+
+@pytest.fixture(scope="module", params=["native", "cross"])
+def built(request, podman, tmp_path_factory):
+    if request.param == "native":
+        return request.param, HOST, *request.getfixturevalue("example")[1].values()
+    out = tmp_path_factory.mktemp("cross")
+    return request.param, FOREIGN, *podman.wheel(FILE, "--only=cuda=13", f"--only=arch={FOREIGN}", "--out", out).values()
+
+
+def run_on_library(outcome, folder, *command):
+    require(shutil.which(command[0]), command[0])
+    with zipfile.ZipFile(outcome["file"]) as wheel:
+        (library,) = [wheel.extract(name, folder) for name in wheel.namelist() if name.endswith(".so")]
+    return subprocess.run([*command, library], check=True, capture_output=True, text=True).stdout
+
+
+def test_names(built):
+    method, arch, core, extension = built
+    assert Path(core["file"]).name == f"rowkit_cu13-1.0.0-py3-none-manylinux_2_28_{arch}.whl"
+    installable = Path(extension["file"])
+    asset = installable.with_name(f"rowkit_torch-1.0.0+cu13torch2.11.0+cu130cxx11abiTRUE-cp312-cp312-linux_{arch}.whl")
+    assert installable.name == f"rowkit_torch-1.0.0-cp312-cp312-linux_{arch}.whl"
+    assert asset.read_bytes() == installable.read_bytes()
+    assert {core["manifest"]["method"], extension["manifest"]["method"]} == {method}
+
+
+def test_both_were_verified_and_imported_and_no_gpu_test_is_claimed(built):
+    _, _, core, extension = built
+    assert checks_of(core) == {"verify": "passed", "smoke-test": "passed", "gpu-test": "skipped"}
+    assert checks_of(extension)["smoke-test"] == checks_of(extension)["verify"] == "passed"
+    assert checks_of(extension)["gpu-test"] == "skipped" or Path("/dev/nvidiactl").exists()
+    assert core["manifest"]["tools"]["nvcc"].startswith("13.0.")
+
+
+def test_cuobjdump_finds_both_gpu_targets(built, tmp_path):
+    listing = run_on_library(built[2], tmp_path, "cuobjdump", "-lelf")
+    assert ".sm_100.cubin" in listing and ".sm_100a.cubin" in listing
+
+
+def test_readelf_finds_the_machine_and_no_build_folder(built, tmp_path):
+    _, arch, core, extension = built
+    for outcome in (core, extension):
+        text = run_on_library(outcome, tmp_path, "readelf", "--file-header", "--dynamic")
+        assert MACHINES[arch] in text
+        assert "/opt/" not in text and "/project" not in text
+        assert ("libstdc++.so" in text) == (outcome is extension)
+
+
+def test_auditwheel_agrees_with_the_cores_tag(built):
+    require(shutil.which("auditwheel"), "auditwheel")
+    _, arch, core, _ = built
+    report = subprocess.run(["auditwheel", "show", "--json", core["file"]], check=True, capture_output=True, text=True).stdout
+    tag = json.loads(report)["sym_tag"]
+    assert tag.endswith(arch) and int(tag.split("_")[2]) <= 28
+
+
+def test_verify_accepts_the_set_against_the_file(built):
+    _, _, core, extension = built
+    tebuild("verify", core["file"], extension["file"], "--file", FILE)
+
+
+def test_a_needed_core_is_taken_from_out(podman, example):
+    out, outcomes = example
+    again = podman.wheel(FILE, "--id", list(outcomes)[1], "--out", out)
+    assert [outcome["result"] for outcome in again.values()] == ["reused", "unchanged"]
+
+
+def test_a_prebuilt_core_is_used_and_not_published(podman, example, tmp_path):
+    core, extension = example[1].values()
+    outcomes = podman.wheel(FILE, "--id", extension["id"], f"--prebuilt=core={core['file']}", "--out", tmp_path, "--no-smoke-test")
+    assert [outcome["result"] for outcome in outcomes.values()] == ["prebuilt", "built"]
+    assert [path.name for path in tmp_path.iterdir()] == [extension["id"]]
+    rebuilt = outcomes[extension["id"]]
+    assert checks_of(rebuilt)["smoke-test"] == "skipped"
+    assert rebuilt["manifest"]["usage"]["cache_misses"] == "0"

@@ -1,0 +1,202 @@
+"""Other shapes of project, and what decides whether one is built again."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+from support.engines import BASE_IMAGE, FOREIGN, HOST
+from support.projects import MODULE, checks_of, commit_all, git, only, snapshot, tiny_project, wheels_in, write_files, write_release_file
+
+KERNEL = '__global__ void fill(int* x) { *x = 42; }\nextern "C" void launch(int* x) { fill<<<1, 1>>>(x); }\n'
+CUDA_ROW = {"cuda": "13.0", "sm": "100"}
+
+
+def test_a_checkout_with_a_submodule_is_built_and_never_written(podman, tmp_path):
+    write_files(tmp_path / "library", {"answer.h": "#define ANSWER 42\n", ".gitignore": "ignored.c\n"})
+    commit_all(tmp_path / "library")
+    files = {"answer.c": '#include "vendor/answer.h"\nint answer(void) { return ANSWER; }\n'}
+    prelude = 'import subprocess; subprocess.check_call(["git", "submodule", "status"]); open("written", "w")'
+    file = tiny_project(tmp_path / "my project", files, prelude)
+    commit_all(file.parent)
+    git(file.parent, "submodule", "add", tmp_path / "library", "vendor")
+    write_files(file.parent, {"vendor/ignored.c": "#error git ignores this"})
+    before = snapshot(file.parent)
+    outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
+    assert checks_of(outcome) == {"verify": "passed", "smoke-test": "passed"}
+    assert len(outcome["manifest"]["source"]["revision"]) == 40
+    assert snapshot(file.parent) == before
+
+
+def test_only_a_change_rebuilds_and_nothing_stale_stays(podman, tmp_path):
+    file = tiny_project(tmp_path, wheel={"test": {}})
+
+    def result(**options):
+        return only(podman.wheel(file, "--out", tmp_path / "dist", **options))["result"]
+
+    assert [result(), result()] == ["built", "unchanged"]
+    write_files(tmp_path, {"answer.c": "int answer(void) { return 43; }\n"})
+    assert result() == "built"
+    next(tmp_path.glob("dist/*/*.whl")).write_bytes(b"damaged")
+    assert result() == "built"
+    assert result(env={"SOURCE_DATE_EPOCH": "1700000000"}) == "built"
+    write_release_file(tmp_path, wheel={"test": {}, "local_version": "new"})
+    assert result() == "built"
+    assert wheels_in(tmp_path) == [f"tiny-1.0+new-cp312-cp312-linux_{HOST}.whl"]
+
+
+def test_an_object_without_python_is_compiled_once_for_three_pythons(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", row={"python": ["3.11", "3.12", "3.13"]})
+    outcomes = podman.wheel(file, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--parallel=1")
+    usage = [outcome["manifest"]["usage"] for outcome in outcomes.values()]
+    assert sorted((each["cache_misses"], each["cache_hits"]) for each in usage) == [("1", "1"), ("1", "1"), ("2", "0")]
+    assert [checks_of(outcome)["smoke-test"] for outcome in outcomes.values()] == ["passed"] * 3
+
+
+def test_precompiled_headers_serve_only_files_that_include_them_and_the_cache_still_hits(podman, tmp_path):
+    files = {"uses.cpp": '#include <map>\n#include "limit.h"\nstd::map<int, int> table{{LIMIT, 1}};\n', "limit.h": "#define LIMIT 1\n",
+             "plain.cpp": "#ifdef _GLIBCXX_MAP\n#error the header was forced on this file\n#endif\n"}
+    prelude = 'import atexit; atexit.register(lambda: print("precompiled:", len(glob.glob("/tmp/precompiled/*.gch"))))'
+    file = tiny_project(tmp_path / "project", files, prelude, wheel={"precompile": ["map"], "test": {}})
+
+    def build():
+        outcome = only(podman.wheel(file, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--rebuild"))
+        log = Path(outcome["file"]).with_name("build.log").read_text()
+        return outcome["manifest"]["usage"]["cache_misses"], "precompiled: 1" in log
+
+    assert [build(), build()] == [("4", True), ("0", False)]
+    write_files(file.parent, {"limit.h": "#define LIMIT 2\n"})
+    assert build() == ("1", True)
+
+
+def test_companions_are_built_once_and_installed_with_the_wheel(podman, tmp_path):
+    meta = {"meta/setup.py": 'from setuptools import setup\nsetup(name="tiny_meta", version="1.0", py_modules=["tiny_meta"])', "meta/tiny_meta.py": ""}
+    file = tiny_project(tmp_path / "project", meta, wheel={"needs": ["meta"], "test": {"imports": ["tiny", "tiny_meta"]}},
+                        companions={"meta": {"kind": "wheel", "directory": "meta"}, "sdist": {"kind": "sdist"}})
+    outcomes = podman.wheel(file, "--out", tmp_path / "out")
+    assert sorted(Path(outcome["file"]).name for outcome in outcomes.values()) == [
+        f"tiny-1.0-cp312-cp312-linux_{HOST}.whl", "tiny-1.0.tar.gz", "tiny_meta-1.0-py3-none-any.whl"]
+
+
+def test_what_the_backend_asks_for_is_installed(podman, tmp_path):
+    setup = 'from setuptools import setup\nsetup(name="tiny", version="1.0", py_modules=["tiny"], setup_requires=["six"])'
+    file = tiny_project(tmp_path / "project", {"setup.py": setup, "tiny.py": ""}, wheel={"test": {}, "env": {"PIP_RETRIES": "0"}})
+    assert "six==" in only(podman.wheel(file, "--out", tmp_path / "out"))["manifest"]["images"]["requirements"]
+
+
+def test_scikit_build_core_cross_builds_with_forced_gpu_targets(podman, tmp_path):
+    write_files(tmp_path / "project", {
+        "pyproject.toml": '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n[project]\nname = "tiny"\nversion = "1.0"\n',
+        "CMakeLists.txt": """
+            cmake_minimum_required(VERSION 3.25)
+            set(CMAKE_CUDA_ARCHITECTURES 80)
+            project(tiny C CUDA)
+            find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+            find_package(CUDAToolkit REQUIRED)
+            Python_add_library(tiny MODULE WITH_SOABI module.c answer.c kernel.cu)
+            target_link_libraries(tiny PRIVATE CUDA::cuda_driver)
+            install(TARGETS tiny DESTINATION .)
+            """,
+        "module.c": MODULE, "answer.c": "#include <cuda.h>\nint answer(void) { return cuInit(0); }\n", "kernel.cu": KERNEL})
+    file = write_release_file(tmp_path / "project", {**CUDA_ROW, "arch": FOREIGN}, {"force_gencode": True})
+    outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
+    assert Path(outcome["file"]).name == f"tiny-1.0-cp312-cp312-linux_{FOREIGN}.whl"
+    sass = json.loads(podman.tebuild("inspect", "--json", outcome["file"]).stdout)["sass"]
+    assert "sm_100" in sass and "sm_80" not in sass
+    assert "under qemu, with a driver stub" in outcome["manifest"]["checks"][1]["detail"]
+
+
+CUDA_EXTENSION = """
+from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CUDAExtension
+setup(name="tiny", version="1.0", cmdclass={{"build_ext": BuildExtension}},
+      ext_modules=[CUDAExtension("tiny", ["module.cpp", "kernel.cu"], extra_compile_args={{"cxx": [], "nvcc": {flags}}})])
+"""
+
+
+def cuda_extension(folder, arch, flags):
+    module = MODULE + "int answer(void) { return 42; }\n"
+    write_files(folder, {"setup.py": CUDA_EXTENSION.format(flags=flags), "module.cpp": module, "kernel.cu": KERNEL})
+    return write_release_file(folder, {**CUDA_ROW, "torch": "2.11.0", "arch": arch}, {"test": {}})
+
+
+def test_a_cuda_extension_cross_builds_for_the_rows_gpu(podman, tmp_path):
+    outcome = only(podman.wheel(cuda_extension(tmp_path / "project", FOREIGN, []), "--out", tmp_path / "out"))
+    assert json.loads(podman.tebuild("inspect", "--json", outcome["file"]).stdout)["sass"] == ["sm_100"]
+
+
+def test_a_project_that_ignores_the_rows_gpu_fails_verification(podman, tmp_path):
+    file = cuda_extension(tmp_path / "project", HOST, ["-gencode", "arch=compute_80,code=sm_80"])
+    outcome = only(podman.wheel(file, "--out", tmp_path / "out", code=1))
+    assert outcome["cause"] == "check failed" and "sm_100" in outcome["message"]
+    assert wheels_in(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("prelude", "cause", "text"),
+    [
+        ("import subprocess; open('t.x', 'w').write('int main(){}'); subprocess.check_call(['gcc', '-xc', 't.x', '-o', 't']); subprocess.check_call('./t')",
+         "cannot cross-build", "--method emulated"),
+        ("import os, shutil; os.makedirs('build/bdist.linux-' + os.uname().machine + '/wheel'); shutil.copy('/bin/true', glob.glob('build/bdist*/wheel')[0])",
+         "check failed", HOST),
+    ],
+    ids=["runs-what-it-compiled", "ships-a-host-binary"],
+)
+def test_cross_builds_that_cannot_work_say_why(podman, tmp_path, prelude, cause, text):
+    file = tiny_project(tmp_path / "project", prelude=prelude, row={"arch": FOREIGN})
+    errors = podman.tebuild("wheel", file, "--out", tmp_path / "out", code=1).stderr
+    assert cause in errors and text in errors
+    assert wheels_in(tmp_path) == []
+
+
+def test_a_rows_own_image_gets_only_what_it_lacks(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", row={"image": BASE_IMAGE})
+    outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
+    assert checks_of(outcome)["smoke-test"] == "passed"
+    assert "gxx_impl" in outcome["manifest"]["images"]["compiler"]
+
+
+def test_an_image_of_the_wrong_arch_is_refused(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", row={"arch": FOREIGN})
+    outcome = only(podman.wheel(file, "--out", tmp_path / "out", "--method=emulated", "--base-image", BASE_IMAGE, code=1))
+    assert f"is for {HOST}, and this needs one for {FOREIGN}" in outcome["message"]
+
+
+def test_the_shell_has_the_builds_surroundings_and_users_text_stays_text(podman, tmp_path):
+    text = "$(touch /tmp/x) 'a' \"b\"\nc"
+    file = tiny_project(tmp_path, row={"arch": FOREIGN}, wheel={"env": {"TEXT": text}})
+    script = 'uname -m; python -c "import platform; print(platform.machine())"; gcc -dumpmachine; ls setup.py; echo "$TEXT"'
+    assert podman.tebuild("shell", file, "-c", script).stdout == f"{FOREIGN}\n{FOREIGN}\n{FOREIGN}-linux-gnu\nsetup.py\n{text}\n"
+
+
+def test_github_gets_groups_an_annotation_and_a_summary(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", {"answer.c": "#error broken\n"}, "print('::warning::forged')")
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
+    lines = podman.tebuild("wheel", file, "--out", tmp_path / "out", env=env, code=1).stderr.splitlines()
+    commands = [line.split("::")[1].split()[0] for line in lines if line.startswith("::")]
+    assert commands.count("group") == commands.count("endgroup") == 2
+    assert commands[commands.index("warning") - 1] == "stop-commands"
+    assert lines[-1].startswith("::error") and "#error broken" in lines[-1]
+    assert "failed: compiler error" in (tmp_path / "summary").read_text()
+
+
+def test_a_lock_file_holds_a_package_back(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", wheel={"build_requires": ["six"], "test": {}})
+    options = [file, "--out", tmp_path / "out", "--locked"]
+    assert "tebuild lock" in podman.tebuild("wheel", *options, code=1).stderr
+    podman.tebuild("lock", file)
+    lock = json.loads(file.with_suffix(".lock").read_text())
+    assert any(pin.startswith("g++-12=") for pins in lock["packages"].values() for pin in pins)
+    for key, pins in lock["packages"].items():
+        # Other pins would only make the same layers and parts again, under new names.
+        lock["packages"][key] = ["six==1.15.0" if pin.startswith("six==") else pin for pin in pins if key.startswith("requirements")]
+    file.with_suffix(".lock").write_text(json.dumps(lock))
+    outcome = only(podman.wheel(*options))
+    assert "six==1.15.0" in outcome["manifest"]["images"]["requirements"]
+    assert zipfile.is_zipfile(outcome["file"])
+
+
+def test_image_list_shows_layers_and_parts(podman, example):
+    entries = json.loads(podman.tebuild("image", "list", "--json").stdout)["entries"]
+    assert max(entry["size"] for entry in entries if entry["name"].startswith(f"torch-{HOST}")) > 10**9
+    assert any(entry["name"].startswith("localhost/tebuild-tools:") for entry in entries)
