@@ -25,7 +25,7 @@ install_packages() {
 # Arguments go to CMake's configure step. A folder that exists keeps its generator.
 build_tebuild() {
   local packages generator=(-G Ninja)
-  mapfile -t packages < <(grep -v '^#' "$root/scripts/build-packages.txt")
+  mapfile -t packages <"$root/scripts/build-packages.txt"
   install_packages "${packages[@]}"
   [ ! -f "$root/build/CMakeCache.txt" ] || generator=()
   cmake -S "$root" -B "$root/build" "${generator[@]}" --log-level=WARNING "$@" >&2
@@ -41,15 +41,16 @@ prepare_tests() {
   local state=${TEBUILD_TEST_STATE:-/var/tmp/tebuild-tests-$(id -u)} targets=(all) nvcc
   install_podman
   command -v dockerd >/dev/null || install_packages docker.io
-  install_packages binutils ccache clang-format clang-tidy debian-archive-keyring git mmdebstrap python3-venv shellcheck \
+  install_packages binutils ccache clang-format clang-tidy debian-archive-keyring git mmdebstrap python3-venv shellcheck time zip \
     "g++-$([ "$(uname -m)" = aarch64 ] && echo x86-64 || echo aarch64)-linux-gnu"
   mkdir -p "$state"
   if ! cmp --quiet "$root/tests/requirements.txt" "$state/venv/requirements.txt"; then
     /usr/bin/python3 -m venv --clear "$state/venv"
-    "$state/venv/bin/pip" install --quiet --no-compile --requirement "$root/tests/requirements.txt"
+    "$state/venv/bin/pip" install --quiet --no-compile --only-binary :all: --requirement "$root/tests/requirements.txt"
     cp "$root/tests/requirements.txt" "$state/venv/"
   fi
   nvcc=$(echo "$state"/venv/lib/python3*/site-packages/nvidia/cu13/bin)
-  export PATH=$state/venv/bin:$nvcc:$PATH
+  export PATH=$state/venv/bin:$state/actionlint/bin:$nvcc:$PATH
+  [ -x "$state/actionlint/bin/actionlint" ] || "$root/scripts/conda-install" "$state/actionlint" actionlint
   CCACHE_DIR=$state/tebuild-ccache CCACHE_BASEDIR=$root build_tebuild -DTEBUILD_WERROR=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 }

@@ -27,9 +27,13 @@ class Backend:
         except (build.BuildException, build.BuildSystemTableValidationError) as error:
             raise Failure(str(error), "name the folder of setup.py or pyproject.toml", "input") from None
 
-    def run_hook(self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
+    def run_hook(
+        self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+    ) -> None:
         assignments = [f"{name}={value}" for name, value in (extra_environ or {}).items()]
-        self.status = subprocess.call(["env", *assignments, *cmd], cwd=cwd, stdin=subprocess.DEVNULL, stderr=sys.stdout)
+        self.status = subprocess.call(
+            ["env", *assignments, *cmd], cwd=cwd, stdin=subprocess.DEVNULL, stderr=sys.stdout
+        )
         if self.status != 0:
             raise subprocess.CalledProcessError(self.status, cmd)
 

@@ -72,13 +72,18 @@ def check_gpu_targets(job: Json) -> None:
     words = subprocess.run([cuda_home.REAL_NVCC, "--help"], capture_output=True, text=True).stdout.split("'")
     known = list(dict.fromkeys(word[3:] for word in words if word.startswith("sm_") and word[3:5].isdigit()))
     if unknown := [sm for sm in job["sm"] if sm not in known]:
-        raise Failure(f"this row's nvcc does not know sm {', '.join(unknown)}", f"it knows {', '.join(known)}", "input")
+        raise Failure(
+            f"this row's nvcc does not know sm {', '.join(unknown)}", f"it knows {', '.join(known)}", "input"
+        )
 
 
 def cache_counters() -> Json:
     lines = toolchain.STATISTICS.read_text().splitlines() if toolchain.STATISTICS.exists() else []
     counts = Counter(lines)
-    return {"cache_hits": counts["direct_cache_hit"] + counts["preprocessed_cache_hit"], "cache_misses": counts["cache_miss"]}
+    return {
+        "cache_hits": counts["direct_cache_hit"] + counts["preprocessed_cache_hit"],
+        "cache_misses": counts["cache_miss"],
+    }
 
 
 def build(job: Json) -> Json:

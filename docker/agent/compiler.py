@@ -17,7 +17,13 @@ import time
 from typing import IO, Any
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
-DEPENDENCY_SWITCHES = {"-MD", "-MMD", "-MP", "--generate-dependencies-with-compile", "--generate-nonsystem-dependencies-with-compile"}
+DEPENDENCY_SWITCHES = {
+    "-MD",
+    "-MMD",
+    "-MP",
+    "--generate-dependencies-with-compile",
+    "--generate-nonsystem-dependencies-with-compile",
+}
 GPU_OPTIONS = ("-gencode", "--generate-code", "-arch", "--gpu-architecture", "-code", "--gpu-code")
 SLOTS = "/opt/tebuild/cache/slots"
 PRECOMPILED = "/tmp/precompiled"
@@ -25,7 +31,8 @@ PRECOMPILED = "/tmp/precompiled"
 
 def take(args: list[str], *names: str) -> list[str]:
     """Removes each `NAME VALUE` and `NAME=VALUE` from args, and returns the values."""
-    kept, values = [], []
+    kept: list[str] = []
+    values = []
     words = iter(args)
     for word in words:
         name, equals, value = word.partition("=")
@@ -63,9 +70,14 @@ def through_cache(name: str, args: list[str], config: dict[str, Any]) -> int:
     args = [word for word in args if word not in DEPENDENCY_SWITCHES]
     listing = f"/tmp/headers-{os.getpid()}.d"
     env = {**os.environ, **config["ccache_env"], "CCACHE_COMPILERTYPE": "nvcc" if name == "nvcc" else "gcc"}
-    status = call([config["ccache"], config["programs"][name], *args, "-MD", "-MF", listing, "-o", output], env)
+    status = call(
+        [config["ccache"], config["programs"][name], *args, "-MD", "-MF", listing, "-o", output], env
+    )
     if status == 0 and wanted:
-        with open(listing) as made, open(files[-1] if files else os.path.splitext(output)[0] + ".d", "w") as own:
+        with (
+            open(listing) as made,
+            open(files[-1] if files else os.path.splitext(output)[0] + ".d", "w") as own,
+        ):
             own.write(" ".join(targets) + ":" + made.read().partition(":")[2])
     return status
 

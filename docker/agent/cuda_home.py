@@ -58,7 +58,11 @@ def link_libraries(job: Json) -> None:
 
 def build_driver_stub(compiler: Path) -> None:
     """Every function of cuda.h, each answering CUDA_ERROR_STUB_LIBRARY. The smoke test gets a copy."""
-    header = "".join(file.read_text(errors="replace") for file in (HOME / "include").glob("cuda*.h") if "cudnn" not in file.name)
+    header = "".join(
+        file.read_text(errors="replace")
+        for file in (HOME / "include").glob("cuda*.h")
+        if "cudnn" not in file.name
+    )
     declared = set(re.findall(r"CUDAAPI\s+(cu[A-Z]\w+)\s*\(", header))
     versioned = set(re.findall(r"\bcu[A-Z]\w+_v\d\b", header))
     names = sorted({name + suffix for name in declared | versioned for suffix in ("", "_ptds", "_ptsz")})
@@ -67,7 +71,10 @@ def build_driver_stub(compiler: Path) -> None:
     source.write_text("static int refuse(void) { return 34; }\n" + aliases)
     stub = OUTPUT / "stubs/libcuda.so.1"
     stub.parent.mkdir(parents=True)
-    run([compiler, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", stub, source], "making the driver stub")
+    run(
+        [compiler, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", stub, source],
+        "making the driver stub",
+    )
     link_into(STUBS, [stub])
     (STUBS / "libcuda.so").symlink_to(stub.name)
     if (STUBS / "libnvidia-ml.so").exists():

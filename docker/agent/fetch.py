@@ -41,7 +41,15 @@ def wheel(job: Json) -> Json:
     settings.apply(job)
     newest = int(job["glibc"].split(".")[1])
     platforms = ["linux", "manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, newest + 1))]
-    command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--progress-bar=off"]
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--no-deps",
+        "--only-binary=:all:",
+        "--progress-bar=off",
+    ]
     command += [f"--platform={platform}_{job['arch']}" for platform in platforms]
     command += [f"--python-version={job['python'].rstrip('t')}", f"--dest={OUTPUT}", "--", job["requirement"]]
     settings.with_retries(lambda: run_client(command, f"fetching {job['requirement']}"))

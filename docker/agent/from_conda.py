@@ -28,15 +28,21 @@ NEUTRAL_BUILD_VARIABLES = {
 }
 
 
-async def solve_and_link(part: Json, glibc: str) -> list[str]:
+def channel() -> rattler.Channel:
     alias = os.environ.get("CONDA_CHANNEL_ALIAS", "").rstrip("/")
+    return rattler.Channel(f"{alias}/conda-forge" if alias else "conda-forge")
+
+
+async def solve_and_link(part: Json, glibc: str) -> list[str]:
     cache = download_cache(part, "conda")
     system = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
         for name, version in (("__glibc", glibc), ("__linux", "5.10"), ("__unix", "0"))
     ]
     records = await rattler.solve(
-        [f"{alias}/conda-forge" if alias else "conda-forge"],
+        [channel()],
         part["pins"] or part["specs"],
         gateway=rattler.Gateway(cache_dir=cache / "index"),
         platforms=[part["conda_platform"], "noarch"],

@@ -9,11 +9,15 @@ from .protocol import Json, run
 APT = ["apt-get", "-o", "Acquire::Retries=3", "-o", "APT::Sandbox::User=root"]
 
 
+def read_package_lists() -> None:
+    run_client([*APT, "-o", "APT::Update::Error-Mode=any", "update"], "reading Debian's package lists")
+
+
 def install(part: Json, _job: Json) -> Json:
     folder = Path(part["path"])
     packages = []
     with tempfile.TemporaryDirectory() as scratch:
-        run_client([*APT, "-o", "APT::Update::Error-Mode=any", "update"], "reading Debian's package lists")
+        read_package_lists()
         run_client([*APT, "download", *(part["pins"] or part["specs"])], "fetching qemu", cwd=scratch)
         for package in sorted(Path(scratch).glob("*.deb")):
             run(["dpkg-deb", "--extract", package, folder], f"unpacking {package.name}")

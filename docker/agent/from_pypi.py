@@ -54,7 +54,9 @@ def resolve(part: Json, uv_options: list[str], env: dict[str, str]) -> list[str]
             "wanted": wanted_specs(part),
             "excluded": part["exclude"],
             # torch needs exactly its own CUDA libraries. Anything else is only a preference.
-            "fixed": [pin for pin in underneath if re.match("nvidia-|triton=", pin)] if part["exclude"] else [],
+            "fixed": [pin for pin in underneath if re.match("nvidia-|triton=", pin)]
+            if part["exclude"]
+            else [],
             "pins": [pin for pin in underneath + preferred if name_of(pin) not in part["exclude"]],
         }
         for name, lines in files.items():
@@ -79,17 +81,36 @@ def aim_scripts_at_the_venv(folder: Path, python: str) -> None:
 def install(part: Json, job: Json) -> Json:
     folder = Path(part["path"])
     python = f"{job['native_python']}/bin/python3"
-    options = [f"--python={python}", f"--python-platform={part['arch']}-manylinux_{job['glibc'].replace('.', '_')}"]
+    options = [
+        f"--python={python}",
+        f"--python-platform={part['arch']}-manylinux_{job['glibc'].replace('.', '_')}",
+    ]
     env = {**os.environ, "UV_CACHE_DIR": str(download_cache(part, "uv"))}
     if part["index"]:
         env["UV_INDEX"] = part["index"]
     pins = part["pins"] or resolve(part, options, env)
     if pins:
-        command = ["uv", "pip", "install", "--no-deps", "--link-mode=hardlink", f"--target={folder}", *options]
+        command = [
+            "uv",
+            "pip",
+            "install",
+            "--no-deps",
+            "--link-mode=hardlink",
+            f"--target={folder}",
+            *options,
+        ]
         run_client([*command, "--", *pins], f"installing {part['role']}", env=env)
     aim_scripts_at_the_venv(folder, python)
     # The part is read-only later, and compiling torch's modules under qemu would take minutes.
-    compile_all = [python, "-m", "compileall", "-qq", "-j0", "-x/tests?/", "--invalidation-mode=unchecked-hash"]
+    compile_all = [
+        python,
+        "-m",
+        "compileall",
+        "-qq",
+        "-j0",
+        "-x/tests?/",
+        "--invalidation-mode=unchecked-hash",
+    ]
     subprocess.run([*compile_all, folder], stderr=subprocess.DEVNULL)
     record: Json = {"packages": pins}
     if part["role"] == "torch":

@@ -32,7 +32,13 @@ def emulator(job: Json) -> list[str]:
     if not job["emulator"]:
         return []
     arch, part = job["arch"], job["emulator"]
-    return [f"{part}/usr/bin/qemu-{arch}-static", "-cpu", QEMU_CPUS[arch], "-L", f"{part}/usr/{arch}-linux-gnu"]
+    return [
+        f"{part}/usr/bin/qemu-{arch}-static",
+        "-cpu",
+        QEMU_CPUS[arch],
+        "-L",
+        f"{part}/usr/{arch}-linux-gnu",
+    ]
 
 
 def python_command(job: Json) -> list[str]:
@@ -40,7 +46,9 @@ def python_command(job: Json) -> list[str]:
 
 
 def describe_torch(python: list[str], env: Mapping[str, str]) -> Json:
-    output = run([*python, "-W", "ignore", "-c", DESCRIBE_TORCH], "importing torch", env=env, stdout=subprocess.PIPE)
+    output = run(
+        [*python, "-W", "ignore", "-c", DESCRIBE_TORCH], "importing torch", env=env, stdout=subprocess.PIPE
+    )
     facts: Json = json.loads(output.splitlines()[-1])
     return facts
 
@@ -58,7 +66,9 @@ def write_launcher(job: Json) -> None:
     PYTHON.parent.mkdir(parents=True)
     if job["emulator"]:
         # With -0, sys.executable is this script: child Pythons start with no binfmt registration.
-        PYTHON.write_text(f'#!/bin/sh\nexec {shlex.join(emulator(job))} -0 "$0" {shlex.quote(str(program))} "$@"\n')
+        PYTHON.write_text(
+            f'#!/bin/sh\nexec {shlex.join(emulator(job))} -0 "$0" {shlex.quote(str(program))} "$@"\n'
+        )
         PYTHON.chmod(0o755)
     else:
         PYTHON.symlink_to(program)
@@ -79,7 +89,11 @@ def link_part(part: Path) -> None:
         if distribution_of(entry) in present:
             hidden.add(entry.name)
             record = entry / "RECORD"
-            tops = {line.split(",")[0].split("/")[0] for line in record.read_text().splitlines()} if record.exists() else set()
+            tops = (
+                {line.split(",")[0].split("/")[0] for line in record.read_text().splitlines()}
+                if record.exists()
+                else set()
+            )
             hidden |= {top for top in tops if (part / top / "__init__.py").exists() and top != "nvidia"}
     link_into(SITE, (entry for entry in part.iterdir() if entry.name not in hidden))
     link_into(PYTHON.parent, part.glob("bin/*"))

@@ -24,7 +24,12 @@ def test(job: Json) -> Json:
     has_compiler = any(map(shutil.which, ("cc", "gcc", "c++", "g++", "nvcc")))
     interpreter.create_venv(job)
     os.chdir("/tmp")
-    env = {**os.environ, "PATH": f"{interpreter.PYTHON.parent}:{os.environ['PATH']}", "HOME": "/tmp", **job["env"]}
+    env = {
+        **os.environ,
+        "PATH": f"{interpreter.PYTHON.parent}:{os.environ['PATH']}",
+        "HOME": "/tmp",
+        **job["env"],
+    }
     progress("pip install")
     pip = [str(interpreter.PYTHON), "-m", "pip", "--isolated", "--disable-pip-version-check", "install"]
     pip += ["--no-index", "--no-compile", "--root-user-action=ignore"]

@@ -49,7 +49,7 @@ def check_space(parts: list[Json]) -> None:
     needed = SPARE_BYTES + sum(part["estimate"] for part in parts if not is_ready(part))
     free = shutil.disk_usage(ROOT / STORES[0]).free
     if free < needed:
-        message = f"this row needs about {needed / 1e9:.1f} GB on the engine's disk, which has {free / 1e9:.1f} GB free"
+        message = f"this row needs about {needed / 1e9:.1f} GB, and the engine has {free / 1e9:.1f} GB free"
         raise Failure(message, kind="disk")
 
 

@@ -14,8 +14,9 @@ from .protocol import Json
 
 DESCRIBE_PYTHON = """
 import importlib.util, json, os, site, sys, sysconfig
+threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
 print(json.dumps({
-    "version": "%d.%d%s" % (*sys.version_info[:2], "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""),
+    "version": "%d.%d%s" % (*sys.version_info[:2], threading),
     "has_headers": os.path.exists(sysconfig.get_path("include") + "/Python.h"),
     "has_torch": importlib.util.find_spec("torch") is not None,
     "site": [folder for folder in site.getsitepackages() if os.path.isdir(folder)],
@@ -40,9 +41,16 @@ def find_cuda() -> Json:
     if not program:
         return {}
     home = Path(program).resolve().parents[1]
-    release = re.search(r"release (\d+\.\d+)", subprocess.run([program, "-V"], capture_output=True, text=True).stdout)
+    release = re.search(
+        r"release (\d+\.\d+)", subprocess.run([program, "-V"], capture_output=True, text=True).stdout
+    )
     folders = [home / "include", Path("/usr/include"), Path(f"/usr/include/{os.uname().machine}-linux-gnu")]
-    headers = [str(file.relative_to(top)) for top in folders for glob in ("*.h", "nvtx3/*.h") for file in top.glob(glob)]
+    headers = [
+        str(file.relative_to(top))
+        for top in folders
+        for glob in ("*.h", "nvtx3/*.h")
+        for file in top.glob(glob)
+    ]
     return {"cuda_home": str(home), "cuda": release.group(1) if release else "", "headers": headers}
 
 

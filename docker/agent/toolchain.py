@@ -18,7 +18,20 @@ BIN = ROOT / "bin"
 PLAIN = ROOT / "plain-bin"  # the same compilers, with no cache
 WRAPPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("compiler.py"))]
 STATISTICS = Path("/tmp/ccache-statistics")
-BINUTILS = ["ar", "as", "gcc-ar", "gcc-nm", "gcc-ranlib", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip"]
+BINUTILS = [
+    "ar",
+    "as",
+    "gcc-ar",
+    "gcc-nm",
+    "gcc-ranlib",
+    "ld",
+    "nm",
+    "objcopy",
+    "objdump",
+    "ranlib",
+    "readelf",
+    "strip",
+]
 
 # Answers as the target's own uname would, for CMake and shell scripts.
 UNAME = '#!/bin/sh\n{real} "$@" | sed s/{host}/{target}/g\n'
@@ -119,7 +132,15 @@ def set_up(job: Json) -> dict[str, str]:
     if job["nvcc"]:
         cuda_home.assemble(job, PLAIN / "gcc")
         write_script(cuda_home.HOME / "bin/nvcc", [*WRAPPER, "nvcc"])
-        homes = ["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT", "CUDNN_PATH", "CUDNN_ROOT", "NCCL_ROOT", "NCCL_HOME"]
+        homes = [
+            "CUDA_HOME",
+            "CUDA_PATH",
+            "CUDAToolkit_ROOT",
+            "CUDNN_PATH",
+            "CUDNN_ROOT",
+            "NCCL_ROOT",
+            "NCCL_HOME",
+        ]
         env |= dict.fromkeys([*homes, "CMAKE_PREFIX_PATH"], str(cuda_home.HOME))
         env["CUDACXX"] = str(cuda_home.HOME / "bin/nvcc")
     return env

@@ -27,11 +27,13 @@ int rows_at_once(const Machine& machine) {
 }
 
 Budget choose_budget(const Machine& machine, const History& history, int gpu_targets, int rows) {
-  const double each = history.peak_memory > 0 ? peak_margin * static_cast<double>(history.peak_memory) : unknown_peak;
+  const double each =
+      history.peak_memory > 0 ? peak_margin * static_cast<double>(history.peak_memory) : unknown_peak;
   const double room = static_cast<double>(machine.memory) - rows * row_overhead;
   const int compilers = std::clamp(static_cast<int>(room / each), 1, std::max(machine.cores, 1));
   // Files are the better unit of work. Threads only take up the cores that too few files leave idle.
-  const int threads = history.files > 0 ? std::clamp(compilers / (history.files * rows), 1, std::max(gpu_targets, 1)) : 1;
+  const int threads =
+      history.files > 0 ? std::clamp(compilers / (history.files * rows), 1, std::max(gpu_targets, 1)) : 1;
   return {compilers / threads, threads};
 }
 
@@ -43,7 +45,8 @@ History read_history(const std::filesystem::path& file) {
 
 void record_history(const std::filesystem::path& file, const History& seen) {
   const History known = read_history(file);
-  sys::write_file(file, fmt::format("{} {}\n", std::max(known.peak_memory, seen.peak_memory), std::max(known.files, seen.files)));
+  sys::write_file(file, fmt::format("{} {}\n", std::max(known.peak_memory, seen.peak_memory),
+                                    std::max(known.files, seen.files)));
 }
 
 }  // namespace tebuild::builder

@@ -16,13 +16,15 @@ constexpr int part_layout = 1;
 
 /// The key depends on the definition alone; the path also on pins and on the parts underneath.
 Part placed(Part part, const std::string& python, const Lock* lock) {
-  const Json definition = {part.source,         part.specs,   part.requirements, part.pyproject,
-                           part.unless_present, part.exclude, part.index,        part.source == "pypi" ? python : ""};
+  const Json definition = {
+      part.source,         part.specs,   part.requirements, part.pyproject,
+      part.unless_present, part.exclude, part.index,        part.source == "pypi" ? python : ""};
   const std::string name = fmt::format("{}-{}-", part.role, part.arch);
   part.key = name + short_digest({definition, part.key});
   if (lock != nullptr) part.pins = lock->pins_of(part.key);
-  part.path = fmt::format("/opt/tebuild/{}/{}{}", part.holds_compiler ? "compilers" : "packages", name,
-                          short_digest({part_layout, part.key, part.pins, part.over, part.beside, part.prefer}));
+  part.path =
+      fmt::format("/opt/tebuild/{}/{}{}", part.holds_compiler ? "compilers" : "packages", name,
+                  short_digest({part_layout, part.key, part.pins, part.over, part.beside, part.prefer}));
   return part;
 }
 
@@ -67,7 +69,10 @@ class Chooser {
 
  private:
   [[noreturn]] void refuse(const std::string& why, const std::string& fix) const {
-    throw FindingsError({{.where = recipe_.where, .rule = "cannot-build", .message = plan_.inputs.target.id + ": " + why, .fix = fix}});
+    throw FindingsError({{.where = recipe_.where,
+                          .rule = "cannot-build",
+                          .message = plan_.inputs.target.id + ": " + why,
+                          .fix = fix}});
   }
 
   Strings listed(const Json& specs) const { return expand_all(specs, names_); }
@@ -76,7 +81,8 @@ class Chooser {
 
   void add_layer(const std::string& role, const Strings& packages) {
     const std::string below = plan_.layers.empty() ? "" : plan_.layers.back().key;
-    Layer layer{role, packages, fmt::format("debian-{}-{}-{}", role, plan_.container_arch, short_digest({below, packages}))};
+    Layer layer{role, packages,
+                fmt::format("debian-{}-{}-{}", role, plan_.container_arch, short_digest({below, packages}))};
     if (plan_.inputs.lock != nullptr) layer.pins = plan_.inputs.lock->pins_of(layer.key);
     plan_.layers.push_back(layer);
   }
@@ -95,15 +101,23 @@ class Chooser {
     // The engine's own twin of it installs packages and compiles their modules.
     add(python_for("python", engine));
     plan_.parts.back().role = "native-python";
-    add({.role = "emulator", .source = "debian", .arch = engine, .specs = listed(toolkit().at("emulator")), .estimated_gb = 0.5, .emulates = plan_.arch});
+    add({.role = "emulator",
+         .source = "debian",
+         .arch = engine,
+         .specs = listed(toolkit().at("emulator")),
+         .estimated_gb = 0.5,
+         .emulates = plan_.arch});
   }
 
   void add_compiler() {
     if (!plan_.image.empty()) add({"ccache", "conda", plan_.arch, {"ccache"}, true});
     if (has_.has_compiler) return;
-    const bool new_enough = !model::version_less(replace_all(recipe_.manylinux, "_", "."), toolkit().at("system_compiler_from_manylinux").get<std::string>());
+    const bool new_enough =
+        !model::version_less(replace_all(recipe_.manylinux, "_", "."),
+                             toolkit().at("system_compiler_from_manylinux").get<std::string>());
     if (new_enough && plan_.image.empty()) {
-      add_layer("compiler", listed(toolkit().at("layers").at(plan_.method == "cross" ? "cross_compiler" : "native_compiler")));
+      add_layer("compiler", listed(toolkit().at("layers").at(plan_.method == "cross" ? "cross_compiler"
+                                                                                     : "native_compiler")));
       return;
     }
     const Json& limits = toolkit().at("gcc_limits");
@@ -114,9 +128,11 @@ class Chooser {
   void add_system_packages() {
     const Strings packages = expand_all(recipe_.system_packages, plan_.names);
     if (packages.empty()) return;
-    if (!plan_.image.empty()) refuse("`system_packages` cannot be added to a row's own image", "install them in that image");
+    if (!plan_.image.empty())
+      refuse("`system_packages` cannot be added to a row's own image", "install them in that image");
     for (const std::string& name : packages) {
-      if (!is_debian_package(name)) refuse(name + " is no name of a Debian package", "list one name, or name=version, an entry");
+      if (!is_debian_package(name))
+        refuse(name + " is no name of a Debian package", "list one name, or name=version, an entry");
     }
     add_layer("system", packages);
   }
@@ -124,7 +140,8 @@ class Chooser {
   void add_torch() {
     const PlanInputs& inputs = plan_.inputs;
     const std::string wanted = cuda_.empty() ? row_.get("cuda") : names_.at("cuda_minor");
-    const bool on_pypi = inputs.pypi_cuda.empty() || wanted.empty() || model::has_version_prefix(inputs.pypi_cuda, wanted);
+    const bool on_pypi =
+        inputs.pypi_cuda.empty() || wanted.empty() || model::has_version_prefix(inputs.pypi_cuda, wanted);
     std::string index = inputs.torch_index.empty() ? recipe_.torch_index : inputs.torch_index;
     if (index.empty()) index = toolkit().at("torch_index");
     add({.role = "torch",
@@ -142,11 +159,14 @@ class Chooser {
     if (!components.contains(name)) {
       Strings known;
       for (const auto& component : components.items()) known.push_back(component.key());
-      refuse("there is no CUDA component called " + name, "nvcc and the runtime are always there; the others are " + join(known, ", "));
+      refuse("there is no CUDA component called " + name,
+             "nvcc and the runtime are always there; the others are " + join(known, ", "));
     }
     const Json& component = components.at(name);
-    if (!version.empty() && !component.contains("package")) refuse(name + " has the version of the row's CUDA", "remove " + version);
-    const std::string spec = model::expand(component.value("package", "cuda-toolkit[" + name + "]=={cuda}"), names_) + version;
+    if (!version.empty() && !component.contains("package"))
+      refuse(name + " has the version of the row's CUDA", "remove " + version);
+    const std::string spec =
+        model::expand(component.value("package", "cuda-toolkit[" + name + "]=={cuda}"), names_) + version;
     if (contains(has_.headers, component.at("header").get<std::string>())) return;
     if (part.beside.empty()) {
       part.specs.push_back(spec);
@@ -159,9 +179,11 @@ class Chooser {
     Part libraries{.role = "cuda", .source = "pypi", .arch = plan_.arch};
     if (has_.cuda_home.empty()) {
       const Json* toolkit_entry = entry_for(toolkit().at("cuda"), cuda_);
-      if (toolkit_entry == nullptr && plan_.image.empty()) refuse("tebuild has no packages for CUDA " + cuda_, "give the row an `image` that has it");
+      if (toolkit_entry == nullptr && plan_.image.empty())
+        refuse("tebuild has no packages for CUDA " + cuda_, "give the row an `image` that has it");
       if (toolkit_entry != nullptr) {
-        add({"nvcc", toolkit_entry->at("compiler_from"), plan_.container_arch, listed(toolkit_entry->at("compiler")), true, 0.6});
+        add({"nvcc", toolkit_entry->at("compiler_from"), plan_.container_arch,
+             listed(toolkit_entry->at("compiler")), true, 0.6});
         libraries.specs = listed(toolkit_entry->at("runtime"));
       }
     }
@@ -176,7 +198,8 @@ class Chooser {
     // Others depend on these only to load them at run time.
     for (const auto& [name, component] : toolkit().at("components").items()) {
       if (contains(components, name)) continue;
-      for (const std::string& package : component.value("only_if_named", Strings{})) libraries.exclude.push_back(package);
+      for (const std::string& package : component.value("only_if_named", Strings{}))
+        libraries.exclude.push_back(package);
     }
     libraries.estimated_gb = 0.1 + 0.4 * static_cast<double>(libraries.specs.size());
     add(libraries);
@@ -187,10 +210,21 @@ class Chooser {
     // The file's list replaces the project's, which may ask for a whole other framework.
     const std::string pyproject = named.empty() ? plan_.inputs.build_system : "";
     named.insert(named.end(), plan_.inputs.more_requirements.begin(), plan_.inputs.more_requirements.end());
-    add({.role = "tools", .source = "pypi", .arch = plan_.container_arch, .specs = toolkit().at("build_tools"), .holds_compiler = true,
-         .estimated_gb = 0.1, .requirements = named, .pyproject = pyproject});
-    Part part{.role = "requirements", .source = "pypi", .arch = plan_.arch, .specs = toolkit().at("default_requirements"),
-              .requirements = named, .pyproject = pyproject, .exclude = {"cmake", "ninja"}};
+    add({.role = "tools",
+         .source = "pypi",
+         .arch = plan_.container_arch,
+         .specs = toolkit().at("build_tools"),
+         .holds_compiler = true,
+         .estimated_gb = 0.1,
+         .requirements = named,
+         .pyproject = pyproject});
+    Part part{.role = "requirements",
+              .source = "pypi",
+              .arch = plan_.arch,
+              .specs = toolkit().at("default_requirements"),
+              .requirements = named,
+              .pyproject = pyproject,
+              .exclude = {"cmake", "ninja"}};
     if (row_.has("torch")) part.exclude.emplace_back("torch");
     if (const Part* torch = plan_.find_part("torch")) {
       part.over = {torch->path};
@@ -226,6 +260,8 @@ Part test_part(const Plan& plan, const Strings& requirements, const Strings& pro
 
 Layer installer_layer() { return {"installer", toolkit().at("layers").at("installer")}; }
 
-Part installer_part(const std::string& arch) { return placed({"installer", "pip", arch, toolkit().at("installer")}, "", nullptr); }
+Part installer_part(const std::string& arch) {
+  return placed({"installer", "pip", arch, toolkit().at("installer")}, "", nullptr);
+}
 
 }  // namespace tebuild::builder

@@ -15,17 +15,25 @@ struct Kind {
 
 const Kind& kind_of(Cause cause) {
   static constexpr std::array<Kind, 12> kinds = {{
-      {"build error", ExitCode::failed, "mend the project or its entry in the release file; `tebuild shell` opens the same container"},
+      {"build error", ExitCode::failed,
+       "mend the project or its entry in the release file; `tebuild shell` opens the same container"},
       {"compiler error", ExitCode::failed, "mend the source; `tebuild shell` opens the same container"},
-      {"cannot cross-build", ExitCode::failed, "the project runs a program that it has just compiled: use `--method emulated`, or an engine of that arch with --remote"},
-      {"test failed", ExitCode::failed, "declare what the wheel needs in its metadata, or list it under `test.requires`"},
+      {"cannot cross-build", ExitCode::failed,
+       "the project runs a program that it has just compiled: use `--method emulated`, or an engine of that "
+       "arch with --remote"},
+      {"test failed", ExitCode::failed,
+       "declare what the wheel needs in its metadata, or list it under `test.requires`"},
       {"check failed", ExitCode::failed, "mend what the findings name"},
       {"refused", ExitCode::failed, ""},
-      {"packages not found", ExitCode::failed, "check the names and versions, and that they exist for this Python and arch"},
+      {"packages not found", ExitCode::failed,
+       "check the names and versions, and that they exist for this Python and arch"},
       {"timed out", ExitCode::failed, "run it again: what was compiled is in the cache"},
       {"out of memory", ExitCode::environment, "give the engine more memory, or pass fewer --jobs"},
-      {"disk full", ExitCode::environment, "free space on the engine's disk; `tebuild image prune` and `tebuild cache prune` remove tebuild's share"},
-      {"network error", ExitCode::environment, "check the proxy, CA and index settings (`tebuild doctor`), and run it again"},
+      {"disk full", ExitCode::environment,
+       "free space on the engine's disk; `tebuild image prune` and `tebuild cache prune` remove tebuild's "
+       "share"},
+      {"network error", ExitCode::environment,
+       "check the proxy, CA and index settings (`tebuild doctor`), and run it again"},
       {"engine error", ExitCode::environment, "check the engine with `tebuild doctor`, and run it again"},
   }};
   return kinds.at(static_cast<std::size_t>(cause));
@@ -78,7 +86,8 @@ const Sign* sign_in(std::string_view line) {
   }
   if (best != nullptr && best->rank <= located_error.rank) return best;
   const std::size_t at = line.find(": error: ");
-  if (at != std::string_view::npos && at > 0 && std::isdigit(static_cast<unsigned char>(line[at - 1])) != 0) return &located_error;
+  if (at != std::string_view::npos && at > 0 && std::isdigit(static_cast<unsigned char>(line[at - 1])) != 0)
+    return &located_error;
   const std::string_view first_word = line.substr(0, line.find(' '));
   return first_word.ends_with("Error:") || first_word.ends_with("Exception:") ? &python_exception : best;
 }

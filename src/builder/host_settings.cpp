@@ -34,14 +34,16 @@ Strings secret_values() {
 
 model::Variables proxy_variables() {
   model::Variables variables;
-  take_variables(variables, {"http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"});
+  take_variables(variables, {"http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY",
+                             "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"});
   return variables;
 }
 
 model::Variables download_variables() {
   model::Variables variables = proxy_variables();
-  take_variables(variables, {"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_PROXY", "PIP_DEFAULT_TIMEOUT", "PIP_RETRIES",
-                             "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_HTTP_RETRIES", "CONDA_CHANNEL_ALIAS"});
+  take_variables(variables, {"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "PIP_PROXY",
+                             "PIP_DEFAULT_TIMEOUT", "PIP_RETRIES", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL",
+                             "UV_HTTP_RETRIES", "CONDA_CHANNEL_ALIAS"});
   return variables;
 }
 
@@ -49,7 +51,8 @@ std::map<std::string, std::filesystem::path> download_files() {
   using std::filesystem::path;
   std::map<std::string, path> files;
   const auto offer = [&](const std::string& name, const path& file) {
-    if (access(file.c_str(), R_OK) == 0 && std::filesystem::is_regular_file(file)) files.emplace(name, std::filesystem::absolute(file));
+    if (access(file.c_str(), R_OK) == 0 && std::filesystem::is_regular_file(file))
+      files.emplace(name, std::filesystem::absolute(file));
   };
   for (const char* variable : {"PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
     offer("ca.crt", sys::environment(variable));
@@ -62,7 +65,8 @@ std::map<std::string, std::filesystem::path> download_files() {
   const path config = sys::environment("XDG_CONFIG_HOME");
   int precedence = 0;
   for (const path& file : {path("/etc/xdg/pip/pip.conf"), path("/etc/pip.conf"), home / ".pip/pip.conf",
-                           (config.empty() ? home / ".config" : config) / "pip/pip.conf", path(sys::environment("PIP_CONFIG_FILE"))}) {
+                           (config.empty() ? home / ".config" : config) / "pip/pip.conf",
+                           path(sys::environment("PIP_CONFIG_FILE"))}) {
     offer(fmt::format("pip-{}.conf", precedence++), file);
   }
   return files;

@@ -10,11 +10,13 @@ namespace {
 
 void run_tar(Strings args) {
   // Neither the caller's umask nor their user reaches the wheel.
-  args.insert(args.begin(), {"tar", "--force-local", "--owner=0", "--group=0", "--numeric-owner", "--mode=u+rw,go=rX"});
+  args.insert(args.begin(),
+              {"tar", "--force-local", "--owner=0", "--group=0", "--numeric-owner", "--mode=u+rw,go=rX"});
   const sys::ProcessResult tar = sys::run({.argv = args});
   if (!tar.ok()) {
-    throw Failure(contains(tar.err, "No space left") || contains(tar.err, "Wrote only") ? Cause::disk : Cause::input,
-                  "cannot pack the files for the container: " + std::string(trim(tar.err)));
+    throw Failure(
+        contains(tar.err, "No space left") || contains(tar.err, "Wrote only") ? Cause::disk : Cause::input,
+        "cannot pack the files for the container: " + std::string(trim(tar.err)));
   }
 }
 
@@ -34,11 +36,13 @@ std::filesystem::path pack(const Job& job, const std::filesystem::path& scratch)
     std::filesystem::create_symlink(std::filesystem::absolute(file), folder / name);
   }
   std::filesystem::path archive = scratch / "job.tar";
-  run_tar({"--create", "--file=" + archive.string(), "--dereference", "--directory=" + scratch.string(), "opt/tebuild/job"});
+  run_tar({"--create", "--file=" + archive.string(), "--dereference", "--directory=" + scratch.string(),
+           "opt/tebuild/job"});
   if (job.source != nullptr) {
     sys::write_file(scratch / "files", join(job.source->files, std::string_view("\0", 1)));
-    run_tar({"--append", "--file=" + archive.string(), "--transform=s,^,project/,S", "--sort=name", "--directory=" + job.source->folder.string(),
-             "--null", "--verbatim-files-from", "--files-from=" + (scratch / "files").string()});
+    run_tar({"--append", "--file=" + archive.string(), "--transform=s,^,project/,S", "--sort=name",
+             "--directory=" + job.source->folder.string(), "--null", "--verbatim-files-from",
+             "--files-from=" + (scratch / "files").string()});
   }
   return archive;
 }

@@ -27,8 +27,11 @@ class Console {
     std::string line;
     for (const auto& [title, status] : statuses_) line += (line.empty() ? "" : "  |  ") + status;
     winsize size{};
-    const std::size_t width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-    const std::string all = is_live() ? fmt::format("\r\033[K{}{}", text, printable(line).substr(0, width - 1)) : std::string(text);
+    const std::size_t width =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+    const std::string all = is_live()
+                                ? fmt::format("\r\033[K{}{}", text, printable(line).substr(0, width - 1))
+                                : std::string(text);
     std::fwrite(all.data(), 1, all.size(), stderr);
   }
 
@@ -55,14 +58,16 @@ Console& console() {
 
 /// Between these, nothing that a compiler prints can act as a workflow command.
 std::string open_group(const std::string& heading) {
-  return fmt::format("::group::{}\n::stop-commands::{}\n", printable(heading), sha256_hex(sys::owner_token()));
+  return fmt::format("::group::{}\n::stop-commands::{}\n", printable(heading),
+                     sha256_hex(sys::owner_token()));
 }
 std::string close_group() { return fmt::format("::{}::\n::endgroup::\n", sha256_hex(sys::owner_token())); }
 
 /// "[3/34]" from ninja, or "[ 40%]" from make.
 std::string_view counter_in(std::string_view line) {
   const std::string_view head = line.substr(0, line.find(']') + 1);
-  const bool counts = head.size() > 3 && head.front() == '[' && head.find_first_not_of("[]0123456789/% ") == std::string_view::npos;
+  const bool counts = head.size() > 3 && head.front() == '[' &&
+                      head.find_first_not_of("[]0123456789/% ") == std::string_view::npos;
   return counts ? head : std::string_view();
 }
 
@@ -120,7 +125,8 @@ void Journal::end(std::string_view outcome) {
     console().print(close_group());
   }
   if (log::shows(log::Level::info)) {
-    console().print(fmt::format("{}: {} {} in {}\n", title_, step, outcome.empty() ? "done" : outcome, human_duration(seconds)));
+    console().print(fmt::format("{}: {} {} in {}\n", title_, step, outcome.empty() ? "done" : outcome,
+                                human_duration(seconds)));
   }
 }
 
@@ -136,7 +142,8 @@ void Journal::output(std::string_view line) {
 
 void Journal::progress(std::string_view text) {
   output(fmt::format("--> {}", text));
-  if (!console().is_live() && !on_github_actions() && log::shows(log::Level::info) && !log::shows(log::Level::debug)) {
+  if (!console().is_live() && !on_github_actions() && log::shows(log::Level::info) &&
+      !log::shows(log::Level::debug)) {
     console().print(fmt::format("{}:   {}\n", title_, redact(text)));
   }
   console().set_status(title_, fmt::format("{}: {}", title_, redact(text)));

@@ -36,12 +36,14 @@ Lock read_lock(const std::filesystem::path& path) {
   try {
     const auto json = nlohmann::json::parse(sys::read_file(path));
     if (const int format = json.at("format"); format > lock_format) {
-      throw Error(ExitCode::failed, fmt::format("{} has format {}, which is newer than this tebuild", path.string(), format),
+      throw Error(ExitCode::failed,
+                  fmt::format("{} has format {}, which is newer than this tebuild", path.string(), format),
                   "upgrade tebuild");
     }
     Lock lock{json.at("base_images"), json.at("packages")};
     for (const auto& [key, pins] : lock.packages) {
-      if (!std::all_of(pins.begin(), pins.end(), is_plain_pin)) throw damaged(printable(key) + " has an entry that is no package");
+      if (!std::all_of(pins.begin(), pins.end(), is_plain_pin))
+        throw damaged(printable(key) + " has an entry that is no package");
     }
     return lock;
   } catch (const nlohmann::json::exception& error) {

@@ -12,7 +12,8 @@ std::filesystem::path cache_folder(const EngineOptions& options) {
   const std::filesystem::path shared = sys::environment("XDG_CACHE_HOME");
   const std::filesystem::path home = sys::environment("HOME");
   if (shared.empty() && home.empty()) {
-    throw Error(ExitCode::environment, "there is no folder for the cache, since HOME is not set", "pass --cache DIR");
+    throw Error(ExitCode::environment, "there is no folder for the cache, since HOME is not set",
+                "pass --cache DIR");
   }
   return (shared.empty() ? home / ".cache" : shared) / "tebuild";
 }

@@ -20,7 +20,8 @@ std::string own_arch() {
 
 class OrderMaker {
  public:
-  OrderMaker(const matrix::Release& release, const BuildOptions& options, const Lock& lock, Workshop* workshop)
+  OrderMaker(const matrix::Release& release, const BuildOptions& options, const Lock& lock,
+             Workshop* workshop)
       : release_(release), options_(options), lock_(lock), workshop_(workshop) {}
 
   std::vector<Item> make() {
@@ -32,7 +33,8 @@ class OrderMaker {
                                   [&](const model::Target& target) { return target.id == item.target.id; });
       if (item.prebuilt.empty()) to_build.push_back(item.target);
     }
-    if (Diagnostics findings = matrix::check_buildable(release_, to_build); has_errors(findings)) throw FindingsError(std::move(findings));
+    if (Diagnostics findings = matrix::check_buildable(release_, to_build); has_errors(findings))
+      throw FindingsError(std::move(findings));
     // Twice: all that needs no engine is checked before one is asked for anything.
     for (const bool with_engine : {false, true}) {
       for (Item& item : items_) {
@@ -49,16 +51,21 @@ class OrderMaker {
   void check_prebuilt_names() const {
     for (const std::string& entry : options_.prebuilt) {
       const std::string name = entry.substr(0, entry.find('='));
-      if (std::none_of(release_.universe.begin(), release_.universe.end(),
-                       [&](const model::Target& target) { return target.recipe && target.recipe->name == name; })) {
-        throw Error(ExitCode::usage, fmt::format("--prebuilt {}: the file has no wheel called {}", printable(entry), printable(name)),
-                    "write --prebuilt NAME, NAME=FILE or NAME=REQUIREMENT");
+      if (std::none_of(release_.universe.begin(), release_.universe.end(), [&](const model::Target& target) {
+            return target.recipe && target.recipe->name == name;
+          })) {
+        throw Error(
+            ExitCode::usage,
+            fmt::format("--prebuilt {}: the file has no wheel called {}", printable(entry), printable(name)),
+            "write --prebuilt NAME, NAME=FILE or NAME=REQUIREMENT");
       }
     }
   }
 
   std::string prebuilt_of(const model::Recipe& recipe) const {
-    std::string value = recipe.prebuilt.ends_with(".whl") ? (release_.project.folder / recipe.prebuilt).string() : recipe.prebuilt;
+    std::string value = recipe.prebuilt.ends_with(".whl")
+                            ? (release_.project.folder / recipe.prebuilt).string()
+                            : recipe.prebuilt;
     for (const std::string& entry : options_.prebuilt) {
       if (entry == recipe.name) value = "{package}=={version}";
       if (entry.starts_with(recipe.name + "=")) value = entry.substr(recipe.name.size() + 1);
@@ -68,10 +75,13 @@ class OrderMaker {
 
   void add(const model::Target& target) {
     if (!target.recipe) {
-      throw Error(ExitCode::failed, release_.file.string() + " has no `wheels:` section, so there is nothing to build",
+      throw Error(ExitCode::failed,
+                  release_.file.string() + " has no `wheels:` section, so there is nothing to build",
                   "add one; `tebuild init` writes an example");
     }
-    if (std::any_of(items_.begin(), items_.end(), [&](const Item& item) { return item.target.id == target.id; })) return;
+    if (std::any_of(items_.begin(), items_.end(),
+                    [&](const Item& item) { return item.target.id == target.id; }))
+      return;
     for (const model::Target& other : release_.universe) {
       if (contains(target.needs, other.id)) add(other);
     }
@@ -89,9 +99,12 @@ class OrderMaker {
   Source read_source(const std::string& origin, const std::string& arch, bool may_fetch) const {
     const fs::path cache = cache_folder(options_.engines);
     if (const std::string requirement = index_requirement(origin); !requirement.empty()) {
-      if (!may_fetch) return {.origin = origin, .is_sdist = true, .version = requirement.substr(requirement.find("==") + 2)};
+      if (!may_fetch)
+        return {
+            .origin = origin, .is_sdist = true, .version = requirement.substr(requirement.find("==") + 2)};
       Journal journal = workshop_->setup_journal();
-      Source source = read_sdist(workshop_->fetch("fetch.sdist", {{"requirement", requirement}}, arch, journal), cache);
+      Source source =
+          read_sdist(workshop_->fetch("fetch.sdist", {{"requirement", requirement}}, arch, journal), cache);
       source.origin = origin;
       return source;
     }
@@ -106,20 +119,29 @@ class OrderMaker {
     const Source& source = *item.source;
     const model::Recipe& recipe = *item.target.recipe;
     for (const Item& other : items_) {
-      if (source.is_sdist && other.source == item.source && other.target.recipe->directory != recipe.directory) {
-        throw Error(ExitCode::failed,
-                    fmt::format("{} is an sdist, which holds one package, but both `{}` and `{}` would be built from it",
-                                source.origin, other.target.recipe->name, recipe.name),
-                    "pass --prebuilt NAME for those that it does not hold");
+      if (source.is_sdist && other.source == item.source &&
+          other.target.recipe->directory != recipe.directory) {
+        throw Error(
+            ExitCode::failed,
+            fmt::format(
+                "{} is an sdist, which holds one package, but both `{}` and `{}` would be built from it",
+                source.origin, other.target.recipe->name, recipe.name),
+            "pass --prebuilt NAME for those that it does not hold");
       }
     }
-    if (!source.folder.empty() && !fs::exists(directory / "pyproject.toml") && !fs::exists(directory / "setup.py")) {
-      throw Error(ExitCode::failed, fmt::format("{}: {} has no pyproject.toml or setup.py", item.target.id, directory.string()),
-                  "pass the project's folder with --source, or set `project.source` or the wheel's `directory`");
+    if (!source.folder.empty() && !fs::exists(directory / "pyproject.toml") &&
+        !fs::exists(directory / "setup.py")) {
+      throw Error(
+          ExitCode::failed,
+          fmt::format("{}: {} has no pyproject.toml or setup.py", item.target.id, directory.string()),
+          "pass the project's folder with --source, or set `project.source` or the wheel's `directory`");
     }
-    if (!options_.expected_version.empty() && !source.version.empty() && source.version != options_.expected_version) {
-      throw Error(ExitCode::failed, fmt::format("{} is version {}, not {}", source.origin, source.version, options_.expected_version),
-                  "build from the source of that release");
+    if (!options_.expected_version.empty() && !source.version.empty() &&
+        source.version != options_.expected_version) {
+      throw Error(
+          ExitCode::failed,
+          fmt::format("{} is version {}, not {}", source.origin, source.version, options_.expected_version),
+          "build from the source of that release");
     }
   }
 
@@ -129,7 +151,9 @@ class OrderMaker {
     for (const Part& part : plan.parts) keys.push_back(part.key);
     for (const std::string& key : keys) {
       if (lock_.packages.contains(key)) continue;
-      throw Error(ExitCode::failed, fmt::format("{} does not pin {} of {}", lock_path(release_.file).string(), key, plan.inputs.target.id),
+      throw Error(ExitCode::failed,
+                  fmt::format("{} does not pin {} of {}", lock_path(release_.file).string(), key,
+                              plan.inputs.target.id),
                   "run `tebuild lock` on a machine of this arch");
     }
   }
@@ -145,7 +169,9 @@ class OrderMaker {
     const bool is_remote = !remote_for(options_.engines, row.get("arch")).empty();
     PlanInputs inputs{.project = release_.project,
                       .target = item.target,
-                      .engine_arch = with_engine ? workshop_->site_for(row.get("arch")).engine().arch() : is_remote ? row.get("arch") : own_arch(),
+                      .engine_arch = with_engine ? workshop_->site_for(row.get("arch")).engine().arch()
+                                     : is_remote ? row.get("arch")
+                                                 : own_arch(),
                       .method = options_.method,
                       .torch_index = options_.torch_index,
                       .from_sdist = source->is_sdist,
@@ -153,7 +179,9 @@ class OrderMaker {
                       .lock = &lock_};
     // DOCKER_HOST may name an engine of another arch, so the trial must refuse no method.
     if (!with_engine && workshop_ != nullptr && row.has("arch")) inputs.engine_arch = row.get("arch");
-    if (row.has("torch")) inputs.pypi_cuda = matrix::pypi_torch_cuda(release_, row.get("torch"), row.has("arch") ? row.get("arch") : inputs.engine_arch);
+    if (row.has("torch"))
+      inputs.pypi_cuda = matrix::pypi_torch_cuda(release_, row.get("torch"),
+                                                 row.has("arch") ? row.get("arch") : inputs.engine_arch);
     const fs::path directory = source->folder / make_plan(inputs).directory;
     check_source(item, directory);
     if (!source->folder.empty()) inputs.build_system = build_system_table(directory);
@@ -168,12 +196,15 @@ class OrderMaker {
       if (!source->version.empty()) names["version"] = source->version;
     }
     if (contains(item.prebuilt, "{version}") && !names.contains("version")) {
-      throw Error(ExitCode::usage, fmt::format("the version of the prebuilt `{}` is not known before the build", item.target.recipe->name),
+      throw Error(ExitCode::usage,
+                  fmt::format("the version of the prebuilt `{}` is not known before the build",
+                              item.target.recipe->name),
                   "name it, as in --prebuilt NAME=PACKAGE==VERSION, or pass --expect-version");
     }
     item.prebuilt = model::expand(item.prebuilt, names);
     if (item.prebuilt.ends_with(".whl") && !fs::exists(item.prebuilt)) {
-      throw Error(ExitCode::failed, "the prebuilt wheel " + printable(item.prebuilt) + " does not exist", "check the path");
+      throw Error(ExitCode::failed, "the prebuilt wheel " + printable(item.prebuilt) + " does not exist",
+                  "check the path");
     }
   }
 
@@ -187,7 +218,8 @@ class OrderMaker {
 
 }  // namespace
 
-std::vector<Item> make_order(const matrix::Release& release, const BuildOptions& options, const Lock& lock, Workshop* workshop) {
+std::vector<Item> make_order(const matrix::Release& release, const BuildOptions& options, const Lock& lock,
+                             Workshop* workshop) {
   return OrderMaker(release, options, lock, workshop).make();
 }
 

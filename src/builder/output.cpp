@@ -41,7 +41,8 @@ void clear_output(const sys::fs::path& folder) {
   sys::fs::remove(folder / model::manifest_file_name);
   for (const sys::fs::directory_entry& entry : sys::fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename().string();
-    if (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(".part")) sys::fs::remove(entry);
+    if (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(".part"))
+      sys::fs::remove(entry);
   }
 }
 

@@ -21,13 +21,16 @@ void choose_method(Plan& plan) {
   if (plan.arch == inputs.engine_arch) {
     plan.method = "native";
   } else if (asked == "native") {
-    refuse_plan(plan, fmt::format("it is to be built natively, but the engine runs on {}", inputs.engine_arch),
+    refuse_plan(plan,
+                fmt::format("it is to be built natively, but the engine runs on {}", inputs.engine_arch),
                 fmt::format("pass --remote {}=URL, or --method cross", plan.arch));
   } else {
     plan.method = asked.empty() ? "cross" : asked;
   }
   if (plan.method == "cross" && !plan.image.empty()) {
-    refuse_plan(plan, fmt::format("a row with its own image is not cross-built, and the engine runs on {}", inputs.engine_arch),
+    refuse_plan(plan,
+                fmt::format("a row with its own image is not cross-built, and the engine runs on {}",
+                            inputs.engine_arch),
                 fmt::format("pass --remote {}=URL, or --method emulated", plan.arch));
   }
   plan.container_arch = plan.method == "emulated" ? plan.arch : inputs.engine_arch;
@@ -43,7 +46,8 @@ void pass_gpu_targets(Plan& plan) {
   for (const std::string& sm : plan.sm) {
     for_torch.push_back(with_dot(sm));
     for_cmake.push_back(sm + "-real");
-    if (plan.recipe().force_gencode) plan.gencode.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", sm));
+    if (plan.recipe().force_gencode)
+      plan.gencode.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", sm));
   }
   plan.env["TORCH_CUDA_ARCH_LIST"] = join(for_torch, ";");
   plan.env["CUDAARCHS"] = join(for_cmake, ";");
@@ -73,7 +77,8 @@ void choose_environment(Plan& plan) {
 }  // namespace
 
 const Part* Plan::find_part(std::string_view role) const {
-  const auto found = std::find_if(parts.begin(), parts.end(), [&](const Part& part) { return part.role == role; });
+  const auto found =
+      std::find_if(parts.begin(), parts.end(), [&](const Part& part) { return part.role == role; });
   return found == parts.end() ? nullptr : &*found;
 }
 

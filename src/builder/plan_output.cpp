@@ -34,11 +34,14 @@ std::string field(std::string_view label, const Strings& lines) {
 std::string part_line(const Part& part) {
   Strings items = part.pins.empty() ? part.specs : part.pins;
   if (part.pins.empty()) {
-    for (const auto& [header, spec] : part.unless_present) items.push_back(spec + " (unless torch brings it)");
-    if (part.role == "requirements") items.insert(items.end(), part.requirements.begin(), part.requirements.end());
+    for (const auto& [header, spec] : part.unless_present)
+      items.push_back(spec + " (unless torch brings it)");
+    if (part.role == "requirements")
+      items.insert(items.end(), part.requirements.begin(), part.requirements.end());
     if (part.role == "requirements" && !part.pyproject.empty()) items.emplace_back("pyproject.toml's");
   }
-  return fmt::format("{} for {}, from {}: {}", part.role, part.arch, part.index.empty() ? part.source : part.index, join(items, ", "));
+  return fmt::format("{} for {}, from {}: {}", part.role, part.arch,
+                     part.index.empty() ? part.source : part.index, join(items, ", "));
 }
 
 }  // namespace
@@ -80,35 +83,41 @@ Json as_json(const Plan& plan) {
                {"asset", predicted_asset(plan)},
                {"layers", Json::object()},
                {"parts", Json::object()}};
-  for (const Layer& layer : plan.layers) json["layers"][layer.role] = layer.pins.empty() ? layer.packages : layer.pins;
+  for (const Layer& layer : plan.layers)
+    json["layers"][layer.role] = layer.pins.empty() ? layer.packages : layer.pins;
   for (const Part& part : plan.parts) {
-    json["parts"][part.role] = {{"arch", part.arch}, {"source", part.source}, {"index", redact(part.index)},
-                                {"specs", part.pins.empty() ? part.specs : part.pins}, {"path", part.path}};
+    json["parts"][part.role] = {{"arch", part.arch},
+                                {"source", part.source},
+                                {"index", redact(part.index)},
+                                {"specs", part.pins.empty() ? part.specs : part.pins},
+                                {"path", part.path}};
   }
   return json;
 }
 
 std::string image_text(const Plan& plan) {
   Strings layers;
-  for (const Layer& layer : plan.layers) layers.push_back(layer.role + ": " + join(layer.pins.empty() ? layer.packages : layer.pins, ", "));
+  for (const Layer& layer : plan.layers)
+    layers.push_back(layer.role + ": " + join(layer.pins.empty() ? layer.packages : layer.pins, ", "));
   Strings parts;
   for (const Part& part : plan.parts) parts.push_back(part_line(part));
-  return field("image", {plan.image.empty() ? "" : plan.image + ", and what it lacks of the following"}) + field("layers", layers) + field("parts", parts);
+  return field("image", {plan.image.empty() ? "" : plan.image + ", and what it lacks of the following"}) +
+         field("layers", layers) + field("parts", parts);
 }
 
 std::string as_text(const Plan& plan) {
   const model::Recipe& recipe = plan.recipe();
-  return join({field("method", {fmt::format("{}: for {}, in a container for {}", plan.method, plan.arch, plan.container_arch)}),
-               field("needs", plan.inputs.target.needs),
-               image_text(plan),
-               field("directory", {plan.directory}),
-               field("network", {recipe.network ? "on" : "off"}),
-               field("env", assignments(plan.env, plan.names)),
-               field("settings", assignments(plan.config_settings, plan.names)),
-               field("gencode", plan.gencode),
-               field("precompile", recipe.precompile),
-               field("imports", {recipe.test.imports.empty() ? "none, so no smoke test" : join(recipe.test.imports, ", ")}),
-               field("asset", {predicted_asset(plan)})}, "");
+  return join(
+      {field("method",
+             {fmt::format("{}: for {}, in a container for {}", plan.method, plan.arch, plan.container_arch)}),
+       field("needs", plan.inputs.target.needs), image_text(plan), field("directory", {plan.directory}),
+       field("network", {recipe.network ? "on" : "off"}), field("env", assignments(plan.env, plan.names)),
+       field("settings", assignments(plan.config_settings, plan.names)), field("gencode", plan.gencode),
+       field("precompile", recipe.precompile),
+       field("imports",
+             {recipe.test.imports.empty() ? "none, so no smoke test" : join(recipe.test.imports, ", ")}),
+       field("asset", {predicted_asset(plan)})},
+      "");
 }
 
 }  // namespace tebuild::builder

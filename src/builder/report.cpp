@@ -30,10 +30,12 @@ Table closing_table(const std::vector<Outcome>& outcomes) {
 /// (label, text) for the files of a wheel and each check.
 std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outcome) {
   if (outcome.result == Result::failed) return {{"failed", outcome.message}};
-  if (outcome.result == Result::prebuilt) return {{"proven", "the contents match the name; it is installed for the others, and never published"}};
+  if (outcome.result == Result::prebuilt)
+    return {{"proven", "the contents match the name; it is installed for the others, and never published"}};
   if (!outcome.manifest) return {};
   std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file.string()}};
-  if (outcome.manifest->asset != outcome.manifest->file) details.emplace_back("asset", outcome.manifest->asset);
+  if (outcome.manifest->asset != outcome.manifest->file)
+    details.emplace_back("asset", outcome.manifest->asset);
   for (const model::Check& check : outcome.manifest->checks) {
     if (check.result == "passed") {
       details.emplace_back("proven", check.detail);
@@ -56,7 +58,8 @@ std::string describe(const std::vector<Item>& items, bool as_json) {
       targets.push_back({{"id", id}, {"prebuilt", item.prebuilt}});
       continue;
     }
-    texts.push_back(fmt::format("{}{}\n  source     {}\n{}", id, item.selected ? "" : " (needed: built only if OUT lacks it)",
+    texts.push_back(fmt::format("{}{}\n  source     {}\n{}", id,
+                                item.selected ? "" : " (needed: built only if OUT lacks it)",
                                 printable(item.source->origin), as_text(item.plan)));
     targets.push_back(builder::as_json(item.plan));
     targets.back().update({{"source", item.source->origin}, {"selected", item.selected}});
@@ -66,12 +69,15 @@ std::string describe(const std::vector<Item>& items, bool as_json) {
 
 void report_failure(const Outcome& outcome, const Strings& rerun) {
   if (outcome.code == ExitCode::interrupted) return;
-  std::string text = fmt::format("error: {}: {}: {}{}\n", outcome.target.id, outcome.cause, printable(outcome.message), quoted_lines(outcome.excerpt));
+  std::string text = fmt::format("error: {}: {}: {}{}\n", outcome.target.id, outcome.cause,
+                                 printable(outcome.message), quoted_lines(outcome.excerpt));
   if (!outcome.remedy.empty()) text += "  fix:   " + outcome.remedy + "\n";
   if (!outcome.log.empty()) text += "  log:   " + printable(outcome.log.string()) + "\n";
   text += "  rerun: " + printable(redact(shell_words(rerun))) + "\n";
   if (on_github_actions()) {
-    text += as_annotation({.rule = outcome.target.id + ": " + outcome.cause, .message = outcome.message, .fix = outcome.remedy});
+    text += as_annotation({.rule = outcome.target.id + ": " + outcome.cause,
+                           .message = outcome.message,
+                           .fix = outcome.remedy});
   }
   print_above_progress(text);
 }
@@ -91,7 +97,8 @@ std::string report_markdown(const std::vector<Outcome>& outcomes) {
   for (const Outcome& outcome : outcomes) {
     const auto details = details_of(outcome);
     if (!details.empty()) text += "- " + markdown_escape(outcome.target.id) + "\n";
-    for (const auto& [label, detail] : details) text += fmt::format("  - {}: {}\n", label, markdown_escape(detail));
+    for (const auto& [label, detail] : details)
+      text += fmt::format("  - {}: {}\n", label, markdown_escape(detail));
   }
   return text;
 }
@@ -99,21 +106,23 @@ std::string report_markdown(const std::vector<Outcome>& outcomes) {
 std::string report_json(const std::vector<Outcome>& outcomes) {
   Json targets = Json::array();
   for (const Outcome& outcome : outcomes) {
-    targets.push_back({{"id", outcome.target.id},
-                       {"result", word_for(outcome.result)},
-                       {"file", outcome.file.string()},
-                       {"seconds", outcome.seconds},
-                       {"cause", outcome.cause},
-                       {"message", outcome.message},
-                       {"log", outcome.log.string()},
-                       {"manifest", outcome.manifest ? Json::parse(model::to_text(*outcome.manifest)) : Json()}});
+    targets.push_back(
+        {{"id", outcome.target.id},
+         {"result", word_for(outcome.result)},
+         {"file", outcome.file.string()},
+         {"seconds", outcome.seconds},
+         {"cause", outcome.cause},
+         {"message", outcome.message},
+         {"log", outcome.log.string()},
+         {"manifest", outcome.manifest ? Json::parse(model::to_text(*outcome.manifest)) : Json()}});
   }
   return json_text({{"targets", targets}});
 }
 
 ExitCode exit_code_of(const std::vector<Outcome>& outcomes) {
   ExitCode worst = ExitCode::ok;
-  for (const Outcome& outcome : outcomes) worst = std::max(worst, outcome.is_ready() ? ExitCode::ok : std::max(outcome.code, ExitCode::failed));
+  for (const Outcome& outcome : outcomes)
+    worst = std::max(worst, outcome.is_ready() ? ExitCode::ok : std::max(outcome.code, ExitCode::failed));
   return worst;
 }
 

@@ -11,8 +11,14 @@ namespace {
 
 class Schedule {
  public:
-  Schedule(const std::vector<Item>& items, Workshop& workshop, const BuildOptions& options, const std::function<void(const Outcome&)>& on_failure)
-      : items_(items), workshop_(workshop), options_(options), on_failure_(on_failure), outcomes_(items.size()), ended_(items.size()) {}
+  Schedule(const std::vector<Item>& items, Workshop& workshop, const BuildOptions& options,
+           const std::function<void(const Outcome&)>& on_failure)
+      : items_(items),
+        workshop_(workshop),
+        options_(options),
+        on_failure_(on_failure),
+        outcomes_(items.size()),
+        ended_(items.size()) {}
 
   std::vector<Outcome> run() {
     // A thread for each row, nearly all of them waiting for their needs or for a seat.
@@ -31,12 +37,15 @@ class Schedule {
     return true;
   }
 
-  std::string engine_of(std::size_t index) const { return remote_for(options_.engines, items_[index].target.values.get("arch")); }
+  std::string engine_of(std::size_t index) const {
+    return remote_for(options_.engines, items_[index].target.values.get("arch"));
+  }
 
   /// With its needs' own needs, since those must be installed beside it too.
   void collect_needs(std::size_t index, std::vector<std::size_t>& found) const {
     for (std::size_t i = 0; i < index; ++i) {
-      if (contains(items_[index].target.needs, items_[i].target.id) && std::find(found.begin(), found.end(), i) == found.end()) {
+      if (contains(items_[index].target.needs, items_[i].target.id) &&
+          std::find(found.begin(), found.end(), i) == found.end()) {
         collect_needs(i, found);
         found.push_back(i);
       }
@@ -57,7 +66,9 @@ class Schedule {
     std::vector<std::size_t> needed;
     collect_needs(index, needed);
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return std::all_of(needed.begin(), needed.end(), [&](std::size_t i) { return ended_[i]; }); });
+    changed_.wait(lock, [&] {
+      return std::all_of(needed.begin(), needed.end(), [&](std::size_t i) { return ended_[i]; });
+    });
     std::vector<Outcome> needs;
     needs.reserve(needed.size());
     for (const std::size_t i : needed) needs.push_back(outcomes_[i]);
@@ -85,7 +96,8 @@ class Schedule {
     Sharing sharing{.alone = is_a_chain() || (options_.parallel == 1 && options_.engines.remotes.empty())};
     for (std::size_t i = 0; i < items_.size(); ++i) {
       const Item& item = items_[i];
-      if (engine_of(i) == engine && item.prebuilt.empty() && !item.target.is_companion()) sharing.neighbours.push_back(history_file(workshop_.cache(), item));
+      if (engine_of(i) == engine && item.prebuilt.empty() && !item.target.is_companion())
+        sharing.neighbours.push_back(history_file(workshop_.cache(), item));
     }
     sharing.on_measured = [this, engine, alone = sharing.alone](const Machine& machine) {
       const std::lock_guard lock(mutex_);
@@ -115,7 +127,8 @@ class Schedule {
 
 }  // namespace
 
-std::vector<Outcome> build_all(const std::vector<Item>& items, Workshop& workshop, const BuildOptions& options,
+std::vector<Outcome> build_all(const std::vector<Item>& items, Workshop& workshop,
+                               const BuildOptions& options,
                                const std::function<void(const Outcome&)>& on_failure) {
   return Schedule(items, workshop, options, on_failure).run();
 }

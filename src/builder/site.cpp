@@ -23,7 +23,8 @@ constexpr const char* agent_script = "cd /opt/tebuild/job && exec \"$0\" -BEs -m
 
 class ContainerGuard {
  public:
-  ContainerGuard(const container::Engine& engine, std::string name) : engine_(engine), name_(std::move(name)) {}
+  ContainerGuard(const container::Engine& engine, std::string name)
+      : engine_(engine), name_(std::move(name)) {}
   ContainerGuard(const ContainerGuard&) = delete;
   ContainerGuard& operator=(const ContainerGuard&) = delete;
   ~ContainerGuard() { engine_.remove_container(name_); }
@@ -37,7 +38,8 @@ class ContainerGuard {
 sys::ProcessResult run_by_line(sys::Process process, const std::function<void(std::string_view)>& take) {
   std::string pending;
   process.on_output = [&](std::string_view piece) {
-    for (std::size_t end = 0; (end = piece.find('\n')) != std::string_view::npos; piece.remove_prefix(end + 1)) {
+    for (std::size_t end = 0; (end = piece.find('\n')) != std::string_view::npos;
+         piece.remove_prefix(end + 1)) {
       take(pending.append(piece.substr(0, end + 1)));
       pending.clear();
     }
@@ -49,12 +51,16 @@ sys::ProcessResult run_by_line(sys::Process process, const std::function<void(st
 }
 
 std::optional<Cause> cause_named(const std::string& kind) {
-  static const std::map<std::string, Cause> causes = {{"disk", Cause::disk}, {"memory", Cause::memory}, {"network", Cause::network},
-                                                      {"packages", Cause::packages}, {"input", Cause::input}};
+  static const std::map<std::string, Cause> causes = {{"disk", Cause::disk},
+                                                      {"memory", Cause::memory},
+                                                      {"network", Cause::network},
+                                                      {"packages", Cause::packages},
+                                                      {"input", Cause::input}};
   return causes.contains(kind) ? std::optional(causes.at(kind)) : std::nullopt;
 }
 
-Failure failure_with_log(Cause cause, std::string message, const std::string& fix, const LogReading& reading) {
+Failure failure_with_log(Cause cause, std::string message, const std::string& fix,
+                         const LogReading& reading) {
   if (cause != Cause::input && !reading.headline.empty()) message += ": " + reading.headline;
   Failure failure(cause, message, fix);
   if (cause != Cause::input) failure.excerpt = reading.excerpt;
@@ -65,13 +71,15 @@ void append(Strings& to, const Strings& more) { to.insert(to.end(), more.begin()
 
 }  // namespace
 
-Site::Site(container::Engine engine, const EngineOptions& options, const Lock& lock, std::filesystem::path scratch,
-           std::function<bool()> out_of_time)
+Site::Site(container::Engine engine, const EngineOptions& options, const Lock& lock,
+           std::filesystem::path scratch, std::function<bool()> out_of_time)
     : engine_(std::move(engine)),
       options_(options),
       scratch_(std::move(scratch)),
       out_of_time_(std::move(out_of_time)),
-      images_(engine_, options, lock, [this](const Strings& argv, const std::string& what, Journal& journal) { run_logged(argv, what, journal); }) {}
+      images_(engine_, options, lock, [this](const Strings& argv, const std::string& what, Journal& journal) {
+        run_logged(argv, what, journal);
+      }) {}
 
 bool Site::should_stop() const { return sys::interrupted() || out_of_time_(); }
 
@@ -82,15 +90,20 @@ void Site::throw_if_stopped() const {
 
 void Site::run_logged(const Strings& argv, const std::string& what, Journal& journal) const {
   journal.output("+ " + shell_words(argv));
-  const sys::ProcessResult result = run_by_line({.argv = argv, .should_stop = [this] { return should_stop(); }},
-                                                [&](std::string_view line) { journal.output(line); });
+  const sys::ProcessResult result =
+      run_by_line({.argv = argv, .should_stop = [this] { return should_stop(); }},
+                  [&](std::string_view line) { journal.output(line); });
   if (result.ok()) return;
   throw_if_stopped();
   const LogReading reading = journal.diagnose();
-  const bool from_outside = reading.cause == Cause::disk || reading.cause == Cause::network || reading.cause == Cause::packages;
+  const bool from_outside =
+      reading.cause == Cause::disk || reading.cause == Cause::network || reading.cause == Cause::packages;
   const bool cannot_emulate = contains(lowercase(reading.excerpt), "exec format error");
   throw failure_with_log(from_outside ? reading.cause : Cause::engine, what + " failed",
-                         cannot_emulate ? "an emulated container needs qemu in binfmt_misc: sudo apt-get install qemu-user-static binfmt-support" : "", reading);
+                         cannot_emulate ? "an emulated container needs qemu in binfmt_misc: sudo apt-get "
+                                          "install qemu-user-static binfmt-support"
+                                        : "",
+                         reading);
 }
 
 Strings Site::mount(Mount what, bool writable) const {
@@ -114,7 +127,9 @@ Machine Site::probe(Journal& journal) {
   if (const int removed = engine_.remove_orphans(); removed > 0) {
     journal.progress(fmt::format("removed {} container(s) that a killed run left behind", removed));
   }
-  Job job{.task = "machine.probe", .image = images_.stack({installer_layer()}, engine_.arch(), journal), .arch = engine_.arch()};
+  Job job{.task = "machine.probe",
+          .image = images_.stack({installer_layer()}, engine_.arch(), journal),
+          .arch = engine_.arch()};
   // A remote engine may have a folder of the same name, so the container must find this very file.
   const std::filesystem::path ccache = cache_folder(options_) / "ccache";
   std::filesystem::create_directories(ccache);
@@ -139,13 +154,16 @@ const Machine& Site::machine(Journal& journal) {
   const std::lock_guard guard(mutex_);
   if (!machine_) {
     machine_ = probe(journal);
-    if (!machine_->shares_cache) journal.progress("the engine cannot see the cache folder, so the compiler cache is a volume there");
+    if (!machine_->shares_cache)
+      journal.progress("the engine cannot see the cache folder, so the compiler cache is a volume there");
   }
   return *machine_;
 }
 
 Job Site::download_job(const std::string& task, Journal& journal) {
-  Job job{.task = task, .image = images_.stack({installer_layer()}, engine_.arch(), journal), .arch = engine_.arch()};
+  Job job{.task = task,
+          .image = images_.stack({installer_layer()}, engine_.arch(), journal),
+          .arch = engine_.arch()};
   job.request = {{"settings", download_variables()}, {"installer", as_json(installer_part(engine_.arch()))}};
   for (const auto& [name, file] : download_files()) job.files["settings/" + name] = file;
   job.engine_arguments = {"--network=host"};
@@ -167,8 +185,14 @@ Json Site::provide(const Plan& plan, const std::vector<Part>& parts, Journal& jo
 }
 
 Strings Site::run_command(const Job& job, std::string& name) const {
-  Strings args = {"run", "--pull=never", "--platform=" + container::platform_of(job.arch), "--user=0:0", "--entrypoint=sh",
-                  "--security-opt=label=disable", "--log-driver=none", "--sig-proxy=false"};
+  Strings args = {"run",
+                  "--pull=never",
+                  "--platform=" + container::platform_of(job.arch),
+                  "--user=0:0",
+                  "--entrypoint=sh",
+                  "--security-opt=label=disable",
+                  "--log-driver=none",
+                  "--sig-proxy=false"};
   // Podman would pass the host's proxies, passwords and all, to a project's build.
   if (engine_.is_podman()) args.emplace_back("--http-proxy=false");
   append(args, engine_.naming_arguments(name));
@@ -186,9 +210,13 @@ Failure Site::explain(const Json& report, int status, const std::string& contain
     return failure;
   }
   if (!engine_.answers()) return failure_with_log(Cause::engine, "the engine went away", "", reading);
-  const auto out_of_memory = engine_.try_call({"container", "inspect", "--format={{.State.OOMKilled}}", container});
+  const auto out_of_memory =
+      engine_.try_call({"container", "inspect", "--format={{.State.OOMKilled}}", container});
   if (out_of_memory && (trim(*out_of_memory) == "true" || status == killed_status)) {
-    return failure_with_log(Cause::memory, "the container was killed (exit 137), which is how the kernel ends one that passes its memory", "", reading);
+    return failure_with_log(
+        Cause::memory,
+        "the container was killed (exit 137), which is how the kernel ends one that passes its memory", "",
+        reading);
   }
   const bool started = out_of_memory && status < 125;
   return failure_with_log(reading.cause == Cause::disk || started ? reading.cause : Cause::engine,
@@ -201,15 +229,19 @@ Json Site::run(const Job& job, Journal& journal) const {
   const std::filesystem::path archive = pack(job, scratch.path());
   std::string name;
   Strings args = run_command(job, name);
-  append(args, {"--interactive", job.image, "-c", fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script), job.python});
+  append(args, {"--interactive", job.image, "-c",
+                fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script), job.python});
   const ContainerGuard guard(engine_, name);
   journal.output("+ " + shell_words(engine_.command(args)));
 
   Json events = Json::object();
   const sys::ProcessResult ended = run_by_line(
-      {.argv = engine_.command(args), .input_file = archive, .should_stop = [this] { return should_stop(); }}, [&](std::string_view line) {
+      {.argv = engine_.command(args), .input_file = archive, .should_stop = [this] { return should_stop(); }},
+      [&](std::string_view line) {
         const std::size_t mark = line.find(event_mark);
-        const Json event = mark == std::string_view::npos ? Json() : Json::parse(line.substr(mark + event_mark.size()), nullptr, false);
+        const Json event = mark == std::string_view::npos
+                               ? Json()
+                               : Json::parse(line.substr(mark + event_mark.size()), nullptr, false);
         if (!event.is_object()) return journal.output(line);
         if (mark > 0) journal.output(line.substr(0, mark));
         if (event.contains("progress")) journal.progress(event.at("progress").get<std::string>());
@@ -220,7 +252,8 @@ Json Site::run(const Job& job, Journal& journal) const {
     throw explain(events["failure"], ended.status, name, journal);
   }
   if (!job.output.empty()) {
-    run_logged(engine_.command({"cp", name + ":/opt/tebuild/output", job.output.string()}), "copying the result out of the container", journal);
+    run_logged(engine_.command({"cp", name + ":/opt/tebuild/output", job.output.string()}),
+               "copying the result out of the container", journal);
   }
   return events.at("result");
 }
@@ -233,8 +266,12 @@ int Site::run_attached(const Job& job) const {
   append(args, {"--detach", job.image, "-c", "exec sleep infinity"});
   const ContainerGuard guard(engine_, name);
   engine_.call(args);
-  const sys::ProcessResult copied = sys::run({.argv = engine_.command({"exec", "--interactive", name, "sh", "-c", unpack_script}), .input_file = archive});
-  if (!copied.ok()) throw Failure(Cause::engine, "cannot copy the source into the container: " + std::string(trim(copied.err)));
+  const sys::ProcessResult copied =
+      sys::run({.argv = engine_.command({"exec", "--interactive", name, "sh", "-c", unpack_script}),
+                .input_file = archive});
+  if (!copied.ok())
+    throw Failure(Cause::engine,
+                  "cannot copy the source into the container: " + std::string(trim(copied.err)));
   Strings attach = {"exec", "--interactive", name, "sh", "-c", agent_script, job.python};
   if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) attach.insert(attach.begin() + 1, "--tty");
   return sys::run({.argv = engine_.command(attach), .use_terminal = true}).status;

@@ -58,35 +58,42 @@ std::string why_no_gpu_test(const Plan& plan, const BuildOptions& options) {
   if (plan.recipe().test.gpu_command.empty()) return "the wheel names no `test.gpu_command`";
   if (options.gpu_test == "never") return "--gpu-test never";
   if (plan.method != "native") return "an emulated Python cannot use a GPU";
-  if (options.gpu_test == "auto" && !std::filesystem::exists("/dev/nvidiactl")) return "this machine has no GPU";
+  if (options.gpu_test == "auto" && !std::filesystem::exists("/dev/nvidiactl"))
+    return "this machine has no GPU";
   return {};
 }
 
 }  // namespace
 
-std::vector<model::Check> test_wheels(const TestSubject& subject, const BuilderImage& image, Site& site, const BuildOptions& options, Journal& journal) {
+std::vector<model::Check> test_wheels(const TestSubject& subject, const BuilderImage& image, Site& site,
+                                      const BuildOptions& options, Journal& journal) {
   const Plan& plan = image.plan;
   const model::SmokeTest& test = plan.recipe().test;
-  model::Check smoke{"smoke-test", "skipped", options.skip_smoke_test ? "--no-smoke-test" : "the wheel names no `test.imports`"};
+  model::Check smoke{"smoke-test", "skipped",
+                     options.skip_smoke_test ? "--no-smoke-test" : "the wheel names no `test.imports`"};
   model::Check gpu{"gpu-test", "skipped", why_no_gpu_test(plan, options)};
   if (!options.skip_smoke_test && !test.imports.empty()) {
     journal.begin("smoke test");
     const Job job = test_job(subject, image, site, journal);
     const Json found = run_test(job, site, journal);
     smoke.result = "passed";
-    smoke.detail = fmt::format("pip installed it and Python imported {} on {}{}{}{}", join(job.request.at("imports"), ", "), plan.arch,
-                               plan.method == "native" ? "" : " under qemu", found.at("used_stub").get<bool>() ? ", with a driver stub" : "",
-                               found.at("has_compiler").get<bool>() ? ", in an image that has a compiler" : "");
+    smoke.detail = fmt::format(
+        "pip installed it and Python imported {} on {}{}{}{}", join(job.request.at("imports"), ", "),
+        plan.arch, plan.method == "native" ? "" : " under qemu",
+        found.at("used_stub").get<bool>() ? ", with a driver stub" : "",
+        found.at("has_compiler").get<bool>() ? ", in an image that has a compiler" : "");
   }
   if (options.gpu_test == "always" && !gpu.detail.empty() && !test.gpu_command.empty()) {
-    throw Failure(Cause::input, "the GPU test cannot run: " + gpu.detail, "build this row on a machine of its own arch");
+    throw Failure(Cause::input, "the GPU test cannot run: " + gpu.detail,
+                  "build this row on a machine of its own arch");
   }
   if (gpu.detail.empty()) {
     journal.begin("GPU test");
     Job job = test_job(subject, image, site, journal);
     const Strings command = expand_all(test.gpu_command, subject.names);
     job.request["command"] = command;
-    job.engine_arguments.emplace_back(site.engine().is_podman() ? "--device=nvidia.com/gpu=all" : "--gpus=all");
+    job.engine_arguments.emplace_back(site.engine().is_podman() ? "--device=nvidia.com/gpu=all"
+                                                                : "--gpus=all");
     run_test(job, site, journal);
     gpu = {gpu.name, "passed", shell_words(command)};
   }

@@ -26,10 +26,14 @@ std::optional<std::string> git(const fs::path& folder, Strings args) {
 
 bool is_build_leaving(const fs::path& folder) {
   const std::string name = folder.filename().string();
-  if (name == "__pycache__" || name == ".git" || fs::exists(folder / "pyvenv.cfg") || fs::exists(folder / "CMakeCache.txt")) return true;
-  return name == "build" && std::any_of(fs::directory_iterator(folder), {}, [](const fs::directory_entry& entry) {
+  if (name == "__pycache__" || name == ".git" || fs::exists(folder / "pyvenv.cfg") ||
+      fs::exists(folder / "CMakeCache.txt"))
+    return true;
+  return name == "build" &&
+         std::any_of(fs::directory_iterator(folder), {}, [](const fs::directory_entry& entry) {
            const std::string inner = entry.path().filename().string();
-           return inner.starts_with("temp.linux") || inner.starts_with("lib.linux") || inner.starts_with("bdist.");
+           return inner.starts_with("temp.linux") || inner.starts_with("lib.linux") ||
+                  inner.starts_with("bdist.");
          });
 }
 
@@ -56,13 +60,15 @@ bool list_with_git(const fs::path& root, const fs::path& inside, Strings& files)
     } else if (fs::exists(root / relative / ".git")) {
       list_with_git(root, relative, files);
     } else if (fs::is_empty(root / relative)) {
-      throw Error(ExitCode::failed, fmt::format("the git submodule {} is not checked out", (root / relative).string()),
+      throw Error(ExitCode::failed,
+                  fmt::format("the git submodule {} is not checked out", (root / relative).string()),
                   "run `git submodule update --init --recursive` there");
     } else {
       list_with_git(root, relative, files);
     }
   }
-  if (fs::is_directory(root / ".git") && fs::exists(root / inside / ".git")) files.push_back((inside / ".git").string());
+  if (fs::is_directory(root / ".git") && fs::exists(root / inside / ".git"))
+    files.push_back((inside / ".git").string());
   return true;
 }
 
@@ -74,7 +80,8 @@ std::string digest_of(const Source& source) {
     if (path.filename() == ".git") continue;
     const fs::file_status status = fs::symlink_status(path);
     const bool runs = (status.permissions() & fs::perms::owner_exec) != fs::perms::none;
-    const std::string content = fs::is_symlink(status) ? "-> " + fs::read_symlink(path).string() : sys::sha256_of_file(path);
+    const std::string content =
+        fs::is_symlink(status) ? "-> " + fs::read_symlink(path).string() : sys::sha256_of_file(path);
     hash.update(fmt::format("\n{} {} {} {}", name.size(), name, runs, content));
   }
   return to_hex(hash.finish());
@@ -94,8 +101,10 @@ std::string index_requirement(const std::string& origin) {
   if (!origin.starts_with("pypi:")) return {};
   const std::string requirement = origin.substr(5);
   const std::size_t equals = requirement.find("==");
-  if (equals == 0 || equals == std::string::npos || equals + 2 == requirement.size() || contains(requirement, "*")) {
-    throw Error(ExitCode::failed, "the source " + printable(origin) + " names no exact version", "write pypi:NAME==VERSION");
+  if (equals == 0 || equals == std::string::npos || equals + 2 == requirement.size() ||
+      contains(requirement, "*")) {
+    throw Error(ExitCode::failed, "the source " + printable(origin) + " names no exact version",
+                "write pypi:NAME==VERSION");
   }
   return requirement;
 }
@@ -103,7 +112,8 @@ std::string index_requirement(const std::string& origin) {
 Source read_folder(const fs::path& folder, const std::vector<fs::path>& excluded) {
   Source source{.origin = folder.string(), .folder = fs::canonical(folder), .epoch = epoch_without_history};
   if (list_with_git(source.folder, {}, source.files)) {
-    const Strings head = split(trim(git(folder, {"log", "-1", "--no-show-signature", "--format=%ct%n%H"}).value_or("")), '\n');
+    const Strings head =
+        split(trim(git(folder, {"log", "-1", "--no-show-signature", "--format=%ct%n%H"}).value_or("")), '\n');
     if (head.size() == 2) {
       source.epoch = head[0];
       // With the nearest tag, since that is where some projects get their version.
@@ -114,8 +124,10 @@ Source read_folder(const fs::path& folder, const std::vector<fs::path>& excluded
     list_plainly(source.folder, source.files);
   }
   for (const fs::path& other : excluded) {
-    const std::string prefix = (fs::weakly_canonical(fs::absolute(other)).lexically_relative(source.folder) / "").string();
-    std::erase_if(source.files, [&](const std::string& name) { return !prefix.empty() && name.starts_with(prefix); });
+    const std::string prefix =
+        (fs::weakly_canonical(fs::absolute(other)).lexically_relative(source.folder) / "").string();
+    std::erase_if(source.files,
+                  [&](const std::string& name) { return !prefix.empty() && name.starts_with(prefix); });
   }
   std::sort(source.files.begin(), source.files.end());
   source.files.erase(std::unique(source.files.begin(), source.files.end()), source.files.end());
@@ -125,15 +137,18 @@ Source read_folder(const fs::path& folder, const std::vector<fs::path>& excluded
 }
 
 Source read_sdist(const fs::path& archive, const fs::path& cache) {
-  Source source{.origin = archive.string(), .digest = sys::sha256_of_file(archive), .epoch = epoch_without_history};
+  Source source{
+      .origin = archive.string(), .digest = sys::sha256_of_file(archive), .epoch = epoch_without_history};
   source.folder = cache / "unpacked-sdists" / source.digest.substr(0, 16);
   if (!fs::exists(source.folder)) {
     fs::create_directories(source.folder.parent_path());
     const sys::TemporaryFolder unpacked(source.folder.parent_path());
-    const sys::ProcessResult tar = sys::run({.argv = {"tar", "--extract", "--force-local", "--strip-components=1", "--no-same-owner",
-                                                      "--file=" + archive.string(), "--directory=" + unpacked.path().string()}});
+    const sys::ProcessResult tar =
+        sys::run({.argv = {"tar", "--extract", "--force-local", "--strip-components=1", "--no-same-owner",
+                           "--file=" + archive.string(), "--directory=" + unpacked.path().string()}});
     if (!tar.ok()) {
-      throw Error(ExitCode::failed, fmt::format("cannot unpack {}: {}", archive.string(), printable(trim(tar.err))),
+      throw Error(ExitCode::failed,
+                  fmt::format("cannot unpack {}: {}", archive.string(), printable(trim(tar.err))),
                   "name a folder, an sdist (.tar.gz) or pypi:NAME==VERSION");
     }
     std::error_code another_run_was_first;

@@ -41,7 +41,8 @@ std::vector<Stored> list_images(Site& site, Journal& journal) {
   if (!has_volume(engine, packages_volume)) return stored;
   journal.begin("measuring");
   const Json found = site.run(site.download_job("store.inventory", journal), journal);
-  for (const auto& part : found.at("parts").items()) stored.push_back({"part", part.key(), part.value().at("size")});
+  for (const auto& part : found.at("parts").items())
+    stored.push_back({"part", part.key(), part.value().at("size")});
   stored.push_back({"total", "all parts and their downloads, on disk", found.at("size")});
   return stored;
 }
@@ -61,7 +62,8 @@ Strings prune_images(const container::Engine& engine, bool base_too) {
   }
   // Newest first, and so each layer before the one under it.
   for (const std::string& name : own_images(engine)) {
-    if ((base_too || !name.starts_with("localhost/tebuild-base:")) && engine.inspect_image(name)) remove("image", name);
+    if ((base_too || !name.starts_with("localhost/tebuild-base:")) && engine.inspect_image(name))
+      remove("image", name);
   }
   return removed;
 }

@@ -25,16 +25,24 @@ constexpr std::uintmax_t least_free_space = 100'000'000;
 
 class TargetBuild {
  public:
-  TargetBuild(const Item& item, const std::vector<Outcome>& needs, Workshop& workshop, const BuildOptions& options,
-              const Sharing& sharing, Journal& journal)
-      : item_(item), recipe_(*item.target.recipe), needs_(needs), workshop_(workshop), options_(options), sharing_(sharing),
-        journal_(journal), folder_(fs::path(options.out) / item.target.id), scratch_(workshop.scratch()) {}
+  TargetBuild(const Item& item, const std::vector<Outcome>& needs, Workshop& workshop,
+              const BuildOptions& options, const Sharing& sharing, Journal& journal)
+      : item_(item),
+        recipe_(*item.target.recipe),
+        needs_(needs),
+        workshop_(workshop),
+        options_(options),
+        sharing_(sharing),
+        journal_(journal),
+        folder_(fs::path(options.out) / item.target.id),
+        scratch_(workshop.scratch()) {}
 
   void run(Outcome& outcome) {
     if (!item_.prebuilt.empty()) return take_prebuilt(outcome);
     bool told = false;
     const sys::FolderLock lock(folder_, [&] {
-      if (!std::exchange(told, true)) journal_.warn("another run is building this into the same folder; waiting for it");
+      if (!std::exchange(told, true))
+        journal_.warn("another run is building this into the same folder; waiting for it");
       if (workshop_.out_of_time()) throw Failure(Cause::timeout, "the time that --timeout allows is over");
     });
     if (!item_.selected && take_from_output(outcome)) return;
@@ -76,8 +84,10 @@ class TargetBuild {
       }
     }
     if (file.empty() || has_errors(findings_on(file))) return false;
-    if (manifest && manifest->source.contains("digest") && manifest->source.at("digest") != item_.source->digest) {
-      journal_.warn(fmt::format("{} was built from another state of the source; select it too to build it anew", file.string()));
+    if (manifest && manifest->source.contains("digest") &&
+        manifest->source.at("digest") != item_.source->digest) {
+      journal_.warn(fmt::format(
+          "{} was built from another state of the source; select it too to build it anew", file.string()));
     }
     outcome.file = file;
     outcome.manifest = manifest;
@@ -87,13 +97,26 @@ class TargetBuild {
 
   std::string digest_of_inputs(const std::string& base) const {
     const model::SmokeTest& test = recipe_.test;
-    Json inputs = {tebuild_version(), item_.source->digest, base, as_json(item_.plan), item_.plan.names, sys::environment("SOURCE_DATE_EPOCH"),
-                   recipe_.package, recipe_.local_version, recipe_.manylinux, test.requirements, test.env, test.gpu_command,
-                   options_.skip_smoke_test, options_.gpu_test};
-    for (const Outcome& need : needs_) inputs.push_back(need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file));
+    Json inputs = {tebuild_version(),
+                   item_.source->digest,
+                   base,
+                   as_json(item_.plan),
+                   item_.plan.names,
+                   sys::environment("SOURCE_DATE_EPOCH"),
+                   recipe_.package,
+                   recipe_.local_version,
+                   recipe_.manylinux,
+                   test.requirements,
+                   test.env,
+                   test.gpu_command,
+                   options_.skip_smoke_test,
+                   options_.gpu_test};
+    for (const Outcome& need : needs_)
+      inputs.push_back(need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file));
     Sha256 hash;
     hash.update(json_text(inputs));
-    for (const EmbeddedFile& file : embedded_files()) hash.update(file.path.starts_with("docker/") ? file.text : "");
+    for (const EmbeddedFile& file : embedded_files())
+      hash.update(file.path.starts_with("docker/") ? file.text : "");
     return to_hex(hash.finish());
   }
 
@@ -101,7 +124,8 @@ class TargetBuild {
   Json compile(Site& site, BuilderImage& image, Budget& budget) {
     for (bool may_add_requirements = true;;) {
       journal_.begin("build");
-      journal_.progress(fmt::format("{}, {} job(s) of {} nvcc thread(s)", image.plan.method, budget.jobs, budget.nvcc_threads));
+      journal_.progress(fmt::format("{}, {} job(s) of {} nvcc thread(s)", image.plan.method, budget.jobs,
+                                    budget.nvcc_threads));
       Job job = image.build_job(site, options_, *item_.source, wheels_of(needs_), budget);
       job.output = scratch_.path() / "output";
       try {
@@ -111,7 +135,8 @@ class TargetBuild {
         if (failure.cause() == Cause::memory && compilers > 1) {
           journal_.end("ran out of memory");
           budget = {compilers / 2, 1};
-          journal_.warn(fmt::format("out of memory with {} compilers at once; trying again with {}", compilers, budget.jobs));
+          journal_.warn(fmt::format("out of memory with {} compilers at once; trying again with {}",
+                                    compilers, budget.jobs));
         } else if (!failure.missing_requirements.empty() && std::exchange(may_add_requirements, false)) {
           journal_.end("lacked " + join(failure.missing_requirements, ", "));
           journal_.warn("add those to `build_requires` to save this second try");
@@ -138,7 +163,8 @@ class TargetBuild {
     names["version"] = built.version;
     if (recipe_.package.empty()) names["package"] = built.name;
     wheel::TagChange change;
-    if (model::normalize_name(names.at("package")) != model::normalize_name(built.name)) change.name = names.at("package");
+    if (model::normalize_name(names.at("package")) != model::normalize_name(built.name))
+      change.name = names.at("package");
     if (!recipe_.local_version.empty()) change.local_version = model::expand(recipe_.local_version, names);
     if (recipe_.kind == model::WheelKind::core) {
       change.python_tag = "py3";
@@ -165,8 +191,11 @@ class TargetBuild {
     }
     Diagnostics findings = wheel::verify(set);
     // What it needs has had its own say.
-    std::erase_if(findings, [&](const Diagnostic& finding) { return finding.where.file != file.string() && finding.severity != Severity::error; });
-    for (Diagnostic& finding : findings) finding.where.file = fs::path(finding.where.file).filename().string();
+    std::erase_if(findings, [&](const Diagnostic& finding) {
+      return finding.where.file != file.string() && finding.severity != Severity::error;
+    });
+    for (Diagnostic& finding : findings)
+      finding.where.file = fs::path(finding.where.file).filename().string();
     return findings;
   }
 
@@ -174,7 +203,8 @@ class TargetBuild {
     if (file.extension() != ".whl") return {"verify", "skipped", "an sdist makes no promise about binaries"};
     journal_.begin("verify");
     model::Check result{"verify", "passed", "the contents match the name"};
-    if (const std::string& sm = item_.target.values.get("sm"); !sm.empty()) result.detail += ", with native code for sm " + sm;
+    if (const std::string& sm = item_.target.values.get("sm"); !sm.empty())
+      result.detail += ", with native code for sm " + sm;
     Strings errors;
     std::string text;
     for (const Diagnostic& finding : findings_on(file)) {
@@ -193,7 +223,8 @@ class TargetBuild {
   void check_free_space() const {
     for (const fs::path& folder : {folder_, workshop_.scratch()}) {
       if (const std::uintmax_t free = fs::space(folder).available; free < least_free_space) {
-        throw Failure(Cause::disk, fmt::format("only {} is free for {}", human_size(free), folder.string()), "free some space there");
+        throw Failure(Cause::disk, fmt::format("only {} is free for {}", human_size(free), folder.string()),
+                      "free some space there");
       }
     }
   }
@@ -208,40 +239,47 @@ class TargetBuild {
     const Json built = compile(site, image, budget);
     const int hits = built.at("cache_hits");
     const int misses = built.at("cache_misses");
-    if (misses > 0) record_history(history_file(workshop_.cache(), item_), {built.at("peak_memory"), hits + misses});
+    if (misses > 0)
+      record_history(history_file(workshop_.cache(), item_), {built.at("peak_memory"), hits + misses});
 
     model::Variables names = image.plan.names;
-    const fs::path file = rename(scratch_.path() / "output/dist" / fs::path(built.at("file").get<std::string>()).filename(), names);
-    model::Manifest manifest{.id = item_.target.id,
-                             .wheel = recipe_.name,
-                             .row = {item_.target.values.entries().begin(), item_.target.values.entries().end()},
-                             .package = names.at("package"),
-                             .version = names.at("version"),
-                             .file = file.filename().string(),
-                             .asset = recipe_.asset.empty() ? file.filename().string() : model::asset_name(item_.target, names),
-                             .sha256 = sys::sha256_of_file(file),
-                             .size = fs::file_size(file),
-                             .names = names,
-                             .method = image.plan.method,
-                             .inputs = inputs,
-                             .source = {{"digest", item_.source->digest}, {"revision", item_.source->revision}},
-                             .images = {{"base", base}, {"builder", image.name}},
-                             .tools = built.at("tools"),
-                             .checks = {check(file)}};
+    const fs::path file = rename(
+        scratch_.path() / "output/dist" / fs::path(built.at("file").get<std::string>()).filename(), names);
+    model::Manifest manifest{
+        .id = item_.target.id,
+        .wheel = recipe_.name,
+        .row = {item_.target.values.entries().begin(), item_.target.values.entries().end()},
+        .package = names.at("package"),
+        .version = names.at("version"),
+        .file = file.filename().string(),
+        .asset = recipe_.asset.empty() ? file.filename().string() : model::asset_name(item_.target, names),
+        .sha256 = sys::sha256_of_file(file),
+        .size = fs::file_size(file),
+        .names = names,
+        .method = image.plan.method,
+        .inputs = inputs,
+        .source = {{"digest", item_.source->digest}, {"revision", item_.source->revision}},
+        .images = {{"base", base}, {"builder", image.name}},
+        .tools = built.at("tools"),
+        .checks = {check(file)}};
     if (recipe_.kind != model::WheelKind::sdist) {
       TestSubject subject{wheels_of(needs_), scratch_.path() / "output/stubs", names};
       subject.wheels.push_back(file);
-      for (model::Check& test : test_wheels(subject, image, site, options_, journal_)) manifest.checks.push_back(std::move(test));
+      for (model::Check& test : test_wheels(subject, image, site, options_, journal_))
+        manifest.checks.push_back(std::move(test));
     }
     journal_.end();
 
     if (item_.source->origin.starts_with("pypi:")) manifest.source["origin"] = item_.source->origin;
-    for (const auto& part : image.records.items()) manifest.images[part.key()] = redact(join(part.value().at("packages"), " "));
+    for (const auto& part : image.records.items())
+      manifest.images[part.key()] = redact(join(part.value().at("packages"), " "));
     manifest.tools.insert({{"tebuild", tebuild_version()}, {"engine", site.engine().description()}});
     if (!image.torch.empty()) manifest.tools["torch"] = image.torch.at("version");
     manifest.usage = journal_.timings();
-    for (const char* figure : {"peak_memory", "cache_hits", "cache_misses"}) manifest.usage[figure] = built.at(figure).dump();
-    manifest.usage.insert({{"jobs", std::to_string(budget.jobs)}, {"nvcc_threads", std::to_string(budget.nvcc_threads)}});
+    for (const char* figure : {"peak_memory", "cache_hits", "cache_misses"})
+      manifest.usage[figure] = built.at(figure).dump();
+    manifest.usage.insert(
+        {{"jobs", std::to_string(budget.jobs)}, {"nvcc_threads", std::to_string(budget.nvcc_threads)}});
     deliver(file, manifest, folder_);
     return manifest;
   }
@@ -281,13 +319,15 @@ void note_error(Outcome& outcome, const std::exception& error) {
 
 fs::path history_file(const fs::path& cache, const Item& item) {
   // Beside the objects, so that whatever keeps those keeps this too.
-  return cache / "ccache/history" / short_digest({item.plan.inputs.project.name, item.target.recipe->name, item.plan.sm});
+  return cache / "ccache/history" /
+         short_digest({item.plan.inputs.project.name, item.target.recipe->name, item.plan.sm});
 }
 
 Budget budget_for(const Item& item, const Machine& machine, int rows, const std::vector<fs::path>& neighbours,
                   const Workshop& workshop, const BuildOptions& options) {
   if (options.jobs > 0) return {options.jobs, 1};
-  Budget budget = choose_budget(machine, read_history(history_file(workshop.cache(), item)), static_cast<int>(item.plan.sm.size()), rows);
+  Budget budget = choose_budget(machine, read_history(history_file(workshop.cache(), item)),
+                                static_cast<int>(item.plan.sm.size()), rows);
   if (rows == 1) return budget;
   // Rows that run together share their job slots, so the hungriest one sets the number.
   for (const fs::path& other : neighbours) {
@@ -305,11 +345,14 @@ std::vector<fs::path> wheels_of(const std::vector<Outcome>& outcomes) {
   return wheels;
 }
 
-Outcome build_target(const Item& item, const std::vector<Outcome>& needs, Workshop& workshop, const BuildOptions& options, const Sharing& sharing) {
+Outcome build_target(const Item& item, const std::vector<Outcome>& needs, Workshop& workshop,
+                     const BuildOptions& options, const Sharing& sharing) {
   const Stopwatch stopwatch;
   const std::string& id = item.target.id;
   Outcome outcome{.target = item.target};
-  Journal journal(id, item.prebuilt.empty() ? fs::path(options.out) / id / "build.log" : workshop.cache() / (id + ".log"), sharing.alone);
+  Journal journal(
+      id, item.prebuilt.empty() ? fs::path(options.out) / id / "build.log" : workshop.cache() / (id + ".log"),
+      sharing.alone);
   try {
     TargetBuild(item, needs, workshop, options, sharing, journal).run(outcome);
   } catch (const std::exception& error) {

@@ -15,7 +15,8 @@ const Json& toolkit() {
 
 model::Variables arch_names(const std::string& arch) {
   if (!toolkit().at("arches").contains(arch)) {
-    throw Error(ExitCode::failed, "tebuild cannot build for or on " + printable(arch), "use x86_64 or aarch64");
+    throw Error(ExitCode::failed, "tebuild cannot build for or on " + printable(arch),
+                "use x86_64 or aarch64");
   }
   return toolkit().at("arches").at(arch);
 }
@@ -26,10 +27,10 @@ Strings expand_all(const Strings& texts, const model::Variables& values) {
   return expanded;
 }
 
-std::string json_text(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-std::string short_digest(const Json& value) {
-  return sha256_hex(json_text(value)).substr(0, 12);
+std::string json_text(const Json& value) {
+  return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
+
+std::string short_digest(const Json& value) { return sha256_hex(json_text(value)).substr(0, 12); }
 
 }  // namespace tebuild::builder

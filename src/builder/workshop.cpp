@@ -24,7 +24,8 @@ std::string remote_for(const EngineOptions& options, const std::string& arch) {
   for (const std::string& entry : options.remotes) {
     const std::string named = entry.substr(0, entry.find('='));
     if (!toolkit().at("arches").contains(named) || entry.size() <= named.size() + 1) {
-      throw Error(ExitCode::usage, "--remote " + printable(redact(entry)) + " is not ARCH=URL", "write, say, --remote aarch64=ssh://user@host");
+      throw Error(ExitCode::usage, "--remote " + printable(redact(entry)) + " is not ARCH=URL",
+                  "write, say, --remote aarch64=ssh://user@host");
     }
     if (named == arch) url = entry.substr(named.size() + 1);
   }
@@ -43,12 +44,14 @@ Site& Workshop::site_for(const std::string& arch) {
   const std::lock_guard guard(mutex_);
   std::unique_ptr<Site>& site = sites_[url];
   if (!site) {
-    site = std::make_unique<Site>(container::Engine::find(options_.engine, url), options_, lock_, scratch(), [this] { return out_of_time(); });
+    site = std::make_unique<Site>(container::Engine::find(options_.engine, url), options_, lock_, scratch(),
+                                  [this] { return out_of_time(); });
   }
   return *site;
 }
 
-std::filesystem::path Workshop::fetch(const std::string& task, const Json& request, const std::string& arch, Journal& journal) {
+std::filesystem::path Workshop::fetch(const std::string& task, const Json& request, const std::string& arch,
+                                      Journal& journal) {
   const std::string requirement = request.at("requirement");
   const std::filesystem::path kept = cache_ / "fetched" / short_digest({task, request});
   const bool is_exact = contains(requirement, "==") && !contains(requirement, "*");

@@ -12,20 +12,24 @@ void add_cache(Command& root) {
     bool json = false;
   };
   const auto request = std::make_shared<Request>();
-  Command cache = root.subcommand("cache", "Show and prune the compiler cache and downloads", "tebuild cache list");
+  Command cache =
+      root.subcommand("cache", "Show and prune the compiler cache and downloads", "tebuild cache list");
 
   Command list = cache.subcommand("list", "Show the cache's folders, with their sizes", "tebuild cache list");
   add_cache_option(list, request->options);
   list.flag("--json", request->json, "Print JSON");
   list.on_run([request] {
-    fmt::print("{}", builder::describe(builder::list_cache(builder::cache_folder(request->options)), request->json));
+    fmt::print(
+        "{}", builder::describe(builder::list_cache(builder::cache_folder(request->options)), request->json));
     return ExitCode::ok;
   });
 
-  Command prune = cache.subcommand("prune", "Remove what tebuild keeps in the cache folder", "tebuild cache prune");
+  Command prune =
+      cache.subcommand("prune", "Remove what tebuild keeps in the cache folder", "tebuild cache prune");
   add_cache_option(prune, request->options);
   prune.on_run([request] {
-    for (const std::string& name : builder::prune_cache(builder::cache_folder(request->options))) fmt::print("removed {}\n", name);
+    for (const std::string& name : builder::prune_cache(builder::cache_folder(request->options)))
+      fmt::print("removed {}\n", name);
     return ExitCode::ok;
   });
 }

@@ -9,7 +9,7 @@
 namespace tebuild::cli {
 namespace {
 
-void define_commands([[maybe_unused]] Command& root) {
+void define_commands(Command& root) {
   // Release files
   add_matrix(root);
   add_validate(root);
@@ -33,6 +33,8 @@ void define_commands([[maybe_unused]] Command& root) {
   add_index(root);
 
   // Setting up
+  add_init(root);
+  add_doctor(root);
 }
 
 ExitCode run_and_report(int argc, const char* const* argv) {

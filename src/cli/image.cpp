@@ -36,7 +36,8 @@ ExitCode print_images(const ImageRequest& request) {
     return ExitCode::ok;
   }
   const matrix::Release release = matrix::load_release(request.file, request.selection);
-  for (const builder::Item& item : builder::make_order(release, request.options, builder::read_lock(builder::lock_path(request.file)), nullptr)) {
+  for (const builder::Item& item : builder::make_order(
+           release, request.options, builder::read_lock(builder::lock_path(request.file)), nullptr)) {
     if (item.prebuilt.empty()) fmt::print("{}\n{}", item.target.id, builder::image_text(item.plan));
   }
   return ExitCode::ok;
@@ -46,7 +47,9 @@ ExitCode print_images(const ImageRequest& request) {
 void add_engine_command(Command& command, const std::shared_ptr<ImageRequest>& request,
                         const std::function<std::string(builder::Site&, builder::Journal&)>& act) {
   add_engine_options(command, request->options.engines);
-  command.option("--arch", request->arch, "The arch, and with --remote the engine (default: the engine's own)").choices({"x86_64", "aarch64"});
+  command
+      .option("--arch", request->arch, "The arch, and with --remote the engine (default: the engine's own)")
+      .choices({"x86_64", "aarch64"});
   command.on_run([request, act] {
     sys::catch_interrupts();
     builder::Workshop workshop(request->options.engines, {});
@@ -62,34 +65,42 @@ void add_engine_command(Command& command, const std::shared_ptr<ImageRequest>& r
 
 void add_image(Command& root) {
   const auto request = std::make_shared<ImageRequest>();
-  Command image = root.subcommand("image", "Build, list, print and prune builder images", "tebuild image build --only cuda=13");
+  Command image = root.subcommand("image", "Build, list, print and prune builder images",
+                                  "tebuild image build --only cuda=13");
 
-  Command build = image.subcommand("build", "Make the rows' builder images ahead of the build", "tebuild image build --wheel core");
+  Command build = image.subcommand("build", "Make the rows' builder images ahead of the build",
+                                   "tebuild image build --wheel core");
   add_image_options(build, *request);
   build.on_run([request] { return build_images(*request); });
 
-  Command print = image.subcommand("print", "Show what the rows' builder images hold; needs no engine", "tebuild image print --wheel core");
+  Command print = image.subcommand("print", "Show what the rows' builder images hold; needs no engine",
+                                   "tebuild image print --wheel core");
   add_image_options(print, *request);
   print.flag("--dockerfile", request->dockerfile, "Print the Dockerfile of a layer instead");
   print.on_run([request] { return print_images(*request); });
 
-  Command list = image.subcommand("list", "Show the layers and parts on an engine, with their sizes", "tebuild image list");
+  Command list = image.subcommand("list", "Show the layers and parts on an engine, with their sizes",
+                                  "tebuild image list");
   list.flag("--json", request->json, "Print JSON");
   add_engine_command(list, request, [request](builder::Site& site, builder::Journal& journal) {
     return builder::describe(builder::list_images(site, journal), request->json);
   });
 
-  Command prune = image.subcommand("prune", "Remove the layers and parts that tebuild made", "tebuild image prune");
+  Command prune =
+      image.subcommand("prune", "Remove the layers and parts that tebuild made", "tebuild image prune");
   prune.flag("--all", request->all, "The base image too");
   add_engine_command(prune, request, [request](builder::Site& site, builder::Journal&) {
     std::string text;
-    for (const std::string& name : builder::prune_images(site.engine(), request->all)) text += "removed " + name + "\n";
+    for (const std::string& name : builder::prune_images(site.engine(), request->all))
+      text += "removed " + name + "\n";
     return text;
   });
 
-  Command bootstrap = image.subcommand("bootstrap", "Make the base image from Debian's packages, with no registry", "tebuild image bootstrap");
+  Command bootstrap = image.subcommand(
+      "bootstrap", "Make the base image from Debian's packages, with no registry", "tebuild image bootstrap");
   add_engine_command(bootstrap, request, [request](builder::Site& site, builder::Journal& journal) {
-    return site.images().bootstrap(request->arch.empty() ? site.engine().arch() : request->arch, journal) + "\n";
+    return site.images().bootstrap(request->arch.empty() ? site.engine().arch() : request->arch, journal) +
+           "\n";
   });
 }
 

@@ -15,7 +15,8 @@ ExitCode write_lock_file(const BuildRequest& request) {
   sys::catch_interrupts();
   builder::Workshop workshop(request.options.engines, lock);
   builder::for_each_image(builder::make_order(release, request.options, workshop.lock(), &workshop), workshop,
-                          [&](const builder::BuilderImage& image, builder::Site& site, builder::Journal& journal) { builder::pin(image, site, lock, journal); });
+                          [&](const builder::BuilderImage& image, builder::Site& site,
+                              builder::Journal& journal) { builder::pin(image, site, lock, journal); });
   builder::write_lock(path, lock);
   fmt::print("{}\n", path.string());
   return ExitCode::ok;
@@ -25,7 +26,8 @@ ExitCode write_lock_file(const BuildRequest& request) {
 
 void add_lock(Command& root) {
   const auto request = std::make_shared<BuildRequest>();
-  Command command = root.subcommand("lock", "Pin the base image and every package of the rows", "tebuild lock --only cuda=13");
+  Command command = root.subcommand("lock", "Pin the base image and every package of the rows",
+                                    "tebuild lock --only cuda=13");
   add_image_options(command, *request);
   command.on_run([request] { return write_lock_file(*request); });
 }

@@ -44,7 +44,9 @@ ExitCode build_wheels(const WheelRequest& request) {
   builder::Workshop workshop(options.engines, lock, timeout);
   const std::vector<builder::Outcome> outcomes =
       builder::build_all(builder::make_order(release, options, lock, &workshop), workshop, options,
-                         [](const builder::Outcome& outcome) { builder::report_failure(outcome, command_for(outcome.target.id)); });
+                         [](const builder::Outcome& outcome) {
+                           builder::report_failure(outcome, command_for(outcome.target.id));
+                         });
   fmt::print("{}", request.json ? builder::report_json(outcomes) : builder::report_text(outcomes));
   if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty()) {
     sys::append_to_file(summary, builder::report_markdown(outcomes));
@@ -68,10 +70,13 @@ void add_wheel(Command& root) {
   command.flag("--rebuild", options.rebuild, "Build even what is unchanged");
   command.flag("--locked", options.locked, "Refuse a row that the lock file does not pin");
   command.flag("--no-smoke-test", options.skip_smoke_test, "Skip the smoke test, and say so in the manifest");
-  command.option("--gpu-test", options.gpu_test, "When to run `test.gpu_command`").choices({"auto", "always", "never"});
+  command.option("--gpu-test", options.gpu_test, "When to run `test.gpu_command`")
+      .choices({"auto", "always", "never"});
   command.option("--parallel", options.parallel, "Rows at once on an engine (default: what it has room for)");
-  command.option("--timeout", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)").value_name("TIME");
-  command.option("--expect-version", options.expected_version, "Refuse a project that has another version").value_name("VERSION");
+  command.option("--timeout", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)")
+      .value_name("TIME");
+  command.option("--expect-version", options.expected_version, "Refuse a project that has another version")
+      .value_name("VERSION");
   command.on_run([request] { return build_wheels(*request); });
 }
 

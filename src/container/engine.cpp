@@ -52,21 +52,25 @@ Engine Engine::find(const std::string& program, const std::string& url) {
     Engine engine;
     engine.prefix_ = {name};
     if (!url.empty()) engine.prefix_.push_back((name == "docker" ? "--host=" : "--url=") + url);
-    const sys::ProcessResult answer = sys::run({.argv = engine.command({"version", "--format", "{{json .}}"})});
+    const sys::ProcessResult answer =
+        sys::run({.argv = engine.command({"version", "--format", "{{json .}}"})});
     const auto json = nlohmann::json::parse(answer.out, nullptr, false);
     if (!answer.ok() || !json.is_object()) {
       reasons.push_back(fmt::format("{} does not answer ({})", name, printable(trim(answer.err))));
       continue;
     }
     // By its answer and not by its name, since `docker` may be Podman's shim.
-    const auto& side = json.value("Server", nlohmann::json()).is_object() ? json["Server"] : json.at("Client");
+    const auto& side =
+        json.value("Server", nlohmann::json()).is_object() ? json["Server"] : json.at("Client");
     engine.podman_ = side.contains("OsArch");
-    engine.arch_ = machine_name(engine.podman_ ? split(side.value("OsArch", "/"), '/').back() : side.value("Arch", ""));
+    engine.arch_ =
+        machine_name(engine.podman_ ? split(side.value("OsArch", "/"), '/').back() : side.value("Arch", ""));
     engine.description_ = (engine.podman_ ? "podman " : "docker ") + side.value("Version", "");
     if (name == "podman" && url.empty() && !json.contains("Server")) {
       engine.limits_ = limits_within_ours();
       // crun refuses a host that has both versions of cgroups.
-      if (std::filesystem::exists("/sys/fs/cgroup/unified") && sys::find_program("runc")) engine.prefix_.emplace_back("--runtime=runc");
+      if (std::filesystem::exists("/sys/fs/cgroup/unified") && sys::find_program("runc"))
+        engine.prefix_.emplace_back("--runtime=runc");
     }
     return engine;
   }
@@ -86,7 +90,8 @@ Strings Engine::command(const Strings& args) const {
 std::string Engine::call(const Strings& args) const {
   const sys::ProcessResult result = sys::run({.argv = command(args)});
   if (!result.ok()) {
-    throw Error(ExitCode::environment, fmt::format("`{} {}` failed: {}", prefix_.front(), args.front(), trim(result.err)),
+    throw Error(ExitCode::environment,
+                fmt::format("`{} {}` failed: {}", prefix_.front(), args.front(), trim(result.err)),
                 "check the engine with `tebuild doctor`");
   }
   return result.out;
@@ -95,8 +100,8 @@ std::string Engine::call(const Strings& args) const {
 std::optional<std::string> Engine::try_call(const Strings& args) const noexcept {
   try {
     const auto end = std::chrono::steady_clock::now() + patience_for_clean_up;
-    sys::ProcessResult result =
-        sys::run({.argv = command(args), .should_stop = [end] { return std::chrono::steady_clock::now() > end; }});
+    sys::ProcessResult result = sys::run(
+        {.argv = command(args), .should_stop = [end] { return std::chrono::steady_clock::now() > end; }});
     if (result.ok()) return std::move(result.out);
     log::debug("{}", trim(result.err));
   } catch (const std::exception&) {

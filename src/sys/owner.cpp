@@ -21,7 +21,8 @@ std::string first_line_of(const fs::path& path) {
 std::string process_space() {
   std::error_code ignored;
   const fs::path space = fs::read_symlink("/proc/self/ns/pid", ignored);
-  return sha256_hex(first_line_of("/proc/sys/kernel/random/boot_id") + space.string() + std::to_string(getuid()))
+  return sha256_hex(first_line_of("/proc/sys/kernel/random/boot_id") + space.string() +
+                    std::to_string(getuid()))
       .substr(0, 10);
 }
 

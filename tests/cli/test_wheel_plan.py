@@ -35,15 +35,30 @@ def test_transformer_engine_has_four_cores_and_four_extensions():
 
 def test_the_gb200_plan_from_an_sdist():
     *needs, extension = plans(TE, *TE_FROM_PYPI, "--only=cuda=13", "--only=arch=aarch64")
-    assert sorted(need["prebuilt"] for need in needs) == ["transformer_engine==2.21.0", "transformer_engine_cu13==2.21.0"]
-    assert extension["asset"] == "transformer_engine_torch-2.21.0+cu13torch2.11.0+cu130cxx11abiTRUE-cp312-cp312-linux_aarch64.whl"
+    assert sorted(need["prebuilt"] for need in needs) == [
+        "transformer_engine==2.21.0",
+        "transformer_engine_cu13==2.21.0",
+    ]
+    assert (
+        extension["asset"]
+        == "transformer_engine_torch-2.21.0+cu13torch2.11.0+cu130cxx11abiTRUE-cp312-cp312-linux_aarch64.whl"
+    )
     assert extension["directory"] == ""
     assert "NVTE_CUDA_ARCHS=80;90;100" in extension["env"]
     assert "NVTE_RELEASE_BUILD=1" not in extension["env"]
 
 
 def test_a_torch_that_pypi_lacks_comes_from_another_index():
-    by_cuda = {cuda: plans(TE, *TE_FROM_PYPI, f"--only=cuda={cuda}", "--only=arch=x86_64", "--torch-index=https://u:secret@mirror.invalid/{cuda_tag}")[-1] for cuda in (12, 13)}
+    by_cuda = {
+        cuda: plans(
+            TE,
+            *TE_FROM_PYPI,
+            f"--only=cuda={cuda}",
+            "--only=arch=x86_64",
+            "--torch-index=https://u:secret@mirror.invalid/{cuda_tag}",
+        )[-1]
+        for cuda in (12, 13)
+    }
     assert by_cuda[12]["parts"]["torch"]["index"] == "https://***@mirror.invalid/cu129"
     assert by_cuda[13]["parts"]["torch"]["index"] == ""
 
@@ -55,7 +70,9 @@ def test_one_sdist_is_not_built_as_two_packages():
 def test_gpu_targets_reach_each_build_system_in_its_spelling(tmp_path):
     file = tiny_project(tmp_path, row={"cuda": "13.0", "sm": "90;100a;120f"}, wheel={"force_gencode": True})
     (plan,) = plans(file)
-    assert {"TORCH_CUDA_ARCH_LIST=9.0;10.0a;12.0f", "CUDAARCHS=90-real;100a-real;120f-real"} <= set(plan["env"])
+    assert {"TORCH_CUDA_ARCH_LIST=9.0;10.0a;12.0f", "CUDAARCHS=90-real;100a-real;120f-real"} <= set(
+        plan["env"]
+    )
     assert plan["gencode"][1] == "-gencode=arch=compute_100a,code=sm_100a"
 
 
@@ -86,7 +103,11 @@ def test_only_named_components_are_installed():
 @pytest.mark.parametrize(
     ("release", "options", "message"),
     [
-        ({"row": {"cuda": "13.0"}, "wheel": {"cuda_components": ["cublass"]}}, [], "no CUDA component called cublass"),
+        (
+            {"row": {"cuda": "13.0"}, "wheel": {"cuda_components": ["cublass"]}},
+            [],
+            "no CUDA component called cublass",
+        ),
         ({"row": {"cuda": "12.6", "sm": "100"}}, [], "12.8"),
         ({"row": {"torch": "2.8.0", "cuda": "12.8", "arch": "aarch64"}}, [], "12.9"),
         ({"wheel": {"system_packages": ["a; reboot"]}}, [], "no name of a Debian package"),
@@ -128,12 +149,16 @@ def test_no_engine_is_exit_3_and_comes_after_what_the_file_shows(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("option", ["--timeout=soon", "--remote=ssh://host", "--prebuilt=nothing", "--engine=lxc"])
+@pytest.mark.parametrize(
+    "option", ["--timeout=soon", "--remote=ssh://host", "--prebuilt=nothing", "--engine=lxc"]
+)
 def test_wrong_usage_is_exit_2(tmp_path, option):
     assert option.split("=")[0] in refusal(tiny_project(tmp_path), "--dry-run", option, code=2)
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"format": 2}', "newer than this tebuild"), ("[", "is no lock file")])
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 2}', "newer than this tebuild"), ("[", "is no lock file")]
+)
 def test_a_lock_file_that_cannot_be_read_is_refused(tmp_path, text, message):
     assert message in refusal(tiny_project(tmp_path, {"tebuild.lock": text}), "--dry-run")
 

@@ -48,8 +48,14 @@ def test_a_remote_engine_needs_no_shared_folder(dockerd, hidden):
 def test_all_that_rootful_docker_leaves_belongs_to_the_caller(dockerd, nobodys_folder):
     folder, nobody = nobodys_folder
     file = tiny_project(folder / "project")
-    options = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [dockerd.socket.stat().st_gid], "capture_output": True, "text": True,
-               "env": clean_environment({**dockerd.engine.env, "HOME": folder, "TEBUILD_CACHE": folder / "cache"})}
+    options = {
+        "user": nobody.pw_uid,
+        "group": nobody.pw_gid,
+        "extra_groups": [dockerd.socket.stat().st_gid],
+        "capture_output": True,
+        "text": True,
+        "env": clean_environment({**dockerd.engine.env, "HOME": folder, "TEBUILD_CACHE": folder / "cache"}),
+    }
     command = [folder / TEBUILD.name, "wheel", file, "--out", folder / "out"]
     built = subprocess.run(command, **options)
     assert built.returncode == 0, built.stderr
@@ -76,10 +82,16 @@ def test_the_engine_goes_away(dockerd, tmp_path):
 
 
 def test_docker_may_be_podmans_shim(podman, tmp_path):
-    write_files(tmp_path, {"bin/docker": '#!/bin/sh\necho "Emulate Docker CLI using podman." >&2\nexec podman "$@"\n'})
+    write_files(
+        tmp_path, {"bin/docker": '#!/bin/sh\necho "Emulate Docker CLI using podman." >&2\nexec podman "$@"\n'}
+    )
     (tmp_path / "bin/docker").chmod(0o755)
     env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TEBUILD_ENGINE": "docker"}
-    outcome = only(podman.wheel(tiny_project(tmp_path / "project"), "--out", tmp_path / "out", "--no-smoke-test", env=env))
+    outcome = only(
+        podman.wheel(
+            tiny_project(tmp_path / "project"), "--out", tmp_path / "out", "--no-smoke-test", env=env
+        )
+    )
     assert outcome["manifest"]["tools"]["engine"].startswith("podman ")
 
 
@@ -98,7 +110,10 @@ def test_prune_removes_only_what_tebuild_made(podman):
         for name in ("tebuild-packages", "mine"):
             scratch.call("volume", "create", name)
         scratch.tebuild("image", "prune")
-        assert set(scratch.call("images", "--format={{.Repository}}:{{.Tag}}").split()) == {BASE_IMAGE, "localhost/mine:1"}
+        assert set(scratch.call("images", "--format={{.Repository}}:{{.Tag}}").split()) == {
+            BASE_IMAGE,
+            "localhost/mine:1",
+        }
         assert scratch.call("volume", "ls", "--quiet").split() == ["mine"]
     finally:
         scratch.call("volume", "rm", "--all")

@@ -20,7 +20,11 @@ def built(request, podman, tmp_path_factory):
     if request.param == "native":
         return request.param, HOST, *request.getfixturevalue("example")[1].values()
     out = tmp_path_factory.mktemp("cross")
-    return request.param, FOREIGN, *podman.wheel(FILE, "--only=cuda=13", f"--only=arch={FOREIGN}", "--out", out).values()
+    return (
+        request.param,
+        FOREIGN,
+        *podman.wheel(FILE, "--only=cuda=13", f"--only=arch={FOREIGN}", "--out", out).values(),
+    )
 
 
 def run_on_library(outcome, folder, *command):
@@ -34,7 +38,9 @@ def test_names(built):
     method, arch, core, extension = built
     assert Path(core["file"]).name == f"rowkit_cu13-1.0.0-py3-none-manylinux_2_28_{arch}.whl"
     installable = Path(extension["file"])
-    asset = installable.with_name(f"rowkit_torch-1.0.0+cu13torch2.11.0+cu130cxx11abiTRUE-cp312-cp312-linux_{arch}.whl")
+    asset = installable.with_name(
+        f"rowkit_torch-1.0.0+cu13torch2.11.0+cu130cxx11abiTRUE-cp312-cp312-linux_{arch}.whl"
+    )
     assert installable.name == f"rowkit_torch-1.0.0-cp312-cp312-linux_{arch}.whl"
     assert asset.read_bytes() == installable.read_bytes()
     assert {core["manifest"]["method"], extension["manifest"]["method"]} == {method}
@@ -65,7 +71,9 @@ def test_readelf_finds_the_machine_and_no_build_folder(built, tmp_path):
 def test_auditwheel_agrees_with_the_cores_tag(built):
     require(shutil.which("auditwheel"), "auditwheel")
     _, arch, core, _ = built
-    report = subprocess.run(["auditwheel", "show", "--json", core["file"]], check=True, capture_output=True, text=True).stdout
+    report = subprocess.run(
+        ["auditwheel", "show", "--json", core["file"]], check=True, capture_output=True, text=True
+    ).stdout
     tag = json.loads(report)["sym_tag"]
     assert tag.endswith(arch) and int(tag.split("_")[2]) <= 28
 
@@ -83,7 +91,9 @@ def test_a_needed_core_is_taken_from_out(podman, example):
 
 def test_a_prebuilt_core_is_used_and_not_published(podman, example, tmp_path):
     core, extension = example[1].values()
-    outcomes = podman.wheel(FILE, "--id", extension["id"], f"--prebuilt=core={core['file']}", "--out", tmp_path, "--no-smoke-test")
+    outcomes = podman.wheel(
+        FILE, "--id", extension["id"], f"--prebuilt=core={core['file']}", "--out", tmp_path, "--no-smoke-test"
+    )
     assert [outcome["result"] for outcome in outcomes.values()] == ["prebuilt", "built"]
     assert [path.name for path in tmp_path.iterdir()] == [extension["id"]]
     rebuilt = outcomes[extension["id"]]

@@ -43,18 +43,24 @@ def test_compile_error(podman, tmp_path, out):
 
 def test_an_import_that_fails(podman, tmp_path, out):
     file = tiny_project(tmp_path / "project", {"answer.c": ""})
-    assert_failed_cleanly(only(podman.wheel(file, "--out", out, code=1)), "test failed", "undefined symbol: answer")
+    assert_failed_cleanly(
+        only(podman.wheel(file, "--out", out, code=1)), "test failed", "undefined symbol: answer"
+    )
 
 
 def test_the_smoke_test_has_no_compiler_source_or_build_variables(podman, tmp_path, out):
     check = "import os, shutil\nassert not (shutil.which('gcc') or os.path.exists('/project') or 'BUILDING' in os.environ or os.path.exists('/opt/tebuild/compilers'))"
     setup = 'from setuptools import setup\nsetup(name="tiny", version="1.0", py_modules=["tiny"])'
-    file = tiny_project(tmp_path / "project", {"setup.py": setup, "tiny.py": check}, wheel={"env": {"BUILDING": "1"}})
+    file = tiny_project(
+        tmp_path / "project", {"setup.py": setup, "tiny.py": check}, wheel={"env": {"BUILDING": "1"}}
+    )
     assert only(podman.wheel(file, "--out", out))["manifest"]["checks"][1]["result"] == "passed"
 
 
 def test_memory_limit(podman, tmp_path, out):
-    file = tiny_project(tmp_path / "project", prelude="import os; hog = b'x' * 300_000_000 * int(os.environ['MAX_JOBS'])")
+    file = tiny_project(
+        tmp_path / "project", prelude="import os; hog = b'x' * 300_000_000 * int(os.environ['MAX_JOBS'])"
+    )
     outcome = only(podman.wheel(file, "--out", out, "--memory=200m", code=3))
     assert_failed_cleanly(outcome, "out of memory", "1 job(s)")
     retried = assert_rerun_succeeds(podman, file, out, "--memory=500m", "--jobs=2")
@@ -73,7 +79,9 @@ def test_timeout_then_resume_from_the_cache(podman, tmp_path, out):
     assert_rerun_succeeds(podman, tiny_project(tmp_path / "warm-up"), tmp_path / "warm-up-out")
     file = tiny_project(tmp_path / "project", prelude=STALL)
     options = ["--cache", tmp_path / "cache"]
-    run = podman.start("wheel", "--json", file, "--out", out, *options, "--timeout=20s", "--run-arg=--env=STALL=1")
+    run = podman.start(
+        "wheel", "--json", file, "--out", out, *options, "--timeout=20s", "--run-arg=--env=STALL=1"
+    )
     (outcome,) = json.loads(run.communicate()[0])["targets"]
     assert run.returncode == 1 and podman.containers_of(run) == []
     assert_failed_cleanly(outcome, "timed out", "stalling")
@@ -99,14 +107,21 @@ def test_signals(podman, tmp_path, out, sent):
 
 def test_two_runs_share_a_cache_and_an_output_folder(podman, tmp_path, out):
     file = tiny_project(tmp_path / "project", wheel={"test": {}})
-    runs = [podman.start("wheel", "--json", file, "--out", out, "--cache", tmp_path / "cache") for _ in range(2)]
+    runs = [
+        podman.start("wheel", "--json", file, "--out", out, "--cache", tmp_path / "cache") for _ in range(2)
+    ]
     outputs = [run.communicate() for run in runs]
-    assert sorted(json.loads(output)["targets"][0]["result"] for output, _ in outputs) == ["built", "unchanged"]
+    assert sorted(json.loads(output)["targets"][0]["result"] for output, _ in outputs) == [
+        "built",
+        "unchanged",
+    ]
     assert any("another run is building" in errors for _, errors in outputs)
     assert len(wheels_in(out)) == 1
 
 
-@pytest.mark.parametrize(("options", "results"), [([], ["failed", "not built"]), (["--keep-going"], ["failed", "built"])])
+@pytest.mark.parametrize(
+    ("options", "results"), [([], ["failed", "not built"]), (["--keep-going"], ["failed", "built"])]
+)
 def test_every_row_is_accounted_for_after_a_failure(podman, tmp_path, out, options, results):
     file = tiny_project(tmp_path / "project", prelude="import os; assert os.environ['KIND'] == 'good'")
     wheels = {kind: {"env": {"KIND": kind}, "package": f"tiny_{kind}"} for kind in ("bad", "good")}
@@ -127,7 +142,9 @@ def package_index(folder, failing_requests=0):
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as server:
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=folder)
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"127.0.0.1:{server.server_port}", requests
         server.shutdown()
@@ -138,8 +155,14 @@ def write_torch_for_cuda_12_6(index):
     module = "from types import SimpleNamespace as N\n__version__ = '2.11.0+cu126'\nversion = N(cuda='12.6')\n_C = N(_GLIBCXX_USE_CXX11_ABI=True)"
     with zipfile.ZipFile(index / "torch/torch-2.11.0+cu126-py3-none-any.whl", "w") as wheel:
         wheel.writestr("torch/__init__.py", module)
-        wheel.writestr("torch-2.11.0+cu126.dist-info/METADATA", "Metadata-Version: 2.1\nName: torch\nVersion: 2.11.0+cu126\n")
-        wheel.writestr("torch-2.11.0+cu126.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(
+            "torch-2.11.0+cu126.dist-info/METADATA",
+            "Metadata-Version: 2.1\nName: torch\nVersion: 2.11.0+cu126\n",
+        )
+        wheel.writestr(
+            "torch-2.11.0+cu126.dist-info/WHEEL",
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        )
         wheel.writestr("torch-2.11.0+cu126.dist-info/RECORD", "")
 
 
@@ -149,7 +172,9 @@ def test_a_flaky_index_is_retried_and_its_torch_for_another_cuda_refused(podman,
     with package_index(tmp_path / "index", failing_requests=1) as (address, _):
         options = [f"--torch-index=http://user:hunter2secret@{address}"]
         result = podman.tebuild("wheel", file, "--out", out, *options, env={"UV_HTTP_RETRIES": "0"}, code=1)
-    assert "the row says cuda 12.8, but the index's torch 2.11.0+cu126 was built for CUDA 12.6" in result.stderr
+    assert (
+        "the row says cuda 12.8, but the index's torch 2.11.0+cu126 was built for CUDA 12.6" in result.stderr
+    )
     log = next(out.glob("*/build.log")).read_text()
     assert "trying again (2 of 3)" in log and "==> build" not in log
     assert "hunter2secret" not in log + result.stderr + result.stdout
@@ -158,12 +183,16 @@ def test_a_flaky_index_is_retried_and_its_torch_for_another_cuda_refused(podman,
 def test_an_index_that_stays_down(podman, tmp_path, out):
     file = tiny_project(tmp_path / "project", row={"torch": "2.11.0", "cuda": "12.8"})
     with package_index(tmp_path, failing_requests=1000) as (address, requests):
-        outcomes = podman.wheel(file, "--out", out, f"--torch-index=http://{address}", env={"UV_HTTP_RETRIES": "0"}, code=3)
+        outcomes = podman.wheel(
+            file, "--out", out, f"--torch-index=http://{address}", env={"UV_HTTP_RETRIES": "0"}, code=3
+        )
     assert_failed_cleanly(only(outcomes), "network error", "503")
     assert len(requests) == 3
 
 
 def test_another_version_is_refused_before_compiling(podman, tmp_path, out):
-    outcome = only(podman.wheel(tiny_project(tmp_path / "project"), "--out", out, "--expect-version=2.0", code=1))
+    outcome = only(
+        podman.wheel(tiny_project(tmp_path / "project"), "--out", out, "--expect-version=2.0", code=1)
+    )
     assert "version 1.0, not 2.0" in outcome["message"]
     assert "build_ext" not in Path(outcome["log"]).read_text()

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 from support.engines import BASE_IMAGE, FOREIGN, HOST
-from support.projects import MODULE, checks_of, commit_all, git, only, snapshot, tiny_project, wheels_in, write_files, write_release_file
+from support.projects import (
+    MODULE,
+    checks_of,
+    commit_all,
+    git,
+    only,
+    snapshot,
+    tiny_project,
+    wheels_in,
+    write_files,
+    write_release_file,
+)
 
 KERNEL = '__global__ void fill(int* x) { *x = 42; }\nextern "C" void launch(int* x) { fill<<<1, 1>>>(x); }\n'
 CUDA_ROW = {"cuda": "13.0", "sm": "100"}
@@ -49,18 +60,27 @@ def test_an_object_without_python_is_compiled_once_for_three_pythons(podman, tmp
     file = tiny_project(tmp_path / "project", row={"python": ["3.11", "3.12", "3.13"]})
     outcomes = podman.wheel(file, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--parallel=1")
     usage = [outcome["manifest"]["usage"] for outcome in outcomes.values()]
-    assert sorted((each["cache_misses"], each["cache_hits"]) for each in usage) == [("1", "1"), ("1", "1"), ("2", "0")]
+    assert sorted((each["cache_misses"], each["cache_hits"]) for each in usage) == [
+        ("1", "1"),
+        ("1", "1"),
+        ("2", "0"),
+    ]
     assert [checks_of(outcome)["smoke-test"] for outcome in outcomes.values()] == ["passed"] * 3
 
 
 def test_precompiled_headers_serve_only_files_that_include_them_and_the_cache_still_hits(podman, tmp_path):
-    files = {"uses.cpp": '#include <map>\n#include "limit.h"\nstd::map<int, int> table{{LIMIT, 1}};\n', "limit.h": "#define LIMIT 1\n",
-             "plain.cpp": "#ifdef _GLIBCXX_MAP\n#error the header was forced on this file\n#endif\n"}
+    files = {
+        "uses.cpp": '#include <map>\n#include "limit.h"\nstd::map<int, int> table{{LIMIT, 1}};\n',
+        "limit.h": "#define LIMIT 1\n",
+        "plain.cpp": "#ifdef _GLIBCXX_MAP\n#error the header was forced on this file\n#endif\n",
+    }
     prelude = 'import atexit; atexit.register(lambda: print("precompiled:", len(glob.glob("/tmp/precompiled/*.gch"))))'
     file = tiny_project(tmp_path / "project", files, prelude, wheel={"precompile": ["map"], "test": {}})
 
     def build():
-        outcome = only(podman.wheel(file, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--rebuild"))
+        outcome = only(
+            podman.wheel(file, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--rebuild")
+        )
         log = Path(outcome["file"]).with_name("build.log").read_text()
         return outcome["manifest"]["usage"]["cache_misses"], "precompiled: 1" in log
 
@@ -70,24 +90,42 @@ def test_precompiled_headers_serve_only_files_that_include_them_and_the_cache_st
 
 
 def test_companions_are_built_once_and_installed_with_the_wheel(podman, tmp_path):
-    meta = {"meta/setup.py": 'from setuptools import setup\nsetup(name="tiny_meta", version="1.0", py_modules=["tiny_meta"])', "meta/tiny_meta.py": ""}
-    file = tiny_project(tmp_path / "project", meta, wheel={"needs": ["meta"], "test": {"imports": ["tiny", "tiny_meta"]}},
-                        companions={"meta": {"kind": "wheel", "directory": "meta"}, "sdist": {"kind": "sdist"}})
+    meta = {
+        "meta/setup.py": 'from setuptools import setup\nsetup(name="tiny_meta", version="1.0", py_modules=["tiny_meta"])',
+        "meta/tiny_meta.py": "",
+    }
+    file = tiny_project(
+        tmp_path / "project",
+        meta,
+        wheel={"needs": ["meta"], "test": {"imports": ["tiny", "tiny_meta"]}},
+        companions={"meta": {"kind": "wheel", "directory": "meta"}, "sdist": {"kind": "sdist"}},
+    )
     outcomes = podman.wheel(file, "--out", tmp_path / "out")
     assert sorted(Path(outcome["file"]).name for outcome in outcomes.values()) == [
-        f"tiny-1.0-cp312-cp312-linux_{HOST}.whl", "tiny-1.0.tar.gz", "tiny_meta-1.0-py3-none-any.whl"]
+        f"tiny-1.0-cp312-cp312-linux_{HOST}.whl",
+        "tiny-1.0.tar.gz",
+        "tiny_meta-1.0-py3-none-any.whl",
+    ]
 
 
 def test_what_the_backend_asks_for_is_installed(podman, tmp_path):
     setup = 'from setuptools import setup\nsetup(name="tiny", version="1.0", py_modules=["tiny"], setup_requires=["six"])'
-    file = tiny_project(tmp_path / "project", {"setup.py": setup, "tiny.py": ""}, wheel={"test": {}, "env": {"PIP_RETRIES": "0"}})
-    assert "six==" in only(podman.wheel(file, "--out", tmp_path / "out"))["manifest"]["images"]["requirements"]
+    file = tiny_project(
+        tmp_path / "project",
+        {"setup.py": setup, "tiny.py": ""},
+        wheel={"test": {}, "env": {"PIP_RETRIES": "0"}},
+    )
+    assert (
+        "six==" in only(podman.wheel(file, "--out", tmp_path / "out"))["manifest"]["images"]["requirements"]
+    )
 
 
 def test_scikit_build_core_cross_builds_with_forced_gpu_targets(podman, tmp_path):
-    write_files(tmp_path / "project", {
-        "pyproject.toml": '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n[project]\nname = "tiny"\nversion = "1.0"\n',
-        "CMakeLists.txt": """
+    write_files(
+        tmp_path / "project",
+        {
+            "pyproject.toml": '[build-system]\nrequires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"\n[project]\nname = "tiny"\nversion = "1.0"\n',
+            "CMakeLists.txt": """
             cmake_minimum_required(VERSION 3.25)
             set(CMAKE_CUDA_ARCHITECTURES 80)
             project(tiny C CUDA)
@@ -97,7 +135,11 @@ def test_scikit_build_core_cross_builds_with_forced_gpu_targets(podman, tmp_path
             target_link_libraries(tiny PRIVATE CUDA::cuda_driver)
             install(TARGETS tiny DESTINATION .)
             """,
-        "module.c": MODULE, "answer.c": "#include <cuda.h>\nint answer(void) { return cuInit(0); }\n", "kernel.cu": KERNEL})
+            "module.c": MODULE,
+            "answer.c": "#include <cuda.h>\nint answer(void) { return cuInit(0); }\n",
+            "kernel.cu": KERNEL,
+        },
+    )
     file = write_release_file(tmp_path / "project", {**CUDA_ROW, "arch": FOREIGN}, {"force_gencode": True})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
     assert Path(outcome["file"]).name == f"tiny-1.0-cp312-cp312-linux_{FOREIGN}.whl"
@@ -116,7 +158,9 @@ setup(name="tiny", version="1.0", cmdclass={{"build_ext": BuildExtension}},
 
 def cuda_extension(folder, arch, flags):
     module = MODULE + "int answer(void) { return 42; }\n"
-    write_files(folder, {"setup.py": CUDA_EXTENSION.format(flags=flags), "module.cpp": module, "kernel.cu": KERNEL})
+    write_files(
+        folder, {"setup.py": CUDA_EXTENSION.format(flags=flags), "module.cpp": module, "kernel.cu": KERNEL}
+    )
     return write_release_file(folder, {**CUDA_ROW, "torch": "2.11.0", "arch": arch}, {"test": {}})
 
 
@@ -135,10 +179,16 @@ def test_a_project_that_ignores_the_rows_gpu_fails_verification(podman, tmp_path
 @pytest.mark.parametrize(
     ("prelude", "cause", "text"),
     [
-        ("import subprocess; open('t.x', 'w').write('int main(){}'); subprocess.check_call(['gcc', '-xc', 't.x', '-o', 't']); subprocess.check_call('./t')",
-         "cannot cross-build", "--method emulated"),
-        ("import os, shutil; os.makedirs('build/bdist.linux-' + os.uname().machine + '/wheel'); shutil.copy('/bin/true', glob.glob('build/bdist*/wheel')[0])",
-         "check failed", HOST),
+        (
+            "import subprocess; open('t.x', 'w').write('int main(){}'); subprocess.check_call(['gcc', '-xc', 't.x', '-o', 't']); subprocess.check_call('./t')",
+            "cannot cross-build",
+            "--method emulated",
+        ),
+        (
+            "import os, shutil; os.makedirs('build/bdist.linux-' + os.uname().machine + '/wheel'); shutil.copy('/bin/true', glob.glob('build/bdist*/wheel')[0])",
+            "check failed",
+            HOST,
+        ),
     ],
     ids=["runs-what-it-compiled", "ships-a-host-binary"],
 )
@@ -158,7 +208,9 @@ def test_a_rows_own_image_gets_only_what_it_lacks(podman, tmp_path):
 
 def test_an_image_of_the_wrong_arch_is_refused(podman, tmp_path):
     file = tiny_project(tmp_path / "project", row={"arch": FOREIGN})
-    outcome = only(podman.wheel(file, "--out", tmp_path / "out", "--method=emulated", "--base-image", BASE_IMAGE, code=1))
+    outcome = only(
+        podman.wheel(file, "--out", tmp_path / "out", "--method=emulated", "--base-image", BASE_IMAGE, code=1)
+    )
     assert f"is for {HOST}, and this needs one for {FOREIGN}" in outcome["message"]
 
 
@@ -166,7 +218,10 @@ def test_the_shell_has_the_builds_surroundings_and_users_text_stays_text(podman,
     text = "$(touch /tmp/x) 'a' \"b\"\nc"
     file = tiny_project(tmp_path, row={"arch": FOREIGN}, wheel={"env": {"TEXT": text}})
     script = 'uname -m; python -c "import platform; print(platform.machine())"; gcc -dumpmachine; ls setup.py; echo "$TEXT"'
-    assert podman.tebuild("shell", file, "-c", script).stdout == f"{FOREIGN}\n{FOREIGN}\n{FOREIGN}-linux-gnu\nsetup.py\n{text}\n"
+    assert (
+        podman.tebuild("shell", file, "-c", script).stdout
+        == f"{FOREIGN}\n{FOREIGN}\n{FOREIGN}-linux-gnu\nsetup.py\n{text}\n"
+    )
 
 
 def test_github_gets_groups_an_annotation_and_a_summary(podman, tmp_path):
@@ -189,7 +244,11 @@ def test_a_lock_file_holds_a_package_back(podman, tmp_path):
     assert any(pin.startswith("g++-12=") for pins in lock["packages"].values() for pin in pins)
     for key, pins in lock["packages"].items():
         # Other pins would only make the same layers and parts again, under new names.
-        lock["packages"][key] = ["six==1.15.0" if pin.startswith("six==") else pin for pin in pins if key.startswith("requirements")]
+        lock["packages"][key] = [
+            "six==1.15.0" if pin.startswith("six==") else pin
+            for pin in pins
+            if key.startswith("requirements")
+        ]
     file.with_suffix(".lock").write_text(json.dumps(lock))
     outcome = only(podman.wheel(*options))
     assert "six==1.15.0" in outcome["manifest"]["images"]["requirements"]

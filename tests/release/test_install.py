@@ -112,7 +112,9 @@ def test_the_installed_binary_publishes(installed, tmp_path):
 
 def test_the_installed_binary_builds_the_example(installed, podman, tmp_path):
     project = shutil.copytree(ROOT / "examples", tmp_path / "project")
-    run(installed, "wheel", "--only=cuda=13", f"--only=arch={platform.machine()}", cwd=project, env=podman.env)
+    run(
+        installed, "wheel", "--only=cuda=13", f"--only=arch={platform.machine()}", cwd=project, env=podman.env
+    )
     assert len(list(project.glob("dist/*/manifest.json"))) == 2
 
 

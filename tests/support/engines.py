@@ -35,14 +35,21 @@ class Engine:
 
     def call(self, *args, **options):
         command = [self.program, *map(str, args)]
-        return subprocess.run(command, env=clean_environment(self.env), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+        return subprocess.run(
+            command, env=clean_environment(self.env), check=True, stdout=subprocess.PIPE, text=True, **options
+        ).stdout
 
     def tebuild(self, *args, env=None, **options):
         return tebuild(*args, env={**self.env, **(env or {})}, **options)
 
     def start(self, *args, env=None):
-        return subprocess.Popen([TEBUILD, *map(str, args)], env=clean_environment({**self.env, **(env or {})}),
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            [TEBUILD, *map(str, args)],
+            env=clean_environment({**self.env, **(env or {})}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
     def wheel(self, *args, **options):
         """Runs `tebuild wheel --json`, and returns the outcomes by id."""
@@ -55,15 +62,23 @@ class Engine:
 
 
 def common_env(program):
-    return {"TEBUILD_ENGINE": program, "TEBUILD_PULL": "never", "TEBUILD_CACHE": STATE / "cache", "TEBUILD_BASE_IMAGE": "",
-            "TEBUILD_TORCH_INDEX": "http://127.0.0.1:9/none", "CCACHE_REMOTE_STORAGE": ""}
+    return {
+        "TEBUILD_ENGINE": program,
+        "TEBUILD_PULL": "never",
+        "TEBUILD_CACHE": STATE / "cache",
+        "TEBUILD_BASE_IMAGE": "",
+        "TEBUILD_TORCH_INDEX": "http://127.0.0.1:9/none",
+        "CCACHE_REMOTE_STORAGE": "",
+    }
 
 
 def podman(name="podman"):
     require(shutil.which("podman"), "podman")
     STATE.mkdir(parents=True, exist_ok=True)
     storage = STATE / f"{name}.conf"
-    storage.write_text(f'[storage]\ndriver = "overlay"\ngraphroot = "{STATE}/{name}"\nrunroot = "{STATE}/{name}-run"\n')
+    storage.write_text(
+        f'[storage]\ndriver = "overlay"\ngraphroot = "{STATE}/{name}"\nrunroot = "{STATE}/{name}-run"\n'
+    )
     engine = Engine("podman", {**common_env("podman"), "CONTAINERS_STORAGE_CONF": storage})
     if name == "podman":
         engine.tebuild("image", "bootstrap")
@@ -91,21 +106,48 @@ class DockerDaemon:
         self.hidden = hidden
         self.socket = STATE / "docker.sock"
         self.url = f"unix://{self.socket}"
-        self.engine = Engine("docker", {**common_env("docker"), "DOCKER_HOST": self.url, "DOCKER_CONFIG": STATE / "docker-client"})
+        self.engine = Engine(
+            "docker",
+            {**common_env("docker"), "DOCKER_HOST": self.url, "DOCKER_CONFIG": STATE / "docker-client"},
+        )
         self.process = None
 
     def answers(self):
         assert self.process.poll() is None, (STATE / "dockerd.log").read_text()[-2000:]
-        return subprocess.run(["docker", "version"], env=clean_environment(self.engine.env), capture_output=True).returncode == 0
+        return (
+            subprocess.run(
+                ["docker", "version"], env=clean_environment(self.engine.env), capture_output=True
+            ).returncode
+            == 0
+        )
 
     def start(self):
         (STATE / "daemon.json").write_text("{}")
         (STATE / "docker.pid").unlink(missing_ok=True)
-        command = ["dockerd", f"--host={self.url}", f"--data-root={STATE}/docker", f"--exec-root={STATE}/docker-run",
-                   f"--pidfile={STATE}/docker.pid", f"--config-file={STATE}/daemon.json", "--containerd-namespace=tebuild-tests",
-                   "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false", "--shutdown-timeout=1"]
+        command = [
+            "dockerd",
+            f"--host={self.url}",
+            f"--data-root={STATE}/docker",
+            f"--exec-root={STATE}/docker-run",
+            f"--pidfile={STATE}/docker.pid",
+            f"--config-file={STATE}/daemon.json",
+            "--containerd-namespace=tebuild-tests",
+            "--bridge=none",
+            "--iptables=false",
+            "--ip-forward=false",
+            "--ip-masq=false",
+            "--shutdown-timeout=1",
+        ]
         if self.hidden:
-            command = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', self.hidden, *command]
+            command = [
+                "unshare",
+                "--mount",
+                "sh",
+                "-c",
+                'mount -t tmpfs none "$0" && exec "$@"',
+                self.hidden,
+                *command,
+            ]
         with open(STATE / "dockerd.log", "w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
         wait_until(self.answers, "dockerd answers", 90)

@@ -45,12 +45,21 @@ def write_release_file(folder, row=None, wheel=None, **sections):
 def tiny_project(folder, files=None, prelude="", **release):
     """A C extension with no CUDA. `prelude` runs at the top of setup.py. Returns the release file."""
     defaults = {"module.c": MODULE, "answer.c": "int answer(void) { return 42; }\n"}
-    write_files(folder, {**defaults, "setup.py": SETUP.format(prelude=textwrap.dedent(prelude)), **(files or {})})
+    write_files(
+        folder, {**defaults, "setup.py": SETUP.format(prelude=textwrap.dedent(prelude)), **(files or {})}
+    )
     return write_release_file(folder, **release)
 
 
 def git(folder, *args):
-    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid", "-c", "protocol.file.allow=always"]
+    identity = [
+        "-c",
+        "user.name=tests",
+        "-c",
+        "user.email=tests@example.invalid",
+        "-c",
+        "protocol.file.allow=always",
+    ]
     subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True)
 
 

@@ -8,7 +8,20 @@
 
 namespace tebuild::builder {
 
-enum class Cause { build, compiler, foreign_program, test, check, input, packages, timeout, memory, disk, network, engine };
+enum class Cause {
+  build,
+  compiler,
+  foreign_program,
+  test,
+  check,
+  input,
+  packages,
+  timeout,
+  memory,
+  disk,
+  network,
+  engine
+};
 
 /// Why a target was not built, with the remedy for its kind unless a better one is given.
 class Failure : public Error {

@@ -17,8 +17,8 @@ struct Job {
   Json request = Json::object();
   std::string image;
   std::string arch;
-  std::string python = "python3";  // runs the agent
-  Strings engine_arguments;        // mounts, network, limits
+  std::string python = "python3";                      // runs the agent
+  Strings engine_arguments;                            // mounts, network, limits
   std::map<std::string, std::filesystem::path> files;  // by their path in the job's folder
   const Source* source = nullptr;                      // becomes /project
   std::filesystem::path output;                        // receives the container's output folder

@@ -12,6 +12,7 @@ namespace tebuild::builder {
 std::optional<model::Manifest> finished_output(const std::filesystem::path& folder);
 /// Removes an earlier build's manifest, wheels and half-written files.
 void clear_output(const std::filesystem::path& folder);
-void deliver(const std::filesystem::path& file, const model::Manifest& manifest, const std::filesystem::path& folder);
+void deliver(const std::filesystem::path& file, const model::Manifest& manifest,
+             const std::filesystem::path& folder);
 
 }  // namespace tebuild::builder

@@ -30,9 +30,9 @@ struct Part {
   std::string emulates;  // an arch
 
   // For those from an index:
-  Strings requirements;              // the project's, to be divided between `tools` and `requirements`
-  std::string pyproject;             // more of them
-  model::Variables unless_present;   // header → spec, wanted only if torch does not bring that header
+  Strings requirements;             // the project's, to be divided between `tools` and `requirements`
+  std::string pyproject;            // more of them
+  model::Variables unless_present;  // header → spec, wanted only if torch does not bring that header
   Strings exclude;
   std::string index;
   Strings over, beside, prefer;  // paths of other parts

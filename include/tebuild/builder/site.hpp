@@ -20,8 +20,8 @@ inline constexpr const char* ccache_volume = "tebuild-ccache";  // only where th
 class Site {
  public:
   /// `out_of_time` is asked while anything long runs.
-  Site(container::Engine engine, const EngineOptions& options, const Lock& lock, std::filesystem::path scratch,
-       std::function<bool()> out_of_time);
+  Site(container::Engine engine, const EngineOptions& options, const Lock& lock,
+       std::filesystem::path scratch, std::function<bool()> out_of_time);
 
   const container::Engine& engine() const { return engine_; }
   Images& images() { return images_; }

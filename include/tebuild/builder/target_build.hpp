@@ -39,8 +39,9 @@ struct Sharing {
 
 std::filesystem::path history_file(const std::filesystem::path& cache, const Item& item);
 /// `--jobs`, or else what fits the machine when `rows` run there at once.
-Budget budget_for(const Item& item, const Machine& machine, int rows, const std::vector<std::filesystem::path>& neighbours,
-                  const Workshop& workshop, const BuildOptions& options);
+Budget budget_for(const Item& item, const Machine& machine, int rows,
+                  const std::vector<std::filesystem::path>& neighbours, const Workshop& workshop,
+                  const BuildOptions& options);
 /// Their files, less any sdist.
 std::vector<std::filesystem::path> wheels_of(const std::vector<Outcome>& outcomes);
 

@@ -27,7 +27,8 @@ class Workshop {
   Journal setup_journal() const { return {"set-up", cache_ / "setup.log", true}; }
 
   /// One file from the package index, kept in the cache. `request` is for docker/agent/fetch.py.
-  std::filesystem::path fetch(const std::string& task, const Json& request, const std::string& arch, Journal& journal);
+  std::filesystem::path fetch(const std::string& task, const Json& request, const std::string& arch,
+                              Journal& journal);
 
  private:
   const EngineOptions& options_;

@@ -27,6 +27,8 @@ void add_publish(Command& root);
 void add_index(Command& root);
 
 // Setting up
+void add_init(Command& root);
+void add_doctor(Command& root);
 
 /// The whole program: returns its exit code, and throws nothing.
 int run(int argc, const char* const* argv);

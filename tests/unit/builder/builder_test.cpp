@@ -59,7 +59,8 @@ TEST(FailedLog, TheMachinesFaultsWinOverTheErrorsThatTheyCause) {
 TEST(FailedLog, WithNoKnownSignItShowsTheEnd) { EXPECT_EQ(reading_of("one\ntwo\n").excerpt, "one\ntwo\n"); }
 
 TEST(Redact, HidesPasswordsInUrlsAndNothingElse) {
-  EXPECT_EQ(redact("get https://u:p@ss@host/a@b, then http://host/x me@home"), "get https://***@host/a@b, then http://host/x me@home");
+  EXPECT_EQ(redact("get https://u:p@ss@host/a@b, then http://host/x me@home"),
+            "get https://***@host/a@b, then http://host/x me@home");
 }
 
 }  // namespace

@@ -1,0 +1,11 @@
+# Most of a file's compile time goes into library headers, so the files of a folder share one reading.
+function(tebuild_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TEBUILD_BATCHES} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    math(EXPR files_in_${folder} "0${files_in_${folder}} + 1")
+    math(EXPR batch "${files_in_${folder}} / 14")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()

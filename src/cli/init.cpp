@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include "tebuild/adopt/first_file.hpp"
+#include "tebuild/adopt/workflow_matrix.hpp"
+#include "tebuild/base/log.hpp"
+#include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/selection.hpp"
+#include "tebuild/matrix/validate.hpp"
+#include "tebuild/sys/files.hpp"
+
+namespace tebuild::cli {
+namespace {
+
+struct InitOptions {
+  std::string folder = ".";
+  std::string output;
+  std::string workflow;
+  std::string job;
+  bool force = false;
+};
+
+ExitCode write_first_file(const InitOptions& options) {
+  namespace fs = std::filesystem;
+  if (!options.job.empty() && options.workflow.empty())
+    throw Error(ExitCode::usage, "--job names a job of a workflow", "pass --from-workflow FILE too");
+  if (!fs::is_directory(options.folder))
+    throw Error(ExitCode::failed, printable(options.folder) + " is no folder",
+                "name the project's folder; unpack an sdist first");
+  const fs::path file = options.output.empty()
+                            ? (fs::path(options.folder) / default_release_file).lexically_normal()
+                            : fs::path(options.output);
+  if (fs::exists(file) && !options.force)
+    throw Error(ExitCode::failed, printable(file.string()) + " exists already",
+                "pass --force to replace it, or --output FILE");
+  const adopt::ProjectSurvey project = adopt::survey_project(options.folder);
+  if (!project.has_build_file) {
+    const std::string lack =
+        printable(fs::canonical(options.folder).string()) + " has no pyproject.toml or setup.py";
+    if (options.workflow.empty())
+      throw Error(ExitCode::failed, lack, "run this in the project's folder, or name that folder");
+    log::warning("{}, so the file gets a matrix and no `wheels`", lack);
+  }
+  const adopt::ImportedMatrix matrix = options.workflow.empty()
+                                           ? adopt::ImportedMatrix{adopt::first_matrix(project)}
+                                           : adopt::import_matrix(options.workflow, options.job);
+  const fs::path source = fs::relative(options.folder, fs::absolute(file).parent_path());
+  sys::write_file(file, adopt::first_release_file(project, matrix.yaml, source.string()));
+
+  const Diagnostics findings = matrix::validate(file);
+  for (const Diagnostics* list : {&matrix.left_behind, &findings}) {
+    for (const Diagnostic& finding : *list) std::fputs(as_text(finding).c_str(), stderr);
+  }
+  log::info("{}", has_errors(findings)
+                      ? "the file is written; mend those errors in it, then run `tebuild validate`"
+                      : "next: read the file, then run `tebuild matrix --format table` and `tebuild wheel`");
+  fmt::print("{}\n", file.string());
+  return ExitCode::ok;
+}
+
+}  // namespace
+
+void add_init(Command& root) {
+  const auto options = std::make_shared<InitOptions>();
+  Command command = root.subcommand("init", "Write a first release file for a project",
+                                    "tebuild init --from-workflow .github/workflows/publish.yml");
+  command.option("FOLDER", options->folder, "The project; the current folder by default").value_name("PATH");
+  command.option("--output", options->output, "The file to write (default: tebuild.yaml in the project)")
+      .value_name("FILE");
+  command.option("--from-workflow", options->workflow, "Take over the matrix of this GitHub workflow")
+      .value_name("FILE");
+  command.option("--job", options->job, "The job whose matrix to take (default: the likeliest)")
+      .value_name("NAME");
+  command.flag("--force", options->force, "Replace a file that exists");
+  command.on_run([options] { return write_first_file(*options); });
+}
+
+}  // namespace tebuild::cli

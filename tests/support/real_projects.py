@@ -1,0 +1,43 @@
+"""The projects in matrices/, as the release tests and the benchmarks build them."""
+
+from . import ROOT
+
+EXAMPLE = ROOT / "examples/tebuild.yaml"
+TRANSFORMER_ENGINE_VERSION = "2.21.0"
+# setup.py is run up to its call of setup(), which leaves its functions and settings at hand.
+LOAD_SETUP = """
+import setuptools, sys
+class Reached(Exception): pass
+def stop(**_): raise Reached
+real_setup, setuptools.setup = setuptools.setup, stop
+project = {"__name__": "__main__", "__file__": "/project/setup.py"}
+try:
+    exec(compile(open("setup.py").read(), "setup.py", "exec"), project)
+except Reached:
+    pass
+"""
+
+
+def transformer_engine(arch):
+    source = f"--source=pypi:transformer_engine_torch=={TRANSFORMER_ENGINE_VERSION}"
+    return [
+        ROOT / "matrices/transformer-engine.yaml",
+        source,
+        "--prebuilt=core",
+        "--prebuilt=meta",
+        "--wheel=torch",
+        "--only=cuda=13",
+        f"--only=arch={arch}",
+    ]
+
+
+def for_sm_100(name, arch):
+    return [ROOT / f"matrices/{name}.yaml", "--set=sm=100", f"--only=arch={arch}"]
+
+
+def url_that_setup_asks_for(engine, *selection):
+    """The project's own `get_wheel_url()`, in the row's container."""
+    script = LOAD_SETUP + "print(project['get_wheel_url']()[0])"
+    return engine.tebuild(
+        "shell", *selection, f"--run-arg=--env=SCRIPT={script}", "-c", 'python -c "$SCRIPT"'
+    ).stdout.split()[-1]
