@@ -12,4 +12,5 @@ RUN set -f \
  && apt-get -o Acquire::Retries=3 -o Dpkg::Options::=--force-unsafe-io \
       install -y --no-install-recommends --allow-downgrades ${PACKAGES} \
  && apt-get clean \
- && find /var/lib/apt/lists -mindepth 1 -delete
+ && set +f \
+ && rm -rf /var/lib/apt/lists/*

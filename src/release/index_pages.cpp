@@ -49,9 +49,9 @@ std::string file_link(const IndexEntry& entry) {
   const std::string python = entry.requires_python.empty()
                                  ? ""
                                  : fmt::format(" data-requires-python=\"{}\"", html(entry.requires_python));
+  // Only PEP 714's name: under PEP 658's first one, pip 23.0 discards a wheel with `_` in its name.
   return fmt::format(
-      "<a href=\"../../{0}#sha256={1}\"{2} data-core-metadata=\"sha256={3}\" "
-      "data-dist-info-metadata=\"sha256={3}\">{4}</a><br>\n",
+      "<a href=\"../../{0}#sha256={1}\"{2} data-core-metadata=\"sha256={3}\">{4}</a><br>\n",
       href(entry.path()), html(entry.sha256), python, html(entry.metadata_sha256), html(entry.file));
 }
 

@@ -70,22 +70,11 @@ def test_transformer_engine(podman, out, arch):
 
 def test_transformer_engines_installer_finds_the_published_asset(podman, out):
     selection = [*transformer_engine(HOST), "--out", out]
-    outcome = build(podman, *selection)
+    build(podman, *selection)
     with GitHub("NVIDIA/TransformerEngine") as github:
         github.add_release(TAG)
-        tebuild(
-            "publish",
-            selection[0],
-            "--tag",
-            TAG,
-            "--dir",
-            out,
-            "--id",
-            outcome["id"],
-            "--prebuilt=core",
-            "--prebuilt=meta",
-            env=github.env,
-        )
+        chosen = [option for option in transformer_engine(HOST) if not str(option).startswith("--source")]
+        tebuild("publish", *chosen, "--tag", TAG, "--dir", out, env=github.env)
         releases = f"{github.web_url}/{github.repository}/releases/download"
         options = ["--network=host", f"--env=RELEASES={releases}", f"--env=SCRIPT={INSTALL_FROM_RELEASE}"]
         shell = podman.tebuild(
