@@ -167,8 +167,10 @@ ProjectSurvey survey_project(const fs::path& folder) {
   if (contains(setup, "cxx11abi"))
     survey.torch_in_asset_name =
         contains(setup, "= f\"{torch.__version__}\"") ? "{torch_full}" : "{torch_minor}";
+  const std::string namesake = replace_all(lowercase(survey.name), "-", "_");
+  if (contains(survey.imports, namesake)) survey.imports = {namesake};
   add_extension_modules(setup, survey.imports);
-  if (survey.imports.empty()) survey.imports.push_back(replace_all(lowercase(survey.name), "-", "_"));
+  if (survey.imports.empty()) survey.imports = {namesake};
   // torch's libraries are found only once torch is loaded.
   if (survey.uses_torch) survey.imports.insert(survey.imports.begin(), "torch");
   add_force_build_variables(setup, survey);

@@ -19,7 +19,7 @@ TORCH_PROJECT = {
         setup(name=PACKAGE_NAME, url="https://github.com/example/fast-op.git", ext_modules=[module])
         """,
     "fast_op/__init__.py": "",
-    "tests/__init__.py": "",
+    "experiments/__init__.py": "",
     "csrc/op.cu": "#include <nccl.h>\n",
     "third_party/other.cu": "#include <cufft.h>\n",
 }
