@@ -45,10 +45,11 @@ set(CMAKE_CROSSCOMPILING_EMULATOR {emulator})
 
 
 def find_tool(job: Json, name: str) -> str:
+    """Always a full path: by its bare name, a tool that is absent would find its own wrapper."""
     arch = job["arch"]
     if job["compiler"]:
         return f"{job['compiler']}/bin/{arch}-conda-linux-gnu-{name}"
-    return shutil.which(f"{arch}-linux-gnu-{name}" if job["emulator"] else name) or name
+    return shutil.which(f"{arch}-linux-gnu-{name}" if job["emulator"] else name) or f"/usr/bin/{name}"
 
 
 def write_programs(job: Json) -> None:

@@ -42,6 +42,7 @@ class Doctor {
             "cache", [&] { return open_cache(); }, "pass a folder that you can write: --cache DIR") &&
         find_engine(arch)) {
       Journal journal = workshop_->setup_journal();
+      journal.begin("image");
       if (attempt("base image",
                   [&] { return site_->images().base(site_->engine().arch(), journal).id.substr(0, 12); }) &&
           attempt("containers", [&] {

@@ -66,7 +66,7 @@ Engine Engine::find(const std::string& program, const std::string& url) {
     engine.arch_ =
         machine_name(engine.podman_ ? split(side.value("OsArch", "/"), '/').back() : side.value("Arch", ""));
     engine.description_ = (engine.podman_ ? "podman " : "docker ") + side.value("Version", "");
-    if (name == "podman" && url.empty() && !json.contains("Server")) {
+    if (engine.podman_ && url.empty() && !json.contains("Server")) {
       engine.limits_ = limits_within_ours();
       // crun refuses a host that has both versions of cgroups.
       if (std::filesystem::exists("/sys/fs/cgroup/unified") && sys::find_program("runc"))

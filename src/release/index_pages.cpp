@@ -50,9 +50,9 @@ std::string file_link(const IndexEntry& entry) {
                                  ? ""
                                  : fmt::format(" data-requires-python=\"{}\"", html(entry.requires_python));
   // Only PEP 714's name: under PEP 658's first one, pip 23.0 discards a wheel with `_` in its name.
-  return fmt::format(
-      "<a href=\"../../{0}#sha256={1}\"{2} data-core-metadata=\"sha256={3}\">{4}</a><br>\n",
-      href(entry.path()), html(entry.sha256), python, html(entry.metadata_sha256), html(entry.file));
+  return fmt::format("<a href=\"../../{0}#sha256={1}\"{2} data-core-metadata=\"sha256={3}\">{4}</a><br>\n",
+                     href(entry.path()), html(entry.sha256), python, html(entry.metadata_sha256),
+                     html(entry.file));
 }
 
 std::string table_row(const std::string& heading, const Strings& cells, const char* tag = "td") {

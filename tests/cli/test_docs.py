@@ -14,11 +14,15 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(language):
     pattern = re.compile(rf"^ *```{language}\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
-    return [(page.name, textwrap.dedent(text)) for page in PAGES for text in pattern.findall(page.read_text())]
+    return [
+        (page.name, textwrap.dedent(text)) for page in PAGES for text in pattern.findall(page.read_text())
+    ]
 
 
 def test_release_files_validate(tmp_path):
-    files = [(page, text) for page, text in blocks("yaml") if {"matrix", "tuples"} & set(yaml.safe_load(text))]
+    files = [
+        (page, text) for page, text in blocks("yaml") if {"matrix", "tuples"} & set(yaml.safe_load(text))
+    ]
     assert {"README.md", "getting-started.md"} <= {page for page, _ in files}
     for number, (page, text) in enumerate(files):
         (tmp_path / f"{page}-{number}.yaml").write_text(text)
@@ -52,4 +56,6 @@ def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-        assert not anchor or anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], path
+        assert not anchor or anchor in [
+            re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings
+        ], path

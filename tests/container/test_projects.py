@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.engines import BASE_IMAGE, FOREIGN, HOST
+from support.object_store import object_store
 from support.projects import (
     MODULE,
     checks_of,
@@ -259,3 +260,11 @@ def test_image_list_shows_layers_and_parts(podman, example):
     entries = json.loads(podman.tebuild("image", "list", "--json").stdout)["entries"]
     assert max(entry["size"] for entry in entries if entry["name"].startswith(f"torch-{HOST}")) > 10**9
     assert any(entry["name"].startswith("localhost/tebuild-tools:") for entry in entries)
+
+
+def test_runners_share_objects_through_remote_storage(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", wheel={"test": {}})
+    with object_store() as url:
+        options = [file, "--out", tmp_path / "out", "--rebuild", "--remote-cache", url]
+        outcomes = [only(podman.wheel(*options, "--cache", tmp_path / runner)) for runner in "ab"]
+    assert [outcome["manifest"]["usage"]["cache_misses"] for outcome in outcomes] == ["2", "0"]
