@@ -54,5 +54,8 @@ companions:
     kind: wheel
     package: transformer_engine
     build_requires: [pip, pybind11]
-    env: {NVTE_BUILD_METAPACKAGE: 1, NVTE_FRAMEWORK: none}
+    env:
+      NVTE_BUILD_METAPACKAGE: 1
+      NVTE_FRAMEWORK: none
+      NVTE_CUDA_ARCHS: "90" # unused, but without it setup.py looks for nvcc
     checkout_env: *release

@@ -22,11 +22,16 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Arguments go to CMake's configure step. A folder that exists keeps its generator.
-build_tebuild() {
-  local packages generator=(-G Ninja)
+install_build_packages() {
+  local packages
   mapfile -t packages <"$root/scripts/build-packages.txt"
   install_packages "${packages[@]}"
+}
+
+# Arguments go to CMake's configure step. A folder that exists keeps its generator.
+build_tebuild() {
+  local generator=(-G Ninja)
+  install_build_packages
   [ ! -f "$root/build/CMakeCache.txt" ] || generator=()
   cmake -S "$root" -B "$root/build" "${generator[@]}" --log-level=WARNING "$@" >&2
   cmake --build "$root/build" --parallel "$(nproc)" --target "${targets[@]:-tebuild}" >&2

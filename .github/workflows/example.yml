@@ -124,7 +124,7 @@ jobs:
           TEBUILD_CACHE: ${{ runner.temp }}/tebuild
         run: >-
           tebuild wheel "$RELEASE_FILE" --id "$ID" --out "$RUNNER_TEMP/dist"
-          --expect-version "$VERSION" --timeout 340
+          --reuse-needs --expect-version "$VERSION" --timeout 340
           --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
           --set "arch=$SET_ARCH" --set "sm=$SET_SM"
       - name: Save the compiler cache

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import json
+import os
 import sys
 
 from .protocol import JOB, Failure, send
@@ -24,4 +25,6 @@ def main() -> int:
     return 0
 
 
-sys.exit(main())
+status = main()
+sys.stdout.flush()
+os._exit(status)  # rattler's threads can abort an interpreter that is shutting down

@@ -43,8 +43,7 @@ std::string naming_lines(const ProjectSurvey& project, const Strings& keys) {
 }
 
 std::string wheel_lines(const ProjectSurvey& project, const Strings& keys) {
-  std::string text = fmt::format("  {}:\n    package: {}\n", project.uses_torch ? "torch" : "extension",
-                                 yaml_scalar(replace_all(project.name, "-", "_")));
+  std::string text = project.uses_torch ? "  torch:\n" : "  extension:\n";
   text += naming_lines(project, keys);
   if (!project.cuda_components.empty())
     text += fmt::format("    cuda_components: {} # its sources include their headers\n",

@@ -38,9 +38,23 @@ std::vector<std::string_view> assignments(std::string_view text, std::string_vie
 
 bool starts_with_quote(std::string_view text) { return text.starts_with('"') || text.starts_with('\''); }
 
+/// Less what stands in brackets, such as the names of authors and of extension modules.
+std::string outermost(std::string_view text) {
+  std::string kept;
+  int depth = 0;
+  for (const char c : text) {
+    if (c == '(' || c == '[' || c == '{') ++depth;
+    if (depth <= 0) kept += c;
+    if (c == ')' || c == ']' || c == '}') --depth;
+  }
+  return kept;
+}
+
 /// The first `name` after `start`. In Python it may be a constant that is set elsewhere in the file.
 std::string name_after(std::string_view text, std::string_view start) {
-  const auto values = assignments(text.substr(std::min(text.rfind(start), text.size())), "name");
+  if (text.rfind(start) == std::string_view::npos) return {};
+  const std::string rest = outermost(text.substr(text.rfind(start) + start.size()));
+  const auto values = assignments(rest, "name");
   if (values.empty()) return {};
   if (starts_with_quote(values.front())) return leading_word(values.front().substr(1), ".-");
   const std::string word = leading_word(values.front(), ".-");

@@ -165,8 +165,7 @@ Job BuilderImage::build_job(const Site& site, const BuildOptions& options, const
           .request = python_request(),
           .image = name,
           .arch = plan.container_arch,
-          .python = agent_python(),
-          .source = &source};
+          .python = agent_python()};
   job.request.update({{"site", existing_paths(plan, {"tools", "requirements", "torch"})},
                       {"tools", plan.path_of("tools")},
                       {"compiler", plan.path_of("compiler")},

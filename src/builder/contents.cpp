@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tebuild/builder/host_settings.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/versions.hpp"
 
@@ -17,8 +18,8 @@ constexpr int part_layout = 1;
 /// The key depends on the definition alone; the path also on pins and on the parts underneath.
 Part placed(Part part, const std::string& python, const Lock* lock) {
   const Json definition = {
-      part.source,         part.specs,   part.requirements, part.pyproject,
-      part.unless_present, part.exclude, part.index,        part.source == "pypi" ? python : ""};
+      part.source,         part.specs,   part.requirements,  part.pyproject,
+      part.unless_present, part.exclude, redact(part.index), part.source == "pypi" ? python : ""};
   const std::string name = fmt::format("{}-{}-", part.role, part.arch);
   part.key = name + short_digest({definition, part.key});
   if (lock != nullptr) part.pins = lock->pins_of(part.key);
@@ -49,7 +50,9 @@ class Chooser {
         recipe_(plan.recipe()),
         row_(plan.inputs.target.values),
         has_(plan.inputs.survey.value_or(ImageSurvey{})),
-        cuda_(row_.get("cuda") == "cpu" ? "" : row_.get("cuda")),
+        cuda_(!row_.has("cuda")           ? has_.cuda
+              : row_.get("cuda") == "cpu" ? ""
+                                          : row_.get("cuda")),
         names_(arch_names(plan.arch)) {
     if (cuda_.empty()) return;
     names_["cuda"] = cuda_ + ".*";
@@ -139,7 +142,8 @@ class Chooser {
 
   void add_torch() {
     const PlanInputs& inputs = plan_.inputs;
-    const std::string wanted = cuda_.empty() ? row_.get("cuda") : names_.at("cuda_minor");
+    const std::string wanted =
+        cuda_.empty() || !row_.has("cuda") ? row_.get("cuda") : names_.at("cuda_minor");
     const bool on_pypi =
         inputs.pypi_cuda.empty() || wanted.empty() || model::has_version_prefix(inputs.pypi_cuda, wanted);
     std::string index = inputs.torch_index.empty() ? recipe_.torch_index : inputs.torch_index;

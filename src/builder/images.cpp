@@ -37,7 +37,9 @@ Images::Images(const container::Engine& engine, const EngineOptions& options, co
 container::ImageInfo Images::named(const std::string& name, const std::string& arch, Journal& journal) {
   const std::lock_guard guard(mutex_);
   auto image = engine_.inspect_image(name);
-  if (!image && options_.pull != "never") {
+  // One name holds one arch at a time, so a registry may well have the other.
+  const bool other_arch = image && image->arch != arch && !image->digest.empty();
+  if ((!image || other_arch) && options_.pull != "never") {
     journal.begin("image");
     run_(engine_.command({"pull", "--platform=" + container::platform_of(arch), "--", name}),
          "pulling " + name, journal);

@@ -22,6 +22,14 @@ void run_tar(Strings args) {
 
 }  // namespace
 
+void pack_source(const Source& source, const std::filesystem::path& archive) {
+  const std::string list = archive.string() + ".files";
+  sys::write_file(list, join(source.files, std::string_view("\0", 1)));
+  run_tar({"--create", "--file=" + archive.string(), "--transform=s,^,project/,S", "--sort=name",
+           "--directory=" + source.folder.string(), "--null", "--verbatim-files-from",
+           "--files-from=" + list});
+}
+
 std::filesystem::path pack(const Job& job, const std::filesystem::path& scratch) {
   const std::filesystem::path folder = scratch / "opt/tebuild/job";
   Json request = job.request;
@@ -38,12 +46,7 @@ std::filesystem::path pack(const Job& job, const std::filesystem::path& scratch)
   std::filesystem::path archive = scratch / "job.tar";
   run_tar({"--create", "--file=" + archive.string(), "--dereference", "--directory=" + scratch.string(),
            "opt/tebuild/job"});
-  if (job.source != nullptr) {
-    sys::write_file(scratch / "files", join(job.source->files, std::string_view("\0", 1)));
-    run_tar({"--append", "--file=" + archive.string(), "--transform=s,^,project/,S", "--sort=name",
-             "--directory=" + job.source->folder.string(), "--null", "--verbatim-files-from",
-             "--files-from=" + (scratch / "files").string()});
-  }
+  if (!job.source.empty()) run_tar({"--concatenate", "--file=" + archive.string(), job.source.string()});
   return archive;
 }
 

@@ -25,7 +25,6 @@ class OrderMaker {
       : release_(release), options_(options), lock_(lock), workshop_(workshop) {}
 
   std::vector<Item> make() {
-    check_prebuilt_names();
     for (const model::Target& target : release_.targets) add(target);
     std::vector<model::Target> to_build;
     for (Item& item : items_) {
@@ -48,29 +47,9 @@ class OrderMaker {
   }
 
  private:
-  void check_prebuilt_names() const {
-    for (const std::string& entry : options_.prebuilt) {
-      const std::string name = entry.substr(0, entry.find('='));
-      if (std::none_of(release_.universe.begin(), release_.universe.end(), [&](const model::Target& target) {
-            return target.recipe && target.recipe->name == name;
-          })) {
-        throw Error(
-            ExitCode::usage,
-            fmt::format("--prebuilt {}: the file has no wheel called {}", printable(entry), printable(name)),
-            "write --prebuilt NAME, NAME=FILE or NAME=REQUIREMENT");
-      }
-    }
-  }
-
   std::string prebuilt_of(const model::Recipe& recipe) const {
-    std::string value = recipe.prebuilt.ends_with(".whl")
-                            ? (release_.project.folder / recipe.prebuilt).string()
-                            : recipe.prebuilt;
-    for (const std::string& entry : options_.prebuilt) {
-      if (entry == recipe.name) value = "{package}=={version}";
-      if (entry.starts_with(recipe.name + "=")) value = entry.substr(recipe.name.size() + 1);
-    }
-    return value.starts_with("pypi:") ? value.substr(5) : value;
+    if (matrix::is_wheel_path(recipe.prebuilt)) return (release_.project.folder / recipe.prebuilt).string();
+    return recipe.prebuilt.starts_with("pypi:") ? recipe.prebuilt.substr(5) : recipe.prebuilt;
   }
 
   void add(const model::Target& target) {
@@ -112,7 +91,11 @@ class OrderMaker {
       throw Error(ExitCode::failed, "the source " + printable(origin) + " does not exist",
                   "name a folder, an sdist or pypi:NAME==VERSION, with --source or `project.source`");
     }
-    return fs::is_directory(origin) ? read_folder(origin, {options_.out, cache}) : read_sdist(origin, cache);
+    if (!fs::is_directory(origin)) return read_sdist(origin, cache);
+    std::vector<fs::path> ours = {options_.out, cache};
+    // OUT may be the source folder itself.
+    for (const model::Target& target : release_.universe) ours.push_back(fs::path(options_.out) / target.id);
+    return read_folder(origin, ours);
   }
 
   void check_source(const Item& item, const fs::path& directory) const {
@@ -146,6 +129,12 @@ class OrderMaker {
   }
 
   void check_locked(const Plan& plan) const {
+    if (!plan.image.empty()) {
+      if (contains(plan.image, "@")) return;
+      throw Error(ExitCode::failed,
+                  fmt::format("the image of {} is not pinned: {}", plan.inputs.target.id, plan.image),
+                  "name it by its digest, as NAME@sha256:…");
+    }
     Strings keys;
     for (const Layer& layer : plan.layers) keys.push_back(layer.key);
     for (const Part& part : plan.parts) keys.push_back(part.key);
@@ -186,7 +175,12 @@ class OrderMaker {
     check_source(item, directory);
     if (!source->folder.empty()) inputs.build_system = build_system_table(directory);
     item.plan = make_plan(inputs);
-    if (options_.locked && with_engine && item.plan.image.empty()) check_locked(item.plan);
+    if (options_.locked && with_engine) check_locked(item.plan);
+    if (options_.gpu_test == "always" && item.selected && item.plan.method != "native" &&
+        !item.target.recipe->test.gpu_command.empty()) {
+      throw Error(ExitCode::failed, item.target.id + ": the GPU test cannot run under an emulated Python",
+                  "build this row on a machine of its own arch");
+    }
   }
 
   void name_prebuilt(Item& item) const {
@@ -202,7 +196,7 @@ class OrderMaker {
                   "name it, as in --prebuilt NAME=PACKAGE==VERSION, or pass --expect-version");
     }
     item.prebuilt = model::expand(item.prebuilt, names);
-    if (item.prebuilt.ends_with(".whl") && !fs::exists(item.prebuilt)) {
+    if (matrix::is_wheel_path(item.prebuilt) && !fs::exists(item.prebuilt)) {
       throw Error(ExitCode::failed, "the prebuilt wheel " + printable(item.prebuilt) + " does not exist",
                   "check the path");
     }

@@ -3,7 +3,9 @@
 #include <fstream>
 #include <vector>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/sys/files.hpp"
+#include "tebuild/sys/folder_lock.hpp"
 
 namespace tebuild::builder {
 namespace {
@@ -43,6 +45,17 @@ void clear_output(const sys::fs::path& folder) {
     const std::string name = entry.path().filename().string();
     if (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(".part"))
       sys::fs::remove(entry);
+  }
+}
+
+void clear_if_stale(const sys::fs::path& folder, const std::string& source_digest) noexcept {
+  try {
+    if (!sys::fs::exists(folder / model::manifest_file_name)) return;
+    const sys::FolderLock lock(folder, [] { throw Error(ExitCode::failed, "another run has it"); });
+    std::optional<model::Manifest> manifest = finished_output(folder);
+    if (manifest && manifest->source["digest"] != source_digest) clear_output(folder);
+  } catch (const std::exception& error) {
+    log::debug("{} stays as it is: {}", folder.string(), error.what());
   }
 }
 

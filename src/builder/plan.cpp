@@ -36,20 +36,15 @@ void choose_method(Plan& plan) {
   plan.container_arch = plan.method == "emulated" ? plan.arch : inputs.engine_arch;
 }
 
-/// "10.0a" for "100a".
-std::string with_dot(std::string sm) { return sm.insert(sm.find_last_of("0123456789"), "."); }
-
 void pass_gpu_targets(Plan& plan) {
   if (plan.sm.empty()) return;
-  Strings for_torch;
   Strings for_cmake;
   for (const std::string& sm : plan.sm) {
-    for_torch.push_back(with_dot(sm));
     for_cmake.push_back(sm + "-real");
     if (plan.recipe().force_gencode)
       plan.gencode.push_back(fmt::format("-gencode=arch=compute_{0},code=sm_{0}", sm));
   }
-  plan.env["TORCH_CUDA_ARCH_LIST"] = join(for_torch, ";");
+  plan.env["TORCH_CUDA_ARCH_LIST"] = model::expand("{sm|dotted}", plan.names);
   plan.env["CUDAARCHS"] = join(for_cmake, ";");
 }
 

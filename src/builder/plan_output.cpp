@@ -13,7 +13,7 @@ Strings assignments(const model::Variables& texts, model::Variables names) {
   names["jobs"] = "{jobs}";
   names["nvcc_threads"] = "{nvcc_threads}";
   Strings lines;
-  for (const auto& [name, value] : texts) lines.push_back(name + "=" + model::expand(value, names));
+  for (const auto& [name, value] : texts) lines.push_back(redact(name + "=" + model::expand(value, names)));
   return lines;
 }
 

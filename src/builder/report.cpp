@@ -54,8 +54,8 @@ std::string describe(const std::vector<Item>& items, bool as_json) {
   for (const Item& item : items) {
     const std::string& id = item.target.id;
     if (!item.prebuilt.empty()) {
-      texts.push_back(fmt::format("{}\n  prebuilt   {}\n", id, printable(item.prebuilt)));
-      targets.push_back({{"id", id}, {"prebuilt", item.prebuilt}});
+      texts.push_back(fmt::format("{}\n  prebuilt   {}\n", id, printable(redact(item.prebuilt))));
+      targets.push_back({{"id", id}, {"prebuilt", redact(item.prebuilt)}});
       continue;
     }
     texts.push_back(fmt::format("{}{}\n  source     {}\n{}", id,

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "tebuild/builder/output.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::builder {
@@ -82,6 +83,8 @@ class Schedule {
       outcome = build_target(items_[index], needs, workshop_, options_, sharing_on(engine));
       lock.lock();
       --seats_[engine].taken;
+    } else if (const Item& item = items_[index]; item.selected && item.source) {
+      clear_if_stale(std::filesystem::path(options_.out) / item.target.id, item.source->digest);
     }
     if (outcome.result == Result::failed) {
       failed_ = true;

@@ -83,10 +83,6 @@ std::vector<model::Check> test_wheels(const TestSubject& subject, const BuilderI
         found.at("used_stub").get<bool>() ? ", with a driver stub" : "",
         found.at("has_compiler").get<bool>() ? ", in an image that has a compiler" : "");
   }
-  if (options.gpu_test == "always" && !gpu.detail.empty() && !test.gpu_command.empty()) {
-    throw Failure(Cause::input, "the GPU test cannot run: " + gpu.detail,
-                  "build this row on a machine of its own arch");
-  }
   if (gpu.detail.empty()) {
     journal.begin("GPU test");
     Job job = test_job(subject, image, site, journal);
@@ -94,8 +90,13 @@ std::vector<model::Check> test_wheels(const TestSubject& subject, const BuilderI
     job.request["command"] = command;
     job.engine_arguments.emplace_back(site.engine().is_podman() ? "--device=nvidia.com/gpu=all"
                                                                 : "--gpus=all");
-    run_test(job, site, journal);
-    gpu = {gpu.name, "passed", shell_words(command)};
+    try {
+      run_test(job, site, journal);
+      gpu = {gpu.name, "passed", shell_words(command)};
+    } catch (const Failure& failure) {
+      if (options.gpu_test == "always" || failure.cause() != Cause::engine) throw;
+      gpu.detail = "the engine cannot give a container a GPU; it needs NVIDIA's Container Toolkit";
+    }
   }
   if (plan.find_part("cuda") == nullptr && test.gpu_command.empty()) return {smoke};
   return {smoke, gpu};

@@ -46,6 +46,11 @@ class TargetBuild {
       if (workshop_.out_of_time()) throw Failure(Cause::timeout, "the time that --timeout allows is over");
     });
     if (!item_.selected && take_from_output(outcome)) return;
+    if (!item_.selected && options_.reuse_needs && !item_.target.is_companion()) {
+      throw Failure(Cause::input,
+                    folder_.string() + " has no usable wheel, and --reuse-needs forbids building one",
+                    "build this row first; in a workflow, see why its own job failed");
+    }
     Site& site = workshop_.site_for(item_.target.values.get("arch"));
     const std::string base = foundation(item_.plan, site, journal_).id;
     const std::string inputs = digest_of_inputs(base);
@@ -64,7 +69,7 @@ class TargetBuild {
   void take_prebuilt(Outcome& outcome) {
     const model::Tuple& row = item_.target.values;
     outcome.file = item_.prebuilt;
-    if (!item_.prebuilt.ends_with(".whl")) {
+    if (!matrix::is_wheel_path(item_.prebuilt)) {
       const Json request = {{"requirement", item_.prebuilt},
                             {"arch", row.has("arch") ? row.get("arch") : "x86_64"},
                             {"python", row.has("python") ? row.get("python") : recipe_.build_python}};
@@ -72,6 +77,16 @@ class TargetBuild {
     }
     check(outcome.file);
     outcome.result = Result::prebuilt;
+  }
+
+  bool is_this_release(const fs::path& file) const {
+    if (file.extension() != ".whl") return true;
+    const model::WheelName name = model::parse_wheel_name(file.filename().string());
+    const model::Variables& names = item_.plan.names;
+    const auto public_part = [](const std::string& version) { return version.substr(0, version.find('+')); };
+    return (recipe_.package.empty() ||
+            model::normalize_name(name.name) == model::normalize_name(names.at("package"))) &&
+           (!names.contains("version") || public_part(name.version) == public_part(names.at("version")));
   }
 
   /// A wheel that this run only needs may come from another machine, whose image was not ours.
@@ -83,7 +98,7 @@ class TargetBuild {
         if (entry.path().extension() == ".whl") file = entry;
       }
     }
-    if (file.empty() || has_errors(findings_on(file))) return false;
+    if (file.empty() || has_errors(findings_on(file)) || !is_this_release(file)) return false;
     if (manifest && manifest->source.contains("digest") &&
         manifest->source.at("digest") != item_.source->digest) {
       journal_.warn(fmt::format(
@@ -110,7 +125,8 @@ class TargetBuild {
                    test.env,
                    test.gpu_command,
                    options_.skip_smoke_test,
-                   options_.gpu_test};
+                   options_.gpu_test,
+                   options_.engines.run_arguments};
     for (const Outcome& need : needs_)
       inputs.push_back(need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file));
     Sha256 hash;
@@ -122,11 +138,12 @@ class TargetBuild {
 
   /// Tries again with fewer jobs after a memory kill, and with what the backend says it lacks.
   Json compile(Site& site, BuilderImage& image, Budget& budget) {
-    for (bool may_add_requirements = true;;) {
+    for (bool may_add_requirements = !options_.locked;;) {
       journal_.begin("build");
       journal_.progress(fmt::format("{}, {} job(s) of {} nvcc thread(s)", image.plan.method, budget.jobs,
                                     budget.nvcc_threads));
       Job job = image.build_job(site, options_, *item_.source, wheels_of(needs_), budget);
+      job.source = workshop_.snapshot(*item_.source);
       job.output = scratch_.path() / "output";
       try {
         return site.run(job, journal_);
@@ -203,8 +220,8 @@ class TargetBuild {
     if (file.extension() != ".whl") return {"verify", "skipped", "an sdist makes no promise about binaries"};
     journal_.begin("verify");
     model::Check result{"verify", "passed", "the contents match the name"};
-    if (const std::string& sm = item_.target.values.get("sm"); !sm.empty())
-      result.detail += ", with native code for sm " + sm;
+    if (const model::Tuple& row = item_.target.values; !row.get("sm").empty() && row.get("cuda") != "cpu")
+      result.detail += ", with native code for sm " + row.get("sm");
     Strings errors;
     std::string text;
     for (const Diagnostic& finding : findings_on(file)) {
@@ -231,6 +248,7 @@ class TargetBuild {
 
   model::Manifest build(Site& site, const std::string& base, const std::string& inputs) {
     check_free_space();
+    workshop_.snapshot(*item_.source);
     journal_.begin("image");
     const Machine& machine = site.machine(journal_);
     const int rows = sharing_.on_measured(machine);
@@ -280,6 +298,9 @@ class TargetBuild {
       manifest.usage[figure] = built.at(figure).dump();
     manifest.usage.insert(
         {{"jobs", std::to_string(budget.jobs)}, {"nvcc_threads", std::to_string(budget.nvcc_threads)}});
+    for (model::Variables* values : {&manifest.row, &manifest.names}) {
+      for (auto& [key, value] : *values) value = redact(value);
+    }
     deliver(file, manifest, folder_);
     return manifest;
   }

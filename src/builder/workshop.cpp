@@ -1,6 +1,7 @@
 #include "tebuild/builder/workshop.hpp"
 
 #include "tebuild/builder/host_settings.hpp"
+#include "tebuild/model/spelling.hpp"
 #include "tebuild/sys/owner.hpp"
 
 namespace tebuild::builder {
@@ -22,12 +23,15 @@ std::filesystem::path swept_scratch(const std::filesystem::path& cache) {
 std::string remote_for(const EngineOptions& options, const std::string& arch) {
   std::string url;
   for (const std::string& entry : options.remotes) {
-    const std::string named = entry.substr(0, entry.find('='));
-    if (!toolkit().at("arches").contains(named) || entry.size() <= named.size() + 1) {
+    const std::size_t equals = std::min(entry.find('='), entry.size());
+    const std::string named = model::canonical("arch", entry.substr(0, equals)).text;
+    if (!toolkit().at("arches").contains(named) || entry.size() <= equals + 1) {
       throw Error(ExitCode::usage, "--remote " + printable(redact(entry)) + " is not ARCH=URL",
                   "write, say, --remote aarch64=ssh://user@host");
     }
-    if (named == arch) url = entry.substr(named.size() + 1);
+    // A companion has no arch, and must not need a local engine that no row does.
+    if (named == arch || (arch.empty() && options.remotes.size() == toolkit().at("arches").size()))
+      url = entry.substr(equals + 1);
   }
   return url;
 }
@@ -48,6 +52,16 @@ Site& Workshop::site_for(const std::string& arch) {
                                   [this] { return out_of_time(); });
   }
   return *site;
+}
+
+std::filesystem::path Workshop::snapshot(const Source& source) {
+  const std::lock_guard guard(mutex_);
+  if (!snapshots_.contains(source.digest)) {
+    const std::filesystem::path archive = std::filesystem::absolute(scratch()) / (source.digest + ".tar");
+    pack_source(source, archive);
+    snapshots_[source.digest] = archive;
+  }
+  return snapshots_.at(source.digest);
 }
 
 std::filesystem::path Workshop::fetch(const std::string& task, const Json& request, const std::string& arch,

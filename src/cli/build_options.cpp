@@ -35,7 +35,7 @@ void add_image_options(Command& command, BuildRequest& request) {
               "A folder, an sdist or pypi:NAME==VERSION, instead of the project's")
       .value_name("SRC");
   command
-      .option("--prebuilt", options.prebuilt,
+      .option("--prebuilt", request.selection.prebuilt,
               "Take a needed wheel from a file or an index instead of building it")
       .value_name("NAME[=FILE|REQUIREMENT]");
   command.option("--method", options.method, "How to build rows of a foreign arch (default: cross)")

@@ -62,6 +62,10 @@ ExitCode run_and_report(int argc, const char* const* argv) {
 
 }  // namespace
 
-int run(int argc, const char* const* argv) { return static_cast<int>(run_and_report(argc, argv)); }
+int run(int argc, const char* const* argv) {
+  // libzip passes every time through the local clock, which skips an hour each spring.
+  setenv("TZ", "UTC0", 1);
+  return static_cast<int>(run_and_report(argc, argv));
+}
 
 }  // namespace tebuild::cli

@@ -14,7 +14,6 @@ namespace {
 struct IndexOptions {
   std::string file;
   matrix::Selection selection;
-  Strings prebuilt;
   std::string folder = "dist";
   std::string out = "site";
   std::string base_url;
@@ -27,8 +26,7 @@ ExitCode run_index(const IndexOptions& options) {
     throw Error(ExitCode::usage, "--base-url " + printable(options.base_url) + " is no URL",
                 "write it in full, as in https://example.org/wheels/");
   }
-  matrix::Release release = matrix::load_release(options.file, options.selection);
-  release::mark_prebuilt(release, options.prebuilt);
+  const matrix::Release release = matrix::load_release(options.file, options.selection);
   const auto wheels = release::read_built(release, options.folder, options.allow_incomplete);
   release::verify_built(release, wheels);
   sys::catch_interrupts();
@@ -44,7 +42,9 @@ void add_index(Command& root) {
   Command command = root.subcommand("index", "Write a static pip index for each torch and CUDA",
                                     "tebuild index --out site --base-url https://acme.github.io/demo/");
   add_selection_options(command, options->file, options->selection);
-  command.option("--prebuilt", options->prebuilt, "A wheel that was taken as prebuilt, and is left out")
+  command
+      .option("--prebuilt", options->selection.prebuilt,
+              "A wheel that was taken as prebuilt, and is left out")
       .value_name("NAME[=FILE|REQUIREMENT]");
   command.option("--dir", options->folder, "The output folder of `tebuild wheel`").value_name("DIR");
   command.option("--out", options->out, "The site's folder; earlier versions in it are kept")

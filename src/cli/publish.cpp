@@ -19,7 +19,6 @@ namespace {
 struct PublishOptions {
   std::string file;
   matrix::Selection selection;
-  Strings prebuilt;
   std::string folder = "dist";
   std::string repository;
   std::string version;
@@ -100,8 +99,7 @@ ExitCode run_publish(const PublishOptions& options) {
     throw Error(ExitCode::usage, "--tag is empty", "name the release's tag");
   if (options.github_output && !options.preflight)
     throw Error(ExitCode::usage, "--github-output needs --preflight");
-  matrix::Release release = matrix::load_release(options.file, options.selection);
-  release::mark_prebuilt(release, options.prebuilt);
+  const matrix::Release release = matrix::load_release(options.file, options.selection);
   github::Repository repository = repository_for(options, release.project);
   (options.preflight ? run_preflight : options.check ? run_audit : run_upload)(options, release, repository);
   return ExitCode::ok;
@@ -115,7 +113,9 @@ void add_publish(Command& root) {
       root.subcommand("publish", "Attach a complete, verified set of wheels to a GitHub release",
                       "GITHUB_TOKEN=... tebuild publish --tag v1.2.0");
   add_selection_options(command, options->file, options->selection);
-  command.option("--prebuilt", options->prebuilt, "A wheel that was taken as prebuilt, and is left out")
+  command
+      .option("--prebuilt", options->selection.prebuilt,
+              "A wheel that was taken as prebuilt, and is left out")
       .value_name("NAME[=FILE|REQUIREMENT]");
   command.option("--tag", options->publication.tag, "The release's tag").required().value_name("TAG");
   command.option("--dir", options->folder, "The output folder of `tebuild wheel`").value_name("DIR");

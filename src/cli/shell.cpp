@@ -48,6 +48,7 @@ ExitCode open_shell(const ShellRequest& request) {
         const builder::Budget budget =
             builder::budget_for(item, site.machine(journal), 1, {}, workshop, options);
         builder::Job job = image.build_job(site, options, *item.source, builder::wheels_of(needs), budget);
+        job.source = workshop.snapshot(*item.source);
         job.task = "builder.shell";
         job.request["command"] = request.command;
         journal.end();

@@ -26,8 +26,6 @@ ExitCode run_tag(TagOptions& options) {
   if (options.build_tag != not_given) options.change.build_tag = options.build_tag;
   if (options.local_version != not_given) options.change.local_version = options.local_version;
   const std::filesystem::path input = options.wheel;
-  // libzip passes every time through the local clock, which skips an hour each spring.
-  setenv("TZ", "UTC0", 1);
   sys::catch_interrupts();
   const auto folder = options.out.empty() ? input.parent_path() : std::filesystem::path(options.out);
   fmt::print("{}\n", wheel::tag(input, options.change, folder).string());

@@ -69,6 +69,7 @@ void add_wheel(Command& root) {
   command.flag("-k,--keep-going", options.keep_going, "Build the other wheels after one has failed");
   command.flag("--rebuild", options.rebuild, "Build even what is unchanged");
   command.flag("--locked", options.locked, "Refuse a row that the lock file does not pin");
+  command.flag("--reuse-needs", options.reuse_needs, "Fail rather than build a needed core that OUT lacks");
   command.flag("--no-smoke-test", options.skip_smoke_test, "Skip the smoke test, and say so in the manifest");
   command.option("--gpu-test", options.gpu_test, "When to run `test.gpu_command`")
       .choices({"auto", "always", "never"});

@@ -12,11 +12,12 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/sys/owner.hpp"
 #include "tebuild/sys/process.hpp"
+#include "tebuild/sys/signals.hpp"
 
 namespace tebuild::container {
 namespace {
 
-constexpr auto patience_for_clean_up = std::chrono::seconds(60);
+constexpr auto patience = std::chrono::seconds(60);
 constexpr std::string_view name_prefix = "tebuild-";
 
 std::string machine_name(const std::string& go_arch) {
@@ -52,11 +53,16 @@ Engine Engine::find(const std::string& program, const std::string& url) {
     Engine engine;
     engine.prefix_ = {name};
     if (!url.empty()) engine.prefix_.push_back((name == "docker" ? "--host=" : "--url=") + url);
+    const auto end = std::chrono::steady_clock::now() + patience;
     const sys::ProcessResult answer =
-        sys::run({.argv = engine.command({"version", "--format", "{{json .}}"})});
+        sys::run({.argv = engine.command({"version", "--format", "{{json .}}"}), .should_stop = [end] {
+                    return sys::interrupted() || std::chrono::steady_clock::now() > end;
+                  }});
+    sys::throw_if_interrupted();
     const auto json = nlohmann::json::parse(answer.out, nullptr, false);
     if (!answer.ok() || !json.is_object()) {
-      reasons.push_back(fmt::format("{} does not answer ({})", name, printable(trim(answer.err))));
+      reasons.push_back(fmt::format("{} does not answer ({})", name,
+                                    answer.stopped ? "within a minute" : printable(trim(answer.err))));
       continue;
     }
     // By its answer and not by its name, since `docker` may be Podman's shim.
@@ -99,7 +105,7 @@ std::string Engine::call(const Strings& args) const {
 
 std::optional<std::string> Engine::try_call(const Strings& args) const noexcept {
   try {
-    const auto end = std::chrono::steady_clock::now() + patience_for_clean_up;
+    const auto end = std::chrono::steady_clock::now() + patience;
     sys::ProcessResult result = sys::run(
         {.argv = command(args), .should_stop = [end] { return std::chrono::steady_clock::now() > end; }});
     if (result.ok()) return std::move(result.out);

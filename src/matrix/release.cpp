@@ -73,6 +73,25 @@ void report_no_rows(const Expansion& expansion) {
                             "`tebuild matrix --format table` lists the rows"}});
 }
 
+void mark_prebuilt(const std::string& assignment, std::vector<model::Target>& targets) {
+  const std::string name = assignment.substr(0, assignment.find('='));
+  std::string value =
+      assignment.size() > name.size() + 1 ? assignment.substr(name.size() + 1) : "{package}=={version}";
+  if (is_wheel_path(value)) value = std::filesystem::absolute(value).string();
+  bool found = false;
+  for (model::Target& target : targets) {
+    if (!target.recipe || target.recipe->name != name) continue;
+    const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
+    recipe->prebuilt = value.starts_with("pypi:") ? value.substr(5) : value;
+    target.recipe = recipe;
+    found = true;
+  }
+  if (found) return;
+  throw Error(ExitCode::usage,
+              fmt::format("--prebuilt {} names no wheel of the release file", printable(name)),
+              "write --prebuilt NAME, NAME=FILE or NAME=REQUIREMENT");
+}
+
 }  // namespace
 
 void check_require(const Expansion& expansion) {
@@ -142,9 +161,14 @@ Expansion expand_leniently(const std::filesystem::path& file, std::string bytes,
   return expansion;
 }
 
+bool is_wheel_path(const std::string& prebuilt) {
+  return prebuilt.ends_with(".whl") && !contains(prebuilt, "://");
+}
+
 Release load_release(const std::filesystem::path& file, const Selection& selection) {
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   Release release{file, expansion->spec->project, {}, expansion->targets(), {}, expansion};
+  for (const std::string& assignment : selection.prebuilt) mark_prebuilt(assignment, release.universe);
   for (const std::size_t i : expansion->selected) release.targets.push_back(release.universe[i]);
   for (const Profile& profile : expansion->spec->profiles) release.profiles.push_back(profile.name);
   return release;

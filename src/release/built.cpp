@@ -4,6 +4,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/wheel_name.hpp"
 #include "tebuild/release/findings.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/wheel/verify.hpp"
@@ -27,9 +28,24 @@ Diagnostic missing_target(const model::Target& target, const fs::path& folder, b
 /// The asset name that today's release file gives to what the build found.
 std::string asset_name_today(const model::Project& project, const Built& built) {
   model::Variables values = model::placeholders(project, built.target);
-  for (const auto& [key, value] : built.manifest.names) values[key] = value;
+  if (built.target.recipe->package.empty()) values["package"] = built.manifest.package;
+  for (const auto& [key, value] : built.manifest.names) {
+    if (key != "package" || built.target.recipe->package.empty()) values[key] = value;
+  }
   values["version"] = built.manifest.version;
   return model::asset_name(built.target, values);
+}
+
+/// Without an `asset` template, the tags and the spelling are the build backend's to choose.
+bool is_named(const Built& built, const std::string& name) {
+  const model::Manifest& manifest = built.manifest;
+  if (!built.target.recipe->asset.empty() || manifest.asset != manifest.file) return name == manifest.asset;
+  const auto package_and_version = [](const std::string& file) {
+    Strings fields = split(file, '-');
+    fields.resize(2);
+    return model::normalize_name(fields[0]) + " " + model::normalize_name(fields[1]);
+  };
+  return !name.ends_with(".whl") || package_and_version(name) == package_and_version(manifest.asset);
 }
 
 void check_against_manifest(const model::Project& project, const Built& built, Diagnostics& findings) {
@@ -45,11 +61,9 @@ void check_against_manifest(const model::Project& project, const Built& built, D
   } else if (fs::file_size(built.file) != manifest.size ||
              sys::sha256_of_file(built.file) != manifest.sha256) {
     report("changed-wheel", "the file has changed since it was built: its manifest has another SHA-256");
-  } else if (!built.target.recipe->asset.empty() || manifest.asset != manifest.file) {
-    if (const std::string name = asset_name_today(project, built); name != manifest.asset) {
-      report("stale-wheel",
-             fmt::format("it was built as {}, but the release file says {}", manifest.asset, name));
-    }
+  } else if (const std::string name = asset_name_today(project, built); !is_named(built, name)) {
+    report("stale-wheel",
+           fmt::format("it was built as {}, but the release file says {}", manifest.asset, name));
   }
   for (const model::Check& check : manifest.checks) {
     if (check.result == "passed" || check.name != "smoke-test") continue;
@@ -68,6 +82,22 @@ void check_one_version(const std::vector<Built>& all, Diagnostics& findings) {
   }
 }
 
+void check_one_source(const std::vector<Built>& all, Diagnostics& findings) {
+  std::map<Strings, const Built*> first_from;
+  for (const Built& built : all) {
+    model::Variables source = built.manifest.source;
+    // Wheels may rightly come from different places, such as a checkout and an sdist.
+    const std::string& own = built.target.recipe->source;
+    const Strings place = {own, contains(own, "{") ? built.target.id : "", source["origin"],
+                           source["revision"].empty() ? "" : "git"};
+    const Built& first = *first_from.emplace(place, &built).first->second;
+    if (model::Variables(first.manifest.source)["digest"] == source["digest"]) continue;
+    findings.push_back(finding(Severity::error, built.file.string(), "mixed-sources",
+                               "this was built from another state of the source than " + first.target.id,
+                               "run `tebuild wheel` again: it rebuilds what is out of date"));
+  }
+}
+
 Diagnostics verify_wheels(const matrix::Release& release, const std::vector<Built>& all) {
   std::vector<wheel::Candidate> candidates;
   for (const Built& built : all) {
@@ -81,29 +111,6 @@ Diagnostics verify_wheels(const matrix::Release& release, const std::vector<Buil
 }
 
 }  // namespace
-
-void mark_prebuilt(matrix::Release& release, const Strings& assignments) {
-  for (const std::string& assignment : assignments) {
-    const std::string name = assignment.substr(0, assignment.find('='));
-    const auto is_named = [&](const model::Target& target) {
-      return target.recipe && target.recipe->name == name;
-    };
-    if (std::ranges::none_of(release.universe, is_named)) {
-      throw Error(ExitCode::usage,
-                  fmt::format("--prebuilt {} names no wheel of the release file", printable(assignment)),
-                  "write it like --prebuilt core=FILE or --prebuilt core=REQUIREMENT");
-    }
-    for (auto* targets : {&release.targets, &release.universe}) {
-      for (model::Target& target : *targets) {
-        if (!is_named(target)) continue;
-        const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
-        recipe->prebuilt =
-            assignment.size() > name.size() + 1 ? assignment.substr(name.size() + 1) : "{package}=={version}";
-        target.recipe = recipe;
-      }
-    }
-  }
-}
 
 std::vector<model::Target> promised_targets(const matrix::Release& release) {
   std::vector<model::Target> promised;
@@ -142,6 +149,7 @@ std::vector<Built> read_built(const matrix::Release& release, const fs::path& fo
     all.push_back({target, manifest, path.parent_path() / manifest.file});
   }
   check_one_version(all, findings);
+  check_one_source(all, findings);
   stop_on_errors(findings);
   if (all.empty()) {
     throw Error(ExitCode::failed, folder.string() + " holds none of the release's wheels",

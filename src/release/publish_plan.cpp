@@ -36,6 +36,27 @@ void note_in_records(const Transfer& transfer, const model::Manifest& manifest, 
   if (transfer.action != Action::keep) records.manifests[file.name] = manifest;
 }
 
+Strings gpus_only_in(const model::Manifest& one, const model::Manifest& other) {
+  const auto gpus_of = [](model::Variables row) { return split(row["sm"], ';'); };
+  Strings gpus = gpus_of(one.row);
+  std::erase_if(gpus, [&](const std::string& sm) { return contains(gpus_of(other.row), sm); });
+  return gpus;
+}
+
+/// A core's name does not say its GPUs, so two builds with one name may serve different ones.
+void check_gpus(const Transfer& transfer, const model::Manifest& ours, const Records& records,
+                const std::string& label, Diagnostics& findings) {
+  const auto published = records.manifests.find(ours.asset);
+  if (published == records.manifests.end()) return;
+  const bool keeps = transfer.action == Action::keep;
+  const Strings lost = keeps ? gpus_only_in(ours, published->second) : gpus_only_in(published->second, ours);
+  if (lost.empty()) return;
+  findings.push_back(finding(keeps ? Severity::error : Severity::warning, label, "fewer-gpus",
+                             fmt::format("the {} {} has no code for sm {}", keeps ? "published" : "new",
+                                         ours.asset, join(lost, ", ")),
+                             "build it for all of the release's GPUs, and pass --replace"));
+}
+
 /// Stubs of other names may be some other tool's uploads in progress.
 github::Assets leftovers_among(const github::Assets& assets, const std::vector<Transfer>& transfers) {
   github::Assets leftovers;
@@ -103,6 +124,7 @@ PublishPlan plan_publication(const model::Project& project, const std::vector<Bu
                                   transfer.file.name + " is already on the release, with other contents",
                                   "pass --skip-existing to keep it, or --replace to replace it"));
     }
+    check_gpus(transfer, built.manifest, records, destination.label, conflicts);
     note_in_records(transfer, built.manifest, records);
     plan.transfers.push_back(std::move(transfer));
   }

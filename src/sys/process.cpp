@@ -49,15 +49,6 @@ std::vector<char*> pointers_to(Strings& words) {
   return pointers;
 }
 
-Strings environment_with(const std::map<std::string, std::string>& additions) {
-  Strings entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!additions.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
-  }
-  for (const auto& [name, value] : additions) entries.push_back(name + "=" + value);
-  return entries;
-}
-
 pid_t spawn(const Process& process, int out, int err) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -66,21 +57,15 @@ pid_t spawn(const Process& process, int out, int err) {
   if (!process.use_terminal) {
     const char* input = process.input_file.empty() ? "/dev/null" : process.input_file.c_str();
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
-    if (process.output_file.empty()) {
-      posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    } else {
-      posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, process.output_file.c_str(),
-                                       O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    }
+    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, process.on_output ? out : err, STDERR_FILENO);
     // In a group of its own, Ctrl-C reaches the child only through us, after we have noted it.
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   }
   Strings argv = process.argv;
-  Strings env = environment_with(process.env);
   pid_t child = 0;
-  const int failure = posix_spawnp(&child, argv.front().c_str(), &actions, &attributes,
-                                   pointers_to(argv).data(), pointers_to(env).data());
+  const int failure =
+      posix_spawnp(&child, argv.front().c_str(), &actions, &attributes, pointers_to(argv).data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (failure != 0) {

@@ -14,6 +14,7 @@ namespace {
 
 struct WheelUse {
   std::string name;
+  bool is_core = false;
   std::size_t most_rows = 0;
   std::set<std::string> needs;
   std::vector<model::Target> fixed_rows;
@@ -46,7 +47,8 @@ void note_wheels(const matrix::Release& release, std::vector<WheelUse>& wheels) 
     const model::Recipe& recipe = *target.recipe;
     if (!recipe.prebuilt.empty()) continue;
     auto wheel = std::ranges::find(wheels, recipe.name, &WheelUse::name);
-    if (wheel == wheels.end()) wheel = wheels.insert(wheels.end(), {recipe.name});
+    if (wheel == wheels.end())
+      wheel = wheels.insert(wheels.end(), {recipe.name, recipe.kind == model::WheelKind::core});
     wheel->most_rows = std::max(wheel->most_rows, ++rows[recipe.name]);
     wheel->needs.insert(recipe.needs.begin(), recipe.needs.end());
     if (target.is_companion()) wheel->fixed_rows = {target};
@@ -88,6 +90,8 @@ Shape shape_of(const std::filesystem::path& release_file) {
   for (const std::string& profile : release.profiles) {
     note_wheels(matrix::load_release(release_file, {.profile = profile, .allow_empty = true}), wheels);
   }
+  // A core that only a profile has was noted after the wheels that wait for it.
+  std::ranges::stable_partition(wheels, &WheelUse::is_core);
   Shape shape{.project = release.project, .jobs = jobs_for(wheels), .profiles = release.profiles};
   if (shape.jobs.empty()) throw Error(ExitCode::failed, release_file.string() + " has only prebuilt wheels");
   for (const char* key : {"python", "torch", "cuda", "arch", "cxx11_abi", "sm", "image"}) {

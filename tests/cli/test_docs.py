@@ -43,7 +43,7 @@ def test_every_command_is_listed_and_has_an_example():
     assert "wheel" in names
     for name in names:
         assert f"`{name}`" in (ROOT / "docs/commands.md").read_text()
-        assert f"Example:\n  tebuild {name}" in tebuild(name, "--help").stdout
+        assert f"tebuild {name}" in tebuild(name, "--help").stdout.partition("Example:")[2]
 
 
 def test_every_cuda_component_is_listed():

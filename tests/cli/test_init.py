@@ -67,6 +67,18 @@ def test_a_project_without_torch(tmp_path, files, axes):
     tebuild("validate", "--strict", cwd=tmp_path)
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[project]\nauthors = [{name = "Author"}]\nname = "right"\n'},
+        {"setup.py": 'setup(ext_modules=[Extension(name="module")], name="right")'},
+    ],
+)
+def test_the_projects_name_is_not_an_authors_or_a_modules(tmp_path, files):
+    write_files(tmp_path, files)
+    assert init(tmp_path)[1]["project"]["name"] == "right"
+
+
 def test_a_file_elsewhere_leads_back_to_the_project(tmp_path):
     write_files(tmp_path / "my project", TORCH_PROJECT)
     tebuild("init", "my project", "--output=ci/release.yaml", cwd=tmp_path)

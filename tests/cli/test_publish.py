@@ -131,6 +131,32 @@ def test_stale_wheels_are_refused(publish, github, project):
     assert github.calls == []
 
 
+def test_a_core_that_was_renamed_since_its_build_is_refused(publish, project):
+    file = project / "tebuild.yaml"
+    file.write_text(file.read_text().replace("demo_cu{", "demo_cuda{"))
+    assert "but the release file says demo_cuda13-1.2.0" in publish(code=1).stderr
+
+
+def test_wheels_from_two_states_of_one_source_are_refused(publish, project):
+    for path in project.glob("dist/*/manifest.json"):
+        edit_manifest(
+            path, source={"digest": "new" if path.parent.name == CORE else "old", "revision": "abc"}
+        )
+    assert "[mixed-sources]" in publish(code=1).stderr
+    edit_manifest(
+        project / "dist" / CORE / "manifest.json", source={"digest": "new", "origin": "pypi:demo==1.2.0"}
+    )
+    publish()
+
+
+def test_no_gpu_is_lost_unnoticed_under_one_name(publish, project):
+    edit_manifest(project / "dist" / CORE / "manifest.json", row={"sm": "90"})
+    publish()
+    edit_manifest(rebuild_core(project, note="other"), row={"sm": "100"})
+    assert f"the published {CORE_ASSET} has no code for sm 100" in publish("--skip-existing", code=1).stderr
+    assert f"the new {CORE_ASSET} has no code for sm 90" in publish("--replace").stderr
+
+
 def test_a_skipped_smoke_test_is_told(publish, project):
     check = {"name": "smoke-test", "result": "skipped", "detail": "no imports"}
     edit_manifest(project / "dist" / CORE / "manifest.json", checks=[check])

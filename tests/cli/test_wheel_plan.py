@@ -167,3 +167,15 @@ def test_cache_prune_leaves_a_folder_that_is_not_tebuilds(tmp_path):
     write_files(tmp_path, {"ccache/object": "x"})
     tebuild("cache", "prune", "--cache", tmp_path)
     assert (tmp_path / "ccache/object").exists()
+
+
+def test_a_plan_shows_no_password():
+    url = "https://user:hunter2@example.invalid/transformer_engine_cu13-2.21.0-py3-none-any.whl"
+    for more in ([], ["--json"]):
+        text = tebuild("wheel", TE, *TE_FROM_PYPI, f"--prebuilt=core={url}", "--dry-run", *more).stdout
+        assert "***@example.invalid" in text and "hunter2" not in text
+
+
+def test_a_gpu_test_that_cannot_run_is_refused_before_the_build():
+    options = [EXAMPLE, f"--only=arch={FOREIGN}", "--gpu-test=always", "--dry-run"]
+    assert "the GPU test cannot run" in refusal(*options)

@@ -89,6 +89,13 @@ def test_a_needed_core_is_taken_from_out(podman, example):
     assert [outcome["result"] for outcome in again.values()] == ["reused", "unchanged"]
 
 
+def test_a_core_of_another_version_is_not_reused(podman, example, tmp_path):
+    core, extension = example[1].values()
+    shutil.copytree(Path(core["file"]).parent, tmp_path / core["id"])
+    options = ["--id", extension["id"], "--out", tmp_path, "--reuse-needs", "--expect-version=2.0"]
+    assert "has no usable wheel" in podman.wheel(FILE, *options, code=1)[core["id"]]["message"]
+
+
 def test_a_prebuilt_core_is_used_and_not_published(podman, example, tmp_path):
     core, extension = example[1].values()
     outcomes = podman.wheel(

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support.engines import BASE_IMAGE, FOREIGN, HOST
+from support.engines import BASE_IMAGE, FOREIGN, HOST, wait_until
 from support.object_store import object_store
 from support.projects import (
     MODULE,
@@ -110,15 +110,39 @@ def test_companions_are_built_once_and_installed_with_the_wheel(podman, tmp_path
 
 
 def test_what_the_backend_asks_for_is_installed(podman, tmp_path):
-    setup = 'from setuptools import setup\nsetup(name="tiny", version="1.0", py_modules=["tiny"], setup_requires=["six"])'
-    file = tiny_project(
-        tmp_path / "project",
-        {"setup.py": setup, "tiny.py": ""},
-        wheel={"test": {}, "env": {"PIP_RETRIES": "0"}},
+    setup = """
+    from setuptools import setup
+    from setuptools.command.build_py import build_py
+    class WithSix(build_py):
+        def run(self):
+            import six
+            super().run()
+    setup(name="tiny", version="1.0", py_modules=["tiny"], setup_requires=["six"], cmdclass={"build_py": WithSix})
+    """
+    file = tiny_project(tmp_path / "project", {"setup.py": setup, "tiny.py": ""}, wheel={"test": {}})
+    outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
+    assert "six==" in outcome["manifest"]["images"]["requirements"]
+
+
+def test_a_row_that_a_failure_held_back_keeps_no_wheel_of_the_old_source(podman, tmp_path):
+    file = tiny_project(tmp_path, row={"python": ["3.12", "3.13"]}, wheel={"test": {}})
+    options = [file, "--out", tmp_path, "--parallel=1"]
+    podman.wheel(*options)
+    assert {outcome["result"] for outcome in podman.wheel(*options).values()} == {"unchanged"}
+    write_files(tmp_path, {"answer.c": "#error broken\n"})
+    results = sorted(outcome["result"] for outcome in podman.wheel(*options, code=1).values())
+    assert results == ["failed", "not built"] and wheels_in(tmp_path) == []
+
+
+def test_an_edit_during_a_run_reaches_no_later_row(podman, tmp_path):
+    file = tiny_project(tmp_path / "project", row={"python": ["3.12", "3.13"]}, wheel={"test": {}})
+    process = podman.start("wheel", file, "--out", tmp_path / "out", "--parallel=1")
+    wait_until(
+        lambda: any(tmp_path.glob("out/*/build.log")) and podman.containers_of(process), "a build runs"
     )
-    assert (
-        "six==" in only(podman.wheel(file, "--out", tmp_path / "out"))["manifest"]["images"]["requirements"]
-    )
+    write_files(file.parent, {"answer.c": "#error edited\n"})
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
 
 
 def test_scikit_build_core_cross_builds_with_forced_gpu_targets(podman, tmp_path):
@@ -205,6 +229,7 @@ def test_a_rows_own_image_gets_only_what_it_lacks(podman, tmp_path):
     outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
     assert checks_of(outcome)["smoke-test"] == "passed"
     assert "gxx_impl" in outcome["manifest"]["images"]["compiler"]
+    assert "by its digest" in podman.tebuild("wheel", file, "--locked", code=1).stderr
 
 
 def test_an_image_of_the_wrong_arch_is_refused(podman, tmp_path):

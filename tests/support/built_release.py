@@ -126,6 +126,7 @@ def imitate_wheel_command():
     parser = argparse.ArgumentParser()
     for option in ("file", "--id", "--out", "--expect-version", "--timeout"):
         parser.add_argument(option)
+    parser.add_argument("--reuse-needs", action="store_true", required=True)
     options, selection = parser.parse_known_args(sys.argv[2:])
     [row] = [row for row in rows_of(".", options.file, *selection) if row["id"] == options.id]
     dist = Path(options.out)

@@ -20,9 +20,11 @@ struct Job {
   std::string python = "python3";                      // runs the agent
   Strings engine_arguments;                            // mounts, network, limits
   std::map<std::string, std::filesystem::path> files;  // by their path in the job's folder
-  const Source* source = nullptr;                      // becomes /project
+  std::filesystem::path source;                        // from pack_source(); becomes /project
   std::filesystem::path output;                        // receives the container's output folder
 };
+
+void pack_source(const Source& source, const std::filesystem::path& archive);
 
 /// Writes the job as one tar file into `scratch`, and returns its path.
 std::filesystem::path pack(const Job& job, const std::filesystem::path& scratch);

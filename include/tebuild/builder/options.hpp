@@ -23,7 +23,6 @@ struct BuildOptions {
   EngineOptions engines;
   std::string out = "dist";
   std::string source;
-  Strings prebuilt;  // NAME or NAME=FILE|REQUIREMENT
   std::string method;
   std::string torch_index;
   std::string expected_version;
@@ -36,6 +35,7 @@ struct BuildOptions {
   bool rebuild = false;
   bool skip_smoke_test = false;
   bool locked = false;
+  bool reuse_needs = false;
 };
 
 /// `--cache`, else `tebuild` in the user's cache folder.

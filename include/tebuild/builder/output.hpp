@@ -12,6 +12,8 @@ namespace tebuild::builder {
 std::optional<model::Manifest> finished_output(const std::filesystem::path& folder);
 /// Removes an earlier build's manifest, wheels and half-written files.
 void clear_output(const std::filesystem::path& folder);
+/// Does that if the folder's wheel was built from another source, unless another run is at work there.
+void clear_if_stale(const std::filesystem::path& folder, const std::string& source_digest) noexcept;
 void deliver(const std::filesystem::path& file, const model::Manifest& manifest,
              const std::filesystem::path& folder);
 

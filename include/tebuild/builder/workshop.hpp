@@ -26,6 +26,9 @@ class Workshop {
   /// For work that belongs to no one target.
   Journal setup_journal() const { return {"set-up", cache_ / "setup.log", true}; }
 
+  /// The source as a tar file, packed once, so that an edit during a long run reaches no later row.
+  std::filesystem::path snapshot(const Source& source);
+
   /// One file from the package index, kept in the cache. `request` is for docker/agent/fetch.py.
   std::filesystem::path fetch(const std::string& task, const Json& request, const std::string& arch,
                               Journal& journal);
@@ -38,7 +41,8 @@ class Workshop {
   std::filesystem::path cache_;
   sys::TemporaryFolder scratch_;
   std::mutex mutex_;
-  std::map<std::string, std::unique_ptr<Site>> sites_;  // by URL
+  std::map<std::string, std::filesystem::path> snapshots_;  // by digest
+  std::map<std::string, std::unique_ptr<Site>> sites_;      // by URL
 };
 
 /// The URL that `--remote` gives for this arch, or "".

@@ -18,6 +18,7 @@ struct Selection {
   Strings ids;     // --id
   std::string profile;
   bool allow_empty = false;
+  Strings prebuilt;  // --prebuilt NAME[=FILE|REQUIREMENT]
 };
 
 struct Expansion;
@@ -35,6 +36,9 @@ struct Release {
 /// Throws FindingsError for a malformed file, an unmet `require` or an empty result, and Error for
 /// a wrong selection.
 Release load_release(const std::filesystem::path& file, const Selection& selection = {});
+
+/// Whether a recipe's `prebuilt` is a path, and not a requirement or a URL.
+bool is_wheel_path(const std::string& prebuilt);
 
 /// Why some of `targets` cannot be built: no such torch, an `sm` that nvcc lacks, one asset name
 /// for two.

@@ -15,9 +15,6 @@ struct Built {
   std::filesystem::path file;  // under its installable name
 };
 
-/// Applies each `--prebuilt NAME[=FILE|REQUIREMENT]`.
-void mark_prebuilt(matrix::Release& release, const Strings& assignments);
-
 /// The selected targets that are to be published: all but the prebuilt ones.
 std::vector<model::Target> promised_targets(const matrix::Release& release);
 

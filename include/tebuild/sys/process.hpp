@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,9 +12,7 @@ namespace tebuild::sys {
 
 struct Process {
   Strings argv;
-  std::map<std::string, std::string> env;  // added to this process's own
-  std::filesystem::path input_file;        // stdin; nothing by default
-  std::filesystem::path output_file;       // stdout, instead of `out`
+  std::filesystem::path input_file;  // stdin; nothing by default
   /// Receives stdout and stderr as they come, instead of `out` and `err`.
   std::function<void(std::string_view)> on_output;
   /// Asked a few times a second; when it says yes the child is ended. By default: on an interrupt.

@@ -13,8 +13,7 @@ TEST(Process, ArgumentsStayText) {
 }
 
 TEST(Process, KeepsStreamsApartAndReportsTheStatus) {
-  const ProcessResult result =
-      run({.argv = {"sh", "-c", "echo $WORD; echo b >&2; exit 7"}, .env = {{"WORD", "a"}}});
+  const ProcessResult result = run({.argv = {"sh", "-c", "echo a; echo b >&2; exit 7"}});
   EXPECT_EQ(result.status, 7);
   EXPECT_EQ(result.out, "a\n");
   EXPECT_EQ(result.err, "b\n");
