@@ -12,7 +12,8 @@ from typing import Any
 from .protocol import Failure
 
 NETWORK_TROUBLE = re.compile(
-    r"error sending request|failed to (download|fetch)(?! and build)|connection (refused|reset|closed|broken|aborted)"
+    r"error sending request|failed to (download|fetch)(?! and build)"
+    r"|connection (refused|reset|closed|broken|aborted)"
     r"|connecterror|timed out|timeout(?:error)?[:(]|dns error|temporary failure|name or service not known"
     r"|certificate verify|invalid peer certificate|server error|could not resolve",
     re.IGNORECASE,

@@ -57,7 +57,7 @@ std::string name_after(std::string_view text, std::string_view start) {
   const auto values = assignments(rest, "name");
   if (values.empty()) return {};
   if (starts_with_quote(values.front())) return leading_word(values.front().substr(1), ".-");
-  const std::string word = leading_word(values.front(), ".-");
+  std::string word = leading_word(values.front(), ".-");
   if (start.starts_with('[') || word.empty()) return word;
   for (const std::string_view value : assignments(text, word)) {
     if (starts_with_quote(value)) return leading_word(value.substr(1), ".-");

@@ -57,8 +57,6 @@ bool list_with_git(const fs::path& root, const fs::path& inside, Strings& files)
     if (name.empty() || !fs::exists(status)) continue;
     if (!fs::is_directory(status)) {
       files.push_back(relative.string());
-    } else if (fs::exists(root / relative / ".git")) {
-      list_with_git(root, relative, files);
     } else if (fs::is_empty(root / relative)) {
       throw Error(ExitCode::failed,
                   fmt::format("the git submodule {} is not checked out", (root / relative).string()),
@@ -99,7 +97,7 @@ void note_if_sdist(Source& source) {
 
 std::string index_requirement(const std::string& origin) {
   if (!origin.starts_with("pypi:")) return {};
-  const std::string requirement = origin.substr(5);
+  std::string requirement = origin.substr(5);
   const std::size_t equals = requirement.find("==");
   if (equals == 0 || equals == std::string::npos || equals + 2 == requirement.size() ||
       contains(requirement, "*")) {

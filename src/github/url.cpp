@@ -28,7 +28,7 @@ std::string origin_of(std::string_view url) {
 }
 
 std::string resolve_url(std::string_view base, std::string_view location) {
-  const std::string target(location);
+  std::string target(location);
   if (!origin_of(target).empty()) return target;
   if (target.starts_with("//")) return std::string(base.substr(0, base.find("//"))) + target;
   if (target.starts_with('/')) return origin_of(base) + target;

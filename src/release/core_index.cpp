@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <tuple>
 
 #include "tebuild/model/names.hpp"
 #include "tebuild/release/built.hpp"
@@ -18,7 +19,9 @@ struct WantedCore {
   std::string version;  // "" for any
   std::string arch;
 
-  auto operator<=>(const WantedCore&) const = default;
+  bool operator<(const WantedCore& other) const {
+    return std::tie(package, version, arch) < std::tie(other.package, other.version, other.arch);
+  }
 };
 
 WantedCore wanted_core(const model::Project& project, const model::Target& core, const std::string& version) {

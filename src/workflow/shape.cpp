@@ -91,7 +91,7 @@ Shape shape_of(const std::filesystem::path& release_file) {
     note_wheels(matrix::load_release(release_file, {.profile = profile, .allow_empty = true}), wheels);
   }
   // A core that only a profile has was noted after the wheels that wait for it.
-  std::ranges::stable_partition(wheels, &WheelUse::is_core);
+  std::stable_partition(wheels.begin(), wheels.end(), [](const WheelUse& wheel) { return wheel.is_core; });
   Shape shape{.project = release.project, .jobs = jobs_for(wheels), .profiles = release.profiles};
   if (shape.jobs.empty()) throw Error(ExitCode::failed, release_file.string() + " has only prebuilt wheels");
   for (const char* key : {"python", "torch", "cuda", "arch", "cxx11_abi", "sm", "image"}) {
