@@ -1,7 +1,7 @@
 # NVIDIA Transformer Engine. From a checkout, with its submodules:
 #   tebuild wheel transformer-engine.yaml --source path/to/TransformerEngine
 # The extension alone, from its sdist, against the core and metapackage that NVIDIA published:
-#   tebuild wheel transformer-engine.yaml --source pypi:transformer_engine_torch==2.21.0 \
+#   tebuild wheel transformer-engine.yaml --source pypi:transformer_engine_torch==2.20.2 \
 #       --prebuilt core --prebuilt meta --only cuda=13
 project:
   name: transformer_engine
@@ -47,7 +47,8 @@ wheels:
     checkout_env: *release
     test:
       # Plain `import transformer_engine` swallows the extension's ImportError.
-      imports: [transformer_engine.pytorch]
+      # torch comes first, since the core finds pip's NCCL only once torch has loaded it.
+      imports: [torch, transformer_engine.pytorch]
 
 companions:
   meta:

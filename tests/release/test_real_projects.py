@@ -37,7 +37,7 @@ rm -r /opt/tebuild/bin /opt/tebuild/plain-bin /opt/tebuild/cuda/bin/nvcc /opt/te
 python -c "$SCRIPT"
 python -m pip install --no-index --no-deps /tmp/got/*.whl
 cd /
-LD_LIBRARY_PATH=/opt/tebuild/output/stubs python -c 'import transformer_engine.pytorch; print("imported")'
+LD_LIBRARY_PATH=/opt/tebuild/output/stubs python -c 'import torch, transformer_engine.pytorch; print("imported")'
 """
 
 
@@ -64,7 +64,7 @@ def out(tmp_path_factory):
 def test_transformer_engine(podman, out, arch):
     selection = [*transformer_engine(arch), "--out", out]
     outcome = build(podman, *selection)
-    assert f"imported transformer_engine.pytorch on {arch}" in outcome["manifest"]["checks"][1]["detail"]
+    assert f"transformer_engine.pytorch on {arch}" in outcome["manifest"]["checks"][1]["detail"]
     assert_named_as_setup_asks(podman, selection, outcome)
 
 

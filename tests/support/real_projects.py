@@ -3,7 +3,7 @@
 from . import ROOT
 
 EXAMPLE = ROOT / "examples/tebuild.yaml"
-TRANSFORMER_ENGINE_VERSION = "2.21.0"
+TRANSFORMER_ENGINE_VERSION = "2.20.2"
 # setup.py is run up to its call of setup(), which leaves its functions and settings at hand.
 LOAD_SETUP = """
 import setuptools, sys
