@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import resource
 import shutil
@@ -107,5 +108,6 @@ def build(job: Json) -> Json:
 
 
 def shell(job: Json) -> None:
-    os.chdir(set_up(job))
+    with contextlib.redirect_stdout(sys.stderr):
+        os.chdir(set_up(job))
     os.execvp("bash", ["bash", "-c", job["command"]] if job["command"] else ["bash"])

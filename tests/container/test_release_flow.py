@@ -77,4 +77,4 @@ def test_what_is_installed_from_the_index_imports(dist, podman, tmp_path, instal
         subprocess.run([*command, "rowkit-torch", "rowkit-cu13"], check=True, env=clean_environment())
     mount = f"--run-arg=--volume={tmp_path / 'installed'}:/installed:ro"
     shell = podman.tebuild("shell", FILE, *SELECTION, "--wheel=torch", "--out", dist, mount, "-c", IMPORT)
-    assert "imported with" in shell.stdout
+    assert shell.stdout.startswith("imported with")
