@@ -146,6 +146,7 @@ std::string Images::bootstrap(const std::string& arch, Journal& journal) {
   const std::string debian_arch = arch_names(arch).at("debian");
   Strings argv = {"mmdebstrap",
                   "--variant=minbase",
+                  "--skip=check/qemu",  // which needs yet another package
                   "--architectures=" + debian_arch,
                   "--dpkgopt=path-exclude=/usr/share/doc/*",
                   "--dpkgopt=path-exclude=/usr/share/locale/*",
