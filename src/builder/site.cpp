@@ -196,7 +196,13 @@ Strings Site::run_command(const Job& job, std::string& name) const {
   // Podman would pass the host's proxies, passwords and all, to a project's build.
   if (engine_.is_podman()) args.emplace_back("--http-proxy=false");
   append(args, engine_.naming_arguments(name));
-  append(args, job.engine_arguments);
+  for (const std::string& argument : job.engine_arguments) {
+    // An engine takes one network, and that of a later --run-arg replaces ours.
+    if (const std::string option = argument.substr(0, argument.find('='));
+        option == "--network" || option == "--net")
+      std::erase_if(args, [](const std::string& earlier) { return earlier.starts_with("--network="); });
+    args.push_back(argument);
+  }
   return args;
 }
 

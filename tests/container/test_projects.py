@@ -1,6 +1,7 @@
 """Other shapes of project, and what decides whether one is built again."""
 
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -248,6 +249,15 @@ def test_the_shell_has_the_builds_surroundings_and_users_text_stays_text(podman,
         podman.tebuild("shell", file, "-c", script).stdout
         == f"{FOREIGN}\n{FOREIGN}\n{FOREIGN}-linux-gnu\nsetup.py\n{text}\n"
     )
+
+
+def test_a_run_argument_can_replace_the_network(podman, tmp_path):
+    def network(*options):
+        return podman.tebuild(
+            "shell", tiny_project(tmp_path), *options, "-c", "readlink /proc/self/ns/net"
+        ).stdout
+
+    assert network() != network("--run-arg=--network=host") == os.readlink("/proc/self/ns/net") + "\n"
 
 
 def test_github_gets_groups_an_annotation_and_a_summary(podman, tmp_path):

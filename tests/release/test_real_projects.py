@@ -36,8 +36,7 @@ unset NVTE_PYTORCH_FORCE_BUILD CC CXX CUDACXX
 rm -r /opt/tebuild/bin /opt/tebuild/plain-bin /opt/tebuild/cuda/bin/nvcc /opt/tebuild/cuda/real-bin /usr/bin/{cc,c++,*gcc*,*g++*}
 python -c "$SCRIPT"
 python -m pip install --no-index --no-deps /tmp/got/*.whl
-cd /
-LD_LIBRARY_PATH=/opt/tebuild/output/stubs python -c 'import torch, transformer_engine.pytorch; print("imported")'
+sha256sum /tmp/got/*.whl
 """
 
 
@@ -70,7 +69,7 @@ def test_transformer_engine(podman, out, arch):
 
 def test_transformer_engines_installer_finds_the_published_asset(podman, out):
     selection = [*transformer_engine(HOST), "--out", out]
-    build(podman, *selection)
+    built = build(podman, *selection)
     with GitHub("NVIDIA/TransformerEngine") as github:
         github.add_release(TAG)
         chosen = [option for option in transformer_engine(HOST) if not str(option).startswith("--source")]
@@ -80,7 +79,8 @@ def test_transformer_engines_installer_finds_the_published_asset(podman, out):
         shell = podman.tebuild(
             "shell", *selection, *(f"--run-arg={option}" for option in options), "-c", WITHOUT_COMPILERS
         )
-    assert "Raw wheel path" in shell.stdout and shell.stdout.endswith("imported\n")
+    assert f"Successfully installed transformer-engine-torch-{TRANSFORMER_ENGINE_VERSION}" in shell.stdout
+    assert shell.stdout.split()[-2] == built["manifest"]["sha256"]
 
 
 @pytest.mark.parametrize(
