@@ -1,5 +1,8 @@
 # `cmake --install`, CPack and the Python wheel. docs/install.md describes them.
 
+if(POLICY CMP0177)
+  cmake_policy(SET CMP0177 NEW)
+endif()
 set(TEBUILD_BUNDLE "" CACHE PATH "A conda prefix whose libraries are installed beside the binary")
 
 if(SKBUILD)

@@ -50,7 +50,8 @@ def install_with_pip(requirement, folder, env=None):
 def portable(work, compiling):
     """The folder with the tarball and the wheel. All that they were built from is gone, but glibc 2.28."""
     source = clone(work / "portable-source")
-    run(source / "scripts/package", work / "portable", env=compiling)
+    env = {name: value for name, value in compiling.items() if name != "SKBUILD_BUILD_DIR"}
+    run(source / "scripts/package", work / "portable", env=env)
     [sysroot] = source.glob("build-package/tools/*-conda-linux-gnu/sysroot")
     shutil.copytree(sysroot / "lib64", work / "glibc", symlinks=True)
     shutil.rmtree(source)
