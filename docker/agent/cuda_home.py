@@ -44,6 +44,7 @@ def link_libraries(job: Json) -> None:
         link_into(HOME / "include", root.glob("include/*"))
         link_into(HOME / "lib64", (each for each in root.glob("lib/*") if each.exists() and each.is_file()))
     link_into(HOME / "include", Path(job["nvcc"]).glob("nvidia/cu*/include/fatbinary_section.h"))
+    (HOME / "include/cccl").mkdir(exist_ok=True)  # the profile names it, and CUDA 12 has none
     # Python packages carry no unversioned names, which are what a linker asks for.
     for library in sorted((HOME / "lib64").glob("*.so.*")):
         plain = library.with_name(library.name.partition(".so.")[0] + ".so")

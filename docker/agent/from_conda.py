@@ -43,7 +43,7 @@ async def solve_and_link(part: Json, glibc: str) -> list[str]:
     ]
     records = await rattler.solve(
         [channel()],
-        part["pins"] or part["specs"],
+        ["{} =={} {}".format(*pin.split("=")) for pin in part["pins"]] or part["specs"],
         gateway=rattler.Gateway(cache_dir=cache / "index"),
         platforms=[part["conda_platform"], "noarch"],
         virtual_packages=system,

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
+#include "tebuild/model/manifest.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
 
@@ -107,7 +109,7 @@ std::string index_requirement(const std::string& origin) {
   return requirement;
 }
 
-Source read_folder(const fs::path& folder, const std::vector<fs::path>& excluded) {
+Source read_folder(const fs::path& folder, std::vector<fs::path> excluded) {
   Source source{.origin = folder.string(), .folder = fs::canonical(folder), .epoch = epoch_without_history};
   if (list_with_git(source.folder, {}, source.files)) {
     const Strings head =
@@ -119,7 +121,13 @@ Source read_folder(const fs::path& folder, const std::vector<fs::path>& excluded
       source.revision = head[1] + (tag ? fmt::format(" ({})", trim(*tag)) : "");
     }
   } else {
+    if (fs::exists(source.folder / ".git") && !sys::find_program("git"))
+      log::warning("git is not installed, so {} is taken as a plain folder, ignored files and all",
+                   source.origin);
     list_plainly(source.folder, source.files);
+  }
+  for (const fs::path name : source.files) {
+    if (name.filename() == model::index_file_name) excluded.push_back(source.folder / name.parent_path());
   }
   for (const fs::path& other : excluded) {
     const std::string prefix =

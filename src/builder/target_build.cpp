@@ -140,8 +140,10 @@ class TargetBuild {
   Json compile(Site& site, BuilderImage& image, Budget& budget) {
     for (bool may_add_requirements = !options_.locked;;) {
       journal_.begin("build");
-      journal_.progress(fmt::format("{}, {} job(s) of {} nvcc thread(s)", image.plan.method, budget.jobs,
-                                    budget.nvcc_threads));
+      const bool has_nvcc = image.plan.find_part("cuda") != nullptr;
+      journal_.progress(
+          fmt::format("{}, {} job(s){}", image.plan.method, budget.jobs,
+                      has_nvcc ? fmt::format(" of {} nvcc thread(s)", budget.nvcc_threads) : ""));
       Job job = image.build_job(site, options_, *item_.source, wheels_of(needs_), budget);
       job.source = workshop_.snapshot(*item_.source);
       job.output = scratch_.path() / "output";

@@ -50,8 +50,7 @@ ExitCode validate_files(const ValidateOptions& options) {
   if (findings.empty()) {
     log::info("{}: no findings", checked);
   } else {
-    log::info("{}: {} finding{}, {} fatal", checked, findings.size(), findings.size() == 1 ? "" : "s",
-              options.strict ? errors + warnings : errors);
+    log::info("{}: {} error(s), {} warning(s)", checked, errors, warnings);
   }
   return errors > 0 || (options.strict && warnings > 0) ? ExitCode::failed : ExitCode::ok;
 }

@@ -60,6 +60,22 @@ void report_same_asset(Spec& spec, const Target& first, const Target& second, co
           : "give each wheel a `package` or an `asset` of its own"));
 }
 
+/// `python-version` is a fine axis of a bare matrix, but a build would ignore it.
+void check_workflow_spellings(const Expansion& expansion) {
+  for (const std::string key : {"python", "torch", "cuda"}) {
+    for (const std::string& other : {key + "-version", key + "_version"}) {
+      for (std::size_t i = 0; i < expansion.tuples.size(); ++i) {
+        const model::Tuple& tuple = expansion.tuples[i].values;
+        if (tuple.has(key) || !tuple.has(other)) continue;
+        expansion.spec->document.error(expansion.origin_of(i, other), "misspelt-key",
+                                       fmt::format("a build does not read \"{}\"", other),
+                                       fmt::format("call it \"{}\"", key));
+        break;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<model::Tuple::Entry> settings_of(const model::Recipe& recipe) {
@@ -137,6 +153,7 @@ void check_names(const Expansion& expansion, const Positions& targets) {
   constexpr int most_reported = 20;
   Spec& spec = *expansion.spec;
   if (!spec.has_wheels()) return;
+  check_workflow_spellings(expansion);
   std::vector<bool> asked(expansion.wheels.size());
   for (const std::size_t position : targets) {
     asked[position] = true;

@@ -126,8 +126,8 @@ std::string asset_name(const Target& target, const Variables& values) {
   const Recipe& recipe = *target.recipe;
   Variables all = values;
   const std::string arch = all.try_emplace("arch", "x86_64").first->second;
-  all.try_emplace("platform_tag",
-                  target.is_companion() ? "any" : "manylinux_" + recipe.manylinux + "_" + arch);
+  const std::string system = recipe.kind == WheelKind::core ? "manylinux_" + recipe.manylinux : "linux";
+  all.try_emplace("platform_tag", target.is_companion() ? "any" : system + "_" + arch);
   return recipe.asset.empty() ? installable_name_of(recipe, all) : expand(recipe.asset, all);
 }
 

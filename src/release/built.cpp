@@ -20,9 +20,10 @@ std::string how_to_build(const model::Target& target) {
 
 Diagnostic missing_target(const model::Target& target, const fs::path& folder, bool allowed) {
   const bool failed = fs::exists(folder / "build.log");
-  return finding(allowed ? Severity::warning : Severity::error, folder.string(), "missing-wheel",
-                 target.id + (failed ? " failed to build: see build.log in its folder" : " was not built"),
-                 how_to_build(target) + (allowed ? "" : ", or pass --allow-incomplete to go on without it"));
+  return finding(
+      allowed ? Severity::warning : Severity::error, folder.string(), "missing-wheel",
+      target.id + (failed ? " failed to build: see build.log in its folder" : " was not built"),
+      how_to_build(target) + (allowed ? "" : ", repeat the build's --only, or pass --allow-incomplete"));
 }
 
 /// The asset name that today's release file gives to what the build found.

@@ -19,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* catalog_file = "tebuild-index.json";
-
 /// A wheel to copy into the site.
 struct Copy {
   fs::path source;
@@ -63,7 +61,7 @@ IndexEntry entry_of(const matrix::Release& release, const Variant& variant, cons
 }
 
 Catalog read_catalog(const fs::path& folder) {
-  const fs::path path = folder / catalog_file;
+  const fs::path path = folder / model::index_file_name;
   if (fs::exists(path)) return parse_catalog(sys::read_file(path), path.string());
   if (fs::exists(folder / "index.html")) {
     throw Error(ExitCode::failed, folder.string() + " has an index.html that tebuild did not write",
@@ -122,7 +120,7 @@ Table write_index(const matrix::Release& release, const std::vector<Built>& whee
 
   // Wheels first and removals last, so that a site that is being served never has a dead link.
   for (const auto& [path, copy] : copies) copy_wheel(copy, site.folder / path);
-  sys::write_file(site.folder / catalog_file, to_text(catalog));
+  sys::write_file(site.folder / model::index_file_name, to_text(catalog));
   for (const auto& [path, page] : simple_pages(catalog)) sys::write_file(site.folder / path, page);
   const std::string& project = release.project.name.empty() ? additions[0].package : release.project.name;
   sys::write_file(site.folder / "index.html", front_page(catalog, project, base_url));

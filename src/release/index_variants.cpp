@@ -31,7 +31,7 @@ Variant plain_variant(const model::Project& project, const model::Target& target
     extend(variant, values["cuda_tag"], "CUDA " + values["cuda_minor"]);
   }
   if (values["cxx11_abi"] == "false") extend(variant, "cxx11abiFALSE", "pre-C++11 ABI");
-  if (variant.name.empty()) extend(variant, "any", "Any platform");
+  if (variant.name.empty()) extend(variant, "any", "Without torch or CUDA");
   return variant;
 }
 
@@ -91,7 +91,7 @@ std::vector<Variant> variants_of(const matrix::Release& release, const std::vect
     if (found == variants.end()) found = variants.insert(variants.end(), own);
     add_with_needs(*found, *leader, all);
   }
-  if (variants.empty()) variants.push_back({"any", "Any platform"});
+  if (variants.empty()) variants.push_back({"any", "Without torch or CUDA"});
   for (Variant& variant : variants) {
     for (const Built& built : all) {
       if (built.target.recipe->kind == WheelKind::pure && std::ranges::count(variant.wheels, &built) == 0) {

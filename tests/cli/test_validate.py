@@ -207,6 +207,7 @@ def test_mistakes_in_a_wheel(tmp_path, settings, rule, says):
         ),
         ("matrix: {cuda: 13.0}\ncompanions: {meta: {}}", "bad-value"),
         ("matrix: {cuda: 13.0}\nwaive: [unknown-key]", "bad-value"),
+        ("matrix: {python-version: 3.13}\nwheels: {a: {test: {imports: a}}}", "misspelt-key"),
         ("matrix: {cuda: 13.0, excludes: [{cuda: 13.0}]}", "misspelt-key"),
     ],
 )

@@ -47,7 +47,9 @@ def test_only_a_change_rebuilds_and_nothing_stale_stays(podman, tmp_path):
     def result(**options):
         return only(podman.wheel(file, "--out", tmp_path / "dist", **options))["result"]
 
-    assert [result(), result()] == ["built", "unchanged"]
+    assert result() == "built"
+    podman.tebuild("index", cwd=tmp_path)
+    assert result() == "unchanged"
     write_files(tmp_path, {"answer.c": "int answer(void) { return 43; }\n"})
     assert result() == "built"
     next(tmp_path.glob("dist/*/*.whl")).write_bytes(b"damaged")
@@ -55,7 +57,7 @@ def test_only_a_change_rebuilds_and_nothing_stale_stays(podman, tmp_path):
     assert result(env={"SOURCE_DATE_EPOCH": "1700000000"}) == "built"
     write_release_file(tmp_path, wheel={"test": {}, "local_version": "new"})
     assert result() == "built"
-    assert wheels_in(tmp_path) == [f"tiny-1.0+new-cp312-cp312-linux_{HOST}.whl"]
+    assert wheels_in(tmp_path / "dist") == [f"tiny-1.0+new-cp312-cp312-linux_{HOST}.whl"]
 
 
 def test_an_object_without_python_is_compiled_once_for_three_pythons(podman, tmp_path):
@@ -283,7 +285,7 @@ def test_a_lock_file_holds_a_package_back(podman, tmp_path):
         lock["packages"][key] = [
             "six==1.15.0" if pin.startswith("six==") else pin
             for pin in pins
-            if key.startswith("requirements")
+            if key.startswith(("requirements", "python"))
         ]
     file.with_suffix(".lock").write_text(json.dumps(lock))
     outcome = only(podman.wheel(*options))

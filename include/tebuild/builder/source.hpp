@@ -22,8 +22,8 @@ struct Source {
 /// "NAME==VERSION" for "pypi:NAME==VERSION", and "" for a path.
 std::string index_requirement(const std::string& origin);
 /// What git would keep, submodules included, or else all but earlier builds' leavings.
-/// Nothing inside `excluded` folders is taken.
-Source read_folder(const std::filesystem::path& folder, const std::vector<std::filesystem::path>& excluded);
+/// Nothing inside `excluded` folders or a pip index of ours is taken.
+Source read_folder(const std::filesystem::path& folder, std::vector<std::filesystem::path> excluded);
 /// Unpacks the archive under `cache`, once.
 Source read_sdist(const std::filesystem::path& archive, const std::filesystem::path& cache);
 /// The `[build-system]` table of a folder's pyproject.toml, as text.

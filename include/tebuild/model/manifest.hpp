@@ -10,6 +10,8 @@
 namespace tebuild::model {
 
 inline constexpr std::string_view manifest_file_name = "manifest.json";
+/// Marks the folder of a site that `tebuild index` wrote.
+inline constexpr std::string_view index_file_name = "tebuild-index.json";
 
 struct Check {
   std::string name;    // "verify", "smoke-test", "gpu-test"

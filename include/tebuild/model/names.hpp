@@ -45,7 +45,7 @@ std::string row_id(const Tuple& values);
 std::string core_id(std::string_view wheel, const Tuple& values);
 
 /// The name of a target's file on the release. `values` has `version`, without the recipe's local
-/// version, and `platform_tag` where that is known; else the recipe's ceiling is assumed.
+/// version, and `platform_tag` where that is known; else a core's ceiling, or plain `linux`.
 std::string asset_name(const Target& target, const Variables& values);
 
 }  // namespace tebuild::model

@@ -51,8 +51,8 @@ TEST(LoadRelease, NamesEachKindAsItsInstallerExpects) {
   }
   EXPECT_EQ(names, (Strings{"my_demo-1.0-py3-none-any.whl", "my_demo-1.0.tar.gz",
                             "my_demo_cu13-1.0-py3-none-manylinux_2_28_aarch64.whl",
-                            "my_demo-1.0+torch.2.11-cp313-cp313t-manylinux_2_35_aarch64.whl",
-                            "my_demo-1.0+torch.2.8-cp312-cp312-manylinux_2_35_aarch64.whl"}));
+                            "my_demo-1.0+torch.2.11-cp313-cp313t-linux_aarch64.whl",
+                            "my_demo-1.0+torch.2.8-cp312-cp312-linux_aarch64.whl"}));
 }
 
 TEST(CheckBuildable, SpeaksOnlyOfTheTargetsThatItIsGiven) {
