@@ -84,7 +84,9 @@ class Schedule {
       lock.lock();
       --seats_[engine].taken;
     } else if (const Item& item = items_[index]; item.selected && item.source) {
+      lock.unlock();
       clear_if_stale(std::filesystem::path(options_.out) / item.target.id, item.source->digest);
+      lock.lock();
     }
     if (outcome.result == Result::failed) {
       failed_ = true;

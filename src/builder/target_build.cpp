@@ -83,10 +83,10 @@ class TargetBuild {
     if (file.extension() != ".whl") return true;
     const model::WheelName name = model::parse_wheel_name(file.filename().string());
     const model::Variables& names = item_.plan.names;
-    const auto public_part = [](const std::string& version) { return version.substr(0, version.find('+')); };
     return (recipe_.package.empty() ||
             model::normalize_name(name.name) == model::normalize_name(names.at("package"))) &&
-           (!names.contains("version") || public_part(name.version) == public_part(names.at("version")));
+           (!names.contains("version") ||
+            model::public_version(name.version) == model::public_version(names.at("version")));
   }
 
   /// A wheel that this run only needs may come from another machine, whose image was not ours.
@@ -137,7 +137,7 @@ class TargetBuild {
   }
 
   /// Tries again with fewer jobs after a memory kill, and with what the backend says it lacks.
-  Json compile(Site& site, BuilderImage& image, Budget& budget) {
+  Json compile(Site& site, const fs::path& source, BuilderImage& image, Budget& budget) {
     for (bool may_add_requirements = !options_.locked;;) {
       journal_.begin("build");
       const bool has_nvcc = image.plan.find_part("cuda") != nullptr;
@@ -145,7 +145,7 @@ class TargetBuild {
           fmt::format("{}, {} job(s){}", image.plan.method, budget.jobs,
                       has_nvcc ? fmt::format(" of {} nvcc thread(s)", budget.nvcc_threads) : ""));
       Job job = image.build_job(site, options_, *item_.source, wheels_of(needs_), budget);
-      job.source = workshop_.snapshot(*item_.source);
+      job.source = source;
       job.output = scratch_.path() / "output";
       try {
         return site.run(job, journal_);
@@ -222,8 +222,7 @@ class TargetBuild {
     if (file.extension() != ".whl") return {"verify", "skipped", "an sdist makes no promise about binaries"};
     journal_.begin("verify");
     model::Check result{"verify", "passed", "the contents match the name"};
-    if (const model::Tuple& row = item_.target.values; !row.get("sm").empty() && row.get("cuda") != "cpu")
-      result.detail += ", with native code for sm " + row.get("sm");
+    if (!item_.plan.sm.empty()) result.detail += ", with native code for sm " + join(item_.plan.sm, ";");
     Strings errors;
     std::string text;
     for (const Diagnostic& finding : findings_on(file)) {
@@ -250,13 +249,13 @@ class TargetBuild {
 
   model::Manifest build(Site& site, const std::string& base, const std::string& inputs) {
     check_free_space();
-    workshop_.snapshot(*item_.source);
+    const fs::path source = workshop_.snapshot(*item_.source);
     journal_.begin("image");
     const Machine& machine = site.machine(journal_);
     const int rows = sharing_.on_measured(machine);
     BuilderImage image = prepare_image(item_.plan, site, journal_);
     Budget budget = budget_for(item_, machine, rows, sharing_.neighbours, workshop_, options_);
-    const Json built = compile(site, image, budget);
+    const Json built = compile(site, source, image, budget);
     const int hits = built.at("cache_hits");
     const int misses = built.at("cache_misses");
     if (misses > 0)

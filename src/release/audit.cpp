@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/wheel_name.hpp"
 #include "tebuild/release/built.hpp"
 #include "tebuild/release/check.hpp"
 #include "tebuild/release/destination.hpp"
@@ -17,7 +18,7 @@ namespace {
 /// "2.16.0" of "name-2.16.0+cu13-cp312-….whl" or "name-2.16.0.tar.gz".
 std::string version_in_asset(const std::string& name) {
   const Strings parts = split(replace_all(name, ".tar.gz", ""), '-');
-  return parts.size() < 2 ? "" : parts[1].substr(0, parts[1].find('+'));
+  return parts.size() < 2 ? "" : model::public_version(parts[1]);
 }
 
 /// The checkout may have moved on since the release, so it counts only where it spells the tag's number.

@@ -29,10 +29,10 @@ Diagnostic missing_target(const model::Target& target, const fs::path& folder, b
 /// The asset name that today's release file gives to what the build found.
 std::string asset_name_today(const model::Project& project, const Built& built) {
   model::Variables values = model::placeholders(project, built.target);
-  if (built.target.recipe->package.empty()) values["package"] = built.manifest.package;
-  for (const auto& [key, value] : built.manifest.names) {
-    if (key != "package" || built.target.recipe->package.empty()) values[key] = value;
-  }
+  model::Variables found = built.manifest.names;
+  found.emplace("package", built.manifest.package);
+  if (!built.target.recipe->package.empty()) found.erase("package");
+  for (const auto& [key, value] : found) values[key] = value;
   values["version"] = built.manifest.version;
   return model::asset_name(built.target, values);
 }

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/wheel_name.hpp"
 #include "tebuild/release/built.hpp"
 #include "tebuild/release/findings.hpp"
 #include "tebuild/release/tag.hpp"
@@ -55,8 +56,8 @@ bool lists_version(const std::string& pip_output, const std::string& wanted) {
   for (const std::string& line : split(pip_output, '\n')) {
     if (!line.starts_with(label)) continue;
     for (const std::string& listed : split(line.substr(label.size()), ',')) {
-      const std::string version(trim(listed.substr(0, listed.find('+'))));
-      if (wanted.empty() || is_same_number(version, wanted.substr(0, wanted.find('+')))) return true;
+      const std::string version(trim(model::public_version(listed)));
+      if (wanted.empty() || is_same_number(version, model::public_version(wanted))) return true;
     }
   }
   return false;

@@ -39,7 +39,7 @@ void note_in_records(const Transfer& transfer, const model::Manifest& manifest, 
 Strings gpus_only_in(const model::Manifest& one, const model::Manifest& other) {
   const auto gpus_of = [](model::Variables row) { return split(row["sm"], ';'); };
   Strings gpus = gpus_of(one.row);
-  std::erase_if(gpus, [&](const std::string& sm) { return contains(gpus_of(other.row), sm); });
+  for (const std::string& sm : gpus_of(other.row)) std::erase(gpus, sm);
   return gpus;
 }
 

@@ -63,7 +63,9 @@ def out(tmp_path_factory):
 def test_transformer_engine(podman, out, arch):
     selection = [*transformer_engine(arch), "--out", out]
     outcome = build(podman, *selection)
-    assert f"transformer_engine.pytorch on {arch}" in outcome["manifest"]["checks"][1]["detail"]
+    assert (
+        f"imported torch, transformer_engine.pytorch on {arch}" in outcome["manifest"]["checks"][1]["detail"]
+    )
     assert_named_as_setup_asks(podman, selection, outcome)
 
 
