@@ -147,11 +147,18 @@ const Symptom* symptom_in(std::string_view line, Activity activity) {
   return first_word.ends_with("Error:") || first_word.ends_with("Exception:") ? &python_exception : best;
 }
 
+/// The requirement of which uv says "Failed to build `NAME==VERSION`".
+std::string unbuilt_sdist_in(std::string_view line) {
+  const Strings pieces = contains(line, "Failed to ") ? split(line, '`') : Strings();
+  return pieces.size() >= 3 && pieces[0].ends_with(" build ") ? pieces[1] : "";
+}
+
 struct Diagnosis {
   const Symptom* symptom = nullptr;
   std::string headline;  // the first real error
   std::string excerpt;   // that line in its context, or else the output's end
   std::string key;       // what that context asks of the release file
+  std::string unbuilt_sdist;
 
   Cause cause() const { return symptom == nullptr ? Cause::build : symptom->cause; }
 };
@@ -177,11 +184,15 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
       }
       continue;
     }
+    if (activity == Activity::download && found.unbuilt_sdist.empty())
+      found.unbuilt_sdist = unbuilt_sdist_in(line);
     const Symptom* symptom = symptom_in(line, activity);
     const std::string shown =
         line.size() > longest_shown_line ? line.substr(0, longest_shown_line) + " ..." : line;
     if (symptom != nullptr && (found.symptom == nullptr || symptom->rank < found.symptom->rank)) {
-      found = {symptom, std::string(trim(shown)), last_lines(recent, lines_before)};
+      found.symptom = symptom;
+      found.headline = trim(shown);
+      found.excerpt = last_lines(recent, lines_before);
       still_wanted = lines_after + 1;
     }
     if (still_wanted > 0) {
@@ -220,8 +231,15 @@ Failure failure_from(Cause cause, std::string message, std::string fix, const Di
     fix =
         "an emulated container needs qemu in binfmt_misc: sudo apt-get install qemu-user-static "
         "binfmt-support";
+  const std::string sdist = cause == Cause::packages ? found.unbuilt_sdist : "";
+  if (!sdist.empty()) {
+    message += fmt::format(", as {} has no wheel for this row, and its sdist does not build", sdist);
+    fix = "require a version that has a wheel, or name an index that has one in PIP_EXTRA_INDEX_URL";
+  }
   if (!found.headline.empty()) message += ": " + found.headline;
-  return {cause, message, fix, found.excerpt};
+  Failure failure(cause, message, fix, found.excerpt);
+  failure.unbuilt_sdist = sdist;
+  return failure;
 }
 
 }  // namespace

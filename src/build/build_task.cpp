@@ -86,7 +86,7 @@ environment::Parallelism what_fits(const Plan& plan, const StepContext& context)
   // Rows that run together share their job slots, so the one that needs most memory sets the number.
   for (const std::filesystem::path& other : context.neighbours) {
     const int most = choose_parallelism(machine, read_history(other), 1, rows).jobs;
-    if (chosen.jobs * chosen.nvcc_threads > most) chosen = {most, 1};
+    if (chosen.compilers() > most) chosen = {most, 1};
   }
   return chosen;
 }
@@ -139,7 +139,7 @@ void with_retries(Artifact& artifact, environment::Parallelism& parallelism, con
     try {
       return attempt();
     } catch (const agent::Failure& failure) {
-      const int compilers = parallelism.jobs * parallelism.nvcc_threads;
+      const int compilers = parallelism.compilers();
       Plan& plan = artifact.plan;
       const bool may_add = !context.run.options.locked && plan.image_inputs.more_requirements.empty();
       if (failure.cause() == agent::Cause::memory && compilers > 1) {

@@ -94,7 +94,7 @@ class SliceBuilder {
     agent::SliceResult result;
     with_retries(artifact_, parallelism_, context_, [&] {
       context_.log.begin(step);
-      context_.log.expect(seconds_of(request), parallelism_.jobs * parallelism_.nvcc_threads);
+      context_.log.expect(seconds_of(request), parallelism_.compilers());
       BuildTask task = build_task(artifact_, parallelism_, context_);
       request.build = std::move(task.request);
       request.lacks_needs = lacks_needs(context_);

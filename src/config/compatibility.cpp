@@ -27,9 +27,9 @@ const Node* node_from_json(const nlohmann::json& json, std::deque<Node>& nodes) 
 
 void add_versions(Strings& versions, const Strings& more) {
   for (const std::string& version : more) {
-    if (!contains(versions, version)) versions.push_back(version);
+    if (!contains(versions, version))
+      versions.insert(std::ranges::upper_bound(versions, version, model::numbers_less), version);
   }
-  std::stable_sort(versions.begin(), versions.end(), model::numbers_less);
 }
 
 Strings read_versions(NodeReader& reader, std::string_view key, const Node& node) {

@@ -94,6 +94,15 @@ agent::Sandbox BuildHost::prepare_download(agent::Download& request, agent::Task
   return sandbox;
 }
 
+agent::InstallResult BuildHost::install_with_compiler(agent::InstallRequest request, agent::TaskLog& log) {
+  agent::Sandbox sandbox = prepare_download(request, log);
+  const Layer compiler{"compiler", toolkit().layers.at("native_compiler")};
+  sandbox.container.image = images_->stack({installer_layer(), compiler}, engine_.arch(), log);
+  agent::InstallResult result;
+  retry_downloads(download_tries, log, [&] { result = runner_->run(request, sandbox, log); });
+  return result;
+}
+
 void BuildHost::retry_downloads(int tries, agent::TaskLog& log, const std::function<void()>& attempt) {
   for (int tried = 1;; ++tried) {
     try {

@@ -77,7 +77,23 @@ agent::InstallResult install_parts(const std::vector<Part>& parts, const ImageIn
   // The installer's container has no program of a row's own image.
   request.target.python_program = python_in(packages, PartRole::python);
   request.spare_size = spare_disk;
-  return host.download(request, log);
+  try {
+    return host.download(request, log);
+  } catch (const agent::Failure& failure) {
+    if (failure.unbuilt_sdist.empty()) throw;
+    if (inputs.arch != inputs.engine_arch) {
+      throw agent::Failure(
+          failure.cause(), failure.what(),
+          fmt::format(
+              "tebuild compiles a requirement only on its own arch: give --remote an {} engine, or name "
+              "an index that has its wheel in PIP_EXTRA_INDEX_URL",
+              inputs.arch),
+          failure.excerpt);
+    }
+    log.progress(
+        fmt::format("compiling {}, which has no wheel for this row", printable(failure.unbuilt_sdist)));
+  }
+  return host.install_with_compiler(request, log);
 }
 
 agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packages, BuildHost& host,

@@ -24,6 +24,17 @@ constexpr double most_automatic_slices = 64;
 /// The wrapper's own work for a file, which is not in its cost.
 constexpr double wrapper_seconds = 0.2;
 
+/// On one machine with `jobs` compilers at once.
+double seconds_to_compile(const FileCosts& files, int jobs) {
+  double total = 0;
+  double longest = 0;
+  for (const FileCost& file : files) {
+    total += file.seconds;
+    longest = std::max(longest, file.seconds);
+  }
+  return std::max(total / std::max(jobs, 1), longest);
+}
+
 }  // namespace
 
 double CostRecord::total_seconds() const {
@@ -93,16 +104,6 @@ std::vector<FileCosts> deal(std::vector<agent::Compile> compiles, int slices) {
         {compiles[i].name, compiles[i].source});
   }
   return shares;
-}
-
-double seconds_to_compile(const FileCosts& files, int jobs) {
-  double total = 0;
-  double longest = 0;
-  for (const FileCost& file : files) {
-    total += file.seconds;
-    longest = std::max(longest, file.seconds);
-  }
-  return std::max(total / std::max(jobs, 1), longest);
 }
 
 double longest_job_seconds(const CostRecord& record, int slices) {

@@ -88,9 +88,7 @@ void check_smoke_tests(const matrix::Expansion& expansion, config::Findings& fin
 
 /// A core with a `when` that never holds is reported by its condition.
 void check_cores_have_rows(const matrix::Expansion& expansion, config::Findings& findings) {
-  const auto has_cuda = [](const model::Target& tuple) {
-    return tuple.values.has("cuda") && tuple.values.get("cuda") != "cpu";
-  };
+  const auto has_cuda = [](const model::Target& tuple) { return !tuple.cuda().empty(); };
   if (expansion.file->has_unread_tuples || std::ranges::any_of(expansion.tuples, has_cuda)) return;
   for (const config::WheelEntry& wheel : expansion.file->wheels) {
     if (wheel.recipe.kind != model::WheelKind::core || wheel.when.node != nullptr) continue;

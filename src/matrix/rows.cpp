@@ -67,12 +67,17 @@ void add_stated(Evaluator& evaluator, const config::Derivation& stated, const mo
 std::string row_json(const model::Tuple& row) {
   using Json = nlohmann::ordered_json;
   Json object = Json::object();
-  object.get_ref<Json::object_t&>().reserve(row.entries().size());
+  auto& members = object.get_ref<Json::object_t&>();
+  members.reserve(row.entries().size());
   for (const auto& [key, value] : row.entries()) {
-    Json& slot =
-        contains(key, ".") ? object[Json::json_pointer("/" + replace_all(key, ".", "/"))] : object[key];
     // In a workflow's `if:` the string "false" would be true.
-    slot = value == "true" || value == "false" ? Json(value == "true") : Json(value);
+    const std::string_view text = value;
+    Json item = text == "true" || text == "false" ? Json(text == "true") : Json(value);
+    if (key.find('.') == std::string::npos) {
+      members.emplace_back(key, std::move(item));  // a tuple's keys are distinct
+    } else {
+      object[Json::json_pointer("/" + replace_all(key, ".", "/"))] = std::move(item);
+    }
   }
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

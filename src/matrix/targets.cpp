@@ -128,7 +128,7 @@ class TargetMaker {
     std::map<std::string, Members> groups;
     for (std::uint32_t i = 0; i < expansion_.tuples.size(); ++i) {
       const Tuple& tuple = expansion_.tuples[i].values;
-      if (!tuple.has("cuda") || tuple.get("cuda") == "cpu" || !evaluator_.holds(wheel.when, tuple)) continue;
+      if (expansion_.tuples[i].cuda().empty() || !evaluator_.holds(wheel.when, tuple)) continue;
       core_of[i] = model::core_id(wheel.recipe.name, tuple);
       if (!groups.contains(core_of[i])) order.push_back(core_of[i]);
       groups[core_of[i]].push_back(i);

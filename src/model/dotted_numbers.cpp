@@ -5,11 +5,15 @@
 namespace tebuild::model {
 namespace {
 
-constexpr std::string_view version_digits = "0123456789";
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+std::size_t leading_digits(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::find_if_not(text, is_digit) - text.begin());
+}
 
 /// Removes the first number and its dot, and returns it without leading zeros. A suffix ends the version.
 std::string_view take_number(std::string_view& version) {
-  const std::size_t end = std::min(version.find_first_not_of(version_digits), version.size());
+  const std::size_t end = leading_digits(version);
   std::string_view number = version.substr(0, end);
   version = end < version.size() && version[end] == '.' ? version.substr(end + 1) : std::string_view();
   number.remove_prefix(std::min(number.find_first_not_of('0'), number.size()));
@@ -18,9 +22,7 @@ std::string_view take_number(std::string_view& version) {
 
 }  // namespace
 
-bool is_number(std::string_view text) {
-  return !text.empty() && std::all_of(text.begin(), text.end(), [](char c) { return c >= '0' && c <= '9'; });
-}
+bool is_number(std::string_view text) { return !text.empty() && leading_digits(text) == text.size(); }
 
 bool is_dotted_number(std::string_view text) {
   for (std::size_t dot = text.find('.'); dot != std::string_view::npos; dot = text.find('.')) {
@@ -49,7 +51,7 @@ bool has_version_prefix(std::string_view version, std::string_view prefix) {
 std::string leading_numbers(std::string_view version, int count) {
   std::size_t end = 0;
   for (std::size_t start = 0; count > 0 && start < version.size(); --count, start = end + 1) {
-    const std::size_t next = std::min(version.find_first_not_of(version_digits, start), version.size());
+    const std::size_t next = start + leading_digits(version.substr(start));
     if (next == start) break;
     end = next;
     if (end < version.size() && version[end] != '.') break;

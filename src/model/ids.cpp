@@ -29,7 +29,7 @@ std::string id_digest(const std::vector<const Tuple::Entry*>& entries) {
 }
 
 /// One part of an id. For a readable entry, no other readable entry gives the same part.
-std::string id_part(const std::string& key, const std::string& value) {
+std::string id_part(std::string_view key, const std::string& value) {
   if (key == "python") return "py" + value;
   if (key == "cuda") return value == "cpu" ? value : "cu" + value;
   if (key == "arch") return value;
@@ -37,13 +37,15 @@ std::string id_part(const std::string& key, const std::string& value) {
   if (key == "sm") return "sm" + replace_all(replace_all(value, ";", "_"), "+PTX", "ptx");
   if (key == "image") return value.substr(value.rfind('/') + 1);
   const bool taken = key == "py" || key == "cu" || key == "abi" || key == "x" || key == "aarch";
-  return key + (is_number(value.substr(0, 1)) && is_id_letter(key.back()) && !taken ? "" : ".") + value;
+  std::string part(key);
+  if (!is_number(std::string_view(value).substr(0, 1)) || !is_id_letter(key.back()) || taken) part += '.';
+  return part += value;
 }
 
-bool is_readable(const std::string& key, const std::string& value) {
+bool is_readable(std::string_view key, std::string_view value) {
   if (key == "sm" || key == "cxx11_abi") return true;
-  return key != "image" && std::all_of(key.begin(), key.end(), is_id_letter) && !value.empty() &&
-         !value.ends_with('.') && std::all_of(value.begin(), value.end(), is_id_character);
+  return key != "image" && std::ranges::all_of(key, is_id_letter) && !value.empty() &&
+         !value.ends_with('.') && std::ranges::all_of(value, is_id_character);
 }
 
 }  // namespace
@@ -59,6 +61,10 @@ std::string row_id(const Tuple& values) {
     return left.first != right.first ? left.first < right.first : left.second->first < right.second->first;
   });
   std::string id;
+  const auto append = [&](const std::string& part) {
+    if (!id.empty()) id += '-';
+    id += part;
+  };
   std::vector<const Tuple::Entry*> digested;
   for (const auto& [rank, entry] : ranked) {
     std::string part = id_part(entry->first, entry->second);
@@ -69,9 +75,9 @@ std::string row_id(const Tuple& values) {
       part = lowercase(part);
       std::replace_if(part.begin(), part.end(), std::not_fn(is_id_character), '_');
     }
-    id.append(id.empty() ? "" : "-").append(part);
+    append(part);
   }
-  if (!digested.empty() || id.empty()) id.append(id.empty() ? "" : "-").append(id_digest(digested));
+  if (!digested.empty() || id.empty()) append(id_digest(digested));
   return id;
 }
 

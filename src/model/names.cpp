@@ -25,18 +25,17 @@ std::string installable_name_of(const Recipe& recipe, const Variables& values) {
 
 }  // namespace
 
-std::string asset_name(const Target& target, const Variables& values) {
+std::string asset_name(const Target& target, Variables values) {
   if (!target.recipe) {
     throw Error(ExitCode::failed,
                 fmt::format("{} has no file name, as the release file has no `wheels:`", target.id),
                 "describe the project's wheels under `wheels:`");
   }
   const Recipe& recipe = *target.recipe;
-  Variables all = values;
-  const std::string arch = all.try_emplace("arch", "x86_64").first->second;
+  const std::string arch = values.try_emplace("arch", "x86_64").first->second;
   const std::string system = recipe.kind == WheelKind::core ? "manylinux_" + recipe.manylinux : "linux";
-  all.try_emplace("platform_tag", target.is_companion() ? "any" : system + "_" + arch);
-  return recipe.asset.empty() ? installable_name_of(recipe, all) : expand(recipe.asset, all);
+  values.try_emplace("platform_tag", target.is_companion() ? "any" : system + "_" + arch);
+  return recipe.asset.empty() ? installable_name_of(recipe, values) : expand(recipe.asset, values);
 }
 
 std::string predicted_asset(const Project& project, const Target& target) {
@@ -53,7 +52,7 @@ std::string predicted_asset(const Project& project, const Target& target) {
       return std::string();
     };
     expand_with(target.recipe->asset + " " + target.recipe->local_version, fill_in);
-    return asset_name(target, values);
+    return asset_name(target, std::move(values));
   } catch (const Error&) {
     return "<" + target.id + ">";  // an unknown filter, which was reported when the file was read
   }

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 from support import tebuild
+from support.binary_projects import binary_project, link_stubs, module
 from support.engines import HOST
-from support.projects import checks_of, only, tiny_project, wheels_in
+from support.projects import checks_of, only, tiny_project, wheels_in, write_release_file
 from support.shipping import (
     auditwheel_report,
     libpng_project,
@@ -82,3 +83,15 @@ def test_a_library_that_cannot_be_found_names_the_keys(podman, tmp_path):
     refused = refusal(podman, file, tmp_path / "out")
     assert "libgone.so.1" in refused and "`libraries`" in refused
     assert len(list(tmp_path.glob("out/*/rejected/*.whl"))) == 1
+
+
+def test_a_link_to_libpython_is_removed(podman, tmp_path):
+    linked = module("native", flags=["-l:libpython3.12.so.1.0"])
+    binaries = {**link_stubs("libpython3.12.so.1.0"), "tiny/native.so": linked}
+    binary_project(tmp_path, "tiny", binaries, "from . import native")
+    outcome = only(
+        podman.wheel(write_release_file(tmp_path, wheel={"bundle": True}), "--out", tmp_path / "out")
+    )
+    assert checks_of(outcome) == {"verify": "passed", "smoke-test": "passed"}
+    dynamic = readelf(member_ending(outcome["file"], "native.so"), tmp_path, "--dynamic")
+    assert "libc.so.6" in dynamic and "libpython" not in dynamic

@@ -1,14 +1,8 @@
 """The row's `sm` reaches the build systems that take too long for CI."""
 
-import json
-
-from support.projects import MODULE, checks_of, only, write_files, write_release_file
+from support.projects import MODULE, checks_of, only, sass_of, write_files, write_release_file
 
 KERNEL = '__global__ void fill(int* x) { *x = 42; }\nextern "C" void run(int* x) { fill<<<1, 1>>>(x); }\n'
-
-
-def sass_of(podman, outcome):
-    return json.loads(podman.tebuild("inspect", "--json", outcome["file"]).stdout)["sass"]
 
 
 def test_meson_builds_for_the_rows_gpu_and_finds_the_runtime(podman, tmp_path):
@@ -27,7 +21,7 @@ def test_meson_builds_for_the_rows_gpu_and_finds_the_runtime(podman, tmp_path):
     write_files(tmp_path / "project", files)
     file = write_release_file(tmp_path / "project", {"cuda": "13.0", "sm": "100"})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
-    assert sass_of(podman, outcome) == ["sm_100"] and checks_of(outcome)["smoke-test"] == "passed"
+    assert sass_of(outcome) == ["sm_100"] and checks_of(outcome)["smoke-test"] == "passed"
 
 
 TORCH_SETUP = """
@@ -44,4 +38,4 @@ def test_torch_builds_for_a_family_target(podman, tmp_path):
     row = {"cuda": "13.0", "torch": "2.11.0", "sm": "90;100f"}
     file = write_release_file(tmp_path / "project", row, {"test": {}})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out", "--no-smoke-test"))
-    assert sorted(sass_of(podman, outcome)) == ["sm_100f", "sm_90"]
+    assert sorted(sass_of(outcome)) == ["sm_100f", "sm_90"]

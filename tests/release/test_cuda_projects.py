@@ -1,10 +1,9 @@
 """Small CUDA projects that take too long for CI: cross builds, and one that ignores the row's GPU."""
 
-import json
 from pathlib import Path
 
 from support.engines import FOREIGN, HOST
-from support.projects import MODULE, only, wheels_in, write_files, write_release_file
+from support.projects import MODULE, only, sass_of, wheels_in, write_files, write_release_file
 
 KERNEL = '__global__ void fill(int* x) { *x = 42; }\nextern "C" void launch(int* x) { fill<<<1, 1>>>(x); }\n'
 CUDA_ROW = {"cuda": "13.0", "sm": "100"}
@@ -33,7 +32,7 @@ def test_scikit_build_core_cross_builds_with_forced_gpu_targets(podman, tmp_path
     file = write_release_file(tmp_path / "project", {**CUDA_ROW, "arch": FOREIGN}, {"force_gencode": True})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
     assert Path(outcome["file"]).name == f"tiny-1.0-cp312-cp312-linux_{FOREIGN}.whl"
-    sass = json.loads(podman.tebuild("inspect", "--json", outcome["file"]).stdout)["sass"]
+    sass = sass_of(outcome)
     assert "sm_100" in sass and "sm_80" not in sass
     assert "under qemu, with a driver stub" in outcome["manifest"]["checks"][1]["detail"]
 
@@ -56,7 +55,7 @@ def cuda_extension(folder, arch, flags):
 
 def test_a_cuda_extension_cross_builds_for_the_rows_gpu(podman, tmp_path):
     outcome = only(podman.wheel(cuda_extension(tmp_path / "project", FOREIGN, []), "--out", tmp_path / "out"))
-    assert json.loads(podman.tebuild("inspect", "--json", outcome["file"]).stdout)["sass"] == ["sm_100"]
+    assert sass_of(outcome) == ["sm_100"]
 
 
 def test_a_project_that_ignores_the_rows_gpu_fails_verification(podman, tmp_path):

@@ -2,13 +2,15 @@
 
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 from support import ROOT, engines
 from support.emulation import registered_qemu
 from support.engines import FOREIGN, HOST
-from support.projects import checks_of, only
+from support.projects import checks_of, only, tiny_project, write_files
 from support.real_projects import EXAMPLE
+from support.static_site import serve_folder
 
 NATIVE = ["--only=cuda=13", f"--only=arch={HOST}"]
 
@@ -69,3 +71,22 @@ def test_two_locked_builds_are_identical(podman, tmp_path):
 
 def test_the_unit_tests_pass_on_the_other_arch():
     subprocess.run([ROOT / "scripts/test-cross", FOREIGN], check=True)
+
+
+def test_a_requirement_with_only_an_sdist_is_compiled_on_its_own_arch(podman, tmp_path):
+    version = f"1.{time.time_ns()}"  # which no earlier run has left in the engine's volumes
+    setup = f"from setuptools import *\nsetup(name='only_sdist', version='{version}', ext_modules=[Extension('only_sdist', ['a.c'])])"
+    write_files(tmp_path / "sdist" / f"only_sdist-{version}", {"setup.py": setup, "a.c": "int answer = 42;"})
+    shutil.make_archive(tmp_path / "index/only-sdist" / f"only_sdist-{version}", "gztar", tmp_path / "sdist")
+    prelude = "import ctypes, importlib.util\nassert ctypes.CDLL(importlib.util.find_spec('only_sdist').origin).answer"
+    wheel = {"build_requires": [f"only_sdist=={version}"]}
+    with serve_folder(tmp_path / "index") as index:
+
+        def build(arch, code):
+            file = tiny_project(tmp_path / arch, prelude=prelude, row={"arch": arch}, wheel=wheel)
+            env = {"PIP_EXTRA_INDEX_URL": index.url}
+            return podman.tebuild("wheel", file, "--out", tmp_path / "out", env=env, code=code).stderr
+
+        refused = build(FOREIGN, 1)
+        assert f"only-sdist=={version} has no wheel" in refused and "--remote" in refused
+        assert f"compiling only-sdist=={version}" in build(HOST, 0)

@@ -9,7 +9,7 @@ import yaml
 from support import tebuild
 from support.engines import HOST, STATE
 from support.github_server import GitHub
-from support.projects import checks_of, only, wheels_in
+from support.projects import checks_of, only, sass_of, wheels_in
 from support.real_projects import (
     TRANSFORMER_ENGINE_VERSION,
     for_sm_100,
@@ -98,7 +98,7 @@ def test_transformer_engines_installer_finds_the_published_asset(podman, out):
 def test_projects_with_kernels(podman, tmp_path, name, arch):
     selection = [*for_sm_100(name, arch), "--out", tmp_path]
     outcome = build(podman, *selection)
-    assert json.loads(tebuild("inspect", "--json", outcome["file"]).stdout)["sass"] == ["sm_100"]
+    assert sass_of(outcome) == ["sm_100"]
     assert_named_as_setup_asks(podman, selection, outcome)
 
 

@@ -108,10 +108,8 @@ def test_pip_installs_the_example_by_name_on_an_old_debian(shipped_example, old_
     python = only(podman.wheel(*selection, "--dry-run"))["parts"]["python"]["path"]
     printed = podman.call(
         *["run", "--rm", "--network=none", f"--env=PYTHON={python}/bin/python3"],
-        *[
-            "--ulimit=nofile=1024:1024",
-            "--ulimit=nproc=1024:1024",
-        ],  # Podman's own may be above this machine's
+        # Podman's own limits may be above this machine's.
+        *["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"],
         *["--volume=tebuild-packages:/opt/tebuild/packages:ro", f"--volume={tmp_path}:/given:ro"],
         *[old_debian, "sh", "-c", INSTALL_AND_IMPORT],
     )

@@ -5,6 +5,7 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+from . import tebuild
 from .engines import HOST
 
 MODULE = """
@@ -84,3 +85,7 @@ def only(outcomes):
 
 def checks_of(outcome):
     return {check["name"]: check["result"] for check in outcome["manifest"]["checks"]}
+
+
+def sass_of(outcome):
+    return json.loads(tebuild("inspect", "--json", outcome["file"]).stdout)["sass"]

@@ -24,6 +24,7 @@ def repair_wheel(request: BuildRequest, file: Path, scratch: Path, result: Repai
         binaries.strip_all(wheel, found)
     bundled: dict[str, Path] = {}
     if wanted["relink"]:
+        binaries.unlink_libpython(wheel, found)
         of_needed_wheels = {
             name: folder for each in given_wheels() for name, folder in libraries_in(each).items()
         }

@@ -16,6 +16,7 @@ from ..protocol import run
 from .archive import Wheel, installed_path
 
 MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64"}
+LIBPYTHON = "libpython3"
 ORIGIN = ("$ORIGIN", "${ORIGIN}")
 
 
@@ -27,6 +28,7 @@ class Binary:
     file: Path
     needed: list[str]
     rpath: list[str]
+    is_program: bool
     has_symbol_table: bool
     has_debug_data: bool
 
@@ -40,6 +42,7 @@ def read_binary(name: str, file: Path, arch: str) -> Binary | None:
             sections = [section.name for section in elf.iter_sections()]
             dynamic = [segment for segment in elf.iter_segments() if isinstance(segment, DynamicSegment)]
             tags: list[Any] = [tag for segment in dynamic for tag in segment.iter_tags()]
+            is_program = elf["e_type"] == "ET_EXEC" or any(elf.iter_segments("PT_INTERP"))
         except ELFError:
             return None  # `verify` says what is wrong with it
     search_path = {tag["d_tag"]: tag for tag in tags}
@@ -50,6 +53,7 @@ def read_binary(name: str, file: Path, arch: str) -> Binary | None:
         file,
         needed=[tag.needed for tag in tags if tag["d_tag"] == "DT_NEEDED"],
         rpath=rpath.split(":") if rpath else [],
+        is_program=is_program,
         has_symbol_table=".symtab" in sections,
         has_debug_data=any(section.startswith((".debug_", ".zdebug_")) for section in sections),
     )
@@ -73,6 +77,20 @@ def strip_all(wheel: Wheel, binaries: list[Binary]) -> None:
         if name.endswith(".a") and wheel.start_of(name) == b"!<arch>\n":
             wheel.unpack(name)
             strip(wheel, name, "--strip-debug")
+
+
+def unlink_libpython(wheel: Wheel, binaries: list[Binary]) -> None:
+    """The Python that imports a module has its symbols. A wheel with a program may embed a Python instead."""
+    if any(each.is_program or each.file.name.startswith(LIBPYTHON) for each in binaries):
+        return
+    for binary in binaries:
+        for library in [name for name in binary.needed if name.startswith(LIBPYTHON)]:
+            run(
+                ["patchelf", "--remove-needed", library, binary.file],
+                f"unlinking {library} from {binary.name}",
+            )
+            binary.needed.remove(library)
+            wheel.changed.add(binary.name)
 
 
 def folders_with(library: str, own: list[Binary], others: dict[str, str]) -> list[str]:

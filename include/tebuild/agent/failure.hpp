@@ -38,6 +38,7 @@ class Failure : public Error {
   Cause cause() const { return cause_; }
 
   Strings missing_requirements;
+  std::string unbuilt_sdist;  // a requirement that has no wheel, and did not build
 
  private:
   Cause cause_;

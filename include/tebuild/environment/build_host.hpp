@@ -41,7 +41,7 @@ class BuildHost {
   /// The clients retry single requests; the further tries here are for a download that breaks off.
   template <typename Request>
   typename Request::Result download(Request request, agent::TaskLog& log,
-                                    const std::filesystem::path& output = {}, int tries = 3) {
+                                    const std::filesystem::path& output = {}, int tries = download_tries) {
     agent::Sandbox sandbox = prepare_download(request, log);
     sandbox.output = output;
     typename Request::Result result;
@@ -49,7 +49,12 @@ class BuildHost {
     return result;
   }
 
+  /// Installs parts with a C++ compiler at hand, for a requirement that has only an sdist.
+  agent::InstallResult install_with_compiler(agent::InstallRequest request, agent::TaskLog& log);
+
  private:
+  static constexpr int download_tries = 3;
+
   agent::Sandbox installer_sandbox(agent::TaskLog& log);
   agent::Sandbox prepare_download(agent::Download& request, agent::TaskLog& log);
   void retry_downloads(int tries, agent::TaskLog& log, const std::function<void()>& attempt);

@@ -44,8 +44,6 @@ CostRecord costs_of(const std::vector<agent::Compile>& compiles, double fixed_se
 std::vector<FileCosts> balance(FileCosts files, int slices);
 /// For files that have no cost yet. The slices' counts differ by one at most.
 std::vector<FileCosts> deal(std::vector<agent::Compile> compiles, int slices);
-/// How long the files take on one machine with `jobs` compilers at once.
-double seconds_to_compile(const FileCosts& files, int jobs);
 /// A build from an empty cache, on machines like the record's: in one job, or the slowest slice.
 double longest_job_seconds(const CostRecord& record, int slices);
 /// With the job that follows the slices.

@@ -17,6 +17,8 @@ struct CompileHistory {
 struct Parallelism {
   int jobs = 1;
   int nvcc_threads = 1;
+
+  int compilers() const { return jobs * nvcc_threads; }
 };
 
 int rows_at_once(const agent::Machine& machine);

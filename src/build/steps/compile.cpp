@@ -14,7 +14,7 @@ agent::BuildResult run_backend(const Artifact& artifact, const environment::Para
   const bool has_nvcc = artifact.plan.packages.find(environment::PartRole::cuda) != nullptr;
   context.log.begin("build");
   context.log.expect(recorded_costs(artifact.plan, context.run.options).total_seconds(),
-                     parallelism.jobs * parallelism.nvcc_threads);
+                     parallelism.compilers());
   context.log.progress(
       fmt::format("{}, {} job(s){}", artifact.plan.image_inputs.method, parallelism.jobs,
                   has_nvcc ? fmt::format(" of {} nvcc thread(s)", parallelism.nvcc_threads) : ""));
@@ -51,8 +51,7 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   agent::BuildResult built;
   with_retries(artifact, parallelism, context, [&] { built = run_backend(artifact, parallelism, context); });
   artifact.compiles = read_compiles(context.scratch / "output");
-  artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds,
-                                         parallelism.jobs * parallelism.nvcc_threads);
+  artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
   if (!artifact.compiles.empty()) {
     environment::write_costs(environment::costs_file(context.run.hosts.cache().path(),
                                                      artifact.plan.inputs.project, artifact.plan.target()),

@@ -97,7 +97,8 @@ void check_libpython(const Binary& one, Subject& wheel) {
     if (!soname.starts_with("libpython3") || wheel.scan.libraries().contains(soname)) continue;
     wheel.report_loading(wheel.expected.has_image ? Severity::warning : Severity::error, "libpython",
                          fmt::format("{} needs {}, which many Pythons do not have", one.path, soname),
-                         "do not link a module to libpython: in CMake, use Python::Module",
+                         "do not link a module to libpython (in CMake, use Python::Module), or set `bundle: "
+                         "true`, which removes the link",
                          {soname, one.path});
   }
 }

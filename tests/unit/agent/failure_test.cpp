@@ -26,6 +26,18 @@ TEST(Classify, TheFirstCompilerErrorWinsOverLaterAndVaguerOnes) {
   EXPECT_TRUE(contains(failure.excerpt, "In file included from a.cu"));
 }
 
+TEST(Classify, ARequirementWhoseSdistDoesNotBuildIsNamed) {
+  for (const std::string line :
+       {"error: Failed to build `vec==6.0`", "  × Failed to download and build `vec==6.0`"}) {
+    const Failure failure =
+        failure_of(Activity::download, "+ uv pip install\n" + line + "\nCMake Error: no C compiler\n");
+    EXPECT_EQ(failure.cause(), Cause::packages);
+    EXPECT_EQ(failure.unbuilt_sdist, "vec==6.0");
+    EXPECT_TRUE(contains(failure.what(), "vec==6.0 has no wheel"));
+  }
+  EXPECT_EQ(failure_of(Activity::download, "error: Failed to download `vec==6.0`\n").unbuilt_sdist, "");
+}
+
 TEST(Classify, AFailedBuildNamesTheKeyToAdd) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"k.cu:1:10: fatal error: cublas_v2.h: No such file or directory", "add cublas to `cuda_components`"},
