@@ -9,14 +9,14 @@ import pytest
 from support import ROOT, tebuild
 from support.binary_projects import smoke_test_of
 from support.engines import FOREIGN, HOST, require
-from support.projects import checks_of
+from support.projects import checks_of, only
 from support.shipping import auditwheel_report, requirements_of
 
 FILE = ROOT / "examples/tebuild.yaml"
 MACHINES = {"x86_64": "X86-64", "aarch64": "AArch64"}
 
 
-@pytest.fixture(scope="module", params=["native", "cross"])
+@pytest.fixture(scope="module", params=["native", pytest.param("cross", marks=pytest.mark.release)])
 def built(request, podman, tmp_path_factory):
     if request.param == "native":
         return request.param, HOST, *request.getfixturevalue("example")[1].values()
@@ -101,6 +101,12 @@ def test_the_requirements_follow_from_the_binaries(built):
 def test_verify_accepts_the_set_against_the_file(built):
     _, _, core, extension = built
     tebuild("verify", core["file"], extension["file"], "--file", FILE)
+
+
+def test_the_core_cross_builds_and_loads_under_qemu(podman, tmp_path):
+    core = only(podman.wheel(FILE, "--id", f"core-cu13-{FOREIGN}", "--out", tmp_path))
+    assert "under qemu" in smoke_test_of(core) and "1 of 1 binaries loaded" in smoke_test_of(core)
+    assert MACHINES[FOREIGN] in run_on_library(core, tmp_path, "readelf", "--file-header")
 
 
 def test_a_needed_core_is_taken_from_out(podman, example):
