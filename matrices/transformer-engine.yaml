@@ -27,7 +27,7 @@ require: # the GB200
 profiles:
   jax:
     tuples:
-      - {python: 3.12, jax: 0.12.1, cuda: 13.0, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9, sm: "75;80;89;90;100;120"}
+      - {python: 3.12, jax: 0.12.1, cuda: 13.0, arch: [x86_64, aarch64], cudnn: 9, sm: "75;80;89;90;100;120"}
     wheels: [jax]
 
 wheels:
@@ -81,6 +81,7 @@ wheels:
     checkout_env: *release
     test:
       imports: [transformer_engine.jax]
+      env: {LD_LIBRARY_PATH: /opt/tebuild/site/nvidia/nccl/lib} # the core does not look for pip's NCCL
 
   # An image decides its own CUDA, so no core is built for it, and without a core it cannot be imported.
   ngc: # tebuild: waive no-smoke-test
