@@ -1,13 +1,18 @@
 #include "tebuild/base/sha256.hpp"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
+
+#include <new>
 
 #include "tebuild/base/error.hpp"
 
 namespace tebuild {
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  if (!context_ || EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
+  // After its set-up has run out of memory, OpenSSL would crash in any other call.
+  if (!context_ || OSSL_LIB_CTX_get0_global_default() == nullptr) throw std::bad_alloc();
+  if (EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
     throw Error(ExitCode::environment, "OpenSSL offers no SHA-256", "check OPENSSL_CONF");
   }
 }
