@@ -42,7 +42,7 @@ wheels:
       NVTE_CUDA_ARCHS: "{sm}"
       NVTE_FRAMEWORK: none
       NVTE_BUILD_THREADS_PER_JOB: "{nvcc_threads}"
-      NVTE_CMAKE_BUILD_DIR: /tmp/cmake # random by default, which defeats the compiler cache
+      NVTE_CMAKE_BUILD_DIR: /tmp/cmake # the same in every slice, for the compiler cache
     checkout_env: &release
       NVTE_NO_LOCAL_VERSION: 1
       NVTE_RELEASE_BUILD: 1

@@ -13,6 +13,7 @@ from typing import Literal, cast
 
 import build
 
+from . import temporary_names
 from .interpreter import PYTHON, SITE
 from .protocol import Failure, Refusal
 from .tasks import BuildRequest
@@ -34,7 +35,7 @@ class Backend:
     ) -> None:
         assignments = [f"{name}={value}" for name, value in (extra_environ or {}).items()]
         self.status = subprocess.call(
-            ["env", *assignments, *cmd],
+            ["env", f"{temporary_names.VARIABLE}=1", *assignments, *cmd],
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=self.output,

@@ -21,6 +21,7 @@ from . import (
     linking,
     machine,
     source,
+    temporary_names,
     toolchain,
 )
 from .compiler import placeholders
@@ -61,6 +62,7 @@ def set_up(request: BuildRequest) -> Path:
     OUTPUT.mkdir()
     interpreter.create_venv(request)
     unpack_needed_wheels()
+    temporary_names.install()
     env = toolchain.set_up(request)
     path = [toolchain.BIN, interpreter.PYTHON.parent, cuda_home.HOME / "bin", os.environ["PATH"]]
     # The real cmake, not the Python script that starts it.

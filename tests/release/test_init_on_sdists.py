@@ -66,6 +66,9 @@ def test_torch_scatter(podman, tmp_path):
 
 
 def test_llama_cpp_python(podman, tmp_path):
-    outcome, wheel = build(podman, adopt(podman, tmp_path, "llama-cpp-python", "0.3.38", {"sm": 'sm: "89"'}))
+    """Both edits only save time: one GPU target, and no attention kernels."""
+    switches = 'cmake.define.GGML_CUDA: "ON"\n      cmake.define.GGML_CUDA_FA: "OFF"'
+    edits = {"sm": 'sm: "89"', "cmake.define.GGML_CUDA": switches}
+    outcome, wheel = build(podman, adopt(podman, tmp_path, "llama-cpp-python", "0.3.38", edits))
     assert wheel["sass"] == ["sm_89"]
     assert any("libggml-cuda" in name for name in zipfile.ZipFile(outcome["file"]).namelist())

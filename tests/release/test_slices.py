@@ -15,6 +15,24 @@ from torch.utils.cpp_extension import BuildExtension, CUDAExtension
 setup(name="tiny", version="1.0", cmdclass={"build_ext": BuildExtension},
       ext_modules=[CUDAExtension("tiny", ["module.cpp", "answer.cpp", "kernel.cu", "other.cu"])])
 """
+SCIKIT_BUILD = """
+[build-system]
+requires = ["scikit-build-core"]
+build-backend = "scikit_build_core.build"
+[project]
+name = "tiny"
+version = "1.0"
+"""
+CMAKE_WITH_GENERATED_FILES = """
+cmake_minimum_required(VERSION 3.24)
+project(tiny C)
+configure_file(value.h.in value.h)
+configure_file(place.c.in place.c)
+add_library(tiny SHARED a.c b.c c.c d.c place.c)
+target_include_directories(tiny PRIVATE ${CMAKE_BINARY_DIR})
+target_precompile_headers(tiny PRIVATE <stdio.h>)
+install(TARGETS tiny DESTINATION tiny)
+"""
 MORE_FILES = {f"{name}.c": f'#include "value.h"\nint {name}(void) {{ return VALUE; }}\n' for name in "abcd"}
 
 
@@ -32,6 +50,19 @@ def assert_two_slices_suffice(builds):
 @pytest.mark.parametrize("row", [{"cuda": True}, {"arch": FOREIGN}], ids=["separable-cuda", "cross"])
 def test_make_and_then_cmake(podman, tmp_path, row):
     assert_two_slices_suffice(Builds(podman, project_with_traps(tmp_path / "project", **row), tmp_path))
+
+
+def test_scikit_build_core_in_its_temporary_folder(podman, tmp_path):
+    files = {
+        "pyproject.toml": SCIKIT_BUILD,
+        "CMakeLists.txt": CMAKE_WITH_GENERATED_FILES,
+        "value.h.in": "#define VALUE 1\n",
+        "place.c.in": "const char* place(void) { return __FILE__; }\n",
+        **MORE_FILES,
+    }
+    write_files(tmp_path / "project", files)
+    file = write_release_file(tmp_path / "project", wheel={"test": {}})
+    assert_two_slices_suffice(Builds(podman, file, tmp_path, "--no-smoke-test"))
 
 
 def test_torchs_ninja(podman, tmp_path):
