@@ -131,6 +131,22 @@ def test_code_for_this_cpu_is_reported_by_every_route_but_not_for_a_probe(tmp_pa
     assert reported == [("file.c", "-mcpu=native"), ("forwarded.cu", "-march=native")]
 
 
+def test_strip_leaves_line_tables_out_of_gpu_code_by_every_route(tmp_path):
+    wrapper = Wrapper(tmp_path)
+    wrapper.write({"k.cu": "__global__ void k(int* x) { *x = 1; }\n", "flags": "--generate-line-info"})
+    words = ["nvcc", "-arch=sm_90", "-c", "k.cu"]
+    wrapper.run(*words, "-lineinfo")
+    assert b".debug_line" in wrapper.read("k.o")
+    wrapper.configure(strip=True)
+    wrapper.run(*words, "-lineinfo")
+    assert b".debug_line" not in wrapper.read("k.o")
+    wrapper.run(*words, "-optf", "flags")
+    assert b".debug_line" not in wrapper.read("k.o")
+    wrapper.env["NVCC_APPEND_FLAGS"] = "-lineinfo"
+    wrapper.run(*words)
+    assert b".debug_line" not in wrapper.read("k.o")
+
+
 def test_each_build_system_is_told_the_gpus_in_a_spelling_that_it_takes(tmp_path):
     file = tiny_project(tmp_path, row={"cuda": "13.0", "sm": "80;90a;100f"})
     (plan,) = json.loads(tebuild("wheel", file, "--dry-run", "--json").stdout)["targets"]

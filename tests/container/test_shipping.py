@@ -57,6 +57,16 @@ def test_only_the_projects_own_debug_data_is_left(bundled, tmp_path):
     assert ".debug_" not in readelf(openmp, tmp_path, "--sections")
 
 
+def test_strip_also_reaches_gpu_code(podman, tmp_path):
+    prelude = (
+        'import os; os.system("nvcc -lineinfo -cubin -arch=sm_90 k.cu && grep -c debug_line k.cubin >count")'
+    )
+    files = {"k.cu": "__global__ void k(int* x) { *x = 1; }\n"}
+    wheel = {"strip": True, "after_build": ["grep", "-qx", "0", "count"], "test": {}}
+    file = tiny_project(tmp_path, files, prelude=prelude, row={"cuda": "13.0"}, wheel=wheel)
+    assert only(podman.wheel(file, "--no-smoke-test", "--out", tmp_path / "out"))["result"] == "built"
+
+
 def test_a_wheel_above_max_size_is_explained_and_kept_until_the_next_build(podman, tmp_path):
     out = tmp_path / "out"
     keys = {"strip": True, "env": {"CFLAGS": "-g"}, "test": {}}

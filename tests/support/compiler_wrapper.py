@@ -33,6 +33,7 @@ class Wrapper:
             "sm": [],
             "ptx": [],
             "force_gencode": False,
+            "strip": False,
             "precompile": [],
             "ccache": programs["ccache"],
             "ccache_env": {"CCACHE_DIR": str(folder / "cache")},

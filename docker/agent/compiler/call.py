@@ -102,6 +102,7 @@ NVCC_LONG_NAMES = {
     "--dont-use-profile": "-noprof",
     "--debug": "-g",
     "--device-debug": "-G",
+    "--generate-line-info": "-lineinfo",
     "--verbose": "-v",
     "--dryrun": "-dryrun",
     "--keep": "-keep",

@@ -13,6 +13,7 @@ class Config(NamedTuple):
     sm: list[str]
     ptx: list[str]  # those of `sm` that also get PTX
     force_gencode: bool
+    strip: bool
     precompile: list[str]
 
     ccache: str

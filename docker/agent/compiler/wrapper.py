@@ -33,6 +33,8 @@ def read_call(name: str, words: list[str], config: Config) -> Call:
     call = Call(name, words, os.environ)
     if call.is_nvcc:
         call.remove("-ccbin", "-t", "-target-dir")
+        if config.strip:
+            call.remove("-lineinfo")  # no tool can strip it from a linked library's GPU code
         change = gpu_targets.apply(call, config.sm, config.ptx, config.force_gencode)
         call.add("-ccbin", config.programs["g++"], f"--target-directory={config.cuda_target}")
         if change and call.generates_code() and not call.is_probe():
