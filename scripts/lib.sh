@@ -48,22 +48,32 @@ install_podman() {
   command -v podman >/dev/null || install_packages podman runc uidmap fuse-overlayfs slirp4netns
 }
 
-# Installs all that the tests and linters run, puts it on PATH, and builds tebuild with its unit tests.
-prepare_tests() {
-  local state=${TEBUILD_TEST_STATE:-/var/tmp/tebuild-tests-$(id -u)} targets=(all) nvcc
+# All that the tests and linters run. What is not a Debian package goes into the given folder.
+install_test_tools() {
+  local state=$1
   install_podman
   command -v dockerd >/dev/null || install_packages docker.io
-  install_packages binutils ccache clang-format clang-tidy debian-archive-keyring git git-lfs make mmdebstrap python3-venv \
+  install_packages binutils clang-format clang-tidy debian-archive-keyring git git-lfs make mmdebstrap python3-venv \
     shellcheck time zip "g++-$([ "$(uname -m)" = aarch64 ] && echo x86-64 || echo aarch64)-linux-gnu"
-  mkdir -p "$state"
   if ! cmp --quiet "$root/tests/requirements.txt" "$state/venv/requirements.txt"; then
     /usr/bin/python3 -m venv --clear "$state/venv"
     "$state/venv/bin/pip" install --quiet --no-compile --only-binary :all: --requirement "$root/tests/requirements.txt"
     cp "$root/tests/requirements.txt" "$state/venv/"
   fi
-  nvcc=$(echo "$state"/venv/lib/python3*/site-packages/nvidia/cu13/bin)
-  export PATH=$state/venv/bin:$state/actionlint/bin:$state/docker-registry/usr/bin:$nvcc:$PATH
   [ -x "$state/actionlint/bin/actionlint" ] || "$root/scripts/conda-install" "$state/actionlint" actionlint
   [ -x "$state/docker-registry/usr/bin/docker-registry" ] || unpack_package docker-registry "$state/docker-registry"
+}
+
+# Builds tebuild with its unit tests while the tests' tools download, and puts those on PATH.
+prepare_tests() {
+  local state=${TEBUILD_TEST_STATE:-/var/tmp/tebuild-tests-$(id -u)} targets=(all) nvcc
+  mkdir -p "$state"
+  export PATH=$state/venv/bin:$state/actionlint/bin:$state/docker-registry/usr/bin:$PATH
+  install_build_packages
+  install_packages ccache
+  install_test_tools "$state" &
   CCACHE_DIR=$state/tebuild-ccache CCACHE_BASEDIR=$root build_tebuild -DTEBUILD_WERROR=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+  wait $!
+  nvcc=$(echo "$state"/venv/lib/python3*/site-packages/nvidia/cu13/bin)
+  export PATH=$nvcc:$PATH
 }

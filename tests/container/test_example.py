@@ -1,5 +1,6 @@
 """The example, with the real nvcc and torch: natively, and cross-built for the other arch."""
 
+import json
 import shutil
 import subprocess
 import zipfile
@@ -132,3 +133,9 @@ def test_a_prebuilt_core_is_used_and_not_published(podman, example, tmp_path):
     rebuilt = outcomes[extension["id"]]
     assert checks_of(rebuilt)["smoke-test"] == "skipped"
     assert rebuilt["manifest"]["usage"]["cache_misses"] == "0"
+
+
+def test_image_list_shows_layers_and_parts(podman, example):
+    entries = json.loads(podman.tebuild("image", "list", "--json").stdout)["entries"]
+    assert max(entry["size"] for entry in entries if entry["name"].startswith(f"torch-{HOST}")) > 10**9
+    assert any(entry["name"].startswith("localhost/tebuild-tools:") for entry in entries)

@@ -233,12 +233,6 @@ def test_a_lock_file_holds_a_package_back(podman, tmp_path):
     assert zipfile.is_zipfile(outcome["file"])
 
 
-def test_image_list_shows_layers_and_parts(podman, example):
-    entries = json.loads(podman.tebuild("image", "list", "--json").stdout)["entries"]
-    assert max(entry["size"] for entry in entries if entry["name"].startswith(f"torch-{HOST}")) > 10**9
-    assert any(entry["name"].startswith("localhost/tebuild-tools:") for entry in entries)
-
-
 def test_runners_share_objects_through_remote_storage(podman, tmp_path):
     file = tiny_project(tmp_path / "project", wheel={"test": {}})
     with object_store() as store:
