@@ -22,11 +22,13 @@ def announce(request: SliceRequest) -> float:
     file = toolchain.WRAPPER_STATE / share.FILE_NAME
     file.touch()
     started = file.stat().st_ctime
-    by_source = {name.rpartition(" ")[0]: owner for name, owner in sorted(request["owners"].items())}
+    owners = {name: number for number, names in enumerate(request["shares"], 1) for name in names}
+    by_source = {name.rpartition(" ")[0]: owner for name, owner in sorted(owners.items())}
     ours = share.Share(
         number=request["number"],
         slices=request["count"],
-        owners=by_source | request["owners"],
+        owners=by_source | owners,
+        order=request["shares"][request["number"] - 1] if request["shares"] else [],
         started=started,
         wrapper=toolchain.WRAPPER,
         emulator=[str(toolchain.PLAIN / "qemu")] if request["build"]["emulator"] else [],

@@ -234,7 +234,7 @@ class SliceRequest(TypedDict):
     build: BuildRequest
     number: int
     count: int
-    owners: dict[str, int]
+    shares: list[list[str]]
     lacks_needs: bool
     exports: bool
 

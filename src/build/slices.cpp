@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "tebuild/agent/logged_process.hpp"
 #include "tebuild/build/build_task.hpp"
@@ -19,7 +19,19 @@
 namespace tebuild::build {
 namespace {
 
-using Owners = std::map<std::string, int>;
+using Shares = std::vector<Strings>;
+
+/// The wrapper can start the longest file first only if the build offers it more files than it has slots.
+void offer_more_files(agent::SliceRequest& request, const Plan& plan) {
+  constexpr int files_per_slot = 4;
+  if (request.shares.empty()) return;
+  const int jobs = request.build.jobs;
+  const auto own = static_cast<int>(request.shares.at(static_cast<std::size_t>(request.number) - 1).size());
+  for (const char* name : {"MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"}) {
+    if (plan.env.at(name) == "{jobs}")
+      request.build.env[name] = std::to_string(std::clamp(own, jobs, files_per_slot * jobs));
+  }
+}
 
 bool lacks_needs(const StepContext& context) {
   return std::ranges::any_of(context.needs, [](const Outcome& need) { return need.file.empty(); });
@@ -40,24 +52,24 @@ class SliceBuilder {
         record_(recorded_costs(context.planned.plan, context.run.options)) {}
 
   /// Every slice works out the same.
-  Owners assign(int count) {
+  Shares assign(int count) {
     if (count == 1) return {};
-    const std::vector<environment::FileCosts> shares = record_.files.empty()
-                                                           ? environment::deal(list_compiles(), count)
-                                                           : environment::balance(record_.files, count);
-    Owners owners;
-    for (std::size_t i = 0; i < shares.size(); ++i) {
-      for (const environment::FileCost& file : shares[i]) owners[file.name] = static_cast<int>(i) + 1;
+    Shares shares;
+    for (const environment::FileCosts& files : record_.files.empty()
+                                                   ? environment::deal(list_compiles(), count)
+                                                   : environment::balance(record_.files, count)) {
+      Strings& names = shares.emplace_back();
+      for (const environment::FileCost& file : files) names.push_back(file.name);
     }
-    return owners;
+    return shares;
   }
 
   /// The entries that it used are also added to the cache folder `copy`, if there is one.
-  agent::SliceResult compile(const Slice& slice, const Owners& owners, const std::filesystem::path& copy) {
+  agent::SliceResult compile(const Slice& slice, const Shares& shares, const std::filesystem::path& copy) {
     const sys::TemporaryFolder folder(context_.scratch);
     const std::filesystem::path output = folder.path() / "output";
     const agent::SliceResult result =
-        run({.number = slice.number, .count = slice.count, .owners = owners, .exports = !copy.empty()},
+        run({.number = slice.number, .count = slice.count, .shares = shares, .exports = !copy.empty()},
             fmt::format("slice {} of {}", slice.number, slice.count), output);
     if (!copy.empty()) environment::merge_cache(output, copy);
     if (result.compiled > 0) {
@@ -65,7 +77,7 @@ class SliceBuilder {
           history_file(context_.run.hosts.cache().path(), artifact_.plan),
           {result.peak_memory, result.compiled + result.cache_hits + result.deferred});
     }
-    context_.log.progress(fmt::format("the files were assigned by table {}", agent::short_digest(owners)));
+    context_.log.progress(fmt::format("the files were assigned by table {}", agent::short_digest(shares)));
     context_.log.end();
     return result;
   }
@@ -81,10 +93,12 @@ class SliceBuilder {
   }
 
   double seconds_of(const agent::SliceRequest& request) const {
+    if (request.shares.empty()) return record_.total_seconds();
+    const Strings& share = request.shares.at(static_cast<std::size_t>(request.number) - 1);
+    const std::set<std::string> own(share.begin(), share.end());
     double seconds = 0;
     for (const environment::FileCost& file : record_.files) {
-      const auto owner = request.owners.find(file.name);
-      if (owner == request.owners.end() || owner->second == request.number) seconds += file.seconds;
+      if (own.contains(file.name)) seconds += file.seconds;
     }
     return seconds;
   }
@@ -97,6 +111,7 @@ class SliceBuilder {
       context_.log.expect(seconds_of(request), parallelism_.compilers());
       BuildTask task = build_task(artifact_, parallelism_, context_);
       request.build = std::move(task.request);
+      offer_more_files(request, artifact_.plan);
       request.lacks_needs = lacks_needs(context_);
       task.sandbox.output = output;
       result = context_.host.runner().run(request, task.sandbox, context_.log);
@@ -171,10 +186,10 @@ class SliceQueue {
     SliceBuilder builder(context);
     {
       const auto turn = agent::wait_for(mutex_, "another slice, which is listing the files", log);
-      if (!is_assigned_) owners_ = builder.assign(count_);
+      if (!is_assigned_) shares_ = builder.assign(count_);
       is_assigned_ = true;
     }
-    if (builder.compile(slice, owners_, gathered_slices(context)).stopped) warn_of_stop(context);
+    if (builder.compile(slice, shares_, gathered_slices(context)).stopped) warn_of_stop(context);
   }
 
   const StepContext& whole_;
@@ -182,7 +197,7 @@ class SliceQueue {
   std::atomic<int> taken_ = 0;
   std::timed_mutex mutex_;
   bool is_assigned_ = false;
-  Owners owners_;
+  Shares shares_;
 };
 
 }  // namespace
@@ -193,12 +208,12 @@ std::filesystem::path slice_log(const BuildOptions& options, const std::string& 
 
 Outcome build_slice(const Slice& slice, const StepContext& context) {
   SliceBuilder builder(context);
-  const Owners owners = builder.assign(slice.count);
+  const Shares shares = builder.assign(slice.count);
   const bool shares_cache = context.host.machine(context.log).shares_cache;
   const agent::SliceResult result =
       builder.listing_stopped_at_once()
           ? agent::SliceResult{.stopped = true}
-          : builder.compile(slice, owners, shares_cache ? "" : context.run.hosts.cache().path());
+          : builder.compile(slice, shares, shares_cache ? "" : context.run.hosts.cache().path());
   if (result.stopped) warn_of_stop(context);
   return {.result = Result::sliced,
           .message = fmt::format("{} of {} compiled {}, found {} in the cache and left {}{}", slice.number,

@@ -1,5 +1,6 @@
 """Placeholders in the compiler wrapper, `cache merge` and the options of slices, with no container."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import tempfile
 import pytest
 from support import tebuild
 from support.compiler_wrapper import Wrapper
+from support.engines import wait_until
 from support.projects import tiny_project, write_files
 
 MARK = b"tebuild-placeholder:"
@@ -81,6 +83,21 @@ def test_a_file_that_the_table_lacks_has_one_owner(tmp_path):
         build.run("gcc", "-c", "a.c", "-o", f"{number}.o")
         owners += MARK not in build.read(f"{number}.o")
     assert owners == 1
+
+
+def test_waiting_files_start_in_the_order_of_the_table(lister, tmp_path):
+    sources = ["b.c", "main.c", "a.c", "c.c"]
+    for source in sources:
+        lister.run("gcc", "-c", source)
+    lister.be_slice(1, 2, {event["name"]: 1 for event in lister.events("deferred")})
+    write_files(tmp_path, {"slots/0": ""})
+    with open(tmp_path / "slots/0") as only_slot:
+        fcntl.flock(only_slot, fcntl.LOCK_EX)
+        compilers = [lister.start("gcc", "-c", source) for source in reversed(sources)]
+        wait_until(lambda: len(list(lister.state.glob("waiting-for-a-slot/*"))) == 4, "all four wait", 60)
+    assert [each.wait() for each in compilers] == [0] * 4
+    compiled = sorted(lister.events("compiled"), key=lambda event: event["started"])
+    assert [os.path.basename(event["source"]) for event in compiled] == sources
 
 
 def merge(folder, into, *names):

@@ -19,6 +19,17 @@ def test_two_slices_share_the_files_evenly_and_the_last_build_compiles_none(podm
     assert compiled == 0 and builds.whole("unsliced") == (digest, 6)
 
 
+def test_a_slice_is_offered_more_files_than_it_compiles_at_once(podman, tmp_path):
+    files = {f"{name}.c": f"int {name}(void) {{ return 1; }}\n" for name in "abcd"}
+    prelude = (
+        "import os\nprint('offered', os.environ['MAX_JOBS'], os.environ['CMAKE_BUILD_PARALLEL_LEVEL'])\n"
+    )
+    wheel = {"test": {}, "env": {"CMAKE_BUILD_PARALLEL_LEVEL": "2"}}
+    file = tiny_project(tmp_path / "project", files, prelude=prelude, wheel=wheel)
+    (row,) = podman.wheel(file, "--slice=1/2", "--jobs=1", "--out", tmp_path / "out")
+    assert "offered 3 2" in (tmp_path / "out" / row / "slice-1.log").read_text()
+
+
 def test_a_build_shows_its_timings_and_its_costs_give_an_estimate(podman, tmp_path):
     file = tiny_project(tmp_path / "project", {"a.c": "int a(void) { return 1; }\n"}, wheel={"test": {}})
     source = tmp_path / "project/a.c"

@@ -63,8 +63,9 @@ class Wrapper:
         return [*python, "-c", START, str(self.state / "config.json")]
 
     def be_slice(self, number, count, owners):
-        share = {"number": number, "slices": count, "owners": owners, "started": 0, "emulator": []}
-        (self.state / "share.json").write_text(json.dumps({**share, "wrapper": self.command()}))
+        share = {"number": number, "slices": count, "owners": owners, "order": list(owners), "started": 0}
+        programs = {"wrapper": self.command(), "emulator": []}
+        (self.state / "share.json").write_text(json.dumps({**share, **programs}))
 
     def start(self, *words, cwd=".", **options):
         argv = [*self.command(), *words]

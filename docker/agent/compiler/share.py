@@ -22,6 +22,7 @@ class Share(NamedTuple):
     number: int  # from 1; with 0, a build only lists its compiles
     slices: int
     owners: dict[str, int]  # by the name of a compile, and by its source
+    order: list[str]  # the names of this slice's compiles, longest first
     started: float  # no older file is a placeholder
     wrapper: list[str]  # the command that starts this package
     emulator: list[str]  # for the target's programs, in a cross build
@@ -30,6 +31,11 @@ class Share(NamedTuple):
         source = source_name(call.sources()[0])
         by_chance = int(digest(os.path.basename(source)), 16) % self.slices + 1
         return self.number == (self.owners.get(compile_name(call)) or self.owners.get(source) or by_chance)
+
+    def rank(self, call: Call) -> int:
+        """A compile that the table does not have goes first, since the build may be waiting for it."""
+        name = compile_name(call)
+        return self.order.index(name) + 1 if name in self.order else 0
 
 
 def read_share(config: Config) -> Share | None:

@@ -89,16 +89,33 @@ def describe(holding: list[Claim], own: Claim) -> str:
     return ", ".join(f"{who} has {count}" for who, count in sorted(Counter(map(name, holding)).items()))
 
 
-def wait_for_slot(config: Config) -> IO[str]:
+def waiter_ahead(queue: str, rank: int) -> str:
+    """The lock of the nearest compile of this build that comes before `rank`, if one is waiting."""
+    for other in sorted(map(int, os.listdir(queue)), reverse=True):
+        if other < rank:
+            if not (free := try_lock(f"{queue}/{other}")):
+                return f"{queue}/{other}"
+            free.close()
+    return ""
+
+
+def wait_for_slot(config: Config, rank: int = 0) -> IO[str]:
+    """Within a build, the lowest rank goes first."""
     folder = config.slots
+    queue = f"{config.state}/waiting-for-a-slot"
     # However many compilers a build starts, only one of them polls.
-    with lock(f"{config.state}/next-for-a-slot"):
+    with lock(f"{queue}/{rank}"):
         claim = Claim(
             config.run, config.label, config.jobs, max(config.machine_jobs, config.jobs), time.time()
         )
         own_file = f"{folder}/waiting-{os.urandom(8).hex()}"
         report_at = claim.since + LONG_WAIT_SECONDS
         while True:
+            if ahead := waiter_ahead(queue, rank):
+                with lock(f"{folder}/turn"), contextlib.suppress(FileNotFoundError):
+                    os.unlink(own_file)
+                lock(ahead).close()
+                continue
             with lock(f"{folder}/turn"):
                 write_text(own_file, json.dumps(claim))
                 holding = holders(folder)

@@ -95,9 +95,11 @@ def report_compile(
         )
 
 
-def compile_and_store(call: Call, cache: Cache, config: Config, scratch: str) -> tuple[Compilation, str]:
+def compile_and_store(
+    call: Call, cache: Cache, config: Config, scratch: str, rank: int
+) -> tuple[Compilation, str]:
     """Also returns why the object is not in the cache, if it is not."""
-    with wait_for_slot(config):
+    with wait_for_slot(config, rank):
         made = compile_file(call, cache.output, config, scratch)
         try:
             if any(map(placeholders.name_of, made.embedded)):
@@ -109,14 +111,14 @@ def compile_and_store(call: Call, cache: Cache, config: Config, scratch: str) ->
     return made, ""
 
 
-def run_cached(call: Call, config: Config) -> int:
+def run_cached(call: Call, config: Config, rank: int) -> int:
     arrived = time.time()
     bare = call.copy()
     bare.remove("-o", *depfile.OPTIONS)
     with scratch_folder(bare, config) as scratch:
         cache = Cache(bare, call.output(), config, scratch)
         hit = cache.fetch()
-        made, uncached = (hit, "") if hit else compile_and_store(bare, cache, config, scratch)
+        made, uncached = (hit, "") if hit else compile_and_store(bare, cache, config, scratch, rank)
     sys.stdout.buffer.write(os.fsencode(made.stdout))
     sys.stderr.buffer.write(os.fsencode(made.stderr))
     if made.status == 0:
@@ -170,13 +172,13 @@ def why_uncacheable(call: Call) -> str:
     return ""
 
 
-def carry_out(call: Call, config: Config) -> int:
+def carry_out(call: Call, config: Config, rank: int = 0) -> int:
     # Probes are short, and come one after another: each would wait for another build's long compile.
     if not call.generates_code() or call.is_probe():
         return run_plainly(call, config)[0]
     report_native_cpu(call, config)
     reason = why_uncacheable(call)
-    return run_uncached(call, config, reason) if reason else run_cached(call, config)
+    return run_uncached(call, config, reason) if reason else run_cached(call, config, rank)
 
 
 def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
@@ -192,7 +194,8 @@ def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
     if call.compiles_one_file() and not call.is_probe():
         if slicing.defer_compile(call, argv, not why_uncacheable(call), share, config):
             return 0
-    elif (status := slicing.defer_link(call, argv, share, config)) is not None:
+        return carry_out(call, config, share.rank(call))
+    if (status := slicing.defer_link(call, argv, share, config)) is not None:
         return status
     return carry_out(call, config)
 

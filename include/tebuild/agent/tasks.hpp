@@ -319,11 +319,11 @@ struct SliceRequest {
   BuildRequest build;
   int number = 0;  // from 1; with 0, it only lists the compiles
   int count = 1;
-  std::map<std::string, int> owners;  // by the name of a compile
-  bool lacks_needs = false;           // a wheel that the row needs is not installed
-  bool exports = false;               // copies the entries that it used to `ccache` of the output folder
+  std::vector<Strings> shares;  // the names of each slice's compiles, longest first
+  bool lacks_needs = false;     // a wheel that the row needs is not installed
+  bool exports = false;         // copies the entries that it used to `ccache` of the output folder
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, owners, lacks_needs, exports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, shares, lacks_needs, exports)
 
 /// Sets the container up as for `build`, and hands it to the user.
 struct ShellRequest {
