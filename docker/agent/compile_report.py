@@ -30,7 +30,7 @@ def name_some(files: list[str]) -> str:
 
 def as_compile(event: dict[str, Any]) -> Compile:
     numbers = dict.fromkeys(["started", "ended", "waited", "seconds", "peak_memory", "headers"], 0)
-    fields = {"hit": False, "uncached": "", "miss": "", **numbers, **event}
+    fields = {"hit": False, "uncached": "", "miss": "", "precompiled": "", **numbers, **event}
     del fields["event"]
     for key in ("uncached", "miss"):  # they may name a file whose name is not UTF-8
         fields[key] = os.fsencode(fields[key]).decode(errors="replace")

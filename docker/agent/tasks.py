@@ -179,6 +179,7 @@ class Compile(TypedDict):
     peak_memory: int
     size: int
     headers: int
+    precompiled: str
 
 
 class BuildResult(TypedDict):

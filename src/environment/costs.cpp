@@ -35,6 +35,19 @@ double seconds_to_compile(const FileCosts& files, int jobs) {
   return std::max(total / std::max(jobs, 1), longest);
 }
 
+/// What a file loses by starting before the headers of `precompile` are ready. In a slice, others will.
+double seconds_lost_to_text(const std::vector<agent::Compile>& compiles) {
+  std::vector<double> ready;
+  std::vector<double> pending;
+  for (const agent::Compile& one : compiles) {
+    if (!one.precompiled.empty()) (one.precompiled == "ready" ? ready : pending).push_back(one.seconds);
+  }
+  if (ready.empty() || pending.empty()) return 0;
+  std::ranges::sort(ready);
+  // The pending files may all be long ones, so at most a typical file's time is taken off.
+  return std::clamp(std::ranges::min(pending) - ready.front(), 0.0, ready[ready.size() / 2]);
+}
+
 }  // namespace
 
 double CostRecord::total_seconds() const {
@@ -64,9 +77,10 @@ void write_costs(const std::filesystem::path& file, const CostRecord& record) {
 
 CostRecord costs_of(const std::vector<agent::Compile>& compiles, double fixed_seconds, int jobs) {
   std::map<std::string, FileCost> by_name;
+  const double lost = seconds_lost_to_text(compiles);
   for (const agent::Compile& one : compiles) {
-    if (one.uncached.empty())
-      by_name[one.name] = {one.name, one.source, one.seconds, one.peak_memory, one.size};
+    const double seconds = one.seconds - (one.precompiled == "pending" ? lost : 0);
+    if (one.uncached.empty()) by_name[one.name] = {one.name, one.source, seconds, one.peak_memory, one.size};
   }
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   CostRecord record{std::chrono::duration_cast<std::chrono::milliseconds>(now).count(), fixed_seconds, jobs};

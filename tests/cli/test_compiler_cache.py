@@ -122,6 +122,10 @@ def test_headers_behind_precompile_are_inputs(wrapper):
     flags = ["g++", "-Ione", "-Itwo", "-c"]
     assert [wrapper.compile(*flags, name) for name in ("a.cpp", "b.cpp", "b.cpp")] == ["miss", "miss", "hit"]
     assert len(list(wrapper.state.glob("precompiled/*.gch"))) == 1
+    next(wrapper.state.glob("precompiled/*.gch")).unlink()
+    wrapper.write({"c.cpp": ANGLED})
+    assert [wrapper.compile(*flags, "c.cpp") for _ in range(2)] == ["miss", "hit"]
+    assert [event["precompiled"] for event in wrapper.events("compiled")] == ["ready"] * 3 + ["pending"] * 2
     later = Wrapper(wrapper.project.parent, "later", precompile=["w.h"])
     later.write({"one/w.h": NEW})
     assert later.compile(*flags, "b.cpp") == "miss" and b"new word" in later.read("b.o")

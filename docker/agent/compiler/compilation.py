@@ -50,7 +50,9 @@ def compile_file(call: Call, output: str, config: Config, scratch: str) -> Compi
         more = [specs]
     stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
     argv = [config.programs[call.name], *flags, *call.words(), *more, "-o", made]
+    state = precompiled.state(flags)
     status, cost = measure(argv, {**call.env, "TMPDIR": scratch}, stdout, stderr)
+    cost = cost._replace(precompiled=state)
     if status == 0 and made != output:
         shutil.move(made, output)
 

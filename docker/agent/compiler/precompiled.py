@@ -26,7 +26,8 @@ def header_for(call: Call, config: Config, listing_flags: list[str]) -> str:
             return header
         write_text(header, "".join(f"#include <{each}>\n" for each in config.precompile))
     argv = [config.programs[call.name], *flags.words(), *listing_flags, "-x", "c++-header", header]
-    if run([*argv, "-o", header + ".tmp"], call.env) == 0:
+    # To write the header, gcc sorts a table of all its objects, which is faster in huge pages.
+    if run([*argv, "-o", header + ".tmp"], {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **call.env}) == 0:
         os.rename(header + ".tmp", header + ".gch")
     return header
 
@@ -45,3 +46,10 @@ def prepare(
     if not all(any(path.endswith("/" + each) for path in included) for each in config.precompile):
         return [], included
     return ["-include", header_for(call, config, listing_flags), "-Winvalid-pch"], included
+
+
+def state(flags: list[str]) -> str:
+    """For a compile that starts now, with the flags from `prepare`."""
+    if not flags:
+        return ""
+    return "ready" if os.path.exists(flags[1] + ".gch") else "pending"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 class Cost(NamedTuple):
     seconds: float  # of CPU
     peak_memory: int  # of the largest process
+    precompiled: str = ""  # the state of the headers of `precompile`, for a file that includes them
 
 
 def run(argv: list[str], env: Mapping[str, str], stdout: str = "", stderr: str = "") -> int:

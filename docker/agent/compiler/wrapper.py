@@ -90,6 +90,7 @@ def report_compile(
             waited=started - arrived,
             seconds=cost.seconds / len(call.sources()),
             peak_memory=cost.peak_memory,
+            precompiled=cost.precompiled,
             size=os.path.getsize(call.output()) if is_one and os.path.isfile(call.output()) else 0,
             **how,
         )

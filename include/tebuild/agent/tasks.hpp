@@ -245,11 +245,12 @@ struct Compile {
   double waited = 0;   // before it started, mostly for a job slot
   double seconds = 0;  // of CPU; for a hit, this and the next are of the compile that made the object
   std::uint64_t peak_memory = 0;
-  std::uint64_t size = 0;  // of the object; in a slice's list, of the source
-  int headers = 0;         // that it read, if the cache keeps it
+  std::uint64_t size = 0;   // of the object; in a slice's list, of the source
+  int headers = 0;          // that it read, if the cache keeps it
+  std::string precompiled;  // for a file that `precompile` serves: "ready", or "pending" if read as text
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Compile, name, source, compiler, hit, uncached, miss, started, ended,
-                                   waited, seconds, peak_memory, size, headers)
+                                   waited, seconds, peak_memory, size, headers, precompiled)
 
 struct BuildResult {
   std::string file;          // in `dist` of the output folder

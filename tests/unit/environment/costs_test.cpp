@@ -37,6 +37,20 @@ TEST(Costs, WithoutThemFilesAreDealtEvenlyInAnyOrderOfArrival) {
   }
 }
 
+TEST(Costs, AFileThatReadThePrecompiledHeadersAsTextIsRecordedAsIfItHadThem) {
+  const auto recorded = [](const std::vector<double>& pending) {
+    std::vector<agent::Compile> compiles{{.name = "kernel", .seconds = 2}};
+    for (const double each : {15, 20, 30})
+      compiles.push_back({.name = std::to_string(each), .seconds = each, .precompiled = "ready"});
+    for (const double each : pending)
+      compiles.push_back({.name = "text" + std::to_string(each), .seconds = each, .precompiled = "pending"});
+    return costs_of(compiles, 0, 1).total_seconds() - 67;
+  };
+  EXPECT_EQ(recorded({33, 40}), 15 + 22);
+  EXPECT_EQ(recorded({90}), 70);
+  EXPECT_EQ(recorded({10}), 10);
+}
+
 TEST(Costs, AutoAimsAtTwentyMinutesOrTheLongestFile) {
   const model::Recipe automatic{.slices = "auto"};
   EXPECT_EQ(slice_count(automatic, {}), 8);
