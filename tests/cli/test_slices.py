@@ -100,6 +100,33 @@ def test_waiting_files_start_in_the_order_of_the_table(lister, tmp_path):
     assert [os.path.basename(event["source"]) for event in compiled] == sources
 
 
+def test_while_headers_are_precompiled_only_the_longest_file_reads_them_as_text(lister, tmp_path):
+    sources = ["long.cpp", "medium.cpp", "short.cpp"]
+    lister.write({"w.h": "int w();\n", **dict.fromkeys(sources, "#include <w.h>\nint x = w();\n")})
+    for source in sources:
+        lister.run("g++", "-I.", "-c", source)
+    lister.be_slice(1, 2, {event["name"]: 1 for event in lister.events("deferred")})
+    gate = f'case "$*" in *c++-header*) until [ -e {tmp_path}/go ]; do sleep 0.05; done;; esac'
+    write_files(tmp_path, {"g++": f'#!/bin/sh\n{gate}\nexec g++ "$@"\n'})
+    (tmp_path / "g++").chmod(0o755)
+    programs = {**lister.config["programs"], "g++": str(tmp_path / "g++")}
+    lister.configure(precompile=["w.h"], jobs=2, programs=programs)
+    try:
+        short = lister.start("g++", "-I.", "-c", "short.cpp")
+        wait_until(lambda: list(lister.state.glob("precompiled/*.compiling")), "the header is begun", 60)
+        lister.run("g++", "-I.", "-c", "long.cpp")
+        medium = lister.start("g++", "-I.", "-c", "medium.cpp")
+        (readers,) = lister.state.glob("precompiled/*.readers")
+        wait_until(lambda: readers.stat().st_size == 2, "the second file is turned away", 60)
+        lister.be_slice(1, 1, {})
+        lister.run("gcc", "-c", "a.c")  # the file that waits holds no slot
+    finally:
+        (tmp_path / "go").touch()
+    assert [short.wait(), medium.wait()] == [0, 0]
+    states = {os.path.basename(each["source"]): each["precompiled"] for each in lister.events("compiled")}
+    assert states == {"long.cpp": "pending", "medium.cpp": "ready", "short.cpp": "ready", "a.c": ""}
+
+
 def merge(folder, into, *names):
     overridden = {"TEBUILD_CACHE": folder / "not-this"}
     return tebuild(

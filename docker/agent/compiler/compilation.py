@@ -11,6 +11,7 @@ from . import depfile, precompiled
 from .call import Call
 from .config import Config
 from .process import Cost, measure, read_text, write_text
+from .slots import Slot
 
 # Specs reach every gcc that nvcc starts, and unlike -Wa they leave no trace in an object for LTO.
 # Without canonical paths, each listed path is a folder of the search path and the name that was written.
@@ -33,7 +34,7 @@ class Compilation(NamedTuple):
     cost: Cost
 
 
-def compile_file(call: Call, output: str, config: Config, scratch: str) -> Compilation:
+def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Slot) -> Compilation:
     """`call` names no output and no dependency file."""
     started = time.time()
     specs = f"-specs={scratch}/listing.specs"
@@ -50,7 +51,7 @@ def compile_file(call: Call, output: str, config: Config, scratch: str) -> Compi
         more = [specs]
     stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
     argv = [config.programs[call.name], *flags, *call.words(), *more, "-o", made]
-    state = precompiled.state(flags)
+    state = precompiled.take_turn(flags, slot, config)
     status, cost = measure(argv, {**call.env, "TMPDIR": scratch}, stdout, stderr)
     cost = cost._replace(precompiled=state)
     if status == 0 and made != output:

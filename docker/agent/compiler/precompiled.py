@@ -10,6 +10,7 @@ from .config import Config
 from .inputs import digest
 from .locks import lock
 from .process import run, write_text
+from .slots import Slot
 
 
 def folder(config: Config) -> str:
@@ -25,10 +26,13 @@ def header_for(call: Call, config: Config, listing_flags: list[str]) -> str:
         if os.path.exists(header):
             return header
         write_text(header, "".join(f"#include <{each}>\n" for each in config.precompile))
+        compiling = lock(header + ".compiling")
     argv = [config.programs[call.name], *flags.words(), *listing_flags, "-x", "c++-header", header]
     # To write the header, gcc sorts a table of all its objects, which is faster in huge pages.
-    if run([*argv, "-o", header + ".tmp"], {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **call.env}) == 0:
-        os.rename(header + ".tmp", header + ".gch")
+    env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **call.env}
+    with compiling:
+        if run([*argv, "-o", header + ".tmp"], env) == 0:
+            os.rename(header + ".tmp", header + ".gch")
     return header
 
 
@@ -43,13 +47,29 @@ def prepare(
     if run(argv, call.env, stderr=os.devnull) != 0:
         return [], []
     included = depfile.read(listing)
-    if not all(any(path.endswith("/" + each) for path in included) for each in config.precompile):
+    if not all(any(f"/{path}".endswith(f"/{each}") for path in included) for each in config.precompile):
         return [], included
     return ["-include", header_for(call, config, listing_flags), "-Winvalid-pch"], included
 
 
-def state(flags: list[str]) -> str:
-    """For a compile that starts now, with the flags from `prepare`."""
+def may_read_as_text(header: str, config: Config) -> bool:
+    """One file for each slot that compiling the header leaves free."""
+    with lock(header + ".readers") as readers:
+        readers.write("x")
+        readers.flush()
+        return os.path.getsize(readers.name) < config.jobs
+
+
+def take_turn(flags: list[str], slot: Slot, config: Config) -> str:
+    """Returns the state of the headers once the compile may start. `flags` are from `prepare`.
+
+    Text costs every file the same extra time, so in a slice the longest files fill the wait, and others rest.
+    """
     if not flags:
         return ""
-    return "ready" if os.path.exists(flags[1] + ".gch") else "pending"
+    header = flags[1]
+    if slot.rank and not os.path.exists(header + ".gch"):
+        slot.give_way()
+        if not may_read_as_text(header, config):
+            slot.give_way(until_unlocked=header + ".compiling")
+    return "ready" if os.path.exists(header + ".gch") else "pending"

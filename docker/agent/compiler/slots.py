@@ -128,3 +128,21 @@ def wait_for_slot(config: Config, rank: int = 0) -> IO[str]:
                 events.record(config, "waiting", holders=describe(holding, claim))
                 report_at = time.time() + LONG_WAIT_SECONDS
             time.sleep(POLL_SECONDS)
+
+
+class Slot:
+    """Held from now until it is closed."""
+
+    def __init__(self, config: Config, rank: int) -> None:
+        self.config, self.rank = config, rank
+        self.file = wait_for_slot(config, rank)
+
+    def give_way(self, until_unlocked: str = "") -> None:
+        """Lets other compiles run, and returns with a slot again."""
+        self.close()
+        if until_unlocked:
+            lock(until_unlocked).close()
+        self.file = wait_for_slot(self.config, self.rank)
+
+    def close(self) -> None:
+        self.file.close()

@@ -21,7 +21,7 @@ from .inputs import digest
 from .locks import lock
 from .process import Cost, measure, read_text
 from .share import Share, compile_name, is_trial, read_share, source_name
-from .slots import wait_for_slot
+from .slots import Slot, wait_for_slot
 
 MISSING_HEADER = ": No such file or directory"
 
@@ -100,8 +100,8 @@ def compile_and_store(
     call: Call, cache: Cache, config: Config, scratch: str, rank: int
 ) -> tuple[Compilation, str]:
     """Also returns why the object is not in the cache, if it is not."""
-    with wait_for_slot(config, rank):
-        made = compile_file(call, cache.output, config, scratch)
+    with contextlib.closing(Slot(config, rank)) as slot:
+        made = compile_file(call, cache.output, config, scratch, slot)
         try:
             if any(map(placeholders.name_of, made.embedded)):
                 raise Uncacheable("it embeds a placeholder")
