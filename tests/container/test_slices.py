@@ -26,7 +26,8 @@ def test_a_slice_is_offered_more_files_than_it_compiles_at_once(podman, tmp_path
     )
     wheel = {"test": {}, "env": {"CMAKE_BUILD_PARALLEL_LEVEL": "2"}}
     file = tiny_project(tmp_path / "project", files, prelude=prelude, wheel=wheel)
-    (row,) = podman.wheel(file, "--slice=1/2", "--jobs=1", "--out", tmp_path / "out")
+    without_costs = ["--cache", tmp_path / "cache"]
+    (row,) = podman.wheel(file, "--slice=1/2", "--jobs=1", *without_costs, "--out", tmp_path / "out")
     assert "offered 3 2" in (tmp_path / "out" / row / "slice-1.log").read_text()
 
 
