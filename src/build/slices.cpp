@@ -26,7 +26,7 @@ void offer_more_files(agent::SliceRequest& request, const Plan& plan) {
   constexpr int files_per_slot = 4;
   if (request.shares.empty()) return;
   const int jobs = request.build.jobs;
-  const auto own = static_cast<int>(request.shares.at(static_cast<std::size_t>(request.number) - 1).size());
+  const auto own = static_cast<int>(request.own_share().size());
   for (const char* name : {"MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"}) {
     if (plan.env.at(name) == "{jobs}")
       request.build.env[name] = std::to_string(std::clamp(own, jobs, files_per_slot * jobs));
@@ -94,8 +94,7 @@ class SliceBuilder {
 
   double seconds_of(const agent::SliceRequest& request) const {
     if (request.shares.empty()) return record_.total_seconds();
-    const Strings& share = request.shares.at(static_cast<std::size_t>(request.number) - 1);
-    const std::set<std::string> own(share.begin(), share.end());
+    const std::set<std::string> own(request.own_share().begin(), request.own_share().end());
     double seconds = 0;
     for (const environment::FileCost& file : record_.files) {
       if (own.contains(file.name)) seconds += file.seconds;

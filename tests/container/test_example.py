@@ -17,6 +17,13 @@ FILE = ROOT / "examples/tebuild.yaml"
 MACHINES = {"x86_64": "X86-64", "aarch64": "AArch64"}
 
 
+@pytest.fixture(scope="module")
+def example(podman, tmp_path_factory):
+    """Its CUDA 13 wheels for the host's arch: (OUT, outcomes by id)."""
+    out = tmp_path_factory.mktemp("example")
+    return out, podman.wheel(FILE, "--only=cuda=13", f"--only=arch={HOST}", "--out", out)
+
+
 @pytest.fixture(scope="module", params=["native", pytest.param("cross", marks=pytest.mark.release)])
 def built(request, podman, tmp_path_factory):
     if request.param == "native":

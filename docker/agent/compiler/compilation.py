@@ -39,7 +39,8 @@ def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Sl
     started = time.time()
     specs = f"-specs={scratch}/listing.specs"
     write_text(f"{scratch}/listing.specs", LISTING_SPECS.format(scratch=scratch))
-    flags, scanned = precompiled.prepare(call, config, scratch, [specs]) if config.precompile else ([], [])
+    header, scanned = precompiled.prepare(call, config, scratch, [specs]) if config.precompile else ("", [])
+    flags = ["-include", header, "-Winvalid-pch"] if header else []
     made = output
     if call.is_nvcc:
         # The names of nvcc's temporary files end up in the object, so they must be the same every time.
@@ -51,7 +52,7 @@ def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Sl
         more = [specs]
     stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
     argv = [config.programs[call.name], *flags, *call.words(), *more, "-o", made]
-    state = precompiled.take_turn(flags, slot, config)
+    state = precompiled.take_turn(header, slot, config)
     status, cost = measure(argv, {**call.env, "TMPDIR": scratch}, stdout, stderr)
     cost = cost._replace(precompiled=state)
     if status == 0 and made != output:

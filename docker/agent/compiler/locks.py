@@ -23,3 +23,9 @@ def try_lock(path: str) -> IO[str] | None:
         return lock(path, wait=False)
     except BlockingIOError:
         return None
+
+
+def is_locked(path: str) -> bool:
+    if free := try_lock(path):
+        free.close()
+    return not free

@@ -36,20 +36,18 @@ def header_for(call: Call, config: Config, listing_flags: list[str]) -> str:
     return header
 
 
-def prepare(
-    call: Call, config: Config, scratch: str, listing_flags: list[str]
-) -> tuple[list[str], list[str]]:
-    """Returns the flags that bring the headers in, if any, and the files that decided it."""
+def prepare(call: Call, config: Config, scratch: str, listing_flags: list[str]) -> tuple[str, list[str]]:
+    """Returns the header that brings them in, if any, and the files that decided it."""
     if call.is_nvcc or call.sources()[0].endswith(".c") or call.makes_precompiled_header():
-        return [], []
+        return "", []
     listing = f"{scratch}/scan.d"
     argv = [config.programs[call.name], *call.words(), "-fno-canonical-system-headers", "-M", "-MF", listing]
     if run(argv, call.env, stderr=os.devnull) != 0:
-        return [], []
+        return "", []
     included = depfile.read(listing)
     if not all(any(f"/{path}".endswith(f"/{each}") for path in included) for each in config.precompile):
-        return [], included
-    return ["-include", header_for(call, config, listing_flags), "-Winvalid-pch"], included
+        return "", included
+    return header_for(call, config, listing_flags), included
 
 
 def may_read_as_text(header: str, config: Config) -> bool:
@@ -60,14 +58,13 @@ def may_read_as_text(header: str, config: Config) -> bool:
         return os.path.getsize(readers.name) < config.jobs
 
 
-def take_turn(flags: list[str], slot: Slot, config: Config) -> str:
-    """Returns the state of the headers once the compile may start. `flags` are from `prepare`.
+def take_turn(header: str, slot: Slot, config: Config) -> str:
+    """Returns the state of the header once the compile may start.
 
     Text costs every file the same extra time, so in a slice the longest files fill the wait, and others rest.
     """
-    if not flags:
+    if not header:
         return ""
-    header = flags[1]
     if slot.rank and not os.path.exists(header + ".gch"):
         slot.give_way()
         if not may_read_as_text(header, config):

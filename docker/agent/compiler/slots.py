@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 from . import events
 from .config import Config
-from .locks import lock, try_lock
+from .locks import is_locked, lock, try_lock
 from .process import read_text, write_text
 
 POLL_SECONDS = 0.05
@@ -40,13 +40,8 @@ def read_claim(path: str) -> Claim:
 
 
 def holders(folder: str) -> list[Claim]:
-    claims = []
-    for name in filter(str.isdigit, os.listdir(folder)):
-        if free := try_lock(f"{folder}/{name}"):
-            free.close()
-        else:
-            claims.append(read_claim(f"{folder}/{name}"))
-    return claims
+    slots = [f"{folder}/{name}" for name in os.listdir(folder) if name.isdigit()]
+    return [read_claim(slot) for slot in slots if is_locked(slot)]
 
 
 def waiters(folder: str) -> list[Claim]:
@@ -92,14 +87,12 @@ def describe(holding: list[Claim], own: Claim) -> str:
 def waiter_ahead(queue: str, rank: int) -> str:
     """The lock of the nearest compile of this build that comes before `rank`, if one is waiting."""
     for other in sorted(map(int, os.listdir(queue)), reverse=True):
-        if other < rank:
-            if not (free := try_lock(f"{queue}/{other}")):
-                return f"{queue}/{other}"
-            free.close()
+        if other < rank and is_locked(f"{queue}/{other}"):
+            return f"{queue}/{other}"
     return ""
 
 
-def wait_for_slot(config: Config, rank: int = 0) -> IO[str]:
+def wait_for_slot(config: Config, rank: int) -> IO[str]:
     """Within a build, the lowest rank goes first."""
     folder = config.slots
     queue = f"{config.state}/waiting-for-a-slot"
@@ -131,18 +124,21 @@ def wait_for_slot(config: Config, rank: int = 0) -> IO[str]:
 
 
 class Slot:
-    """Held from now until it is closed."""
+    """Held inside its `with` block."""
 
-    def __init__(self, config: Config, rank: int) -> None:
+    def __init__(self, config: Config, rank: int = 0) -> None:
         self.config, self.rank = config, rank
-        self.file = wait_for_slot(config, rank)
+
+    def __enter__(self) -> Slot:
+        self.file = wait_for_slot(self.config, self.rank)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.file.close()
 
     def give_way(self, until_unlocked: str = "") -> None:
         """Lets other compiles run, and returns with a slot again."""
-        self.close()
+        self.file.close()
         if until_unlocked:
             lock(until_unlocked).close()
         self.file = wait_for_slot(self.config, self.rank)
-
-    def close(self) -> None:
-        self.file.close()

@@ -21,7 +21,7 @@ from .inputs import digest
 from .locks import lock
 from .process import Cost, measure, read_text
 from .share import Share, compile_name, is_trial, read_share, source_name
-from .slots import Slot, wait_for_slot
+from .slots import Slot
 
 MISSING_HEADER = ": No such file or directory"
 
@@ -100,7 +100,7 @@ def compile_and_store(
     call: Call, cache: Cache, config: Config, scratch: str, rank: int
 ) -> tuple[Compilation, str]:
     """Also returns why the object is not in the cache, if it is not."""
-    with contextlib.closing(Slot(config, rank)) as slot:
+    with Slot(config, rank) as slot:
         made = compile_file(call, cache.output, config, scratch, slot)
         try:
             if any(map(placeholders.name_of, made.embedded)):
@@ -137,7 +137,7 @@ def run_uncached(call: Call, config: Config, reason: str) -> int:
     arrived = time.time()
     if call.is_nvcc:
         call.add(f"--threads={config.nvcc_threads}")
-    with wait_for_slot(config):
+    with Slot(config):
         started = time.time()
         status, cost = run_plainly(call, config)
     if status == 0:

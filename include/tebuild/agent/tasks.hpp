@@ -323,6 +323,9 @@ struct SliceRequest {
   std::vector<Strings> shares;  // the names of each slice's compiles, longest first
   bool lacks_needs = false;     // a wheel that the row needs is not installed
   bool exports = false;         // copies the entries that it used to `ccache` of the output folder
+
+  /// Only where there are shares.
+  const Strings& own_share() const { return shares.at(static_cast<std::size_t>(number) - 1); }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, shares, lacks_needs, exports)
 
