@@ -79,7 +79,7 @@ def from_git(work, compiling):
 def from_deb(work, compiling):
     """Unpacked, so as to leave this system alone; apt says whether it would install."""
     source = clone(work / "deb-source")
-    run("cmake", "-S.", "-Bbuild", "-DTEBUILD_TESTS=OFF", cwd=source, env=compiling)
+    run("cmake", "-S.", "-Bbuild", "-DTEBUILD_TESTS=OFF", "-DTEBUILD_BATCHES=ON", cwd=source, env=compiling)
     run("cmake", "--build", "build", cwd=source, env=compiling)
     run("cpack", "--config", "build/CPackConfig.cmake", cwd=source)
     [package] = source.glob("tebuild_*.deb")
