@@ -1,4 +1,4 @@
-"""Parts from conda-forge: Pythons, compilers, CUDA 12's nvcc, `libraries` and the repair tools."""
+"""Parts from conda-forge: Pythons, compilers, CUDA 12's nvcc, `libraries` and patchelf."""
 
 from __future__ import annotations
 

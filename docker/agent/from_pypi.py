@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -66,8 +67,9 @@ def platform(part: PartRequest, request: InstallRequest) -> str:
 
 def install(part: PartRequest, request: InstallRequest) -> list[str]:
     folder = Path(part["path"])
-    python = request["native_python"]
+    python = sys.executable if part["python"] else request["native_python"]
     options = [f"--python={python}", f"--python-platform={platform(part, request)}"]
+    options += [f"--python-version={part['python']}"] if part["python"] else []
     env = {**os.environ, "UV_CACHE_DIR": str(download_cache(part, "uv"))}
     if part["index"]:
         env["UV_INDEX"] = part["index"]

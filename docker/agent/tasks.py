@@ -44,6 +44,7 @@ class PartRequest(TypedDict):
     conda_platform: str
     emulates: str
     index: str
+    python: str
     exclude: list[str]
     unless_present: dict[str, str]
     beside: list[str]
@@ -147,6 +148,7 @@ class ReachRequest(Download):
 
 class RepairRequest(TypedDict):
     tools: str
+    packages: str
     libraries: str
     libstdcxx_versions: list[str]
     strip: bool

@@ -46,6 +46,7 @@ agent::RepairRequest repair_request(const Artifact& artifact) {
   const model::Shipping& shipping = plan.recipe().shipping;
   const repair::Row row = row_of(artifact);
   return {.tools = plan.packages.path_of(environment::PartRole::repair),
+          .packages = plan.packages.path_of(environment::PartRole::repair_packages),
           .libraries = plan.packages.path_of(environment::PartRole::libraries),
           .libstdcxx_versions = repair::shared_libstdcxx_versions(plan.recipe(), plan.image_inputs.arch),
           .strip = shipping.strip,

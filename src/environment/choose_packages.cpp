@@ -91,7 +91,8 @@ class PackageChooser {
   void add(Part part, const std::string& under_key = "") {
     // The survey itself runs on the Python part, so that is chosen before the image is known.
     if (part.role != PartRole::python) part.glibc = image_glibc(inputs_);
-    chosen_.parts.push_back(locate(std::move(part), target_.python(), under_key, inputs_.lock));
+    const std::string python = part.python.empty() ? target_.python() : part.python;
+    chosen_.parts.push_back(locate(std::move(part), python, under_key, inputs_.lock));
   }
 
   void add_layer(const std::string& name, const Strings& packages) {
@@ -266,8 +267,20 @@ class PackageChooser {
            .glibc = glibc},
           glibc);
     }
-    if (recipe_.shipping.repairs_binaries())
-      add({PartRole::repair, PartSource::conda, inputs_.container_arch(), toolkit().repair_tools, true});
+    if (recipe_.shipping.repairs_binaries()) add_repair_tools();
+  }
+
+  /// With a Python of their own, since the row's may be too old for auditwheel, or of another arch.
+  void add_repair_tools() {
+    const Toolkit::RepairTools& tools = toolkit().repair_tools;
+    const model::Arch arch = inputs_.container_arch();
+    Part programs{PartRole::repair, PartSource::conda, arch, {"python =" + tools.python}, true};
+    Part packages{PartRole::repair_packages, PartSource::pypi, arch, tools.packages, true, 0.01};
+    packages.python = tools.python;
+    const bool is_from_conda = toolkit().facts_of(arch).at("patchelf_from") == name_of(PartSource::conda);
+    (is_from_conda ? programs : packages).specs.push_back(tools.patchelf);
+    add(programs);
+    add(packages);
   }
 
   const ImageInputs& inputs_;

@@ -66,6 +66,7 @@ agent::PartRequest request_for(const Part& part) {
                              .conda_platform = toolkit().facts_of(part.arch).at("conda"),
                              .emulates = part.emulates,
                              .index = part.index,
+                             .python = part.python,
                              .exclude = part.exclude,
                              .unless_present = part.unless_present,
                              .beside = part.beside,

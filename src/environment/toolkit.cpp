@@ -7,6 +7,7 @@
 namespace tebuild::environment {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit::Base, image, suite, glibc)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit::RepairTools, python, packages, patchelf)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit::GccLimit, from_cuda, below, nvcc_accepts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit::Cuda, from_cuda, compiler_from, compiler, runtime)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Toolkit::Component, header, package, only_if_named)

@@ -48,7 +48,7 @@ def test_only_rows_that_use_the_keys_get_more_parts(tmp_path):
     assert plan_of(tmp_path, requires=["numpy"], max_size="1MiB")["parts"] == plain
     repaired = plan_of(tmp_path, bundle=True, libraries=["libpng"])["parts"]
     assert {name: repaired[name] for name in plain} == plain
-    assert set(repaired) - set(plain) == {"repair", "libraries"}
+    assert set(repaired) - set(plain) == {"repair", "repair-packages", "libraries"}
 
 
 def test_an_override_adds_to_the_excludes_or_turns_bundling_off(tmp_path):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import sys
 import time
@@ -44,7 +43,6 @@ def repair_wheel(request: BuildRequest, file: Path, scratch: Path, result: Repai
 def main(file: Path, scratch: Path) -> None:
     start = time.monotonic()
     request: BuildRequest = json.loads((scratch / "request.json").read_text())
-    os.environ["PATH"] = f"{request['repair']['tools']}/bin:{os.environ['PATH']}"
     result: RepairResult = {
         "seconds": 0,
         "bundled": [],

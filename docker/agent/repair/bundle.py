@@ -23,9 +23,10 @@ def run_auditwheel(file: Path, exclude: list[str], search: list[str], output: Pa
     # tebuild chooses the tag, and judges the instruction set, when it verifies the result.
     options = ["--plat=auto", "--no-update-tags", "--disable-isa-ext-check", "--zip-compression-level=0"]
     options += [f"--exclude={pattern}" for pattern in exclude]
+    inherited = {name: os.environ[name] for name in ("PATH", "PYTHONPATH")}
     done = subprocess.run(
         [sys.executable, "-m", "auditwheel", "--verbose", "repair", *options, f"--wheel-dir={output}", file],
-        env={"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": ":".join(search), "LANG": "C.UTF-8"},
+        env={**inherited, "LD_LIBRARY_PATH": ":".join(search), "LANG": "C.UTF-8"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -64,6 +64,7 @@ struct PartRequest {
   std::string conda_platform;
   std::string emulates;
   std::string index;
+  std::string python;  // the version that the packages are for; "" for the row's
   Strings exclude;
   Variables unless_present;  // header → spec, wanted only if no part of `beside` has that header
   Strings beside;
@@ -76,8 +77,8 @@ struct PartRequest {
   std::string glibc;                // where it is older than the request's
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartRequest, name, source, arch, path, specs, pins, estimated_size,
-                                   conda_platform, emulates, index, exclude, unless_present, beside, over,
-                                   fixed_prefixes, prefer, probe, fit, fitted, glibc)
+                                   conda_platform, emulates, index, python, exclude, unless_present, beside,
+                                   over, fixed_prefixes, prefer, probe, fit, fitted, glibc)
 
 struct InstalledPart {
   Strings packages;  // exact versions
@@ -209,7 +210,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReachRequest, settings, installer, glibc, pyt
 /// How to link, and what to do to the binaries of the wheel that comes out. See repair/.
 struct RepairRequest {
   std::string tools;           // the path of a part; "" leaves the wheel as it is
-  std::string libraries;       // likewise, or ""
+  std::string packages;        // the part with the packages of its Python
+  std::string libraries;       // a part too, or ""
   Strings libstdcxx_versions;  // the newest that may be linked dynamically; none for the usual way
   bool strip = false;
   bool relink = false;        // rewrite each RPATH
@@ -218,8 +220,8 @@ struct RepairRequest {
   Strings exclude;
   std::string package;  // for the SBOM; "" for the name that it is built under
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairRequest, tools, libraries, libstdcxx_versions, strip, relink,
-                                   library_folders, bundle, exclude, package)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairRequest, tools, packages, libraries, libstdcxx_versions, strip,
+                                   relink, library_folders, bundle, exclude, package)
 
 /// After a missing library or another problem, the wheel is as the backend made it.
 struct RepairResult {

@@ -33,12 +33,14 @@ enum class PartRole {
   requirements,
   libraries,
   repair,
+  repair_packages,
   test,
   installer
 };
 constexpr auto enum_names(PartRole) {
-  return std::array{"python", "native-python", "emulator",  "ccache", "compiler", "framework", "nvcc", "cuda",
-                    "tools",  "requirements",  "libraries", "repair", "test",     "installer"};
+  return std::array{
+      "python", "native-python", "emulator",  "ccache", "compiler",        "framework", "nvcc",     "cuda",
+      "tools",  "requirements",  "libraries", "repair", "repair-packages", "test",      "installer"};
 }
 
 /// Each has a docker/agent/from_NAME.py.
@@ -63,6 +65,7 @@ struct Part {
   model::Variables unless_present;  // header → spec, wanted only if the framework does not bring that header
   Strings exclude;
   std::string index;
+  std::string python;            // the version that they are for, if it is not the row's
   Strings over, beside, prefer;  // paths of other parts
 
   // These change which versions are chosen, and so the path, but not the key:

@@ -17,6 +17,12 @@ struct Toolkit {
     std::string suite;
     std::string glibc;
   };
+  struct RepairTools {
+    std::string python;  // that of the base image's suite, since the installer compiles the modules
+    Strings packages;
+    std::string
+        patchelf;  // from the `patchelf_from` of the arch: a mirror of conda-forge may lack it for Arm
+  };
   struct GccLimit {
     std::string from_cuda;
     std::string below;         // for the compiler that tebuild installs
@@ -42,7 +48,7 @@ struct Toolkit {
   Strings installer;
   Strings emulator;
   Strings build_tools;
-  Strings repair_tools;
+  RepairTools repair_tools;
   Strings beside_libraries;       // whose headers the CMake and pkg-config files of others expect
   Strings native_tools;           // contain programs, which must be for the container's arch
   Strings exact_under_framework;  // prefixes of the pins that a framework needs exactly
