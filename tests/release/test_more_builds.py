@@ -10,6 +10,7 @@ from support.emulation import registered_qemu
 from support.engines import FOREIGN, HOST
 from support.projects import checks_of, only, tiny_project, write_files
 from support.real_projects import EXAMPLE
+from support.shipping import libpng_project, members
 from support.static_site import serve_folder
 
 NATIVE = ["--only=cuda=13", f"--only=arch={HOST}"]
@@ -47,6 +48,15 @@ def test_the_native_recipe_of_the_other_arch_under_emulation(podman, tmp_path):
         )
     assert core["manifest"]["method"] == "emulated" and checks_of(core)["smoke-test"] == "passed"
     assert Path(core["file"]).name.endswith(f"manylinux_2_28_{FOREIGN}.whl")
+
+
+def test_the_other_archs_own_tools_bundle_a_library(podman, tmp_path):
+    file = libpng_project(tmp_path, {"arch": FOREIGN})
+    with registered_qemu():
+        podman.tebuild("image", "bootstrap", f"--arch={FOREIGN}")
+        outcome = only(podman.wheel(file, "--method=emulated", "--out", tmp_path / "out"))
+    assert checks_of(outcome)["smoke-test"] == "passed"
+    assert any(".libs/libpng" in name for name in members(outcome["file"]))
 
 
 def test_two_locked_builds_are_identical(podman, tmp_path):

@@ -126,6 +126,12 @@ def test_a_project_with_libpng_is_manylinux_on_each_arch(podman, tmp_path, arch)
     assert tag.startswith("manylinux_") and tag.endswith(arch) and outcome["file"].endswith(f"-{tag}.whl")
 
 
+@pytest.mark.parametrize("python", ["3.9", "3.13t"])
+def test_repair_does_not_depend_on_the_rows_python(podman, tmp_path, python):
+    outcome = only(podman.wheel(libpng_project(tmp_path, {"python": python}), "--out", tmp_path / "out"))
+    assert checks_of(outcome)["smoke-test"] == "passed"
+
+
 def test_two_locked_repairs_give_the_same_bytes(podman, tmp_path):
     file = libpng_project(tmp_path / "source", strip=True)
     podman.tebuild("lock", file)
