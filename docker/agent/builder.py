@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,9 +62,11 @@ def set_up(request: BuildRequest) -> Path:
     """Returns the folder to build in."""
     OUTPUT.mkdir()
     interpreter.create_venv(request)
-    unpack_needed_wheels()
     temporary_names.install()
-    env = toolchain.set_up(request)
+    with ThreadPoolExecutor() as pool:
+        unpacking = pool.submit(unpack_needed_wheels)
+        env = toolchain.set_up(request)
+        unpacking.result()
     path = [toolchain.BIN, interpreter.PYTHON.parent, cuda_home.HOME / "bin", os.environ["PATH"]]
     # The real cmake, not the Python script that starts it.
     path[1:1] = Path(request["tools"]).glob("cmake/data/bin")

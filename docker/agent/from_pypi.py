@@ -67,9 +67,13 @@ def platform(part: PartRequest, request: InstallRequest) -> str:
 
 def install(part: PartRequest, request: InstallRequest) -> list[str]:
     folder = Path(part["path"])
-    python = sys.executable if part["python"] else request["native_python"]
-    options = [f"--python={python}", f"--python-platform={platform(part, request)}"]
-    options += [f"--python-version={part['python']}"] if part["python"] else []
+    python = request["native_python"]
+    options = [f"--python-platform={platform(part, request)}"]
+    if part["python"]:
+        # The part's own Python may be of another arch, and the installer's has the same version.
+        python = sys.executable
+        options.append(f"--python-version={part['python']}")
+    options.append(f"--python={python}")
     env = {**os.environ, "UV_CACHE_DIR": str(download_cache(part, "uv"))}
     if part["index"]:
         env["UV_INDEX"] = part["index"]

@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from .protocol import ROOT
 from .tasks import Machine, ProbeRequest
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -59,6 +58,7 @@ def probe(request: ProbeRequest) -> Machine:
         "cores": cores(),
         "memory": memory(),
         "disk": shutil.disk_usage("/").free,
-        "shares_cache": (ROOT / "cache" / request["token"]).exists(),
+        "shares_cache": os.path.exists(request["in_compiler_cache"]),
+        "reads_cache_folder": os.access(request["in_cache_folder"], os.R_OK),
         "has_gpu": os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg"),
     }

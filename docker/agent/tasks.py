@@ -83,11 +83,13 @@ class Machine(TypedDict):
     memory: int
     disk: int
     shares_cache: bool
+    reads_cache_folder: bool
     has_gpu: bool
 
 
 class ProbeRequest(TypedDict):
-    token: str
+    in_compiler_cache: str
+    in_cache_folder: str
 
 
 class ImageSurvey(TypedDict):

@@ -128,7 +128,7 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
                   .python = agent_python(plan.image_inputs, plan.packages, arch),
                   .source = context.run.source_archive(*context.planned.source, context.log)};
   for (const std::filesystem::path& wheel : wheels_of(context.needs))
-    task.sandbox.files["wheels/" + wheel.filename().string()] = wheel;
+    context.host.give_wheel(wheel, task.sandbox, context.log);
   if (plan.recipe().network) pass_network_settings(task);
   return task;
 }

@@ -112,7 +112,8 @@ class SliceBuilder {
       request.build = std::move(task.request);
       offer_more_files(request, artifact_.plan);
       request.lacks_needs = lacks_needs(context_);
-      task.sandbox.output = output;
+      const bool only_lists = request.number == 0;
+      if (request.exports || only_lists) task.sandbox.output = output;
       result = context_.host.runner().run(request, task.sandbox, context_.log);
     });
     return result;

@@ -67,9 +67,9 @@ TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& ar
     if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
   }
   for (const TestedWheel& wheel : wheels) {
-    const std::string name = wheel.file.filename().string();
-    task.sandbox.files["wheels/" + name] = wheel.file;
-    task.request.wheels.push_back({name, wheel.package, wheel.version, wheel.libraries});
+    context.host.give_wheel(wheel.file, task.sandbox, context.log);
+    task.request.wheels.push_back(
+        {wheel.file.filename().string(), wheel.package, wheel.version, wheel.libraries});
   }
   if (!plan.target().framework_version().empty()) task.request.framework = plan.target().framework().module;
   task.request.imports = environment::expand_all(plan.recipe().test.imports, plan.names());

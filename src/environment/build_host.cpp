@@ -11,6 +11,7 @@ namespace tebuild::environment {
 namespace {
 
 constexpr const char* ccache_target = "/opt/tebuild/cache";
+constexpr const char* cache_folder_target = "/opt/tebuild/cache-folder";
 constexpr const char* first_row_is_busy = "another row, which is setting the engine up";
 
 }  // namespace
@@ -27,13 +28,27 @@ BuildHost::BuildHost(container::Engine engine, std::unique_ptr<agent::Runner> ru
                      std::unique_ptr<Images> images, const EngineOptions& options)
     : engine_(std::move(engine)), runner_(std::move(runner)), images_(std::move(images)), options_(options) {}
 
-container::Mount BuildHost::cache_folder_mount() const {
-  return {container::Mount::Type::folder, (cache_path(options_) / "ccache").string(), ccache_target, true};
+container::Mount BuildHost::shared_ccache_mount() const {
+  return {container::Mount::Type::bind, (cache_path(options_) / "ccache").string(), ccache_target, true};
 }
 
 container::Mount BuildHost::ccache_mount(agent::TaskLog& log) {
-  if (machine(log).shares_cache) return cache_folder_mount();
+  if (machine(log).shares_cache) return shared_ccache_mount();
   return {.source = ccache_volume, .target = ccache_target, .writable = true};
+}
+
+void BuildHost::give_wheel(const std::filesystem::path& wheel, agent::Sandbox& sandbox, agent::TaskLog& log) {
+  const std::string name = "wheels/" + wheel.filename().string();
+  const std::string source = std::filesystem::absolute(wheel).lexically_normal();
+  const std::string target = fmt::format("{}/{}", agent::task_folder, name);
+  // An engine refuses two things at one path.
+  sandbox.files.erase(name);
+  std::erase_if(sandbox.container.mounts, [&](const container::Mount& one) { return one.target == target; });
+  if (source.starts_with((cache_path(options_) / "").string()) && machine(log).reads_cache_folder) {
+    sandbox.container.mounts.push_back({container::Mount::Type::bind, source, target});
+  } else {
+    sandbox.files[name] = wheel;
+  }
 }
 
 agent::Sandbox BuildHost::installer_sandbox(agent::TaskLog& log) {
@@ -46,11 +61,15 @@ agent::Machine BuildHost::probe(agent::TaskLog& log) {
   sandbox.container.sees_host_cgroups = true;
   sandbox.container.memory = options_.memory;
   sandbox.container.user_arguments = options_.run_arguments;
-  sandbox.container.mounts = {cache_folder_mount()};
-  // A remote engine may have a folder of the same name, so the container must find this very file.
-  std::filesystem::create_directories(cache_folder_mount().source);
-  const sys::TemporaryFolder token(cache_folder_mount().source, ".probe-");
-  const agent::ProbeRequest request{token.path().filename().string()};
+  const container::Mount ccache = shared_ccache_mount();
+  const container::Mount whole{container::Mount::Type::bind, cache_path(options_), cache_folder_target};
+  sandbox.container.mounts = {ccache, whole};
+  // A remote engine may have a folder of the same name, so the container must find these very files.
+  std::filesystem::create_directories(ccache.source);
+  const sys::TemporaryFolder in_ccache(ccache.source, ".probe-");
+  const sys::TemporaryFolder in_whole(whole.source, ".probe-");
+  const agent::ProbeRequest request{ccache.target / in_ccache.path().filename(),
+                                    whole.target / in_whole.path().filename()};
   try {
     return runner_->run(request, sandbox, log);
   } catch (const agent::Failure& failure) {

@@ -91,8 +91,7 @@ class PackageChooser {
   void add(Part part, const std::string& under_key = "") {
     // The survey itself runs on the Python part, so that is chosen before the image is known.
     if (part.role != PartRole::python) part.glibc = image_glibc(inputs_);
-    const std::string python = part.python.empty() ? target_.python() : part.python;
-    chosen_.parts.push_back(locate(std::move(part), python, under_key, inputs_.lock));
+    chosen_.parts.push_back(locate(std::move(part), target_.python(), under_key, inputs_.lock));
   }
 
   void add_layer(const std::string& name, const Strings& packages) {

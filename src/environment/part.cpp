@@ -37,7 +37,8 @@ Strings Packages::paths_of(std::initializer_list<PartRole> roles) const {
 }
 
 // Released lock files contain these keys, so what is hashed here must not change.
-Part locate(Part part, const std::string& python, const std::string& under_key, const LockFile* lock) {
+Part locate(Part part, const std::string& row_python, const std::string& under_key, const LockFile* lock) {
+  const std::string python = part.python.empty() ? row_python : part.python;
   const agent::Json definition = {name_of(part.source),    part.specs,
                                   part.requirements,       part.build_system,
                                   part.unless_present,     part.exclude,

@@ -165,6 +165,21 @@ def test_a_core_that_lacks_a_function_is_an_error_unless_others_built_it(podman,
     assert not {subject for subject, _, _ in found} & {"tiny", "tiny/native.so"}
 
 
+def test_a_core_in_the_cache_folder_is_mounted_and_gives_the_wheel_that_a_copy_gives(podman, tmp_path):
+    file = write_pair(tmp_path / "project", [], requires=["base"])
+    cache = tmp_path / 'a "cache", so named'
+    core = only(podman.wheel(file, "--wheel=core", "--no-smoke-test", "--out", tmp_path / "core"))
+    cache.mkdir()
+    built = []
+    for wheel in (core["file"], shutil.copy(core["file"], cache)):
+        options = [f"--prebuilt=core={wheel}", "--cache", cache, "--out", tmp_path / "out", "--rebuild"]
+        _, extension = podman.wheel(file, "--wheel=ext", *options).values()
+        assert checks_of(extension)["smoke-test"] == "passed"
+        log = Path(extension["file"]).with_name("build.log").read_text()
+        built.append((extension["manifest"]["sha256"], log.count(f"/wheels/{Path(wheel).name},readonly")))
+    assert built == [(built[0][0], 0), (built[0][0], 2)]
+
+
 @pytest.fixture(scope="module")
 def image_with_the_package(podman, tmp_path_factory):
     """A copy of `tiny` 1.0 that cannot be imported is on its PYTHONPATH, with its metadata."""

@@ -11,8 +11,8 @@
 
 namespace tebuild::agent {
 
-/// Where a task runs. All that it needs is copied in and all that it makes is copied out, so that a remote
-/// engine works as a local one does.
+/// Where a task runs. Its files are copied in and all that it makes is copied out, so that a remote engine
+/// works as a local one does.
 struct Sandbox {
   container::Container container;
   std::string python = "python3";                      // runs the agent

@@ -111,18 +111,21 @@ struct Machine {
   int cores = 1;
   std::uint64_t memory = 0;
   std::uint64_t disk = 0;
-  bool shares_cache = false;  // the engine sees the caller's cache folder
+  bool shares_cache = false;        // the engine sees the caller's compiler cache
+  bool reads_cache_folder = false;  // and may read the rest of the cache folder
   bool has_gpu = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cores, memory, disk, shares_cache, has_gpu)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cores, memory, disk, shares_cache, reads_cache_folder, has_gpu)
 
 struct ProbeRequest {
   static constexpr const char* task = "machine.probe";
   static constexpr Activity activity = Activity::inspect;
   using Result = Machine;
-  std::string token;  // a name that is in the cache folder if the engine sees it
+  // Private folders of the caller's, as the container finds them if the engine sees them.
+  std::string in_compiler_cache;
+  std::string in_cache_folder;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, token)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, in_compiler_cache, in_cache_folder)
 
 /// What a row's own `image` already has.
 struct ImageSurvey {

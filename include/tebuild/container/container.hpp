@@ -8,7 +8,7 @@
 namespace tebuild::container {
 
 struct Mount {
-  enum class Type { volume, folder };
+  enum class Type { volume, bind };
   Type type = Type::volume;
   std::string source;
   std::string target;

@@ -36,6 +36,8 @@ class BuildHost {
   bool has_gpu(agent::TaskLog& log);
   /// The cache folder's, or a volume where the engine cannot see that.
   container::Mount ccache_mount(agent::TaskLog& log);
+  /// Mounted if the engine can read it in the cache folder: a large core takes seconds to copy.
+  void give_wheel(const std::filesystem::path& wheel, agent::Sandbox& sandbox, agent::TaskLog& log);
 
   /// Runs a task in the installer image, with the network, the caller's settings and the store writable.
   /// The clients retry single requests; the further tries here are for a download that breaks off.
@@ -58,7 +60,7 @@ class BuildHost {
   agent::Sandbox installer_sandbox(agent::TaskLog& log);
   agent::Sandbox prepare_download(agent::Download& request, agent::TaskLog& log);
   void retry_downloads(int tries, agent::TaskLog& log, const std::function<void()>& attempt);
-  container::Mount cache_folder_mount() const;
+  container::Mount shared_ccache_mount() const;
   agent::Machine probe(agent::TaskLog& log);
 
   container::Engine engine_;

@@ -96,7 +96,7 @@ struct Packages {
 struct LockFile;
 
 /// Gives a part its key, its pins and its path. `under_key` is the key of the part that it depends on.
-Part locate(Part part, const std::string& python, const std::string& under_key, const LockFile* lock);
+Part locate(Part part, const std::string& row_python, const std::string& under_key, const LockFile* lock);
 
 agent::PartRequest request_for(const Part& part);
 

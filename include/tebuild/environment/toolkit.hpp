@@ -20,8 +20,8 @@ struct Toolkit {
   struct RepairTools {
     std::string python;  // that of the base image's suite, since the installer compiles the modules
     Strings packages;
-    std::string
-        patchelf;  // from the `patchelf_from` of the arch: a mirror of conda-forge may lack it for Arm
+    /// From the `patchelf_from` of the arch: a mirror of conda-forge may lack it for Arm.
+    std::string patchelf;
   };
   struct GccLimit {
     std::string from_cuda;
