@@ -16,6 +16,7 @@ from .compiler import events
 from .compiler.config import Config
 from .interpreter import SITE, emulator, site_packages
 from .protocol import ROOT, write_script
+from .store import STORES
 from .tasks import BuildRequest
 
 BIN = ROOT / "bin"
@@ -129,6 +130,7 @@ def configure_wrapper(request: BuildRequest) -> None:
         identity=identity_of_toolchain(request),
         cuda_target=cuda_home.TARGET_NAMES[request["arch"]][0],
         paths=version_free_paths(request),
+        stores=[f"{ROOT / store}/" for store in STORES],
         sm=request["sm"],
         ptx=request["ptx"],
         force_gencode=request["force_gencode"],

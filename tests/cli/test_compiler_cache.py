@@ -141,6 +141,21 @@ def test_what_the_cache_cannot_follow_is_compiled_every_time(wrapper, flag, othe
         wrapper.write({other_output: None})
 
 
+@pytest.mark.parametrize(
+    ("folder", "verdicts"),
+    [("store/part", ["miss", "hit"]), ("store-like", ["site/w.h changed during the compile"] * 2)],
+)
+def test_a_new_link_to_a_header_counts_as_a_change_except_in_a_part(wrapper, folder, verdicts):
+    link = f"sleep 0.05; ln {folder}/w.h other-$$.h"
+    wrapper.write({"a.c": '#include "site/w.h"\n' + USE, f"{folder}/w.h": OLD})
+    wrapper.write({"gcc": f'#!/bin/sh\n{link}\nexec gcc "$@"\n'})
+    (wrapper.project / "gcc").chmod(0o755)
+    (wrapper.project / "site").symlink_to(folder)
+    programs = {**wrapper.config["programs"], "gcc": str(wrapper.project / "gcc")}
+    wrapper.configure(programs=programs, stores=[f"{wrapper.project.resolve()}/store/"])
+    assert [wrapper.compile("gcc", "-c", "a.c") for _ in range(2)] == verdicts
+
+
 def test_a_hit_repeats_warnings_and_the_dependency_file_and_an_error_is_never_cached(wrapper):
     wrapper.write({"a.c": '#include "a b.h"\n', "a b.h": "#warning careful\n"})
     for name in ("one", "two"):

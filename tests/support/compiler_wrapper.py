@@ -30,6 +30,7 @@ class Wrapper:
             "identity": "tests",
             "cuda_target": {"x86_64": "x86_64-linux", "aarch64": "sbsa-linux"}[HOST],
             "paths": {},
+            "stores": [],
             "sm": [],
             "ptx": [],
             "force_gencode": False,

@@ -10,6 +10,7 @@ class Config(NamedTuple):
     identity: str  # changes with the toolchain and with this package
     cuda_target: str
     paths: dict[str, str]  # each folder whose name has the Python version, and its other name
+    stores: list[str]  # the read-only folders of the parts, each with a final slash
     sm: list[str]
     ptx: list[str]  # those of `sm` that also get PTX
     force_gencode: bool

@@ -114,10 +114,11 @@ def unlisted_reads(found: list[str], headers: list[str], observer: Observer) -> 
     return {path for path in unlisted if path.endswith(".gch") or observer.contents(path) in contents}
 
 
-def refuse_changed(paths: Iterable[str], started: float) -> None:
+def refuse_changed(paths: Iterable[str], started: float, stores: tuple[str, ...]) -> None:
+    """A part's file never changes, but gets a new ctime when another part is installed with a link to it."""
     for path in paths:
         with contextlib.suppress(OSError):
-            if os.stat(path).st_ctime > started:
+            if os.stat(path).st_ctime > started and not os.path.realpath(path).startswith(stores):
                 raise Uncacheable(f"{path} changed during the compile")
 
 
@@ -149,7 +150,7 @@ def discover(observer: Observer, headers: list[str], embedded: list[str], starte
     )
     files |= set(re.findall(r"^Reading specs from (.*)$", description, re.M))
     files = {path for path in files if not path.startswith(observer.scratch)}
-    refuse_changed({*files, *found}, started)
+    refuse_changed({*files, *found}, started, tuple(observer.config.stores))
 
     # nvcc's line tables have the working folder in front of each relative path.
     has_line_table = any(word.endswith("-generate-line-info") for word in commands.words)
