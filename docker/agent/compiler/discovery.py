@@ -116,7 +116,8 @@ def unlisted_reads(found: list[str], headers: list[str], observer: Observer) -> 
 
 def refuse_changed(paths: Iterable[str], started: float, stores: tuple[str, ...]) -> None:
     """A part's file never changes, but gets a new ctime when another part is installed with a link to it."""
-    for path in paths:
+    # A file may be listed as both a.h and ./a.h, and the reason should be the same in every run.
+    for path in sorted(paths, key=lambda each: (len(each), each)):
         with contextlib.suppress(OSError):
             if os.stat(path).st_ctime > started and not os.path.realpath(path).startswith(stores):
                 raise Uncacheable(f"{path} changed during the compile")
