@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,11 +61,9 @@ def set_up(request: BuildRequest) -> Path:
     """Returns the folder to build in."""
     OUTPUT.mkdir()
     interpreter.create_venv(request)
+    unpack_needed_wheels()
     temporary_names.install()
-    with ThreadPoolExecutor() as pool:
-        unpacking = pool.submit(unpack_needed_wheels)
-        env = toolchain.set_up(request)
-        unpacking.result()
+    env = toolchain.set_up(request)
     path = [toolchain.BIN, interpreter.PYTHON.parent, cuda_home.HOME / "bin", os.environ["PATH"]]
     # The real cmake, not the Python script that starts it.
     path[1:1] = Path(request["tools"]).glob("cmake/data/bin")

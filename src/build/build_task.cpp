@@ -127,8 +127,7 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
                                 .user_arguments = options.engines.run_arguments},
                   .python = agent_python(plan.image_inputs, plan.packages, arch),
                   .source = context.run.source_archive(*context.planned.source, context.log)};
-  for (const std::filesystem::path& wheel : wheels_of(context.needs))
-    context.host.give_wheel(wheel, task.sandbox, context.log);
+  context.host.give_wheels(wheels_of(context.needs), task.sandbox, context.log);
   if (plan.recipe().network) pass_network_settings(task);
   return task;
 }

@@ -67,7 +67,7 @@ class SliceBuilder {
   /// The entries that it used are also added to the cache folder `copy`, if there is one.
   agent::SliceResult compile(const Slice& slice, const Shares& shares, const std::filesystem::path& copy) {
     const sys::TemporaryFolder folder(context_.scratch);
-    const std::filesystem::path output = folder.path() / "output";
+    const std::filesystem::path output = copy.empty() ? "" : folder.path() / "output";
     const agent::SliceResult result =
         run({.number = slice.number, .count = slice.count, .shares = shares, .exports = !copy.empty()},
             fmt::format("slice {} of {}", slice.number, slice.count), output);
@@ -112,8 +112,7 @@ class SliceBuilder {
       request.build = std::move(task.request);
       offer_more_files(request, artifact_.plan);
       request.lacks_needs = lacks_needs(context_);
-      const bool only_lists = request.number == 0;
-      if (request.exports || only_lists) task.sandbox.output = output;
+      task.sandbox.output = output;
       result = context_.host.runner().run(request, task.sandbox, context_.log);
     });
     return result;

@@ -66,11 +66,13 @@ TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& ar
     task.request.site.push_back(part.path);
     if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
   }
+  std::vector<std::filesystem::path> files;
   for (const TestedWheel& wheel : wheels) {
-    context.host.give_wheel(wheel.file, task.sandbox, context.log);
+    files.push_back(wheel.file);
     task.request.wheels.push_back(
         {wheel.file.filename().string(), wheel.package, wheel.version, wheel.libraries});
   }
+  context.host.give_wheels(files, task.sandbox, context.log);
   if (!plan.target().framework_version().empty()) task.request.framework = plan.target().framework().module;
   task.request.imports = environment::expand_all(plan.recipe().test.imports, plan.names());
   task.request.env = environment::expand_all(plan.recipe().test.env, plan.names());

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "tebuild/environment/cache_folder.hpp"
 #include "tebuild/environment/choose_packages.hpp"
 #include "tebuild/environment/download_settings.hpp"
@@ -37,17 +39,19 @@ container::Mount BuildHost::ccache_mount(agent::TaskLog& log) {
   return {.source = ccache_volume, .target = ccache_target, .writable = true};
 }
 
-void BuildHost::give_wheel(const std::filesystem::path& wheel, agent::Sandbox& sandbox, agent::TaskLog& log) {
-  const std::string name = "wheels/" + wheel.filename().string();
-  const std::string source = std::filesystem::absolute(wheel).lexically_normal();
-  const std::string target = fmt::format("{}/{}", agent::task_folder, name);
+void BuildHost::give_wheels(const std::vector<std::filesystem::path>& wheels, agent::Sandbox& sandbox,
+                            agent::TaskLog& log) {
   // An engine refuses two things at one path.
-  sandbox.files.erase(name);
-  std::erase_if(sandbox.container.mounts, [&](const container::Mount& one) { return one.target == target; });
-  if (source.starts_with((cache_path(options_) / "").string()) && machine(log).reads_cache_folder) {
-    sandbox.container.mounts.push_back({container::Mount::Type::bind, source, target});
-  } else {
-    sandbox.files[name] = wheel;
+  std::map<std::string, std::filesystem::path> by_name;
+  for (const std::filesystem::path& wheel : wheels) by_name["wheels/" + wheel.filename().string()] = wheel;
+  for (const auto& [name, wheel] : by_name) {
+    const std::string source = std::filesystem::absolute(wheel).lexically_normal();
+    if (source.starts_with((cache_path(options_) / "").string()) && machine(log).reads_cache_folder) {
+      const std::string target = fmt::format("{}/{}", agent::task_folder, name);
+      sandbox.container.mounts.push_back({container::Mount::Type::bind, source, target});
+    } else {
+      sandbox.files[name] = wheel;
+    }
   }
 }
 

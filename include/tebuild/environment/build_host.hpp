@@ -36,8 +36,9 @@ class BuildHost {
   bool has_gpu(agent::TaskLog& log);
   /// The cache folder's, or a volume where the engine cannot see that.
   container::Mount ccache_mount(agent::TaskLog& log);
-  /// Mounted if the engine can read it in the cache folder: a large core takes seconds to copy.
-  void give_wheel(const std::filesystem::path& wheel, agent::Sandbox& sandbox, agent::TaskLog& log);
+  /// Each is mounted if the engine can read it in the cache folder: a large core takes seconds to copy.
+  void give_wheels(const std::vector<std::filesystem::path>& wheels, agent::Sandbox& sandbox,
+                   agent::TaskLog& log);
 
   /// Runs a task in the installer image, with the network, the caller's settings and the store writable.
   /// The clients retry single requests; the further tries here are for a download that breaks off.

@@ -7,15 +7,15 @@
 namespace tebuild::environment {
 namespace {
 
-class GiveWheelTest : public testing::Test {
+class GiveWheelsTest : public testing::Test {
  protected:
-  GiveWheelTest() { world.machine.reads_cache_folder = true; }
+  GiveWheelsTest() { world.machine.reads_cache_folder = true; }
 
   /// The sources of the mounts and copies, after the wheels were given in this order.
   Strings give(const std::vector<std::filesystem::path>& wheels) {
     const auto host = fakes::connect_to(world, options)("");
     agent::Sandbox sandbox;
-    for (const std::filesystem::path& wheel : wheels) host->give_wheel(wheel, sandbox, log);
+    host->give_wheels(wheels, sandbox, log);
     Strings given;
     for (const container::Mount& mount : sandbox.container.mounts)
       given.push_back((mount.writable ? "writable " : "mounted ") + mount.source);
@@ -31,19 +31,19 @@ class GiveWheelTest : public testing::Test {
   fakes::Log log;
 };
 
-TEST_F(GiveWheelTest, OnlyAWheelInTheCacheFolderIsMounted) {
+TEST_F(GiveWheelsTest, OnlyAWheelInTheCacheFolderIsMounted) {
   EXPECT_EQ(give({inside}), Strings{"mounted " + inside});
   EXPECT_EQ(give({outside}), Strings{"copied " + outside});
   const std::string through_the_cache = folder.path() / "cache/../core.whl";
   EXPECT_EQ(give({through_the_cache}), Strings{"copied " + through_the_cache});
 }
 
-TEST_F(GiveWheelTest, AnEngineThatSeesOnlyTheCompilerCacheGetsACopy) {
+TEST_F(GiveWheelsTest, AnEngineThatSeesOnlyTheCompilerCacheGetsACopy) {
   world.machine.reads_cache_folder = false;
   EXPECT_EQ(give({inside}), Strings{"copied " + inside});
 }
 
-TEST_F(GiveWheelTest, OfWheelsWithOneNameTheLastIsGiven) {
+TEST_F(GiveWheelsTest, OfWheelsWithOneNameTheLastIsGiven) {
   EXPECT_EQ(give({inside, outside}), Strings{"copied " + outside});
   EXPECT_EQ(give({outside, inside, inside}), Strings{"mounted " + inside});
 }
