@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import resource
 import shutil
 import subprocess
 import sys
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +27,7 @@ from . import (
     toolchain,
 )
 from .compiler import placeholders
-from .protocol import OUTPUT, ROOT, Failure, Refusal, run
+from .protocol import OUTPUT, Failure, Refusal
 from .repair import repair
 from .tasks import BuildRequest, BuildResult, Done, ShellRequest
 
@@ -44,19 +46,6 @@ def unpack_needed_wheels() -> None:
         shutil.copytree(folder, interpreter.SITE, dirs_exist_ok=True)
 
 
-def become_owner_of_cache() -> None:
-    """Whatever the engine's mapping of users, all that is left in the cache then belongs to the caller."""
-    owner = (ROOT / "cache").stat()
-    if owner.st_uid != os.getuid():
-        run(
-            ["chown", "-hR", f"{owner.st_uid}:{owner.st_gid}", source.top(), OUTPUT],
-            "handing over the source",
-        )
-        os.setgroups([])
-        os.setgid(owner.st_gid)
-        os.setuid(owner.st_uid)
-
-
 def set_up(request: BuildRequest) -> Path:
     """Returns the folder to build in."""
     OUTPUT.mkdir()
@@ -71,7 +60,6 @@ def set_up(request: BuildRequest) -> Path:
     os.environ.update(env | request["env"])
     if libraries := request["repair"]["libraries"]:
         linking.announce_libraries(libraries)
-    become_owner_of_cache()
     cache_entries.take_given()
     source.complete_repositories()
     return source.PROJECT / request["directory"]
@@ -109,6 +97,17 @@ def refuse_placeholders(wheel: Path) -> None:
                     raise Refusal(message, "empty the build folder that --run-arg mounts")
 
 
+@contextlib.contextmanager
+def removing_rehearsed_objects() -> Iterator[None]:
+    """From a build folder that outlives the container, where make would take them for up to date."""
+    try:
+        yield
+    finally:
+        for event in map(json.loads, toolchain.WRAPPER_EVENTS.read_bytes().splitlines()):
+            if event["event"] == "rehearsed" and os.path.isfile(event["output"]):
+                os.unlink(event["output"])
+
+
 def start_backend(request: BuildRequest, folder: Path) -> Backend:
     """All that comes before the build itself, in a slice too."""
     check_gpu_targets(request)
@@ -125,6 +124,11 @@ def start_backend(request: BuildRequest, folder: Path) -> Backend:
 
 def build(request: BuildRequest) -> BuildResult:
     folder = set_up(request)
+    with removing_rehearsed_objects():
+        return build_in(folder, request)
+
+
+def build_in(folder: Path, request: BuildRequest) -> BuildResult:
     backend = start_backend(request, folder)
     try:
         with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
@@ -147,7 +151,7 @@ def build(request: BuildRequest) -> BuildResult:
         "cache_hits": compiles.hits,
         "cache_misses": compiles.done - compiles.hits,
         "gpu_target_changes": compiles.gpu_target_changes(),
-        "native_cpu": compiles.native_cpu_messages(),
+        "native_cpu": compiles.native_cpu_sources(),
     }
 
 

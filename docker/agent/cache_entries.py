@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import shutil
 import subprocess
@@ -12,8 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .compiler import input_lists
+from .compiler.cache_owner import as_cache_owner
 from .protocol import OUTPUT, ROOT, TASK_FOLDER
-from .toolchain import WRAPPER_CONFIG
+from .toolchain import wrapper_config
 
 CACHE = ROOT / "cache"
 GIVEN = TASK_FOLDER / "ccache"
@@ -36,10 +36,11 @@ def copy_entry(entry: Path, source: Path, destination: Path) -> None:
 
 
 def take_given() -> None:
-    for entry in entries_in(GIVEN):
-        if not (CACHE / entry).exists():
-            copy_entry(entry, GIVEN, CACHE)
-            MERGED.touch()
+    with as_cache_owner(wrapper_config()):
+        for entry in entries_in(GIVEN):
+            if not (CACHE / entry).exists():
+                copy_entry(entry, GIVEN, CACHE)
+                MERGED.touch()
 
 
 def export_used(since: float) -> None:
@@ -57,7 +58,7 @@ def tidy() -> None:
         with contextlib.suppress(OSError):
             if path.stat().st_mtime < time.time() - UNUSED_LIST_SECONDS:
                 path.unlink()
-    with contextlib.suppress(OSError):
+    config = wrapper_config()
+    with as_cache_owner(config), contextlib.suppress(OSError):
         MERGED.unlink()
-        config = json.loads(WRAPPER_CONFIG.read_text())
-        subprocess.run([config["ccache"], "--cleanup"], env=config["ccache_env"], capture_output=True)
+        subprocess.run([config.ccache, "--cleanup"], env=config.ccache_env, capture_output=True)

@@ -106,11 +106,8 @@ class CompileReport:
         saved = sum(each["seconds"] for each in self.compiles if not each["hit"] and not each["uncached"])
         return max(all_seconds - saved, 0)
 
-    def native_cpu_messages(self) -> list[str]:
-        return [
-            f"compiled with {option}, so it may crash on another CPU: {name_some(files)}"
-            for option, files in sorted(self.native_cpu.items())
-        ]
+    def native_cpu_sources(self) -> dict[str, list[str]]:
+        return {option: sorted(set(files)) for option, files in self.native_cpu.items()}
 
     def gpu_target_changes(self) -> list[str]:
         return [f"{change}: {name_some(files)}" for change, files in sorted(self.gpu_targets.items())]
@@ -118,7 +115,6 @@ class CompileReport:
 
 @contextlib.contextmanager
 def following(events: Path) -> Iterator[CompileReport]:
-    events.touch()
     report, over = CompileReport(events), threading.Event()
 
     def follow() -> None:

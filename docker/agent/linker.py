@@ -1,4 +1,4 @@
-"""Stands in for ld in a wheel that is repaired, and notes the static libraries that each file got code from.
+"""Stands in for ld: puts the shared libstdc++ first, and notes the static libraries that each file got code from.
 
 linker.py SETTINGS ARGS...
 """

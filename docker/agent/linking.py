@@ -66,10 +66,10 @@ def set_up(request: BuildRequest, tool: FindTool) -> list[str]:
         return options  # a pure wheel or an sdist
     repair = request["repair"]
     originals = copy_without_debug_data(tool, RUNTIME_FILES if request["compiler"] else ["crtfastmath.o"])
-    splits_libstdcxx = bool(request["compiler"] and repair["libstdcxx_versions"])
+    splits_libstdcxx = bool(request["compiler"])
     if splits_libstdcxx:
         libstdcxx.split(compiler_file(tool, "libstdc++.so.6"), repair["libstdcxx_versions"], FOLDER, tool)
-    if repair["tools"]:
+    if repair["tools"] or splits_libstdcxx:
         wrap_linker(tool, originals, splits_libstdcxx)
     if repair["libraries"]:
         specs = FOLDER / "libraries.specs"

@@ -61,9 +61,10 @@ def build_share(request: SliceRequest) -> SliceResult:
     stopped = False
     compiles = compile_report.CompileReport(toolchain.WRAPPER_EVENTS)
     try:
-        backend = builder.start_backend(request["build"], folder)
-        with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
-            backend.build(DISCARDED)
+        with builder.removing_rehearsed_objects():
+            backend = builder.start_backend(request["build"], folder)
+            with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
+                backend.build(DISCARDED)
     except Failure as failure:
         failure.report["memory_kills"] = machine.out_of_memory_kills()
         if is_own_fault(failure, compiles, request["lacks_needs"]):

@@ -53,7 +53,6 @@ def make_index(folder: Path) -> None:
 
 
 def complete_repositories() -> None:
-    """Call as the owner of the files: an index records it."""
     if shutil.which("git"):
         for folder in sorted(paths_in((ROOT / "repositories").read_bytes()), reverse=True):
             make_index(Path(os.fsdecode(folder)))

@@ -24,6 +24,15 @@ print(json.dumps({
     "site": [folder for folder in site.getsitepackages() if os.path.isdir(folder)],
 }))
 """
+VERSION_MACROS = {
+    "cudnn": ("cudnn_version.h", ["CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"]),
+    "cusparselt": ("cusparseLt.h", ["CUSPARSELT_VER_MAJOR", "CUSPARSELT_VER_MINOR", "CUSPARSELT_VER_PATCH"]),
+    "nccl": ("nccl.h", ["NCCL_MAJOR", "NCCL_MINOR", "NCCL_PATCH"]),
+    "nvshmem": (
+        "non_abi/nvshmem_version.h",
+        ["NVSHMEM_VENDOR_MAJOR_VERSION", "NVSHMEM_VENDOR_MINOR_VERSION", "NVSHMEM_VENDOR_PATCH_VERSION"],
+    ),
+}
 
 
 def users_of(framework: str, site: list[str]) -> dict[str, str]:
@@ -48,6 +57,17 @@ def find_python(request: SurveyRequest, found: ImageSurvey) -> None:
                 return
 
 
+def library_versions(folders: list[Path]) -> dict[str, str]:
+    """By component. An image has its libraries from Debian packages or archives, so only headers tell."""
+    versions = {}
+    for component, (header, macros) in VERSION_MACROS.items():
+        for file in [file for folder in reversed(folders) for file in folder.glob(header)]:
+            defined = dict(re.findall(r"#\s*define\s+(\w+)\s+(\d+)", file.read_text(errors="replace")))
+            if defined.keys() >= set(macros):
+                versions[component] = ".".join(defined[macro] for macro in macros)
+    return versions
+
+
 def find_cuda(found: ImageSurvey) -> None:
     program = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if not program:
@@ -64,6 +84,7 @@ def find_cuda(found: ImageSurvey) -> None:
         for glob in ("*.h", "nvtx3/*.h")
         for file in top.glob(glob)
     ]
+    found["library_versions"] = library_versions(folders)
 
 
 def survey(request: SurveyRequest) -> ImageSurvey:
@@ -74,6 +95,7 @@ def survey(request: SurveyRequest) -> ImageSurvey:
         "cuda_home": "",
         "cuda": "",
         "headers": [],
+        "library_versions": {},
         "has_compiler": bool(shutil.which("g++")),
         "gcc": "",
         "glibc": platform.libc_ver()[1],

@@ -99,6 +99,7 @@ class ImageSurvey(TypedDict):
     cuda_home: str
     cuda: str
     headers: list[str]
+    library_versions: dict[str, str]
     has_compiler: bool
     gcc: str
     glibc: str
@@ -194,7 +195,7 @@ class BuildResult(TypedDict):
     cache_hits: int
     cache_misses: int
     gpu_target_changes: list[str]
-    native_cpu: list[str]
+    native_cpu: dict[str, list[str]]
     repair: RepairResult
 
 
@@ -216,6 +217,7 @@ class BuildRequest(TargetPython):
     sm: list[str]
     ptx: list[str]
     force_gencode: bool
+    rehearsal: bool
     precompile: list[str]
     directory: str
     distribution: str

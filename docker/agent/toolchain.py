@@ -12,7 +12,8 @@ import sys
 from pathlib import Path
 
 from . import cuda_home, linking
-from .compiler import events
+from .compiler import events, rehearsal
+from .compiler.cache_owner import hand_over
 from .compiler.config import Config
 from .interpreter import SITE, emulator, site_packages
 from .protocol import ROOT, write_script
@@ -119,7 +120,14 @@ def identity_of_toolchain(request: BuildRequest) -> str:
     return identity.hexdigest()
 
 
+def nvcc_has_syntax_only() -> bool:
+    usage = subprocess.run([cuda_home.REAL_NVCC, "--help"], capture_output=True, text=True).stdout
+    return rehearsal.SYNTAX_ONLY in usage
+
+
 def configure_wrapper(request: BuildRequest) -> None:
+    cache = (ROOT / "cache").stat()
+    rehearses = request["rehearsal"] and bool(request["nvcc"])
     config = Config(
         programs={
             "gcc": str(PLAIN / "gcc"),
@@ -146,18 +154,24 @@ def configure_wrapper(request: BuildRequest) -> None:
         machine_jobs=request["machine_jobs"],
         nvcc_threads=request["nvcc_threads"],
         state=str(WRAPPER_STATE),
+        cache_owner=(cache.st_uid, cache.st_gid) if cache.st_uid != os.getuid() else None,
+        rehearsal=rehearses,
+        nvcc_has_syntax_only=rehearses and nvcc_has_syntax_only(),
     )
     WRAPPER_CONFIG.write_text(json.dumps(config._asdict()))
-    # The build may run as another user, who could write to neither.
     compileall.compile_dir(WRAPPER_SOURCE, quiet=1)
-    WRAPPER_STATE.mkdir()
-    WRAPPER_STATE.chmod(0o1777)
+    (WRAPPER_STATE / "scratch").mkdir(parents=True)
+    hand_over(config, config.state)
+    WRAPPER_EVENTS.touch()
+
+
+def wrapper_config() -> Config:
+    return Config(**json.loads(WRAPPER_CONFIG.read_text()))
 
 
 def set_up(request: BuildRequest) -> dict[str, str]:
     """Returns the variables that point build systems at it."""
     write_programs(request)
-    configure_wrapper(request)
     # Meson and many CMake projects put ccache in front of the compiler, where its key would decide.
     env = {"CC": str(BIN / "gcc"), "CXX": str(BIN / "g++"), "CCACHE_DISABLE": "1"}
     if request["emulator"]:
@@ -176,4 +190,5 @@ def set_up(request: BuildRequest) -> dict[str, str]:
         ]
         env |= dict.fromkeys([*homes, "CMAKE_PREFIX_PATH"], str(cuda_home.HOME))
         env["CUDACXX"] = str(cuda_home.HOME / "bin/nvcc")
+    configure_wrapper(request)
     return env

@@ -57,6 +57,7 @@ class EventReader {
     }
     finish();
     if (event.contains("progress")) log_.progress(event.at("progress").get<std::string>());
+    if (event.contains("warning")) log_.warn(event.at("warning").get<std::string>());
     if (event.contains("result")) result = event.at("result");
     if (event.contains("failure")) failure = event.at("failure").get<FailureReport>();
   }

@@ -55,7 +55,7 @@ const char* usual_fix(Cause cause) {
 
 /// A text in the log that shows a cause.
 struct Symptom {
-  int rank;  // the lowest wins, and among equals the first in the log
+  int rank;  // the lowest wins, and among equals the first in the log, but see `Tracebacks`
   Cause cause;
   std::string_view text;
   bool too_large_to_link = false;
@@ -170,10 +170,39 @@ std::string last_lines(const std::deque<std::string>& lines, std::size_t count) 
   return text;
 }
 
+/// Follows Python's tracebacks. The last exception is the one that ended the program, unless it only says
+/// that a child process failed: the child's own error came before it.
+class Tracebacks {
+ public:
+  /// Returns whether the line is the one that names a traceback's exception.
+  bool take(std::string_view line) {
+    if (line.starts_with("During handling of the above") || line.starts_with("The above exception was the"))
+      is_chained_ = true;
+    const bool was_inside = is_inside_;
+    is_inside_ = line.starts_with("Traceback (most recent call last)") || (is_inside_ && line.starts_with(' '));
+    if (!was_inside || is_inside_ || line.empty()) return false;
+    is_relayed_ = contains(line.substr(0, line.find(':')), "CalledProcessError") || (is_relayed_ && is_chained_);
+    if (!std::exchange(is_chained_, false)) ++chain_;
+    return true;
+  }
+
+  /// Whether the exception just taken says more than one of the chain `earlier`.
+  bool supersedes(int earlier) const { return earlier == chain_ || !is_relayed_; }
+  int chain() const { return chain_; }
+
+ private:
+  int chain_ = 0;  // counts those that were not raised while another was handled
+  bool is_inside_ = false;
+  bool is_chained_ = false;
+  bool is_relayed_ = false;
+};
+
 Diagnosis diagnose(std::istream& output, Activity activity) {
   Diagnosis found;
   std::deque<std::string> recent;
   std::size_t still_wanted = 0;
+  Tracebacks tracebacks;
+  int found_chain = 0;
   for (std::string line; std::getline(output, line);) {
     if (line.starts_with("+ ") || line.starts_with("--> ")) {  // tebuild's own commands and progress
       // Downloads and tests run one program after another, and only the last has failed.
@@ -187,12 +216,18 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
     if (activity == Activity::download && found.unbuilt_sdist.empty())
       found.unbuilt_sdist = unbuilt_sdist_in(line);
     const Symptom* symptom = symptom_in(line, activity);
+    const bool ends_traceback = tracebacks.take(line);
+    if (ends_traceback && (symptom == nullptr || symptom->rank > python_exception.rank)) symptom = &python_exception;
+    const bool supersedes = ends_traceback && symptom == &python_exception && found.symptom == symptom &&
+                            tracebacks.supersedes(found_chain);
     const std::string shown =
         line.size() > longest_shown_line ? line.substr(0, longest_shown_line) + " ..." : line;
-    if (symptom != nullptr && (found.symptom == nullptr || symptom->rank < found.symptom->rank)) {
+    if (symptom != nullptr && (found.symptom == nullptr || symptom->rank < found.symptom->rank || supersedes)) {
+      // The earlier exception may still say what is missing.
+      found.excerpt = (supersedes ? found.headline + "\n...\n" : "") + last_lines(recent, lines_before);
       found.symptom = symptom;
       found.headline = trim(shown);
-      found.excerpt = last_lines(recent, lines_before);
+      found_chain = tracebacks.chain();
       still_wanted = lines_after + 1;
     }
     if (still_wanted > 0) {
@@ -203,11 +238,7 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
     if (recent.size() > lines_before + lines_after) recent.pop_front();
   }
   if (found.symptom == nullptr) found.excerpt = last_lines(recent, recent.size());
-  // Only around the error: the rest of a log has probes that were free to fail.
-  if (activity == Activity::build) found.key = key_to_add(found.headline);
-  for (const std::string& line : activity == Activity::build ? split(found.excerpt, '\n') : Strings()) {
-    if (found.key.empty()) found.key = key_to_add(line);
-  }
+  if (activity == Activity::build) found.key = key_to_add(found.headline, found.excerpt);
   return found;
 }
 
@@ -220,6 +251,7 @@ Cause cause_during(Activity activity, Cause shown) {
 }
 
 Failure failure_from(Cause cause, std::string message, std::string fix, const Diagnosis& found) {
+  const bool has_own_fix = !fix.empty() || (found.symptom != nullptr && found.symptom->too_large_to_link);
   if (fix.empty() && (cause == Cause::build || cause == Cause::compiler)) fix = found.key;
   if (cause == Cause::compiler && found.symptom->too_large_to_link) {
     message += ", as a library's code and data pass the linker's limit of 2 GiB";
@@ -239,6 +271,7 @@ Failure failure_from(Cause cause, std::string message, std::string fix, const Di
   if (!found.headline.empty()) message += ": " + found.headline;
   Failure failure(cause, message, fix, found.excerpt);
   failure.unbuilt_sdist = sdist;
+  failure.has_own_fix = has_own_fix;
   return failure;
 }
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <nlohmann/json.hpp>
 
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/providers.hpp"
@@ -20,6 +22,9 @@ constexpr std::string_view add_switch =
     "a build has no GPU: set the project's switch, such as FORCE_CUDA, under `env`";
 constexpr std::string_view narrow_sm =
     "the code needs another GPU: remove that target from `sm`, or name its variant, such as 90a";
+constexpr std::string_view skip_compiling =
+    "a companion has no row, and so no CUDA or compiler: set the project's switch that does without them under "
+    "`env`, or add the pip package that it looks for to `build_requires`";
 
 struct Phrase {
   std::string_view text;
@@ -98,9 +103,11 @@ std::string key_for_file(const std::string& name) {
   return library.empty() ? "" : fmt::format("add {} to `libraries`", library);
 }
 
-std::string key_for_module(const std::string& module) {
+/// Only an extension has a framework from its row.
+std::string key_for_module(const std::string& module, model::WheelKind kind) {
   for (const model::Framework& framework : model::frameworks()) {
     if (module != framework.module) continue;
+    if (kind != model::WheelKind::extension) return fmt::format("add {} to `build_requires`", framework.name);
     const bool is_default = &framework == &model::default_framework();
     return fmt::format("give the row a `{}`{}", framework.name,
                        is_default ? "" : fmt::format(", and the wheel `framework: {}`", framework.name));
@@ -108,9 +115,7 @@ std::string key_for_module(const std::string& module) {
   return fmt::format("add the package that has {} to `build_requires`", module);
 }
 
-}  // namespace
-
-std::string key_to_add(std::string_view line) {
+std::string key_of_row(std::string_view line) {
   for (const Phrase& phrase : phrases) {
     if (contains(line, phrase.text)) return std::string(phrase.fix);
   }
@@ -120,8 +125,45 @@ std::string key_to_add(std::string_view line) {
     const std::string name = name_between(line, marks);
     if (std::string fix = name.empty() ? "" : key_for_file(name); !fix.empty()) return fix;
   }
+  return {};
+}
+
+/// The name that the line says is undeclared or missing, if a later glibc or kernel has brought it.
+std::string newer_system_name(std::string_view line) {
+  static const Strings patterns = nlohmann::json::parse(embedded_file("data/newer-system-names.json")).at("names");
+  constexpr std::array complaints = {"undeclared", "not declared", "not been declared", "undefined",
+                                     "implicit declaration", "No such file", "cannot open source"};
+  if (std::ranges::none_of(complaints, [&](const char* words) { return contains(line, words); })) return {};
+  std::string words(line.substr(0, line.find("did you mean")));
+  std::ranges::replace_if(
+      words, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_' && c != '/' && c != '.'; }, ' ');
+  for (const std::string& word : split(words, ' ')) {
+    if (matches_any(patterns, word)) return word;
+  }
+  return {};
+}
+
+std::string key_for_line(std::string_view line, const BuilderFacts& builder) {
+  if (const std::string name = builder.has_old_glibc ? newer_system_name(line) : ""; !name.empty()) {
+    return fmt::format(
+        "a `manylinux` below 2_35 compiles against the headers of glibc 2.28 and its kernel, which lack {}: set "
+        "`manylinux: 2_35`, or have the code define it", name);
+  }
   const std::string module = name_between(line, {"ModuleNotFoundError: No module named '", "'"});
-  return module.empty() ? "" : key_for_module(module);
+  if (!module.empty()) return key_for_module(module, builder.kind);
+  const std::string fix = key_of_row(line);
+  const bool is_companion = builder.kind == model::WheelKind::pure || builder.kind == model::WheelKind::sdist;
+  return is_companion && !fix.empty() ? std::string(skip_compiling) : fix;
+}
+
+}  // namespace
+
+std::string key_to_add(std::string_view headline, std::string_view excerpt, const BuilderFacts& builder) {
+  std::string fix = key_for_line(headline, builder);
+  for (const std::string& line : split(excerpt, '\n')) {
+    if (fix.empty()) fix = key_for_line(line, builder);
+  }
+  return fix;
 }
 
 }  // namespace tebuild::agent

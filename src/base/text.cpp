@@ -1,6 +1,7 @@
 #include "tebuild/base/text.hpp"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <cctype>
@@ -69,6 +70,20 @@ bool contains(std::string_view text, std::string_view part) {
 
 bool contains(const Strings& items, std::string_view item) {
   return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+bool matches_pattern(const std::string& pattern, const std::string& name) {
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
+bool matches_any(const Strings& patterns, const std::string& name) {
+  return std::ranges::any_of(patterns, [&](const std::string& each) { return matches_pattern(each, name); });
+}
+
+std::string first_few(const Strings& items, std::size_t most) {
+  if (items.size() <= most) return join(items, ", ");
+  const Strings first(items.begin(), items.begin() + static_cast<std::ptrdiff_t>(most));
+  return fmt::format("{} and {} more", join(first, ", "), items.size() - most);
 }
 
 std::string printable(std::string_view text) {

@@ -229,6 +229,7 @@ class ElfParser {
       if (header.type == SHT_GNU_versym) symbol_versions_ = header.place;
       const std::string_view name = start_of_name(ByteReader(names, "a section's name").seek(header.name));
       if (name.starts_with(".debug_") || name.starts_with(".zdebug_")) elf_.debug_bytes += header.place.size;
+      if (name == ".rehearsal") elf_.rehearsal_marks = header.place;
       // Relocatable GPU code is a linker's input: it counts in an object, and is dead weight in a library.
       if (name == ".nv_fatbin" || (type_ == ET_REL && name == "__nv_relfatbin")) add_fatbin(header.place);
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tebuild/build/repair_task.hpp"
+#include "tebuild/build/row_fixes.hpp"
 #include "tebuild/environment/download_settings.hpp"
 #include "tebuild/environment/expand.hpp"
 #include "tebuild/sys/owner.hpp"
@@ -60,6 +61,7 @@ void set_project(const Plan& plan, const StepContext& context, agent::BuildReque
   request.sm = sm_names(plan.target().sm());
   request.ptx = sm_names(plan.target().ptx());
   request.force_gencode = recipe.force_gencode;
+  request.rehearsal = plan.inputs.rehearsal;
   request.directory = plan.directory;
   request.distribution = recipe.kind == model::WheelKind::sdist ? "sdist" : "wheel";
   request.expected_version = source.version.empty() ? context.run.options.expected_version : "";
@@ -95,8 +97,9 @@ environment::Parallelism what_fits(const Plan& plan, const StepContext& context)
 
 std::filesystem::path history_file(const std::filesystem::path& cache, const Plan& plan) {
   // Beside the objects, so that whatever keeps those keeps this too.
-  return cache / "ccache/history" /
-         agent::short_digest({plan.inputs.project.name, plan.recipe().name, sm_names(plan.target().sm())});
+  const std::string name =
+      agent::short_digest({plan.inputs.project.name, plan.recipe().name, sm_names(plan.target().sm())});
+  return cache / "ccache/history" / (plan.inputs.rehearsal ? name + "-rehearsal" : name);
 }
 
 environment::Parallelism parallelism_for(const Plan& plan, const StepContext& context) {
@@ -152,7 +155,7 @@ void with_retries(Artifact& artifact, environment::Parallelism& parallelism, con
         plan.image_inputs.more_requirements = failure.missing_requirements;
         artifact = steps::prepare_image({make_plan(plan.inputs, plan.image_inputs)}, context);
       } else {
-        throw;
+        throw with_fix_for_row(failure, artifact);
       }
     }
   }

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "tebuild/build/estimate.hpp"
 #include "tebuild/environment/expand.hpp"
+#include "tebuild/environment/obstacles.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/source/snapshot_report.hpp"
 #include "tebuild/sys/secrets.hpp"
@@ -49,14 +51,40 @@ std::string field(std::string_view label, const Strings& lines) {
   return text;
 }
 
+/// What holds a core's libraries down. The versions themselves are known once the index has been asked.
+Strings caps_of(const environment::Part& part, const Plan& plan) {
+  Strings frameworks;
+  for (const agent::FrameworkBuild& build : part.fit) frameworks.push_back(join(build.specs, " "));
+  if (frameworks.empty()) return {};
+  const std::string users = join(frameworks, " and ");
+  const Strings components = shown(plan.recipe().cuda_components, plan);
+  Strings caps;
+  Strings capped;
+  for (const char* library : {"cuBLAS", "cuDNN", "NCCL"}) {
+    for (const std::string& entry : components) {
+      const auto [name, version] = environment::parse_component(entry);
+      if (name != lowercase(library) || (version.starts_with("==") && !contains(version, "*"))) continue;
+      if (contains(version, ">") || contains(version, "~")) {
+        caps.push_back(fmt::format("{}{} even if that of {} is older", library, version, users));
+      } else {
+        capped.emplace_back(library);
+      }
+    }
+  }
+  if (!capped.empty()) caps.push_back(fmt::format("{} no newer than those of {}", join(capped, " and "), users));
+  return caps;
+}
+
 std::string part_line(const environment::Part& part, const Plan& plan) {
   Strings items = part.wanted();
   if (part.pins.empty()) {
-    for (const auto& [header, spec] : part.unless_present)
-      items.push_back(fmt::format("{} (unless {} brings it)", spec, plan.target().framework().name));
+    for (const auto& [header, spec] : part.unless_present) {
+      const bool has_range = !spec.starts_with("cuda-toolkit") && spec.find_first_of("<>=") != std::string::npos;
+      items.push_back(fmt::format("{} (unless {} brings it{})", spec, plan.target().framework().name,
+                                  has_range ? "; another version is refused" : ""));
+    }
     items.insert(items.end(), part.project_specs.begin(), part.project_specs.end());
-    for (const agent::FrameworkBuild& build : part.fit)
-      items.push_back("cuBLAS, cuDNN and NCCL no newer than those of " + join(build.specs, " "));
+    std::ranges::move(caps_of(part, plan), std::back_inserter(items));
   }
   return fmt::format("{} for {}, from {}: {}", part.name(), part.arch,
                      part.index.empty() ? name_of(part.source) : sys::redact(part.index), join(items, ", "));
@@ -74,6 +102,8 @@ std::string target_text(const PlannedTarget& planned, const BuildOptions& option
        field("source", {planned.source->origin}),
        field("method", {fmt::format("{}: for {}, in a container for {}", image.method, image.arch,
                                     image.container_arch())}),
+       field("rehearsal", {planned.is_rehearsal() ? "no GPU code is generated, and nothing can be published" : ""}),
+       field("proof", {planned.proof ? planned.proof->target.id + " is rehearsed from it" : ""}),
        field("note", {plan.note}), field("needs", planned.target.needs),
        field("serves", model::served_tuples(planned.target)), image_text(plan),
        field("directory", {plan.directory}), field("network", {recipe.network ? "on" : "off"}),
@@ -94,6 +124,8 @@ agent::Json target_json(const PlannedTarget& planned, const BuildOptions& option
   agent::Json json = {{"id", planned.target.id},
                       {"source", planned.source->origin},
                       {"selected", planned.selected},
+                      {"rehearsal", planned.is_rehearsal()},
+                      {"proof", planned.proof ? planned.proof->target.id : ""},
                       {"method", plan.image_inputs.method},
                       {"arch", plan.image_inputs.arch},
                       {"container_arch", plan.image_inputs.container_arch()},

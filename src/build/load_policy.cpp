@@ -51,16 +51,24 @@ std::string with_owner(const FoundLibrary& library) {
   return fmt::format("{} of {} {}", library.soname, library.package, library.version);
 }
 
+/// "cublaslt" for libcublasLt.so.13.
+std::string stem_of(const FoundLibrary& library) {
+  const std::string name(without_prefix(library.soname, {"lib"}));
+  return lowercase(name.substr(0, name.find('.')));
+}
+
+bool is_named_like(const FoundLibrary& library, const std::string& symbol) {
+  return lowercase(symbol).starts_with(stem_of(library));
+}
+
 /// The needed library that is named like the symbol, as libcublasLt.so.13 is for cublasLtMatmul.
 const FoundLibrary* likely_provider(const LoadReport& report, const std::string& symbol) {
   const FoundLibrary* best = nullptr;
   std::size_t longest = 2;
   for (const FoundLibrary& library : report.needed) {
-    const std::string name(without_prefix(library.soname, {"lib"}));
-    const std::string stem = lowercase(name.substr(0, name.find('.')));
-    if (library.package.empty() || stem.size() <= longest || !lowercase(symbol).starts_with(stem)) continue;
+    if (library.package.empty() || stem_of(library).size() <= longest || !is_named_like(library, symbol)) continue;
     best = &library;
-    longest = stem.size();
+    longest = stem_of(library).size();
   }
   return best;
 }
@@ -69,15 +77,16 @@ const FoundLibrary* likely_provider(const LoadReport& report, const std::string&
 class LibraryJudge {
  public:
   LibraryJudge(const std::vector<TestedWheel>& wheels, const TestedWheel& wheel, const TestedBinary& binary,
-               const TestContext& context, const agent::TestResult& facts)
-      : wheels_(wheels), wheel_(wheel), binary_(binary), context_(context), facts_(facts) {}
+               const TestContext& context, const agent::TestResult& facts, const model::Waivers& waivers)
+      : wheels_(wheels), wheel_(wheel), binary_(binary), context_(context), facts_(facts), waivers_(waivers) {}
 
   void judge(const LoadReport& report) {
     const std::string absent = text_before(report.message, ": cannot open shared object file");
     if (!absent.empty()) {
       judge_absent(absent);
     } else if (!report.unbound.empty() || !symbol_in(report.message).empty()) {
-      judge_symbols(report);
+      const Strings all = report.unbound.empty() ? Strings{symbol_in(report.message)} : report.unbound;
+      for (const Strings& symbols : split_by_waivers("undefined-symbol", all)) judge_symbols(report, symbols);
     } else if (!report.message.empty()) {
       refuse("load-failure", "does not load: " + report.message, "");
     } else if (!report.crash.empty()) {
@@ -85,26 +94,43 @@ class LibraryJudge {
     }
     if (!report.loaded) return;
     for (const FoundLibrary& library : report.needed) judge_origin(library);
-    for (const auto& [origin, sonames] : undeclared_) {
-      add(Severity::warning, "undeclared-library",
-          fmt::format("needs {}, which only {} brought", join(sonames, ", "), origin),
-          "add the package that has it to `requires`; for CUDA's libraries, set `cuda_runtime: pip`");
+    for (const auto& [origin, all] : undeclared_) {
+      for (const Strings& sonames : split_by_waivers("undeclared-library", all)) {
+        add(Severity::warning, "undeclared-library",
+            fmt::format("needs {}, which only {} brought", join(sonames, ", "), origin),
+            "add the package that has it to `requires`; for CUDA's libraries, set `cuda_runtime: pip`",
+            sonames.front());
+      }
     }
     judge_preloading(report);
   }
 
-  Diagnostics findings;
+  struct Finding {
+    Diagnostic diagnostic;
+    std::string subject;  // the library or symbol that it is about; of several, waivers treat all alike
+  };
+
+  std::vector<Finding> findings;
   std::string why_not_loaded;
 
  private:
-  void add(Severity severity, const char* rule, std::string message, std::string fix) {
+  void add(Severity severity, const char* rule, std::string message, std::string fix, std::string subject = {}) {
     findings.push_back(
-        {.severity = severity, .rule = rule, .message = std::move(message), .fix = std::move(fix)});
+        {{.severity = severity, .rule = rule, .message = std::move(message), .fix = std::move(fix)}, std::move(subject)});
   }
 
-  void refuse(const char* rule, const std::string& message, const std::string& fix) {
+  void refuse(const char* rule, const std::string& message, const std::string& fix, const std::string& subject = {}) {
     if (why_not_loaded.empty()) why_not_loaded = "it " + message;
-    add(Severity::error, rule, message, fix);
+    add(Severity::error, rule, message, fix, subject);
+  }
+
+  /// Those that no waiver covers, and then the rest. Each group gets a finding of its own.
+  std::vector<Strings> split_by_waivers(const char* rule, const Strings& subjects) const {
+    std::vector<Strings> groups(2);
+    for (const std::string& subject : subjects)
+      groups[model::waives(waivers_, rule, {subject, binary_.path}) ? 1 : 0].push_back(subject);
+    std::erase(groups, Strings());
+    return groups;
   }
 
   bool is_in_set(const std::string& package) const {
@@ -119,24 +145,23 @@ class LibraryJudge {
 
   void refuse_libpython(const std::string& soname) {
     refuse("libpython", fmt::format("needs {}, which many Pythons do not have", soname),
-           "do not link libpython; in CMake, link Python::Module");
+           "do not link libpython; in CMake, link Python::Module", soname);
   }
 
   void judge_absent(const std::string& soname) {
     if (is_libpython(soname)) return refuse_libpython(soname);
     if (!is_the_machines(soname) && !wheel::is_external_library(soname))
       return refuse("load-failure", fmt::format("needs {}, which nothing installed has", soname),
-                    bundle_or_require);
+                    bundle_or_require, soname);
     why_not_loaded = "the test's container has no " + soname;
     if (is_the_machines(soname)) return;
     add(Severity::warning, "undeclared-library",
         fmt::format("was not loaded: it needs {}, which nothing installed has", soname),
-        "add the package that has it to `requires` or `test.requires`");
+        "add the package that has it to `requires` or `test.requires`", soname);
   }
 
-  void judge_symbols(const LoadReport& report) {
+  void judge_symbols(const LoadReport& report, const Strings& symbols) {
     const bool is_own = !report.unbound.empty() || report.blamed.package == wheel_.package;
-    const Strings symbols = report.unbound.empty() ? Strings{symbol_in(report.message)} : report.unbound;
     const FoundLibrary* provider = likely_provider(report, symbols.front());
     const std::string problem =
         fmt::format("{} {}, which {}",
@@ -148,22 +173,33 @@ class LibraryJudge {
         report.loaded && !contains(context_.import_error, symbols.front()) &&
         (!binary_.is_module || report.message.empty() || (!is_own && facts_.loads_by_hand));
     const bool is_others = is_own ? wheel_.third_party : !is_built_here(report.blamed.package);
-    if (binds_lazily && is_others) {
-      why_not_loaded = "it loads only with lazy binding";
+    if (binds_lazily && (is_others || model::waives(waivers_, "undefined-symbol", {symbols.front()}))) {
+      if (why_not_loaded.empty()) why_not_loaded = "it loads only with lazy binding";
       add(Severity::warning, "undefined-symbol",
           fmt::format("{}; {} {} loads, but a call of that function would end the process", problem,
                       wheel_.package, wheel_.version),
-          "");
+          "", symbols.front());
     } else if (provider != nullptr && !is_in_set(provider->package)) {
-      refuse("undefined-symbol", problem,
-             fmt::format(
-                 "build {} {} against that version, with --rebuild and `cuda_components`, or use a newer {}",
-                 wheel_.package, wheel_.version, provider->package));
+      refuse("undefined-symbol", problem, fix_for_newer_symbols(*provider, symbols, binds_lazily),
+             symbols.front());
     } else {
       refuse("undefined-symbol", problem,
              "link the code that defines it; if the wheel works without this binary, list it in "
-             "`test.optional`");
+             "`test.optional`",
+             symbols.front());
     }
+  }
+
+  std::string fix_for_newer_symbols(const FoundLibrary& provider, Strings symbols, bool binds_lazily) const {
+    const std::string rebuild =
+        fmt::format("build {} {} against that version, with --rebuild and `cuda_components`, or use a newer {}",
+                    wheel_.package, wheel_.version, provider.package);
+    if (!binds_lazily) return rebuild;
+    std::erase_if(symbols, [&](const std::string& symbol) { return !is_named_like(provider, symbol); });
+    return fmt::format(
+        "if it calls them only after checking that library's version, give it `waive: [{{rule: "
+        "undefined-symbol, match: [{}]}}]`; otherwise {}",
+        join(symbols, ", "), rebuild);
   }
 
   bool is_built_here(const std::string& package) const {
@@ -192,7 +228,7 @@ class LibraryJudge {
     if (in_image && std::any_of(library.also_in.begin(), library.also_in.end(),
                                 [&](const std::string& package) { return is_in_set(package); })) {
       return refuse("other-copy", fmt::format("got the image's {} instead of the wheel's", library.file),
-                    "give the binary an RPATH to the wheel's, or reset LD_LIBRARY_PATH in `test.env`");
+                    "give the binary an RPATH to the wheel's, or reset LD_LIBRARY_PATH in `test.env`", soname);
     }
     if (!library.package.empty() && is_declared(library.package)) return;
     if (is_libpython(soname)) return refuse_libpython(soname);
@@ -222,12 +258,12 @@ class LibraryJudge {
     if (declared != library.also_in.end()) {
       add(Severity::warning, "library-path",
           fmt::format("got {} from {}, and not from {}", library.soname, origin, *declared),
-          "give the binary an RPATH to it, or give it a name of its own with `bundle: true`");
+          "give the binary an RPATH to it, or give it a name of its own with `bundle: true`", library.soname);
     } else if ((in_image && !is_pythons) || wheel::is_external_library(library.soname)) {
       undeclared_[origin].push_back(library.soname);
     } else {
       refuse("load-failure", fmt::format("needs {}, which only {} has", library.soname, origin),
-             bundle_or_require);
+             bundle_or_require, library.soname);
     }
   }
 
@@ -263,6 +299,7 @@ class LibraryJudge {
   const TestedBinary& binary_;
   const TestContext& context_;
   const agent::TestResult& facts_;
+  const model::Waivers& waivers_;
   std::map<std::string, Strings> undeclared_;  // sonames, by what brought them
 };
 
@@ -273,15 +310,28 @@ LoadReport report_on(const agent::TestResult& facts, const TestedWheel& wheel, c
   return {.message = "the test has no report on it"};
 }
 
+/// A wheel's own waivers, those of the one under test, and those for single symbols and files of the others:
+/// a module that loads a core meets the core's unbound symbols too.
+model::Waivers waivers_for(const std::vector<TestedWheel>& wheels, const TestedWheel& wheel) {
+  model::Waivers waivers;
+  for (const TestedWheel& other : wheels) {
+    std::ranges::copy_if(other.waive, std::back_inserter(waivers), [&](const model::Waiver& waiver) {
+      return &other == &wheel || &other == &wheels.back() || !waiver.match.empty();
+    });
+  }
+  return waivers;
+}
+
 Diagnostics judge_binaries(const std::vector<TestedWheel>& wheels, const TestedWheel& wheel,
                            const TestContext& context, const agent::TestResult& facts, LoadVerdict& verdict) {
-  wheel::Report report(wheel.file);
+  const model::Waivers waivers = waivers_for(wheels, wheel);
+  wheel::Report report(wheel.file, waivers);
   for (const TestedBinary& binary : wheel.binaries) {
-    LibraryJudge library(wheels, wheel, binary, context, facts);
+    LibraryJudge library(wheels, wheel, binary, context, facts, waivers);
     library.why_not_loaded = binary.unloadable;
     if (binary.unloadable.empty()) library.judge(report_on(facts, wheel, binary));
-    if (wheel::matches_any(wheel.optional, binary.path) ||
-        wheel::matches_any(wheels.back().optional, binary.path)) {
+    if (matches_any(wheel.optional, binary.path) ||
+        matches_any(wheels.back().optional, binary.path)) {
       library.findings.clear();
       if (!library.why_not_loaded.empty()) library.why_not_loaded.insert(0, "optional: ");
     }
@@ -290,9 +340,9 @@ Diagnostics judge_binaries(const std::vector<TestedWheel>& wheels, const TestedW
     } else {
       verdict.not_loaded.push_back(fmt::format("{} ({})", binary.path, library.why_not_loaded));
     }
-    for (const Diagnostic& found : library.findings)
+    for (const auto& [found, subject] : library.findings)
       report.add(found.severity, found.rule, binary.path + " " + found.message, found.fix,
-                 {found.message, binary.path});
+                 {found.message, binary.path, subject});
   }
   return report.findings();
 }
@@ -315,23 +365,19 @@ Diagnostics judge_imports(const TestedWheel& tested, const agent::TestResult& fa
          .message = fmt::format("{} imports {}, which only `needs` installed: it has no Requires-Dist for it",
                                 tested.package, package),
          .fix = fmt::format("add {} to `requires`", package)});
+    model::apply_waivers(tested.waive, findings.back(), {package});
   }
   for (const auto& [module, file] : facts.other_copies) {
     findings.push_back(
         {.rule = "other-copy",
          .message = fmt::format("Python takes {} from {}, and not from the wheel", module, file),
          .fix = "remove that copy from the row's `image`, or from PYTHONPATH in `test.env`"});
+    model::apply_waivers(tested.waive, findings.back(), {module, file});
   }
   return findings;
 }
 
 }  // namespace
-
-std::string first_few(const Strings& items, std::size_t most) {
-  if (items.size() <= most) return join(items, ", ");
-  const Strings first(items.begin(), items.begin() + static_cast<std::ptrdiff_t>(most));
-  return fmt::format("{} and {} more", join(first, ", "), items.size() - most);
-}
 
 LoadVerdict judge_loading(const std::vector<TestedWheel>& wheels, const TestContext& context,
                           const agent::TestResult& facts) {
@@ -343,10 +389,10 @@ LoadVerdict judge_loading(const std::vector<TestedWheel>& wheels, const TestCont
       for (Diagnostic& finding : judge_imports(tested, facts)) findings.push_back(std::move(finding));
     } else if (!wheel.third_party) {
       // Its own test gave its warnings.
-      std::erase_if(findings, [](const Diagnostic& finding) { return finding.severity != Severity::error; });
+      std::erase_if(findings, [](const Diagnostic& finding) {
+        return finding.severity != Severity::error && !model::is_waived(finding);
+      });
     }
-    model::apply_waivers(wheel.waive, findings);
-    model::apply_waivers(tested.waive, findings);
     for (Diagnostic& finding : findings) {
       finding.where.file = wheel.file.filename().string();
       verdict.findings.push_back(std::move(finding));

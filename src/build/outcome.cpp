@@ -28,6 +28,17 @@ Outcome failed_with(const model::Target& target, const std::exception& error) {
   return outcome;
 }
 
+std::vector<Outcome> needs_of(const model::Target& target, const std::vector<Outcome>& outcomes) {
+  Strings ids = target.needs;
+  std::vector<Outcome> needs;
+  for (auto each = outcomes.rbegin(); each != outcomes.rend(); ++each) {
+    if (!contains(ids, each->target.id)) continue;
+    ids.insert(ids.end(), each->target.needs.begin(), each->target.needs.end());
+    needs.insert(needs.begin(), *each);
+  }
+  return needs;
+}
+
 std::vector<std::filesystem::path> wheels_of(const std::vector<Outcome>& outcomes) {
   std::vector<std::filesystem::path> wheels;
   for (const Outcome& outcome : outcomes) {

@@ -42,9 +42,11 @@ std::optional<model::Manifest> finished_output(const sys::fs::path& folder) {
   if (!found) return std::nullopt;
   try {
     const model::Manifest& manifest = *found;
-    const bool whole = sys::sha256_of_file(folder / manifest.file) == manifest.sha256 &&
-                       (sys::fs::equivalent(folder / manifest.file, folder / manifest.asset) ||
-                        sys::sha256_of_file(folder / manifest.asset) == manifest.sha256);
+    if (sys::sha256_of_file(folder / manifest.file) != manifest.sha256) return std::nullopt;
+    if (manifest.rehearsal) return found;
+    if (!sys::fs::exists(folder / manifest.asset)) link_or_copy(folder / manifest.file, folder / manifest.asset);
+    const bool whole = sys::fs::equivalent(folder / manifest.file, folder / manifest.asset) ||
+                       sys::sha256_of_file(folder / manifest.asset) == manifest.sha256;
     return whole ? found : std::nullopt;
   } catch (const std::runtime_error&) {
     return std::nullopt;
@@ -57,7 +59,8 @@ void clear_output(const sys::fs::path& folder) {
   sys::fs::remove_all(folder / rejected_folder);
   for (const sys::fs::directory_entry& entry : sys::fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename().string();
-    if (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(".part"))
+    if (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(".part") ||
+        name.ends_with(model::rehearsal_suffix))
       sys::fs::remove(entry);
   }
 }
@@ -76,7 +79,7 @@ void clear_if_stale(const sys::fs::path& folder, const std::string& source_diges
 void deliver(const sys::fs::path& file, const model::Manifest& manifest, const sys::fs::path& folder) {
   try {
     link_or_copy(file, folder / manifest.file);
-    if (manifest.asset != manifest.file) link_or_copy(folder / manifest.file, folder / manifest.asset);
+    if (manifest.asset != manifest.file && !manifest.rehearsal) link_or_copy(folder / manifest.file, folder / manifest.asset);
     sys::write_file(folder / model::manifest_file_name, model::to_text(manifest));
   } catch (...) {
     clear_output(folder);
@@ -84,10 +87,20 @@ void deliver(const sys::fs::path& file, const model::Manifest& manifest, const s
   }
 }
 
-sys::fs::path keep_rejected(const sys::fs::path& file, const sys::fs::path& folder) {
+sys::fs::path keep_rejected(const sys::fs::path& file, const sys::fs::path& folder, bool rehearsed) {
   sys::fs::path copy = folder / rejected_folder / file.filename();
+  if (rehearsed) copy += model::rehearsal_suffix;
   sys::fs::create_directory(copy.parent_path());
   link_or_copy(file, copy);
+  return copy;
+}
+
+sys::fs::path usable_file(const sys::fs::path& folder, const model::Manifest& manifest,
+                          const sys::fs::path& scratch) {
+  if (!manifest.rehearsal) return folder / manifest.file;
+  sys::fs::path copy = scratch / "rehearsed" / manifest.sha256 / sys::fs::path(manifest.file).stem();
+  if (sys::fs::create_directories(copy.parent_path()) || !sys::fs::exists(copy))
+    link_or_copy(folder / manifest.file, copy);
   return copy;
 }
 

@@ -12,6 +12,9 @@
 #include "tebuild/build/sources.hpp"
 #include "tebuild/environment/expand.hpp"
 #include "tebuild/lint/validate.hpp"
+#include "tebuild/matrix/expansion.hpp"
+#include "tebuild/matrix/sdist_proof.hpp"
+#include "tebuild/model/manifest.hpp"
 #include "tebuild/model/placeholders.hpp"
 
 namespace tebuild::build {
@@ -65,9 +68,11 @@ class Planner {
   std::vector<PlannedTarget> plan() {
     environment::remote_for(options_.engines, {});  // refuses a malformed one, even if no row would ask
     for (const model::Target& target : release_.targets) planned_[add(target)].selected = true;
+    find_real_builds();
     std::vector<model::Target> to_build;
     for (const PlannedTarget& one : planned_) {
       if (one.prebuilt.empty()) to_build.push_back(one.target);
+      if (one.proof && !positions_.contains(one.proof->target.id)) to_build.push_back(one.proof->target);
     }
     if (Diagnostics findings = lint::check_buildable(release_, to_build); has_errors(findings))
       throw FindingsError(std::move(findings));
@@ -87,14 +92,33 @@ class Planner {
                   "add one; `tebuild init` writes an example");
     }
     if (const auto known = positions_.find(target.id); known != positions_.end()) return known->second;
+    PlannedTarget planned{.target = target, .selected = false, .prebuilt = target.recipe->prebuilt};
+    if (const model::Target* row = proof_of(target))
+      planned.proof = std::make_shared<PlannedTarget>(PlannedTarget{.target = *row});
     std::vector<const model::Target*> needs;
-    for (const std::string& id : target.needs) {
+    for (const std::string& id : planned.waits_for()) {
       if (universe_.contains(id)) needs.push_back(universe_.at(id));
     }
     std::sort(needs.begin(), needs.end());  // into the file's order
     for (const model::Target* need : needs) add(*need);
-    planned_.push_back({.target = target, .selected = false, .prebuilt = target.recipe->prebuilt});
+    planned_.push_back(std::move(planned));
     return positions_[target.id] = planned_.size() - 1;
+  }
+
+  const model::Target* proof_of(const model::Target& target) const {
+    const bool is_wanted = options_.proves_sdists && !options_.skip_smoke_test && !options_.slice &&
+                           target.recipe->kind == model::WheelKind::sdist && target.recipe->prebuilt.empty() &&
+                           std::ranges::count(release_.targets, target.id, &model::Target::id) > 0;
+    return is_wanted ? matrix::row_to_prove(release_, target, own_arch()) : nullptr;
+  }
+
+  /// The rest are needed only to prove an sdist, and for that a rehearsal is enough.
+  void find_real_builds() {
+    for (std::size_t i = planned_.size(); i-- > 0 && !options_.rehearse;) {
+      const model::Target& target = planned_[i].target;
+      if (planned_[i].selected) real_.insert(target.id);
+      if (real_.contains(target.id)) real_.insert(target.needs.begin(), target.needs.end());
+    }
   }
 
   model::Arch engine_arch(const model::Target& target, environment::HostPool* hosts) const {
@@ -125,6 +149,13 @@ class Planner {
     return image;
   }
 
+  /// `inputs` are the sdist's.
+  void plan_proof(PlannedTarget& proof, PlanInputs inputs, environment::HostPool* hosts) const {
+    inputs.from_sdist = inputs.rehearsal = true;
+    inputs.read_pyproject = nullptr;
+    proof.plan = make_plan(inputs, image_inputs(proof.target, hosts));
+  }
+
   void plan_one(PlannedTarget& one, environment::HostPool* hosts) {
     const model::Target& target = one.target;
     one.source = sources_->of(target, hosts);
@@ -133,6 +164,8 @@ class Planner {
                       .method = options_.method,
                       .engine_is_assumed = hosts == nullptr,
                       .from_sdist = one.source->is_sdist,
+                      .rehearsal = !real_.contains(target.id),
+                      .pypi_file_limit = release_.expansion->file->pypi.file_limit,
                       .version = version_of(one, !version_user.empty()),
                       .read_pyproject = [sources = sources_, source = one.source,
                                          id = target.id](const std::string& directory) {
@@ -140,6 +173,7 @@ class Planner {
                       }};
     one.plan = make_plan(inputs, image_inputs(target, hosts));
     one.served.clear();
+    if (one.proof) plan_proof(*one.proof, inputs, hosts);
     for (const model::Target& tuple : target.served) {
       if (tuple.id != target.id)
         one.served.push_back(for_testing(make_plan(inputs, image_inputs(tuple, hosts))));
@@ -175,7 +209,7 @@ class Planner {
     std::vector<std::set<std::string>> versions(planned_.size());
     for (std::size_t i = planned_.size(); i-- > 0;) {
       PlannedTarget& one = planned_[i];
-      for (const std::string& id : one.target.needs) {
+      for (const std::string& id : one.waits_for()) {
         if (!positions_.contains(id) || planned_[positions_.at(id)].prebuilt.empty()) continue;
         std::set<std::string>& wanted = versions[positions_.at(id)];
         wanted.insert(versions[i].begin(), versions[i].end());
@@ -227,9 +261,23 @@ class Planner {
   std::unordered_map<std::string, const model::Target*> universe_;
   std::unordered_map<std::string, std::size_t> positions_;
   std::vector<PlannedTarget> planned_;
+  std::set<std::string> real_;  // the ids of those that are not rehearsed
 };
 
 }  // namespace
+
+Strings PlannedTarget::waits_for() const {
+  Strings ids = target.needs;
+  for (const std::string& id : proof ? proof->target.needs : Strings()) {
+    if (!contains(ids, id)) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options) {
+  const std::filesystem::path folder = std::filesystem::path(options.out) / planned.target.id;
+  return planned.is_rehearsal() ? folder / model::rehearsal_folder_name : folder;
+}
 
 std::vector<PlannedTarget> with_served(const PlannedTarget& planned) {
   std::vector<PlannedTarget> all = {planned};

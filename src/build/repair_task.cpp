@@ -1,7 +1,5 @@
 #include "tebuild/build/repair_task.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "tebuild/environment/toolkit.hpp"
@@ -13,10 +11,7 @@ namespace {
 Strings fitted_among(Strings pins, const Plan& plan) {
   if (plan.image_inputs.users.empty()) return {};
   std::erase_if(pins, [](const std::string& pin) {
-    const std::string name = pin.substr(0, pin.find('='));
-    return std::ranges::none_of(environment::toolkit().fitted_to_framework, [&](const std::string& pattern) {
-      return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-    });
+    return !matches_any(environment::toolkit().fitted_to_framework, pin.substr(0, pin.find('=')));
   });
   return pins;
 }
@@ -48,7 +43,7 @@ agent::RepairRequest repair_request(const Artifact& artifact) {
   return {.tools = plan.packages.path_of(environment::PartRole::repair),
           .packages = plan.packages.path_of(environment::PartRole::repair_packages),
           .libraries = plan.packages.path_of(environment::PartRole::libraries),
-          .libstdcxx_versions = repair::shared_libstdcxx_versions(plan.recipe(), plan.image_inputs.arch),
+          .libstdcxx_versions = repair::shared_libstdcxx_versions(plan.recipe(), plan.image_inputs.arch, image_glibc(plan.image_inputs)),
           .strip = shipping.strip,
           .relink = shipping.bundle.enabled || shipping.takes_cuda_from_pip(),
           .library_folders = repair::library_folders(row),

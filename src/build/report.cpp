@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tebuild/agent/json.hpp"
 #include "tebuild/base/table.hpp"
 #include "tebuild/build/console.hpp"
@@ -17,12 +19,17 @@ Table closing_table(const std::vector<Outcome>& outcomes) {
     std::error_code gone;
     const bool ready = outcome.has_own_file();
     const std::string why = outcome.result == Result::failed ? outcome.cause : outcome.message;
-    table.rows.push_back({ready ? outcome.file.filename().string() : outcome.target.id,
-                          ready ? human_size(std::filesystem::file_size(outcome.file, gone)) : "-",
+    table.rows.push_back({ready ? outcome.file_in_out().filename().string() : outcome.target.id,
+                          ready && outcome.rehearsed_file.empty() ? human_size(std::filesystem::file_size(outcome.file, gone)) : "-",
                           outcome.result == Result::not_started ? "-" : human_duration(outcome.seconds),
                           name_of(outcome.result) + (why.empty() ? "" : ": " + why)});
   }
   return table;
+}
+
+const char* rehearsal_note(const std::vector<Outcome>& outcomes) {
+  if (std::ranges::count(outcomes, Result::rehearsed, &Outcome::result) == 0) return "";
+  return "\nA rehearsal checks all but the generation of GPU code and the size. Its files cannot be published.\n";
 }
 
 /// (label, text) for the files of a wheel and each check.
@@ -31,10 +38,10 @@ std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outco
   if (outcome.result == Result::prebuilt)
     return {{"proven", "the contents match the name; it is installed for the others, and never published"}};
   if (!outcome.manifest) return {};
-  std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file.string()}};
-  if (outcome.manifest->asset != outcome.manifest->file)
+  std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file_in_out().string()}};
+  if (outcome.manifest->asset != outcome.file.filename())
     details.emplace_back("asset", outcome.manifest->asset);
-  if (const auto page = outcome.file.parent_path() / timings_file_name; std::filesystem::exists(page))
+  if (const auto page = outcome.file_in_out().parent_path() / timings_file_name; std::filesystem::exists(page))
     details.emplace_back("timings", page.string());
   for (const model::Check& check : outcome.manifest->checks) {
     if (check.result == model::CheckResult::passed) {
@@ -70,11 +77,11 @@ std::string report_text(const std::vector<Outcome>& outcomes) {
     if (!details.empty()) text += outcome.target.id + "\n";
     for (const auto& [label, detail] : details) text += fmt::format("  {:<12}{}\n", label, printable(detail));
   }
-  return text + (text.empty() ? "" : "\n") + as_text(closing_table(outcomes));
+  return text + (text.empty() ? "" : "\n") + as_text(closing_table(outcomes)) + rehearsal_note(outcomes);
 }
 
 std::string report_markdown(const std::vector<Outcome>& outcomes) {
-  std::string text = "### tebuild wheel\n\n" + as_markdown(closing_table(outcomes)) + "\n";
+  std::string text = "### tebuild wheel\n\n" + as_markdown(closing_table(outcomes)) + rehearsal_note(outcomes) + "\n";
   for (const Outcome& outcome : outcomes) {
     const auto details = details_of(outcome);
     if (!details.empty()) text += "- " + markdown_escape(outcome.target.id) + "\n";
@@ -89,7 +96,7 @@ std::string report_json(const std::vector<Outcome>& outcomes) {
   for (const Outcome& outcome : outcomes) {
     targets.push_back({{"id", outcome.target.id},
                        {"result", name_of(outcome.result)},
-                       {"file", outcome.has_own_file() ? outcome.file.string() : ""},
+                       {"file", outcome.has_own_file() ? outcome.file_in_out().string() : ""},
                        {"seconds", outcome.seconds},
                        {"cause", outcome.cause},
                        {"message", outcome.message},

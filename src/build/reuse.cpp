@@ -32,15 +32,38 @@ bool is_of_this_release(const std::filesystem::path& file, const Plan& plan) {
           model::public_version(name.version) == model::public_version(names.at("version")));
 }
 
-/// The one that the manifest vouches for, or any wheel if there is no manifest at all.
-std::filesystem::path wheel_in(const std::filesystem::path& folder,
-                               const std::optional<model::Manifest>& manifest) {
-  if (manifest) return folder / manifest->file;
+/// Any wheel, if the folder has no manifest at all.
+std::filesystem::path unrecorded_wheel_in(const std::filesystem::path& folder) {
   if (std::filesystem::exists(folder / model::manifest_file_name)) return {};
-  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder)) {
+  std::error_code absent;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, absent)) {
     if (entry.path().extension() == ".whl") return entry;
   }
   return {};
+}
+
+Outcome reuse_from(const std::filesystem::path& folder, const PlannedTarget& planned,
+                   const std::vector<Outcome>& needs, BuildContext& run, BuildLog& log) {
+  const std::optional<model::Manifest> manifest = finished_output(folder);
+  Outcome outcome = manifest ? outcome_in(folder, *manifest, Result::reused, run)
+                             : Outcome{.result = Result::reused, .file = unrecorded_wheel_in(folder)};
+  const std::string shown = outcome.file_in_out().string();
+  if (manifest && has_other_recipe(*manifest, planned.plan))
+    return {.message = shown + " was built with other settings than the release file now has"};
+  const bool has_other_source =
+      manifest && manifest->source.contains("digest") && manifest->source.at("digest") != planned.source->digest;
+  const bool may_rehearse_again = planned.is_rehearsal() && !must_reuse(planned, run.options);
+  if (outcome.file.extension() != ".whl" || (has_other_source && may_rehearse_again) ||
+      (manifest && manifest->rehearsal && !planned.is_rehearsal()) ||
+      has_errors(findings_on(outcome.file, planned, needs)) || !is_of_this_release(outcome.file, planned.plan))
+    return {.message = folder.string() + " has no usable wheel"};
+  if (!manifest || manifest->recipe.empty()) {
+    log.warn(fmt::format("the settings that {} was built with are not recorded; select it too to build it again",
+                         shown));
+  }
+  if (has_other_source)
+    log.warn(fmt::format("{} was built from another state of the source; select it too to build it again", shown));
+  return outcome;
 }
 
 }  // namespace
@@ -78,6 +101,8 @@ std::string digest_of_inputs(const PlannedTarget& planned, const std::vector<Out
     for (const environment::Part& part : served.packages.parts) inputs.push_back(part.path);
   }
   for (const std::string& tuple : model::served_tuples(plan.target())) inputs.push_back(tuple);
+  if (planned.is_rehearsal()) inputs.push_back({"rehearsal", plan.inputs.pypi_file_limit.value_or(0)});
+  if (planned.proof) inputs.push_back(model::recipe_digest(*planned.proof->target.recipe));
   for (const Outcome& need : needs)
     inputs.push_back(need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file));
   return sha256_hex(agent::json_text(inputs));
@@ -97,26 +122,25 @@ bool has_other_recipe(const model::Manifest& manifest, const Plan& plan) {
   return false;
 }
 
-Outcome reuse_needed(const std::filesystem::path& folder, const PlannedTarget& planned,
-                     const std::vector<Outcome>& needs, BuildLog& log) {
-  std::optional<model::Manifest> manifest = finished_output(folder);
-  const std::filesystem::path file = wheel_in(folder, manifest);
-  if (manifest && has_other_recipe(*manifest, planned.plan))
-    return {.message = file.string() + " was built with other settings than the release file now has"};
-  if (file.extension() != ".whl" || has_errors(findings_on(file, planned, needs)) ||
-      !is_of_this_release(file, planned.plan))
-    return {.message = folder.string() + " has no usable wheel"};
-  if (!manifest || manifest->recipe.empty()) {
-    log.warn(
-        fmt::format("the settings that {} was built with are not recorded; select it too to build it again",
-                    file.string()));
-  }
-  if (manifest && manifest->source.contains("digest") &&
-      manifest->source.at("digest") != planned.source->digest) {
-    log.warn(fmt::format("{} was built from another state of the source; select it too to build it again",
-                         file.string()));
-  }
-  return {.result = Result::reused, .file = file, .manifest = std::move(manifest)};
+bool must_reuse(const PlannedTarget& planned, const BuildOptions& options) {
+  return options.reuse_needs && !planned.target.is_companion() && planned.is_rehearsal() == options.rehearse;
+}
+
+Outcome reuse_needed(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
+                     BuildLog& log) {
+  const std::filesystem::path folder = output_folder(planned, run.options);
+  Outcome own = reuse_from(folder, planned, needs, run, log);
+  if (own.is_ready() || !planned.is_rehearsal()) return own;
+  Outcome real = reuse_from(folder.parent_path(), planned, needs, run, log);
+  return real.is_ready() ? real : own;
+}
+
+Outcome outcome_in(const std::filesystem::path& folder, const model::Manifest& manifest, Result result,
+                   BuildContext& run) {
+  return {.result = result,
+          .file = usable_file(folder, manifest, run.hosts.cache().scratch()),
+          .rehearsed_file = manifest.rehearsal ? folder / manifest.file : std::filesystem::path(),
+          .manifest = manifest};
 }
 
 }  // namespace tebuild::build

@@ -38,6 +38,7 @@ Outcome take_prebuilt(const PlannedTarget& planned, const std::vector<Outcome>& 
 }
 
 Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepContext& context) {
+  const bool is_rehearsal = context.planned.is_rehearsal();
   const BuildOptions& options = context.run.options;
   const Plan& plan = context.planned.plan;
   const std::string inputs = digest_of_inputs(context.planned, context.needs, options,
@@ -45,7 +46,7 @@ Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepCo
   const bool lacks_timings = options.timings && !std::filesystem::exists(folder / timings_file_name);
   if (!options.rebuild && !options.no_cache && !lacks_timings) {
     if (const auto earlier = finished_output(folder); earlier && earlier->inputs == inputs)
-      return {.result = Result::unchanged, .file = folder / earlier->file, .manifest = earlier};
+      return outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
   }
   clear_output(folder);
   check_free_space(folder);
@@ -56,18 +57,20 @@ Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepCo
   model::Manifest manifest = artifact.manifest;
   manifest.inputs = inputs;
   deliver(artifact.file, manifest, folder);
-  return {.result = Result::built, .file = folder / manifest.file, .manifest = manifest};
+  return outcome_in(folder, manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
 }
 
 /// Moves to another engine of the target's arch, if there is one, when its own goes away.
 Outcome on_some_engine(const PlannedTarget& planned, const std::vector<Outcome>& needs,
                        const Sharing& sharing, const HistoryFiles& neighbours, BuildContext& run,
                        BuildLog& log, const std::function<Outcome(const StepContext&)>& work) {
+  const std::vector<Outcome> own_needs = needs_of(planned.target, needs);
   while (true) {
     const sys::TemporaryFolder scratch(run.hosts.cache().scratch());
     environment::BuildHost& host = run.hosts.host_for(planned.target.arch());
     try {
-      return work({planned, needs, sharing, neighbours, run, host, log, scratch.path()});
+      return work({planned, own_needs, sharing, neighbours, run, host, log, scratch.path(), output_folder(planned, run.options),
+ planned.proof ? needs_of(planned.proof->target, needs) : std::vector<Outcome>()});
     } catch (const Error&) {
       if (!run.hosts.give_up_if_gone(host, planned.target.arch())) throw;
       log.end_with("lost its engine");
@@ -80,11 +83,8 @@ Outcome on_some_engine(const PlannedTarget& planned, const std::vector<Outcome>&
 Outcome take_part_in_slice(const Slice& slice, const PlannedTarget& planned,
                            const std::vector<Outcome>& needs, const Sharing& sharing,
                            const HistoryFiles& neighbours, BuildContext& run, BuildLog& log) {
-  const std::filesystem::path folder = std::filesystem::path(run.options.out) / planned.target.id;
   const bool can_be_needed = planned.target.is_core() || planned.target.is_companion();
-  Outcome earlier = can_be_needed && std::filesystem::exists(folder)
-                        ? reuse_needed(folder, planned, needs, log)
-                        : Outcome();
+  Outcome earlier = can_be_needed ? reuse_needed(planned, needs, run, log) : Outcome();
   if (planned.target.is_companion() || !planned.selected) {
     if (earlier.is_ready()) return earlier;
     if (!planned.target.is_companion())
@@ -120,7 +120,7 @@ std::vector<PlannedTarget> without_unneeded_companions(std::vector<PlannedTarget
 Outcome reuse_or_build(const PlannedTarget& planned, const std::vector<Outcome>& needs,
                        const Sharing& sharing, const HistoryFiles& neighbours, BuildContext& run,
                        BuildLog& log) {
-  const std::filesystem::path folder = std::filesystem::path(run.options.out) / planned.target.id;
+  const std::filesystem::path folder = output_folder(planned, run.options);
   sys::Deadline next_message;
   bool has_told = false;
   const sys::FolderLock lock(folder, [&] {
@@ -130,9 +130,9 @@ Outcome reuse_or_build(const PlannedTarget& planned, const std::vector<Outcome>&
     next_message = sys::Deadline(60);
   });
   if (!planned.selected) {
-    Outcome reused = reuse_needed(folder, planned, needs, log);
+    Outcome reused = reuse_needed(planned, needs, run, log);
     if (reused.is_ready()) return reused;
-    if (run.options.reuse_needs && !planned.target.is_companion()) {
+    if (must_reuse(planned, run.options)) {
       throw agent::Failure(
           agent::Cause::input, reused.message + ", and --reuse-needs forbids building one",
           fmt::format("run `tebuild wheel --id {}` first; in a workflow, see why its own job failed",
@@ -151,8 +151,8 @@ Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& need
   const std::optional<Slice>& slice = run.options.slice;
   BuildLog log(id,
                is_prebuilt ? run.hosts.cache().path() / (id + ".log")
-               : slice     ? slice_log(run.options, id, *slice)
-                           : std::filesystem::path(run.options.out) / id / "build.log",
+               : slice     ? slice_log(planned, run.options, *slice)
+                           : output_folder(planned, run.options) / "build.log",
                sharing.alone);
   Outcome outcome;
   try {
@@ -189,7 +189,7 @@ std::vector<Outcome> build_all(const std::vector<PlannedTarget>& targets, BuildC
   const auto on_ended = [&](const PlannedTarget& planned, const Outcome& outcome) {
     if (outcome.result == Result::failed) on_failure(outcome);
     if (outcome.result == Result::not_started && planned.selected && planned.source)
-      clear_if_stale(std::filesystem::path(run.options.out) / planned.target.id, planned.source->digest);
+      clear_if_stale(output_folder(planned, run.options), planned.source->digest);
   };
   if (run.options.slice)
     return schedule(without_unneeded_companions(targets), run.options, {build, on_ended});

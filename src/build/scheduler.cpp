@@ -32,7 +32,7 @@ class Scheduler {
       const model::Target& target = targets[i].target;
       Node& node = nodes_[i];
       node.queue = &queues_[remote_for(options.engines, target.arch())];
-      for (const std::string& id : target.needs) {
+      for (const std::string& id : targets[i].waits_for()) {
         if (!positions.contains(id)) continue;
         const std::size_t need = positions.at(id);
         node.needs.insert(need);

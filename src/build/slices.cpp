@@ -153,7 +153,7 @@ class SliceQueue {
     for (int number = 0; (number = ++taken_) <= count_;) {
       const Slice slice{number, count_};
       const std::string& id = whole_.planned.target.id;
-      BuildLog log(fmt::format("{} {}/{}", id, number, count_), slice_log(whole_.run.options, id, slice),
+      BuildLog log(fmt::format("{} {}/{}", id, number, count_), slice_log(whole_.planned, whole_.run.options, slice),
                    false);
       try {
         build(slice, *host, log);
@@ -201,8 +201,8 @@ class SliceQueue {
 
 }  // namespace
 
-std::filesystem::path slice_log(const BuildOptions& options, const std::string& id, const Slice& slice) {
-  return std::filesystem::path(options.out) / id / fmt::format("slice-{}.log", slice.number);
+std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options, const Slice& slice) {
+  return output_folder(planned, options) / fmt::format("slice-{}.log", slice.number);
 }
 
 Outcome build_slice(const Slice& slice, const StepContext& context) {

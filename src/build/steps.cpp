@@ -15,9 +15,8 @@ bool is_about_the_file(const Error& error) {
 
 void set_aside(const std::filesystem::path& file, const StepContext& context) {
   try {
-    const std::filesystem::path folder =
-        std::filesystem::path(context.run.options.out) / context.planned.target.id;
-    context.log.warn("the rejected file is kept as " + keep_rejected(file, folder).string());
+    const std::filesystem::path kept = keep_rejected(file, context.folder, context.planned.is_rehearsal());
+    context.log.warn("the rejected file is kept as " + kept.string());
   } catch (const std::runtime_error& error) {  // the reason for the rejection matters more
     context.log.warn(std::string("the rejected file could not be kept: ") + error.what());
   }
@@ -28,6 +27,7 @@ void set_aside(const std::filesystem::path& file, const StepContext& context) {
 Artifact run_steps(Artifact artifact, const StepContext& context) {
   constexpr std::array pipeline = {
       steps::prepare_image,    // installs what is missing of the builder image
+      steps::check_libraries,  // refuses a version in `cuda_components` that the build would not get
       steps::check_shipping,   // refuses a shipping key that this image rules out
       steps::compile,          // runs the project's backend
       steps::write_timings,    // with --timings; now, in case a later step fails
@@ -35,6 +35,8 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       steps::tag,              // gives the wheel its installable name
       steps::limit_size,       // applies `max_size`
       steps::verify,           // compares its contents with that name and the row
+      steps::check_for_pypi,   // in a rehearsal, applies the rules that `publish` will
+      steps::prove_sdist,      // rehearses a build from an sdist
       steps::test_each_tuple,  // installs and tests it, with the steps that its file lists
       steps::write_timings,    // again, with the time of every step
       steps::fill_manifest,    // records what it is and what it was made from
@@ -44,7 +46,7 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
     try {
       artifact = step(std::move(artifact), context);
     } catch (const Error& error) {
-      if (!file.empty() && is_about_the_file(error)) set_aside(file, context);
+      if (!file.empty() && !context.folder.empty() && is_about_the_file(error)) set_aside(file, context);
       throw;
     }
   }

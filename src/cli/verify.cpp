@@ -45,14 +45,13 @@ model::SmList requested_sm(const Strings& lists) {
 }
 
 std::vector<wheel::Candidate> candidates_of(const VerifyOptions& options, Diagnostics& findings) {
-  model::require_waivable(options.waived);
+  model::Waivers waived = model::waivers_from_options(options.waived);
   const model::SmList sm = requested_sm(options.sm);
   const std::string ceiling = options.manylinux.empty() ? "" : wheel::parse_manylinux(options.manylinux);
-  Strings waived = options.waived;
   matrix::ReleaseMatrix release;
   if (!options.file.empty()) {
     release = matrix::load_release(options.file, {.profile = options.profile});
-    const Strings& of_the_file = release.expansion->file->waived;
+    const model::Waivers& of_the_file = release.expansion->file->wheel_waivers;
     waived.insert(waived.end(), of_the_file.begin(), of_the_file.end());
   }
 
@@ -66,8 +65,7 @@ std::vector<wheel::Candidate> candidates_of(const VerifyOptions& options, Diagno
     expected.waived.insert(expected.waived.end(), waived.begin(), waived.end());
     if (options.pypi) {
       const auto limit = release.expansion ? release.expansion->file->pypi.file_limit : std::nullopt;
-      Diagnostics refusals = wheel::check_pypi_rules(file, limit);
-      model::apply_waivers(expected.waived, refusals);
+      const Diagnostics refusals = wheel::check_pypi_rules(file, limit, expected.waived);
       findings.insert(findings.end(), refusals.begin(), refusals.end());
     }
     if (!ceiling.empty()) expected.manylinux = ceiling;

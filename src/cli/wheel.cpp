@@ -41,6 +41,11 @@ Strings command_for(const std::string& id) {
 ExitCode build_wheels(const WheelRequest& request) {
   build::BuildOptions options = request.options;
   options.slice = build::parse_slice(request.slice);
+  options.proves_sdists = true;
+  if (options.rehearse && options.gpu_test == build::GpuTest::always) {
+    throw Error(ExitCode::usage, "a rehearsal has no kernels to run, so it cannot go with --gpu-test always",
+                "pass --gpu-test to the real build");
+  }
   if (options.slice && options.timings) {
     throw Error(ExitCode::usage, "--timings shows a whole build, so it cannot go with --slice",
                 "pass --timings to the build that follows the slices");
@@ -84,6 +89,7 @@ void add_wheel(Command& root) {
   add_container_options(command, options);
   add_waive_option(command, request->selection.waived);
   command.flag("--dry-run", request->dry_run, "Print the plan; needs no engine");
+  command.flag("--rehearse", options.rehearse, "Run every step and test, but generate no GPU code");
   command.flag("--json", request->json, "Print the plan or the results as JSON");
   command.flag("-k,--keep-going", options.keep_going, "Build the other wheels after one has failed");
   command.flag("--rebuild", options.rebuild, "Build even what is unchanged");

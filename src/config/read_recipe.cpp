@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tebuild/config/file_reader.hpp"
+#include "tebuild/config/waivers.hpp"
 
 namespace tebuild::config {
 namespace {
@@ -64,6 +65,10 @@ struct SettingReader {
     if (!node.is_map()) return;
     for (const Node::Field& entry : reader.fields(node, fmt::format("`{}`", key.name), {"exclude"}))
       SettingReader{reader, key, *entry.value}(&field->exclude);
+  }
+
+  void operator()(model::Waivers* field) const {
+    for (const Node* item : reader.items(node)) field->push_back(read_wheel_waiver(reader, *item));
   }
 
   template <NamedEnum Enum>

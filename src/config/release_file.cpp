@@ -104,11 +104,10 @@ void read_profile_selection(FileReader& reader, const Node& body, Profile& profi
 void read_waive(FileReader& reader, const Node& section) {
   const Strings wheel_rules = model::waivable_wheel_rules();
   for (const Node* item : reader.items(section)) {
-    reader.file.waived.push_back(reader.text(*item));
-    if (contains(wheel_rules, item->text)) {
-      for (WheelEntry& wheel : reader.file.wheels) {
-        if (!contains(wheel.recipe.waive, item->text)) wheel.recipe.waive.push_back(item->text);
-      }
+    if (!item->is_map()) reader.file.waived.push_back(reader.text(*item));
+    if (item->is_map() || contains(wheel_rules, item->text)) {
+      const model::Waiver& waiver = reader.file.wheel_waivers.emplace_back(read_wheel_waiver(reader, *item));
+      for (WheelEntry& wheel : reader.file.wheels) wheel.recipe.waive.push_back(waiver);
     } else if (!contains(waivable_rules(), item->text)) {
       const bool means_wheel_rule = !closest(item->text, wheel_rules).empty();
       reader.findings.error(*item, "bad-value",

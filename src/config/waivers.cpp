@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tebuild/model/wheel_rules.hpp"
+
 namespace tebuild::config {
 namespace {
 
@@ -28,6 +30,25 @@ const Strings& waivable_rules() {
                                 "one-arch",     "marker-excludes-row", "no-smoke-test",   "unknown-version",
                                 "pypi-needs",   "unshared-wheel"};
   return rules;
+}
+
+model::Waiver read_wheel_waiver(NodeReader& reader, const Node& item) {
+  const auto rule_at = [&](const Node& node) {
+    return reader.spelled(node, model::spell_waiver(reader.text(node)));
+  };
+  if (!item.is_map()) return {rule_at(item)};
+  reader.fields(item, "a waiver", {"rule", "match"});
+  const Node* rule = item.find("rule");
+  const Node* match = item.find("match");
+  const model::Waiver waiver{rule == nullptr ? "" : rule_at(*rule),
+                             match == nullptr ? Strings() : reader.texts(*match)};
+  // An empty `match` must not come to mean the whole rule.
+  if (rule == nullptr || waiver.match.empty() || contains(waiver.match, "")) {
+    reader.findings.error(item, "bad-value", "this waiver needs a `rule`, and symbols or files to `match`",
+                          "write it like {rule: undefined-symbol, match: [ncclWinGetUserPtr]}, or write "
+                          "the rule's name alone to waive all of its findings");
+  }
+  return waiver;
 }
 
 Diagnostics unwaived(const ReleaseFile& file, Diagnostics findings) {

@@ -57,10 +57,10 @@ double CostRecord::total_seconds() const {
 }
 
 std::filesystem::path costs_file(const std::filesystem::path& cache, const model::Project& project,
-                                 const model::Target& target) {
+                                 const model::Target& target, bool rehearsal) {
   const std::string name = agent::short_digest(
       {project.name, target.recipe->name, target.values.get("arch"), target.cuda(), sm_names(target.sm())});
-  return cache / "ccache/costs" / (name + ".json");
+  return cache / "ccache/costs" / (name + (rehearsal ? "-rehearsal.json" : ".json"));
 }
 
 CostRecord read_costs(const std::filesystem::path& file) {

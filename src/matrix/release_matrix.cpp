@@ -113,8 +113,7 @@ void check_require(const Expansion& expansion, Evaluator& evaluator) {
   }
 }
 
-void add_waivers(const Strings& rules, std::vector<model::Target>& targets) {
-  model::require_waivable(rules);
+void add_waivers(const model::Waivers& rules, std::vector<model::Target>& targets) {
   for (model::Target& target : targets) {
     if (rules.empty() || !target.recipe) continue;
     const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
@@ -173,7 +172,7 @@ ReleaseMatrix load_release(const std::filesystem::path& file, const Selection& s
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   ReleaseMatrix release{file, expansion->file->project, {}, expansion->targets(), {}, expansion};
   for (const std::string& assignment : selection.prebuilt) mark_prebuilt(assignment, release.universe);
-  add_waivers(selection.waived, release.universe);
+  add_waivers(model::waivers_from_options(selection.waived), release.universe);
   for (const std::size_t i : expansion->selected) release.targets.push_back(release.universe[i]);
   for (const config::Profile& profile : expansion->file->profiles) release.profiles.push_back(profile.name);
   return release;

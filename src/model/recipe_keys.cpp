@@ -6,7 +6,6 @@
 #include "tebuild/base/suggest.hpp"
 #include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
-#include "tebuild/model/wheel_rules.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -88,7 +87,7 @@ const std::vector<RecipeKey>& recipe_keys() {
       {"method",           member<&Recipe::method>,             replace, row,   process},
       {"torch_index",      member<&Recipe::torch_index>,        replace, image, process},
       {"publish_to",       member<&Recipe::publish_to>,         replace, row,   process, spell_publish_to},
-      {"waive",            member<&Recipe::waive>,              add,     row,   process, spell_waiver},
+      {"waive",            member<&Recipe::waive>,              add,     row,   process},
 
       {"shared_by",        member<&Recipe::shared_by>,          replace, row,   wheel, spell_shared_key},
       {"platform",         member<&Recipe::shipping, &Shipping::platform>,      replace, row,   wheel},
@@ -124,6 +123,8 @@ void merge_setting(const RecipeKey& key, const Recipe& from, Recipe& into, const
         if constexpr (std::is_same_v<Value, Variables>) {
           for (const auto& [name, value] : source) (*target)[name] = value;
         }
+        if constexpr (std::is_same_v<Value, Waivers>)
+          target->insert(target->end(), source.begin(), source.end());
         if constexpr (std::is_same_v<Value, Bundle>) {
           target->enabled = source.enabled;
           merge_list(key.merge, source.exclude, target->exclude, package_of);
@@ -149,6 +150,12 @@ std::vector<Setting> settings_of(const Recipe& recipe) {
             for (std::size_t i = 0; i < value->size(); ++i) {
               for (const std::string& argument : (*value)[i])
                 settings.push_back({&key, i == 0 ? name : fmt::format("{}.{}", name, i + 1), argument});
+            }
+          } else if constexpr (std::is_same_v<Value, Waivers>) {
+            for (const Waiver& waiver : *value) {
+              if (waiver.match.empty()) settings.push_back({&key, name, waiver.rule});
+              for (const std::string& pattern : waiver.match)
+                settings.push_back({&key, name + "." + waiver.rule, pattern});
             }
           } else if constexpr (std::is_same_v<Value, bool>) {
             if (*value) settings.push_back({&key, name, "true"});

@@ -58,24 +58,34 @@ Spelling spell_waiver(std::string_view text) {
           suggest(text, waivable, "those that can be waived are")};
 }
 
-void require_waivable(const Strings& rules) {
+Waivers waivers_from_options(const Strings& rules) {
+  Waivers waivers;
   for (const std::string& rule : rules) {
     const Spelling spelling = spell_waiver(rule);
     if (!spelling.problem.empty()) throw Error(ExitCode::usage, "--waive: " + spelling.problem, spelling.fix);
+    waivers.push_back({rule});
   }
+  return waivers;
 }
 
-void apply_waivers(const Strings& waived, Diagnostics& findings) {
-  for (Diagnostic& finding : findings) {
-    const WheelRule* rule = contains(waived, finding.rule) ? find_wheel_rule(finding.rule) : nullptr;
-    if (rule == nullptr || finding.severity == Severity::note || rule->waivable == Waivable::nothing ||
-        (rule->waivable == Waivable::warnings && finding.severity == Severity::error)) {
-      continue;
-    }
-    finding.severity = Severity::note;
-    finding.message.insert(0, waived_prefix);
-    finding.fix.clear();
+bool waives(const Waivers& waivers, std::string_view rule, const Strings& subjects) {
+  return std::ranges::any_of(waivers, [&](const Waiver& waiver) {
+    const auto is_matched = [&](const std::string& subject) {
+      return !subject.empty() && matches_any(waiver.match, subject);
+    };
+    return waiver.rule == rule && (waiver.match.empty() || std::ranges::any_of(subjects, is_matched));
+  });
+}
+
+void apply_waivers(const Waivers& waivers, Diagnostic& finding, const Strings& subjects) {
+  const WheelRule* rule = waives(waivers, finding.rule, subjects) ? find_wheel_rule(finding.rule) : nullptr;
+  if (rule == nullptr || finding.severity == Severity::note || rule->waivable == Waivable::nothing ||
+      (rule->waivable == Waivable::warnings && finding.severity == Severity::error)) {
+    return;
   }
+  finding.severity = Severity::note;
+  finding.message.insert(0, waived_prefix);
+  finding.fix.clear();
 }
 
 bool is_waived(const Diagnostic& finding) {

@@ -30,9 +30,10 @@ Strings unbundled_libraries(const Row& row) {
   return patterns;
 }
 
-Strings shared_libstdcxx_versions(const model::Recipe& recipe, model::Arch arch) {
-  if (!recipe.shipping.is_manylinux()) return {};
-  const wheel::Ceiling ceiling(recipe.manylinux, name_of(arch));
+Strings shared_libstdcxx_versions(const model::Recipe& recipe, model::Arch arch, const std::string& glibc) {
+  const std::string of_image = replace_all(glibc, ".", "_");
+  const bool image_is_older = !glibc.empty() && wheel::compare_levels(of_image, recipe.manylinux) < 0;
+  const wheel::Ceiling ceiling(image_is_older ? of_image : recipe.manylinux, name_of(arch));
   Strings versions = {ceiling.newest_like("GLIBCXX_3.4"), ceiling.newest_like("CXXABI_1.3")};
   std::erase(versions, "");
   for (const char* single : {"CXXABI_TM_1", "CXXABI_FLOAT128"}) {

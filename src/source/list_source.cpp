@@ -50,6 +50,7 @@ class Lister {
     };
     if (!std::is_sorted(listing_.files.begin(), listing_.files.end(), by_path))
       std::sort(listing_.files.begin(), listing_.files.end(), by_path);
+    refuse_absent_submodules();
     for (const auto& [link, target] : link_targets_) check_link_target(listing_, link, target);
     for (const auto& [path, reason] : left_out_)
       listing_.left_out.push_back({listing_.from_source(path), reason});
@@ -129,10 +130,23 @@ class Lister {
     const fs::path folder = listing_.top / path;
     // An interrupted checkout leaves only .git.
     const bool has_files = fs::is_directory(folder) && std::distance(fs::directory_iterator(folder), {}) > 1;
-    if (has_files && add_repository(path)) return;
+    if (!has_files || !add_repository(path)) absent_submodules_.push_back(path);
+  }
+
+  void refuse_absent_submodules() const {
+    if (absent_submodules_.empty()) return;
+    Strings folders;
+    Strings patterns;
+    for (const std::string& path : absent_submodules_) {
+      folders.push_back(printable((listing_.top / path).string()));
+      patterns.push_back(printable(listing_.from_source(path)));
+    }
+    const bool is_one = folders.size() == 1;
     throw Error(ExitCode::failed,
-                fmt::format("the git submodule {} is not checked out", printable(folder.string())),
-                "run `git submodule update --init --recursive`, " + listing_.or_exclude(path));
+                fmt::format("the git submodule{} {} {} not checked out", is_one ? "" : "s", join(folders, ", "),
+                            is_one ? "is" : "are"),
+                fmt::format("run `git submodule update --init --recursive`, or add {} to `project.exclude`",
+                            join(patterns, ", ")));
   }
 
   void add_entries(const std::string& prefix, Repository& repository, const std::string& scope) {
@@ -223,6 +237,7 @@ class Lister {
   Exclusions exclusions_;
   Kind kind_;
   Strings scopes_;  // the parts of the top repository that are listed
+  Strings absent_submodules_;
   std::map<std::string, std::string> left_out_;
   std::map<std::string, std::string> link_targets_;
 };

@@ -1,6 +1,5 @@
 #include "tebuild/wheel/policy.hpp"
 
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <map>
@@ -19,13 +18,9 @@ const nlohmann::json& policy_data() {
   return data;
 }
 
-bool matches(const std::string& pattern, const std::string& name) {
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-}
-
 bool matches_listed(const nlohmann::json& patterns, const std::string& name) {
   return std::any_of(patterns.begin(), patterns.end(), [&](const nlohmann::json& pattern) {
-    return matches(pattern.get_ref<const std::string&>(), name);
+    return matches_pattern(pattern.get_ref<const std::string&>(), name);
   });
 }
 
@@ -143,10 +138,6 @@ bool is_system_library(const std::string& soname, std::string_view glibc) {
 
 bool is_listed(const char* list, const std::string& name) {
   return matches_listed(policy_data().at(list), name);
-}
-
-bool matches_any(const Strings& patterns, const std::string& name) {
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, name); });
 }
 
 std::string first_level_with(const std::string& library, std::string_view symbol) {

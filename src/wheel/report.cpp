@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tebuild/base/text.hpp"
+#include "tebuild/model/wheel_rules.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -30,8 +31,10 @@ std::string shortened(const std::set<std::string>& names, std::size_t room) {
 
 void Report::add(Severity severity, std::string rule, std::string message, std::string fix,
                  const Repeat& repeat) {
+  Diagnostic finding{severity, {file_}, std::move(rule), std::move(message), std::move(fix)};
+  if (!waivers_.empty()) model::apply_waivers(waivers_, finding, {repeat.path, repeat.detail});
   if (!repeat.cause.empty()) {
-    const auto [known, is_new] = group_of_.try_emplace({severity, rule, repeat.cause}, groups_.size());
+    const auto [known, is_new] = group_of_.try_emplace({finding.severity, finding.rule, repeat.cause}, groups_.size());
     if (!is_new) {
       Group& group = groups_[known->second];
       if (repeat.path != group.repeat.path) group.other_paths.insert(repeat.path);
@@ -39,11 +42,12 @@ void Report::add(Severity severity, std::string rule, std::string message, std::
       return;
     }
   }
-  groups_.push_back({{severity, {file_}, std::move(rule), std::move(message), std::move(fix)}, repeat});
+  groups_.push_back({std::move(finding), repeat});
 }
 
 void Report::add(const Diagnostics& findings) {
-  for (const Diagnostic& finding : findings) groups_.push_back({finding});
+  for (const Diagnostic& finding : findings)
+    model::apply_waivers(waivers_, groups_.emplace_back(Group{finding}).first, {});
 }
 
 void Report::error(std::string rule, std::string message, std::string fix, const Repeat& repeat) {

@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "tebuild/binary/ar.hpp"
+#include "tebuild/binary/rehearsal.hpp"
 #include "tebuild/binary/unpacker.hpp"
 #include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/sys/signals.hpp"
@@ -25,6 +26,7 @@ constexpr int most_workers = 4;
 constexpr std::uint64_t bytes_of_a_non_binary = 1024;
 constexpr std::uint64_t size_of_a_large_library = 16 << 20;
 constexpr std::uint64_t bytes_with_symbols = 4 << 20;
+constexpr std::uint64_t most_bytes_of_marks = 4 << 20;
 
 class DamagedFatbin : public binary::FormatError {
   using FormatError::FormatError;
@@ -70,6 +72,11 @@ void add_elf(binary::ByteSource& file, binary::Elf& elf, Binary& into) {
   if (elf.is_host_code()) into.machines.insert(elf.machine);
   if (elf.machine == "cuda") into.gpu.add(binary::read_cubin(file, elf));
   for (const binary::Section& place : elf.fatbins) add_fatbins(file, place, into);
+  const binary::Section& marks = elf.rehearsal_marks;
+  if (marks.size == 0) return;
+  const std::string lines = file.read(marks.offset, std::min(marks.size, most_bytes_of_marks), "its marks");
+  if (!into.rehearsed) into.rehearsed.emplace();
+  into.rehearsed->add(binary::read_rehearsal_marks(lines, elf.kind == binary::Elf::Kind::object));
 }
 
 const char* format_of(binary::ByteSource& file) {

@@ -61,7 +61,7 @@ Subject::Subject(const Candidate& candidate, model::WheelName its_name, Metadata
       name(std::move(its_name)),
       metadata(std::move(its_metadata)),
       scan(std::move(its_scan)),
-      report(candidate.file),
+      report(candidate.file, candidate.expected.waived),
       distribution(model::normalize_name(name.name)) {
   for (const std::string& line : metadata.requires_dist) {
     if (auto requirement = model::parse_requirement(line)) requirements.push_back(std::move(*requirement));

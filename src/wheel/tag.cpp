@@ -123,7 +123,7 @@ void check_new_promises(const Archive& archive, const Metadata& metadata, const 
     name.platform_tag =
         automatic_platform(scan, platforms_of(old.platform_tag).front(), change.oldest_manylinux, report);
   }
-  Subject wheel({archive.file()}, name, metadata, std::move(scan));
+  Subject wheel({archive.file(), {.waived = change.waived}}, name, metadata, std::move(scan));
   if (new_platform) {
     check_platforms(wheel);
     check_external_libraries(wheel, {});
@@ -136,7 +136,6 @@ void check_new_promises(const Archive& archive, const Metadata& metadata, const 
 
 void refuse_or_warn(const Report& report, const TagChange& change) {
   Diagnostics findings = report.findings();
-  model::apply_waivers(change.waived, findings);
   Diagnostics errors;
   for (Diagnostic& finding : findings) {
     if (finding.severity == Severity::error && !change.force) {
@@ -268,7 +267,7 @@ fs::path tag(const fs::path& input, const TagChange& change, const fs::path& fol
 
   const Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
                            {archive.info_path("WHEEL"), wheel_file}};
-  Report report(input);
+  Report report(input, change.waived);
   check_identity({change.name.empty() ? old.name : metadata.name, old.version}, metadata, report);
   check_before_rewriting(archive, record, old_texts, report);
   if (change.checks_binaries) check_new_promises(archive, metadata, change, name, report);

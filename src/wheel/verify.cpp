@@ -5,7 +5,6 @@
 #include <functional>
 #include <utility>
 
-#include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/wheel/rules.hpp"
 
 namespace tebuild::wheel {
@@ -78,6 +77,7 @@ Subject read_and_check(const Candidate& candidate, bool is_in_set) {
   Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   Subject wheel(candidate, std::move(name), std::move(metadata),
                 scan_wheel(archive, {.hashes = true, .exports = true}));
+  check_rehearsed_code(wheel);
   check_alone(archive, wheel);
   Strings hashes = std::exchange(wheel.scan.hashes, {});
   for (std::size_t i = 0; is_in_set && i < hashes.size(); ++i) {
@@ -102,8 +102,7 @@ Diagnostics verify(const std::vector<Candidate>& wheels) {
   }
   for (Subject& wheel : set) {
     check_in_set(wheel, set);
-    Diagnostics own = wheel.report.findings();
-    model::apply_waivers(wheel.expected.waived, own);
+    const Diagnostics own = wheel.report.findings();
     findings.insert(findings.end(), own.begin(), own.end());
   }
   return findings;

@@ -12,6 +12,7 @@ import re
 import shutil
 from typing import Any, NamedTuple
 
+from . import rehearsal
 from .call import Call
 from .compilation import Compilation
 from .config import Config
@@ -57,6 +58,7 @@ class Cache:
                 list(map(self.observer.contents, programs)),
                 # nvcc makes symbol names from these two.
                 [os.path.basename(output), os.path.realpath(call.sources()[0])] if call.is_nvcc else [],
+                rehearsal.applies(call, config),
             ]
         )
         self.lists = InputLists(config, self.command_key)

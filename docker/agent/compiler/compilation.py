@@ -7,7 +7,7 @@ import shutil
 import time
 from typing import NamedTuple
 
-from . import depfile, precompiled
+from . import depfile, precompiled, rehearsal
 from .call import Call
 from .config import Config
 from .process import Cost, measure, read_text, write_text
@@ -37,6 +37,10 @@ class Compilation(NamedTuple):
 def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Slot) -> Compilation:
     """`call` names no output and no dependency file."""
     started = time.time()
+    try:
+        prepared = rehearsal.prepare(call, config, scratch)
+    except rehearsal.Rejected as rejected:
+        return Compilation(rejected.status, started, "", rejected.messages, [], [], Cost(0, 0))
     specs = f"-specs={scratch}/listing.specs"
     write_text(f"{scratch}/listing.specs", LISTING_SPECS.format(scratch=scratch))
     header, scanned = precompiled.prepare(call, config, scratch, [specs]) if config.precompile else ("", [])
@@ -51,11 +55,12 @@ def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Sl
     else:
         more = [specs]
     stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
-    argv = [config.programs[call.name], *flags, *call.words(), *more, "-o", made]
+    argv = [config.programs[call.name], *flags, *prepared.call.words(), *more, "-o", made]
     state = precompiled.take_turn(header, slot, config)
-    status, cost = measure(argv, {**call.env, "TMPDIR": scratch}, stdout, stderr)
-    cost = cost._replace(precompiled=state)
+    status, cost = measure(argv, {**prepared.call.env, "TMPDIR": scratch}, stdout, stderr)
+    cost = cost._replace(seconds=round(cost.seconds + prepared.seconds, 3), precompiled=state)
     if status == 0 and made != output:
+        rehearsal.finish(call, config, made)
         shutil.move(made, output)
 
     def listed(*names: str) -> list[str]:
@@ -63,7 +68,7 @@ def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Sl
         ours = (scratch, precompiled.folder(config))
         return [path for each in lists for path in each if not path.startswith(ours)]
 
-    headers = list(dict.fromkeys(listed("gcc.d", "nvcc.d") + scanned))
+    headers = list(dict.fromkeys(listed("gcc.d", "nvcc.d") + scanned + prepared.headers))
     # The assembler also lists the name in its .file directive, which need not exist.
     embedded = list(filter(os.path.isfile, listed("as.d")))
     return Compilation(status, started, read_text(stdout), read_text(stderr), headers, embedded, cost)

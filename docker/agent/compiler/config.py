@@ -29,3 +29,7 @@ class Config(NamedTuple):
     nvcc_threads: int
 
     state: str  # a folder of this build's own
+
+    cache_owner: tuple[int, int] | None = None  # the user and group, unless that is root
+    rehearsal: bool = False
+    nvcc_has_syntax_only: bool = True  # from CUDA 12.4

@@ -12,6 +12,7 @@ import os
 import zlib
 from typing import NamedTuple
 
+from .cache_owner import as_cache_owner
 from .config import Config
 from .inputs import Inputs, digest
 
@@ -29,6 +30,7 @@ class InputLists:
     """Those of one command."""
 
     def __init__(self, config: Config, command_key: str) -> None:
+        self.config = config
         self.folder = f"{config.ccache_env['CCACHE_DIR']}/{FOLDER}/{command_key[:2]}"
         self.prefix = command_key[2:34] + "-"
 
@@ -61,7 +63,7 @@ class InputLists:
 
     def write(self, entry: InputList) -> None:
         temporary = f"{self.folder}/.{os.urandom(8).hex()}"
-        with contextlib.suppress(OSError):
+        with as_cache_owner(self.config), contextlib.suppress(OSError):
             os.makedirs(self.folder, exist_ok=True)
             with open(temporary, "wb") as file:
                 file.write(zlib.compress(json.dumps(entry).encode(), 1))

@@ -14,6 +14,7 @@ from collections import Counter
 from typing import IO, NamedTuple
 
 from . import events
+from .cache_owner import as_cache_owner
 from .config import Config
 from .locks import is_locked, lock, try_lock
 from .process import read_text, write_text
@@ -105,11 +106,11 @@ def wait_for_slot(config: Config, rank: int) -> IO[str]:
         report_at = claim.since + LONG_WAIT_SECONDS
         while True:
             if ahead := waiter_ahead(queue, rank):
-                with lock(f"{folder}/turn"), contextlib.suppress(FileNotFoundError):
+                with as_cache_owner(config), lock(f"{folder}/turn"), contextlib.suppress(FileNotFoundError):
                     os.unlink(own_file)
                 lock(ahead).close()
                 continue
-            with lock(f"{folder}/turn"):
+            with as_cache_owner(config), lock(f"{folder}/turn"):
                 write_text(own_file, json.dumps(claim))
                 holding = holders(folder)
                 if next_in_line([claim, *waiters(folder)], holding) == claim:

@@ -11,6 +11,7 @@ import os
 import shutil
 from typing import Any
 
+from .cache_owner import as_cache_owner, hand_over
 from .config import Config
 from .process import run, write_text
 
@@ -24,7 +25,9 @@ class Store:
         self.config = config
         self.file = f"{scratch}/entry"
         self.empty_source = f"{config.state}/empty.i"
-        write_text(self.empty_source, "")
+        hand_over(config, scratch)
+        with as_cache_owner(config):
+            write_text(self.empty_source, "")
 
     def _ccache(self, key: str, **settings: str) -> bool:
         # The project's own ccache settings, and those of a ccache that called us, are not meant for this one.
@@ -42,7 +45,8 @@ class Store:
         }
         for name in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SOURCE_DATE_EPOCH"):
             env.pop(name, None)
-        return run([self.config.ccache, "/bin/true", "-c", self.empty_source, "-o", self.file], env) == 0
+        with as_cache_owner(self.config):
+            return run([self.config.ccache, "/bin/true", "-c", self.empty_source, "-o", self.file], env) == 0
 
     def get(self, key: str) -> dict[str, Any] | None:
         """Returns the entry's note, and leaves its bytes in `self.file`."""
@@ -62,4 +66,5 @@ class Store:
         with open(contents, "rb") as source, open(self.file, "wb") as file:
             shutil.copyfileobj(source, file)
             file.write(text + len(text).to_bytes(LENGTH_BYTES, "big"))
+        hand_over(self.config, self.file)
         return self._ccache(key, CCACHE_RECACHE="1")

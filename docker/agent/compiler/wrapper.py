@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from . import depfile, events, gpu_targets, placeholders, slicing
+from . import depfile, events, gpu_targets, placeholders, rehearsal, slicing
 from .cache import Cache
 from .call import Call
 from .compilation import Compilation, compile_file
@@ -47,7 +47,8 @@ def report_native_cpu(call: Call, config: Config) -> None:
     last = {option.name: option.value for option in call.host_options()}
     for name in ("-march", "-mcpu"):
         if last.get(name, "").startswith("native"):
-            events.record(config, "native-cpu", sources=call.sources(), option=f"{name}=native")
+            sources = [source_name(source) for source in call.sources()]
+            events.record(config, "native-cpu", sources=sources, option=f"{name}=native")
 
 
 @contextlib.contextmanager
@@ -154,7 +155,22 @@ def can_fix_temporary_names(call: Call) -> bool:
     return call.is_nvcc and call.has("-o") and not own_choice and len(set(stems)) == len(stems)
 
 
+def run_rehearsed(call: Call, config: Config) -> tuple[int, Cost]:
+    with scratch_folder(call, config) as scratch:
+        try:
+            prepared = rehearsal.prepare(call, config, scratch)
+        except rehearsal.Rejected as rejected:
+            sys.stderr.buffer.write(os.fsencode(rejected.messages))
+            return rejected.status, Cost(0, 0)
+        status, cost = measure([config.programs[call.name], *prepared.call.words()], prepared.call.env)
+    if status == 0 and call.compiles_one_file():
+        rehearsal.finish(call, config, call.output())
+    return status, cost._replace(seconds=cost.seconds + prepared.seconds)
+
+
 def run_plainly(call: Call, config: Config) -> tuple[int, Cost]:
+    if rehearsal.applies(call, config):
+        return run_rehearsed(call, config)
     argv = [config.programs[call.name], *call.words()]
     if not can_fix_temporary_names(call):
         return measure(argv, call.env)
@@ -178,6 +194,8 @@ def carry_out(call: Call, config: Config, rank: int = 0) -> int:
     if not call.generates_code() or call.is_probe():
         return run_plainly(call, config)[0]
     report_native_cpu(call, config)
+    if rehearsal.applies(call, config) and call.compiles_one_file():
+        events.record(config, "rehearsed", output=os.path.abspath(call.output()))
     reason = why_uncacheable(call)
     return run_uncached(call, config, reason) if reason else run_cached(call, config, rank)
 

@@ -37,6 +37,7 @@ class Failure : public Error {
 
   Cause cause() const { return cause_; }
 
+  bool has_own_fix = false;  // one that does not come from `key_to_add` or from its cause
   Strings missing_requirements;
   std::string unbuilt_sdist;  // a requirement that has no wheel, and did not build
 

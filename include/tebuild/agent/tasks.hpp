@@ -135,12 +135,13 @@ struct ImageSurvey {
   std::string cuda_home;
   std::string cuda;
   Strings headers;
+  Variables library_versions;  // by component, of those that have a version of their own
   bool has_compiler = false;
   std::string gcc;  // its version
   std::string glibc;
   Variables framework_users;  // the versions of the packages that require its framework
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSurvey, python_program, site, framework, cuda_home, cuda, headers,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSurvey, python_program, site, framework, cuda_home, cuda, headers, library_versions,
                                    has_compiler, gcc, glibc, framework_users)
 
 struct SurveyRequest {
@@ -215,7 +216,7 @@ struct RepairRequest {
   std::string tools;           // the path of a part; "" leaves the wheel as it is
   std::string packages;        // the part with the packages of its Python
   std::string libraries;       // a part too, or ""
-  Strings libstdcxx_versions;  // the newest that may be linked dynamically; none for the usual way
+  Strings libstdcxx_versions;  // the newest that may be linked dynamically
   bool strip = false;
   bool relink = false;        // rewrite each RPATH
   Variables library_folders;  // by the pattern of a soname
@@ -265,7 +266,7 @@ struct BuildResult {
   int cache_hits = 0;
   int cache_misses = 0;
   Strings gpu_target_changes;  // what the wrapper did to the project's own flags
-  Strings native_cpu;          // a message for each option such as -march=native
+  std::map<std::string, Strings> native_cpu;  // the sources of each option such as -march=native
   RepairResult repair;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildResult, file, other_seconds, peak_memory, tools, cache_hits,
@@ -292,6 +293,7 @@ struct BuildRequest : TargetPython {
   Strings sm;
   Strings ptx;
   bool force_gencode = false;
+  bool rehearsal = false;  // nvcc generates no GPU code
   Strings precompile;
   std::string directory;
   std::string distribution;  // "wheel" or "sdist"
@@ -305,7 +307,7 @@ struct BuildRequest : TargetPython {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
-                                   nvcc_threads, sm, ptx, force_gencode, precompile, directory, distribution,
+                                   nvcc_threads, sm, ptx, force_gencode, rehearsal, precompile, directory, distribution,
                                    env, config_settings, expected_version, before_build, after_build, repair)
 
 struct SliceResult {

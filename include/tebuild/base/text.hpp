@@ -20,6 +20,11 @@ std::string uppercase(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& items, std::string_view item);
+/// A shell pattern, in which `*` also matches a slash.
+bool matches_pattern(const std::string& pattern, const std::string& name);
+bool matches_any(const Strings& patterns, const std::string& name);
+/// The first few, and the number of the others.
+std::string first_few(const Strings& items, std::size_t most = 3);
 
 /// Control characters as escapes, so that a value cannot start a line of its own or steer a terminal.
 std::string printable(std::string_view text);

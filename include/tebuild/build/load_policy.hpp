@@ -30,7 +30,4 @@ struct LoadVerdict {
 LoadVerdict judge_loading(const std::vector<TestedWheel>& wheels, const TestContext& context,
                           const agent::TestResult& facts);
 
-/// The first few, and the number of the others.
-std::string first_few(const Strings& items, std::size_t most = 3);
-
 }  // namespace tebuild::build

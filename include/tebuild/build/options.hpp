@@ -30,6 +30,8 @@ struct BuildOptions {
   std::optional<Slice> slice;  // compile only this share, and make no wheel
   int jobs = 0;
   int parallel = 0;
+  bool rehearse = false;
+  bool proves_sdists = false;  // by rehearsing a build from each
   bool keep_going = false;
   bool rebuild = false;
   bool no_cache = false;

@@ -14,6 +14,8 @@ struct PlanInputs {
   /// No engine was asked, so a row that needs one of its own arch is planned for such an engine.
   bool engine_is_assumed = false;
   bool from_sdist = false;
+  bool rehearsal = false;
+  std::optional<std::uint64_t> pypi_file_limit;
   std::string version;  // of the project, if it is known before the build
   /// Gets the recipe's `directory`, once that is known. May throw.
   std::function<source::Pyproject(const std::string& directory)> read_pyproject;

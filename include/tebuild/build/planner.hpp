@@ -21,7 +21,16 @@ struct PlannedTarget {
   Plan plan;
   /// With `shared_by`, a plan for each other tuple that the wheel is tested on. They have no compilers.
   std::vector<Plan> served;
+  /// For an sdist, the row that is rehearsed from it. Its plan is completed once the sdist exists.
+  std::shared_ptr<PlannedTarget> proof;
+
+  bool is_rehearsal() const { return plan.inputs.rehearsal; }
+  /// The ids of the targets that must have ended before it starts.
+  Strings waits_for() const;
 };
+
+/// `OUT/<id>`, or for a rehearsal a folder in that.
+std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options);
 
 /// The target, and then a copy for each of `served`: all that need an image.
 std::vector<PlannedTarget> with_served(const PlannedTarget& planned);

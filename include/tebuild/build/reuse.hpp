@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tebuild/build/context.hpp"
 #include "tebuild/build/log.hpp"
 #include "tebuild/build/outcome.hpp"
 #include "tebuild/build/planner.hpp"
@@ -18,9 +19,17 @@ std::string digest_of_inputs(const PlannedTarget& planned, const std::vector<Out
 /// Whether a manifest shows other settings than the plan's, or other values of the row in them.
 bool has_other_recipe(const model::Manifest& manifest, const Plan& plan);
 
-/// The wheel in `folder` for a target that is only needed. It may come from another machine, whose image was
+/// Whether --reuse-needs forbids building it. A core that only proves an sdist may always be rehearsed.
+bool must_reuse(const PlannedTarget& planned, const BuildOptions& options);
+
+/// The wheel in OUT for a target that is only needed. It may come from another machine, whose image was
 /// not ours. If there is none to use, the outcome is not ready and its message says why.
-Outcome reuse_needed(const std::filesystem::path& folder, const PlannedTarget& planned,
-                     const std::vector<Outcome>& needs, BuildLog& log);
+/// A rehearsal takes a real wheel too, but neither kind from another source while it may rehearse one itself.
+Outcome reuse_needed(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
+                     BuildLog& log);
+
+/// The outcome of a target whose `folder` has this manifest.
+Outcome outcome_in(const std::filesystem::path& folder, const model::Manifest& manifest, Result result,
+                   BuildContext& run);
 
 }  // namespace tebuild::build

@@ -43,6 +43,8 @@ struct StepContext {
   environment::BuildHost& host;
   BuildLog& log;
   std::filesystem::path scratch;  // removed when the target ends
+  std::filesystem::path folder;   // for its output; empty if none is kept
+  std::vector<Outcome> proof_needs;  // of `planned.proof`
 };
 
 /// Runs every step in turn: see the list in src/build/steps.cpp.
@@ -52,12 +54,15 @@ Artifact run_steps(Artifact artifact, const StepContext& context);
 namespace steps {
 
 Artifact prepare_image(Artifact artifact, const StepContext& context);
+Artifact check_libraries(Artifact artifact, const StepContext& context);
 Artifact check_shipping(Artifact artifact, const StepContext& context);
 Artifact compile(Artifact artifact, const StepContext& context);
 Artifact repair(Artifact artifact, const StepContext& context);
 Artifact tag(Artifact artifact, const StepContext& context);
 Artifact limit_size(Artifact artifact, const StepContext& context);
 Artifact verify(Artifact artifact, const StepContext& context);
+Artifact check_for_pypi(Artifact artifact, const StepContext& context);
+Artifact prove_sdist(Artifact artifact, const StepContext& context);
 Artifact smoke_test(Artifact artifact, const StepContext& context);
 Artifact test_command(Artifact artifact, const StepContext& context);
 Artifact gpu_test(Artifact artifact, const StepContext& context);

@@ -23,7 +23,7 @@ struct TestedWheel {
   bool third_party = false;  // prebuilt
   Strings requirements;      // its Requires-Dist
   Strings optional;
-  Strings waive;
+  model::Waivers waive;
   std::vector<TestedBinary> binaries;
   std::vector<agent::LibraryToLoad> libraries;  // those of `binaries` that can be loaded
 };

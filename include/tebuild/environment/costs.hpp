@@ -31,9 +31,9 @@ struct CostRecord {
   double total_seconds() const;
 };
 
-/// Rows that differ only in Python or in their framework have the same.
+/// Rows that differ only in Python or in their framework have the same. A rehearsal has its own.
 std::filesystem::path costs_file(const std::filesystem::path& cache, const model::Project& project,
-                                 const model::Target& target);
+                                 const model::Target& target, bool rehearsal = false);
 /// A record without files, if there is none that can be read.
 CostRecord read_costs(const std::filesystem::path& file);
 void write_costs(const std::filesystem::path& file, const CostRecord& record);

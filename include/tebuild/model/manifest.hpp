@@ -10,6 +10,9 @@
 namespace tebuild::model {
 
 inline constexpr std::string_view manifest_file_name = "manifest.json";
+/// A rehearsal's output is in this folder of `OUT/<id>/`. The suffix keeps every tool from taking its file.
+inline constexpr std::string_view rehearsal_folder_name = "rehearsal";
+inline constexpr std::string_view rehearsal_suffix = ".rehearsed";
 /// Marks the folder of a site that `tebuild index` wrote.
 inline constexpr std::string_view index_file_name = "tebuild-index.json";
 
@@ -38,6 +41,7 @@ struct Manifest {
   std::uint64_t size = 0;
   Variables names;  // the placeholders that `asset` was made from
 
+  bool rehearsal = false;  // then `file` ends in `rehearsal_suffix`, and no file has the name `asset`
   Method method = Method::native;
   std::string inputs;  // a digest of source, recipe and image
   std::string recipe;  // `recipe_digest()`; "" where it was not recorded

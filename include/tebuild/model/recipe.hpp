@@ -9,6 +9,7 @@
 #include "tebuild/model/arch.hpp"
 #include "tebuild/model/shipping.hpp"
 #include "tebuild/model/tuple.hpp"
+#include "tebuild/model/waiver.hpp"
 
 namespace tebuild::model {
 
@@ -70,7 +71,7 @@ struct Recipe {
   bool network = false;
   std::optional<Method> method;  // by default the engine's arch decides
   std::string torch_index;       // where torch comes from when PyPI's is for another CUDA
-  Strings waive;                 // rules of data/wheel-rules.json: its own, and those of the whole file
+  Waivers waive;                 // rules of data/wheel-rules.json: its own, and those of the whole file
 
   Strings publish_to = {name_of(PublishTo::github)};
   Strings shared_by;  // tuples that differ only in these keys get one wheel

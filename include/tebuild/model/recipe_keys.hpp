@@ -14,7 +14,7 @@ namespace tebuild::model {
 
 using RecipeField = std::variant<std::string*, Strings*, Variables*, bool*, std::optional<Method>*,
                                  std::optional<PlatformKind>*, std::optional<CudaRuntime>*,
-                                 std::optional<Compression>*, Bundle*, Commands*>;
+                                 std::optional<Compression>*, Bundle*, Commands*, Waivers*>;
 
 /// What an override does to the value that is already there.
 enum class Merge {

@@ -7,6 +7,7 @@
 #include "tebuild/base/diagnostic.hpp"
 #include "tebuild/base/named_enum.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/model/waiver.hpp"
 
 /// The rules that a wheel is checked by, whether by `verify`, by its build or by its test. The table is
 /// data/wheel-rules.json.
@@ -27,11 +28,13 @@ const WheelRule* find_wheel_rule(std::string_view name);
 Strings waivable_wheel_rules();
 /// An item of a wheel's `waive`.
 Spelling spell_waiver(std::string_view text);
-/// Throws a usage error unless each value of `--waive` is a rule that can be waived.
-void require_waivable(const Strings& rules);
+/// The values of `--waive`. Throws a usage error for a rule that cannot be waived.
+Waivers waivers_from_options(const Strings& rules);
 
-/// Turns each finding that `waived` covers into a note, so that a report can still name it.
-void apply_waivers(const Strings& waived, Diagnostics& findings);
+/// Whether a waiver of `rule` covers a finding about `subjects`, which are its symbol and its file.
+bool waives(const Waivers& waivers, std::string_view rule, const Strings& subjects);
+/// Turns the finding into a note if a waiver covers it, so that a report can still name it.
+void apply_waivers(const Waivers& waivers, Diagnostic& finding, const Strings& subjects);
 bool is_waived(const Diagnostic& finding);
 
 }  // namespace tebuild::model

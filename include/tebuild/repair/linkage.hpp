@@ -12,8 +12,8 @@ model::Variables library_folders(const Row& row);
 /// The patterns that `bundle` leaves out, beside the system's libraries and those of needed wheels.
 Strings unbundled_libraries(const Row& row);
 /// The newest symbol version of each family that may come from the system's libstdc++. Newer symbols are
-/// linked statically. Empty for a wheel that is linked in the usual way.
-Strings shared_libstdcxx_versions(const model::Recipe& recipe, model::Arch arch);
+/// linked statically. `glibc` is that of the row's own image, if that is older than tebuild's.
+Strings shared_libstdcxx_versions(const model::Recipe& recipe, model::Arch arch, const std::string& glibc);
 /// The oldest manylinux that the binaries and their framework allow, such as "manylinux_2_28_x86_64".
 /// Binaries above the row's ceiling get the ceiling, so that `verify` says why they do not fit.
 std::string manylinux_tag(const Row& row, model::Arch arch, const wheel::Scan& scan);

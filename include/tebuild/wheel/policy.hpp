@@ -64,8 +64,6 @@ std::string first_level_with(const std::string& library, std::string_view symbol
 
 /// Whether `name` matches a pattern in one of the data file's lists, such as "build_folders".
 bool is_listed(const char* list, const std::string& name);
-/// The patterns are those of a shell.
-bool matches_any(const Strings& patterns, const std::string& name);
 /// "libcudart-9335f6a2.so.12", as auditwheel renames what it bundles, is "libcudart.so.12".
 std::string without_hash(std::string_view library);
 

@@ -5,24 +5,27 @@
 #include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "tebuild/base/diagnostic.hpp"
+#include "tebuild/model/waiver.hpp"
 
 namespace tebuild::wheel {
 
 /// Findings of one rule, severity and cause are reported once: the first in full, then the other files
-/// and details by name.
+/// and details by name. A waiver's `match` is compared with the path and the detail.
 struct Repeat {
   std::string cause;  // "" for a finding that stands alone
   std::string path;
   std::string detail;  // a symbol, a library or a folder
 };
 
-/// Collects the findings about one wheel.
+/// Collects the findings about one wheel. One that is waived becomes a note.
 class Report {
  public:
-  explicit Report(const std::filesystem::path& wheel) : file_(wheel.string()) {}
+  explicit Report(const std::filesystem::path& wheel, model::Waivers waivers = {})
+      : file_(wheel.string()), waivers_(std::move(waivers)) {}
 
   void add(Severity severity, std::string rule, std::string message, std::string fix = {},
            const Repeat& repeat = {});
@@ -44,6 +47,7 @@ class Report {
   };
 
   std::string file_;
+  model::Waivers waivers_;
   std::vector<Group> groups_;
   std::map<std::tuple<Severity, std::string, std::string>, std::size_t> group_of_;
 };

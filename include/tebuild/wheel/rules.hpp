@@ -64,6 +64,8 @@ void check_bundled_drivers(const Archive& archive, Subject& wheel);
 
 // gpu_code.cpp: the GPUs that are promised.
 
+/// Call it first: in a rehearsal, it puts the targets that nvcc was asked for in the place of the GPU code.
+void check_rehearsed_code(Subject& wheel);
 void check_gpu_code(Subject& wheel, const Linkage& linkage);
 
 // framework.cpp: the requirement on the framework that it was built against.

@@ -24,6 +24,7 @@ struct Binary {
   std::set<std::string> machines;  // of its CPU code; a static library may mix them
   binary::Elf elf;
   binary::GpuCode gpu;
+  std::optional<binary::GpuCode> rehearsed;  // what nvcc was asked for, if a rehearsal compiled any of it
   std::vector<AbiEvidence> abi;  // at most one of each kind
   bool unreadable = false;       // in part, at least
   bool has_execute_bit = false;

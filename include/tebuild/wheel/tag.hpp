@@ -20,7 +20,7 @@ struct TagChange {
   std::optional<Strings> requirements;  // all of Requires-Dist
   bool checks_binaries = true;          // false where `verify` follows, and knows the other wheels
   bool force = false;                   // write a tag that the binaries contradict
-  Strings waived;                       // rules that do not stop it
+  model::Waivers waived;
 };
 
 /// Writes the retagged wheel into `folder`, and returns its path.

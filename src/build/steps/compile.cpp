@@ -12,7 +12,7 @@ namespace {
 agent::BuildResult run_backend(const Artifact& artifact, const environment::Parallelism& parallelism,
                                const StepContext& context) {
   const bool has_nvcc = artifact.plan.packages.find(environment::PartRole::cuda) != nullptr;
-  context.log.begin("build");
+  context.log.begin(artifact.plan.inputs.rehearsal ? "rehearsal" : "build");
   context.log.expect(recorded_costs(artifact.plan, context.run.options).total_seconds(),
                      parallelism.compilers());
   context.log.progress(
@@ -24,23 +24,20 @@ agent::BuildResult run_backend(const Artifact& artifact, const environment::Para
   return context.host.runner().run(task.request, task.sandbox, context.log);
 }
 
-void warn_of_native_cpu(const Strings& messages, const model::Recipe& recipe, BuildLog& log) {
-  Diagnostics findings;
-  for (const std::string& message : messages) {
-    findings.push_back(
-        {.severity = Severity::warning,
-         .rule = "march-native",
-         .message = message,
-         .fix = "turn the project's option for native code off, in `env` or `config_settings`"});
-  }
-  model::apply_waivers(recipe.waive, findings);
-  for (const Diagnostic& finding : findings) {
-    const std::string text = fmt::format("{} [{}]", finding.message, finding.rule);
-    if (model::is_waived(finding)) {
-      log.progress(text);
-    } else {
-      log.warn(text + "; " + finding.fix);
-    }
+void warn_of_native_cpu(const std::map<std::string, Strings>& files_by_option, const model::Recipe& recipe,
+                        BuildLog& log) {
+  for (const auto& [option, all] : files_by_option) {
+    Strings waived;
+    Strings others;
+    for (const std::string& file : all)
+      (model::waives(recipe.waive, "march-native", {file}) ? waived : others).push_back(file);
+    const auto describe = [flag = option](const Strings& files) {
+      return fmt::format("compiled with {}, so it may crash on another CPU: {} [march-native]", flag,
+                         first_few(files));
+    };
+    if (!waived.empty()) log.progress("waived: " + describe(waived));
+    if (!others.empty())
+      log.warn(describe(others) + "; turn the project's option for native code off, in `env` or `config_settings`");
   }
 }
 
@@ -54,7 +51,7 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
   if (!artifact.compiles.empty()) {
     environment::write_costs(environment::costs_file(context.run.hosts.cache().path(),
-                                                     artifact.plan.inputs.project, artifact.plan.target()),
+                                                     artifact.plan.inputs.project, artifact.plan.target(), artifact.plan.inputs.rehearsal),
                              artifact.costs);
   }
   if (built.cache_misses > 0) {

@@ -20,6 +20,8 @@ void record_file(const Artifact& artifact, model::Manifest& manifest) {
   manifest.file = artifact.file.filename().string();
   manifest.asset =
       plan.recipe().asset.empty() ? manifest.file : model::asset_name(plan.target(), plan.names());
+  manifest.rehearsal = plan.inputs.rehearsal;
+  if (manifest.rehearsal) manifest.file += model::rehearsal_suffix;
   manifest.sha256 = sys::sha256_of_file(artifact.file);
   manifest.size = std::filesystem::file_size(artifact.file);
 }

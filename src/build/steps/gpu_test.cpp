@@ -11,6 +11,7 @@ model::Check run_on_gpu(const Artifact& artifact, const StepContext& context) {
     return model::Check{"gpu-test", model::CheckResult::skipped, why};
   };
   if (plan.recipe().test.gpu_command.empty()) return skipped("the wheel names no `test.gpu_command`");
+  if (plan.inputs.rehearsal) return skipped("a rehearsal has no kernels to run");
   if (when == GpuTest::never) return skipped("--gpu-test never");
   if (plan.image_inputs.method != model::Method::native)
     return skipped("an emulated Python cannot use a GPU");

@@ -30,6 +30,7 @@ Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& 
     set.push_back({need.file, wheel::expectation_of(need.target)});
     set.back().expected.prebuilt = need.result == Result::prebuilt;
   }
+  for (wheel::Candidate& each : set) each.expected.rehearsal = planned.is_rehearsal();
   Diagnostics findings = wheel::verify(set);
   // The warnings about what it needs were shown when that was verified.
   std::erase_if(findings, [&](const Diagnostic& finding) {
@@ -47,7 +48,7 @@ model::Check verify_file(const std::filesystem::path& file, const PlannedTarget&
   log.begin("verify");
   model::Check result{"verify", model::CheckResult::passed, "the contents match the name"};
   if (const model::SmSet sm = planned.target.sm(); !sm.empty())
-    result.detail += ", with native code for sm " + to_string(sm);
+    result.detail += (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") + to_string(sm);
   const Diagnostics findings = findings_on(file, planned, needs);
   std::string text;
   for (const Diagnostic& finding : findings) {
@@ -67,6 +68,11 @@ model::Check verify_file(const std::filesystem::path& file, const PlannedTarget&
 
 Artifact steps::verify(Artifact artifact, const StepContext& context) {
   artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs, context.log));
+  if (artifact.plan.inputs.rehearsal && artifact.is_wheel() && !artifact.plan.target().is_companion()) {
+    artifact.manifest.checks.push_back(
+        {"gpu-code", model::CheckResult::skipped,
+         "a rehearsal leaves the generation of GPU code out, so its errors and the wheel's size are unknown"});
+  }
   return artifact;
 }
 

@@ -7,7 +7,6 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/model/requirement.hpp"
-#include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/pypi/checks.hpp"
@@ -71,8 +70,8 @@ Placements PypiDestination::place(const WheelSet& set) {
   for (const BuiltWheel& built : set.wheels) {
     if (!built.target.recipe->goes_to(model::PublishTo::pypi)) continue;
     placements.push_back({built.manifest.file, &built});
-    Diagnostics refusals = wheel::check_pypi_rules(built.file, options_.file_limit);
-    model::apply_waivers(built.target.recipe->waive, refusals);
+    const Diagnostics refusals =
+        wheel::check_pypi_rules(built.file, options_.file_limit, built.target.recipe->waive);
     findings.insert(findings.end(), refusals.begin(), refusals.end());
     if (const auto [owner, is_new] = owners.emplace(built.manifest.file, built.target.id); !is_new) {
       findings.push_back(

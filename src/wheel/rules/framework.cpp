@@ -85,7 +85,8 @@ void check_framework_version(Subject& wheel, const Linkage& linkage) {
                   imports[0].binary->path, framework, built_with.empty() ? "" : " " + built_with,
                   framework + specifiers_of(*required), is_excluded ? "excludes that one" : "allows others"),
       fmt::format("require {}=={}.* in `requires`, or set `pin_torch: true`", framework,
-                  built_with.empty() ? "X.Y" : built_with));
+                  built_with.empty() ? "X.Y" : built_with),
+      {.path = imports[0].binary->path});
 }
 
 }  // namespace tebuild::wheel

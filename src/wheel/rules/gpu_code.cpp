@@ -139,10 +139,25 @@ void check_objects(const Binary& one, const std::set<unsigned>& gpus, Report& re
   if (gaps.empty()) return;
   report.warn("sm-partial", fmt::format("{} has {}", one.path, join(gaps, ", and ")),
               fmt::format("compile every file with {}, unless those kernels are only for other GPUs",
-                          join(flags, " ")));
+                          join(flags, " ")),
+              {.path = one.path});
 }
 
 }  // namespace
+
+void check_rehearsed_code(Subject& wheel) {
+  for (Binary& one : wheel.scan.binaries) {
+    if (!one.rehearsed) continue;
+    if (wheel.expected.rehearsal) {
+      one.gpu.objects.clear();  // an nvcc before 12.4 has made real code, for one target
+      one.gpu.add(*one.rehearsed);
+    } else {
+      wheel.report.error("rehearsed", one.path + " was compiled by a rehearsal, so its kernels are missing",
+                         "build it without --rehearse; empty any build folder that --run-arg mounts",
+                         {"rehearsed", one.path});
+    }
+  }
+}
 
 void check_gpu_code(Subject& wheel, const Linkage& linkage) {
   const Expectation& expected = wheel.expected;

@@ -70,9 +70,10 @@ void check_pypi_compression(const Archive& archive, std::uint64_t file_size, Rep
 
 }  // namespace
 
-Diagnostics check_pypi_rules(const std::filesystem::path& file, std::optional<std::uint64_t> file_limit) {
+Diagnostics check_pypi_rules(const std::filesystem::path& file, std::optional<std::uint64_t> file_limit,
+                             const model::Waivers& waivers) {
   if (!std::filesystem::is_regular_file(file)) return {};
-  Report report(file);
+  Report report(file, waivers);
   const std::uint64_t size = std::filesystem::file_size(file);
   if (const std::uint64_t limit = file_limit.value_or(pypi_default_file_limit); size > limit) {
     report.error(

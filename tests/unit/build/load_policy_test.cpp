@@ -161,7 +161,7 @@ TEST_F(LoadPolicy, AnImportOfANeededWheelMustBeDeclared) {
 
 TEST_F(LoadPolicy, OptionalBinariesAndWaiversAreNamed) {
   module().unbound = {"missing"};
-  wheels[1].waive = {"undefined-symbol"};
+  wheels[1].waive = {{"undefined-symbol"}};
   EXPECT_EQ(judged(), "note undefined-symbol");
   wheels[1].optional = {"ext/*.so"};
   EXPECT_EQ(judged(), "");

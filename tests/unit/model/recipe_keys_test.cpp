@@ -15,7 +15,7 @@ Recipe recipe_with(const RecipeKey& key) {
           (*field)["name"] = "value";
         } else if constexpr (std::is_same_v<Value, std::string> || std::is_same_v<Value, Strings>) {
           *field = {"value"};
-        } else if constexpr (std::is_same_v<Value, Commands>) {
+        } else if constexpr (std::is_same_v<Value, Commands> || std::is_same_v<Value, Waivers>) {
           field->push_back({"value"});
         } else if constexpr (std::is_same_v<Value, bool>) {
           *field = true;

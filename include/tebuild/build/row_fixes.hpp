@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tebuild/build/steps.hpp"
+
+/// The fixes for a failed build that depend on its row, and not only on what it printed.
+namespace tebuild::build {
+
+/// The copy of one of NVIDIA's libraries that a build compiles against.
+struct ChosenLibrary {
+  std::string version;
+  std::string brought_by;  // "torch 2.11.0" or "the row's image"; "" if `cuda_components` installed it
+};
+
+/// `component` is a name for `cuda_components`. Nothing if the build has no such library, or its version is CUDA's.
+std::optional<ChosenLibrary> chosen_library(const Artifact& artifact, const std::string& component);
+
+agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& artifact);
+
+}  // namespace tebuild::build
