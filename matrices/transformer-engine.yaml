@@ -1,25 +1,35 @@
-# NVIDIA Transformer Engine. From a checkout, with its submodules:
-#   tebuild wheel transformer-engine.yaml --source path/to/TransformerEngine
+# NVIDIA Transformer Engine. From a checkout, with its submodules; rehearse first, since a core takes hours:
+#   tebuild wheel transformer-engine.yaml --source path/to/TransformerEngine --rehearse
 # The extension alone, from its sdist, against the core and metapackage that NVIDIA published:
 #   tebuild wheel transformer-engine.yaml --source pypi:transformer_engine_torch==2.20.2 \
 #       --wheel torch --prebuilt core --prebuilt meta --only cuda=13
 # The JAX extension likewise:
 #   tebuild wheel transformer-engine.yaml --source pypi:transformer_engine_jax==2.20.2 \
 #       --profile jax --prebuilt core --prebuilt meta
+# One more extension for a release that is out. The workflow takes the core and the rest from PyPI:
+#   gh workflow run wheels.yml -f tag=v2.20.2 -f python=3.13 -f torch=2.11.0 -f cuda=13.0 -f arch=aarch64
 project:
   name: transformer_engine
   repository: NVIDIA/TransformerEngine
   source: . # for a copy of this file at the top of the checkout
+  # The sdist's installer looks for its wheel under v2.16.0, while NVIDIA tags an x.y.0 release as v2.16.
+  # Assets under that tag are never found, so publish under the full version, as a second tag if need be.
   tag: v{version}
+  exclude: ["**/googletest"] # only its C++ tests use these submodules
 
 pypi: {file_limit: 1GiB} # the cores are larger than PyPI's default allows
 
 workflow: {free_disk: true, swap: 10GiB}
 
 tuples:
-  - {python: 3.12, torch: 2.8.0, cuda: 12.9.1, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9, sm: "70;80;89;90;100;120"}
-  - {python: 3.12, torch: 2.11.0, cuda: 13.0, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9, sm: "75;80;89;90;100;120"}
+  - {python: 3.12, torch: 2.8.0, cuda: 12.9.1, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9}
+  - {python: 3.12, torch: 2.11.0, cuda: 13.0, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9}
   - {python: 3.12, arch: x86_64, cxx11_abi: true, image: "nvcr.io/nvidia/pytorch:{months:5}-py3"}
+
+derive:
+  sm: # by CUDA, so that a dispatch for another tuple asks for the GPUs that the published core has
+    - {when: {cuda: ">=13"}, value: "75;80;89;90;100;120"}
+    - {when: {cuda: ">=12.8"}, value: "70;80;89;90;100;120"}
 
 require: # the GB200
   - {python: 3.12, torch: 2.11, cuda: 13, arch: aarch64, cxx11_abi: true, sm: 100}
@@ -27,14 +37,18 @@ require: # the GB200
 profiles:
   jax:
     tuples:
-      - {python: 3.12, jax: 0.12.1, cuda: 13.0, arch: [x86_64, aarch64], cudnn: 9, sm: "75;80;89;90;100;120"}
+      - {python: 3.12, jax: 0.12.1, cuda: 13.0, arch: [x86_64, aarch64], cudnn: 9}
     wheels: [jax]
 
 wheels:
   core:
     package: transformer_engine_cu{cuda_major}
     publish_to: [pypi]
-    cuda_components: [cublas, "cudnn=={cudnn}.*", curand, nccl, nvml, nvrtc, nvtx, profiler]
+    # NCCL EP, which is on from SM90, needs NCCL 2.30.4 to compile. torch 2.11 brings 2.28.9, and 2.8 brings 2.27.3.
+    cuda_components: [cublas, "cudnn=={cudnn}.*", curand, nccl==2.30.4, nvml, nvrtc, nvtx, profiler]
+    waive: # it calls these only after checking NCCL's version
+      - rule: undefined-symbol
+        match: [ncclCommQueryProperties, ncclGetPeerDevicePointer, ncclWinGetUserPtr]
     build_requires: [nvidia-cudnn-frontend, pip, "pybind11[global]"]
     needs: [meta]
     slices: 32 # about a hundred files, some of which take ten minutes for each GPU target
@@ -111,7 +125,8 @@ companions:
     directory: transformer_engine/pytorch
     package: transformer_engine_torch
     publish_to: [pypi]
-    build_requires: [pip, pybind11, torch] # its setup.py imports its framework
+    # Its setup.py imports its framework, and takes the version of CUDA from the runtime's package.
+    build_requires: [pip, pybind11, torch, nvidia-cuda-runtime-cu12]
     env: {NVTE_CUDA_ARCHS: "90"}
     checkout_env: *release
 
@@ -120,6 +135,6 @@ companions:
     directory: transformer_engine/jax
     package: transformer_engine_jax
     publish_to: [pypi]
-    build_requires: [pip, pybind11, jax]
+    build_requires: [pip, pybind11, jax, jax-cuda13-plugin, nvidia-cuda-runtime, nvidia-cudnn-frontend]
     env: {NVTE_CUDA_ARCHS: "90"}
     checkout_env: *release

@@ -9,6 +9,13 @@ def podman():
     return engines.podman()
 
 
+@pytest.fixture(scope="module")
+def hosted(podman):
+    """A caller as on a hosted runner, with a Docker of its own."""
+    with engines.docker_daemon(podman) as daemon, engines.hosted_runner(daemon) as caller:
+        yield caller
+
+
 @pytest.fixture(scope="session")
 def devpi(tmp_path_factory):
     with run_devpi(tmp_path_factory.mktemp("devpi")) as server:

@@ -22,6 +22,9 @@ on:
       replace:
         description: Replace assets that are already on the release
         type: boolean
+      rehearse:
+        description: Run every step but the generation of GPU code, and publish nothing
+        type: boolean
 
 permissions: {}
 
@@ -32,6 +35,7 @@ concurrency:
 env:
   RELEASE_FILE: "examples/tebuild.yaml"
   TAG: ${{ github.event.release.tag_name || inputs.tag }}
+  REHEARSE: ${{ (inputs.rehearse) && '--rehearse' || '' }}
   SET_PYTHON: ${{ inputs.python }}
   SET_TORCH: ${{ inputs.torch }}
   SET_CUDA: ${{ inputs.cuda }}
@@ -70,7 +74,7 @@ jobs:
           mkdir -p "$RUNNER_TEMP/packed/bin" "$RUNNER_TEMP/packed/lib"
           cd "$RUNNER_TEMP/packed"
           cp "$program" lib/tebuild
-          awk '$2 == "=>" && $1 !~ /^lib(c|dl|m|pthread|resolv|rt)[.]so|ld-linux/ { print $3 }' <<<"$libraries" | xargs -r cp -t lib
+          "$program" doctor --libraries | grep -Ev '/lib(c|dl|m|pthread|resolv|rt)[.]so|ld-linux' | xargs -r cp -t lib
           cat >bin/tebuild <<END
           #!/bin/sh
           lib=\$(dirname "\$0")/../lib
@@ -91,6 +95,7 @@ jobs:
       contents: read
     outputs:
       version: ${{ steps.preflight.outputs.version }}
+      published: ${{ steps.preflight.outputs.published }}
       build-core: ${{ steps.build-core.outputs.matrix }}
       build-core-count: ${{ steps.build-core.outputs.count }}
       build-torch: ${{ steps.build-torch.outputs.matrix }}
@@ -118,7 +123,7 @@ jobs:
         id: tebuild-packed
         run: |
           packed=$RUNNER_TEMP/packed
-          chmod +x "$packed/bin/tebuild" "$packed/lib/tebuild" && "$packed/bin/tebuild" --version || exit 0
+          chmod +x "$packed/bin/tebuild" "$packed/lib/tebuild" && "$packed/bin/tebuild" doctor --libraries >/dev/null || exit 0
           echo "$packed/bin" >>"$GITHUB_PATH"
           echo runs=true >>"$GITHUB_OUTPUT"
       - &install
@@ -132,15 +137,17 @@ jobs:
         if: env.TAG != ''
         env:
           GH_TOKEN: ${{ github.token }}
+          EXISTING: ${{ inputs.replace && '--replace' || inputs.tag && '--skip-existing' || '' }}
         run: >-
           tebuild publish "$RELEASE_FILE" --tag "$TAG" --repository "$GITHUB_REPOSITORY"
-          --preflight --github-output
+          --preflight ${EXISTING:+"$EXISTING"} --github-output
           --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
           --set "arch=$SET_ARCH" --set "sm=$SET_SM"
       - name: "List the rows of core"
         id: build-core
         env:
           WHEEL: "core"
+          TEBUILD_PUBLISHED: ${{ steps.preflight.outputs.published }}
         run: >-
           tebuild matrix "$RELEASE_FILE" --wheel "$WHEEL" --jobs build --allow-empty --github-output
           --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
@@ -149,6 +156,7 @@ jobs:
         id: build-torch
         env:
           WHEEL: "torch"
+          TEBUILD_PUBLISHED: ${{ steps.preflight.outputs.published }}
         run: >-
           tebuild matrix "$RELEASE_FILE" --wheel "$WHEEL" --jobs build --allow-empty --github-output
           --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
@@ -165,6 +173,8 @@ jobs:
     timeout-minutes: 360
     permissions:
       contents: read
+    env:
+      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}
     steps: &build
       - *checkout
       - *fetch
@@ -198,8 +208,8 @@ jobs:
           VERSION: ${{ needs.plan.outputs.version }}
           TEBUILD_CACHE: ${{ runner.temp }}/tebuild
         run: >-
-          tebuild wheel "$RELEASE_FILE" --id "$ID" --out "$RUNNER_TEMP/dist"
-          --reuse-needs --expect-version "$VERSION" --timeout 340
+          tebuild wheel "$RELEASE_FILE" --id "$ID" --out "$RUNNER_TEMP/dist" ${REHEARSE:+"$REHEARSE"}
+          --reuse-needs --expect-version "$VERSION" --timeout 340 --github-output
           --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
           --set "arch=$SET_ARCH" --set "sm=$SET_SM"
       - name: Shrink the compiler cache to its share of the repository's
@@ -213,6 +223,11 @@ jobs:
         with:
           path: ${{ runner.temp }}/tebuild/ccache
           key: ${{ steps.tebuild-cache.outputs.cache-primary-key }}
+      - name: Drop the copy under the asset's name, which would double the artifact
+        if: steps.tebuild-build.outputs.asset-copy
+        env:
+          COPY: ${{ steps.tebuild-build.outputs.asset-copy }}
+        run: rm -f -- "$COPY"
       - name: Upload the wheel and its log
         id: tebuild-upload
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -228,7 +243,7 @@ jobs:
         with:
           # Under a name of its own, so that a rerun cannot take it for the wheel.
           name: log-${{ matrix.id }}-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/dist/**/${{ matrix.id }}/build.log
+          path: ${{ runner.temp }}/dist/**/${{ matrix.id }}/**/build.log
 
   build-torch:
     name: ${{ matrix.id }}
@@ -241,13 +256,15 @@ jobs:
     timeout-minutes: 360
     permissions:
       contents: read
+    env:
+      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}
     steps: *build
 
   publish:
     name: Publish
     needs: [plan, build-core, build-torch]
     # Also after a failed build, to name each wheel that is missing.
-    if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event.release.tag_name || inputs.tag) }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event.release.tag_name || inputs.tag) && !inputs.rehearse }}
     runs-on: "ubuntu-24.04"
     permissions:
       artifact-metadata: write # to link it to the assets
@@ -257,6 +274,8 @@ jobs:
     concurrency:
       group: tebuild-publish-${{ github.event.release.tag_name || inputs.tag }}
       queue: max
+    env:
+      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}
     steps:
       - *checkout
       - *fetch

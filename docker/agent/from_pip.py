@@ -1,4 +1,4 @@
-"""The part that holds the other package clients, installed by the image's own pip."""
+"""The parts of the installer's container, such as the other package clients. Its own pip installs them."""
 
 import sys
 from importlib import metadata
@@ -9,6 +9,6 @@ from .tasks import Download, PartRequest
 
 def install(part: PartRequest, _request: Download) -> list[str]:
     command = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--target", part["path"]]
-    run([*command, "--", *part["specs"]], "installing the package clients")
+    run([*command, "--", *part["specs"]], f"installing {part['name']}")
     found = metadata.distributions(path=[part["path"]])
     return sorted(f"{each.name}=={each.version}" for each in found)

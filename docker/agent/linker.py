@@ -1,4 +1,4 @@
-"""Stands in for ld: puts the shared libstdc++ first, and notes the static libraries that each file got code from.
+"""Stands in for ld: puts the shared libstdc++ first, and notes the static libraries of each linked file.
 
 linker.py SETTINGS ARGS...
 """

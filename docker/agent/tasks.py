@@ -142,6 +142,15 @@ class FetchWheelRequest(Download):
     platforms: list[str]
 
 
+class RenderResult(TypedDict):
+    problem: str
+
+
+class RenderRequest(Download):
+    renderer: PartRequest
+    text: str
+
+
 class ReachRequest(Download):
     python_package: str
     conda_platform: str

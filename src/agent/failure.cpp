@@ -179,9 +179,11 @@ class Tracebacks {
     if (line.starts_with("During handling of the above") || line.starts_with("The above exception was the"))
       is_chained_ = true;
     const bool was_inside = is_inside_;
-    is_inside_ = line.starts_with("Traceback (most recent call last)") || (is_inside_ && line.starts_with(' '));
+    is_inside_ =
+        line.starts_with("Traceback (most recent call last)") || (is_inside_ && line.starts_with(' '));
     if (!was_inside || is_inside_ || line.empty()) return false;
-    is_relayed_ = contains(line.substr(0, line.find(':')), "CalledProcessError") || (is_relayed_ && is_chained_);
+    is_relayed_ =
+        contains(line.substr(0, line.find(':')), "CalledProcessError") || (is_relayed_ && is_chained_);
     if (!std::exchange(is_chained_, false)) ++chain_;
     return true;
   }
@@ -217,12 +219,14 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
       found.unbuilt_sdist = unbuilt_sdist_in(line);
     const Symptom* symptom = symptom_in(line, activity);
     const bool ends_traceback = tracebacks.take(line);
-    if (ends_traceback && (symptom == nullptr || symptom->rank > python_exception.rank)) symptom = &python_exception;
+    if (ends_traceback && (symptom == nullptr || symptom->rank > python_exception.rank))
+      symptom = &python_exception;
     const bool supersedes = ends_traceback && symptom == &python_exception && found.symptom == symptom &&
                             tracebacks.supersedes(found_chain);
     const std::string shown =
         line.size() > longest_shown_line ? line.substr(0, longest_shown_line) + " ..." : line;
-    if (symptom != nullptr && (found.symptom == nullptr || symptom->rank < found.symptom->rank || supersedes)) {
+    if (symptom != nullptr &&
+        (found.symptom == nullptr || symptom->rank < found.symptom->rank || supersedes)) {
       // The earlier exception may still say what is missing.
       found.excerpt = (supersedes ? found.headline + "\n...\n" : "") + last_lines(recent, lines_before);
       found.symptom = symptom;

@@ -23,7 +23,8 @@ constexpr std::string_view add_switch =
 constexpr std::string_view narrow_sm =
     "the code needs another GPU: remove that target from `sm`, or name its variant, such as 90a";
 constexpr std::string_view skip_compiling =
-    "a companion has no row, and so no CUDA or compiler: set the project's switch that does without them under "
+    "a companion has no row, and so no CUDA or compiler: set the project's switch that does without them "
+    "under "
     "`env`, or add the pip package that it looks for to `build_requires`";
 
 struct Phrase {
@@ -130,8 +131,9 @@ std::string key_of_row(std::string_view line) {
 
 /// The name that the line says is undeclared or missing, if a later glibc or kernel has brought it.
 std::string newer_system_name(std::string_view line) {
-  static const Strings patterns = nlohmann::json::parse(embedded_file("data/newer-system-names.json")).at("names");
-  constexpr std::array complaints = {"undeclared", "not declared", "not been declared", "undefined",
+  static const Strings patterns =
+      nlohmann::json::parse(embedded_file("data/newer-system-names.json")).at("names");
+  constexpr std::array complaints = {"undeclared",           "not declared", "not been declared", "undefined",
                                      "implicit declaration", "No such file", "cannot open source"};
   if (std::ranges::none_of(complaints, [&](const char* words) { return contains(line, words); })) return {};
   std::string words(line.substr(0, line.find("did you mean")));
@@ -146,8 +148,10 @@ std::string newer_system_name(std::string_view line) {
 std::string key_for_line(std::string_view line, const BuilderFacts& builder) {
   if (const std::string name = builder.has_old_glibc ? newer_system_name(line) : ""; !name.empty()) {
     return fmt::format(
-        "a `manylinux` below 2_35 compiles against the headers of glibc 2.28 and its kernel, which lack {}: set "
-        "`manylinux: 2_35`, or have the code define it", name);
+        "a `manylinux` below 2_35 compiles against the headers of glibc 2.28 and its kernel, which lack {}: "
+        "set "
+        "`manylinux: 2_35`, or have the code define it",
+        name);
   }
   const std::string module = name_between(line, {"ModuleNotFoundError: No module named '", "'"});
   if (!module.empty()) return key_for_module(module, builder.kind);

@@ -47,7 +47,8 @@ GpuCode read_rehearsal_marks(std::string_view lines, bool is_object) {
       for (const GpuTarget& target : targets) relocatable.insert(target.sm);
     }
   }
-  // An object for link-time optimisation names no target. Otherwise, one that the link can use is of its family.
+  // An object for link-time optimisation names no target. Otherwise, one that the link can use is of its
+  // family.
   std::erase_if(linked, [&](const GpuTarget& target) {
     const auto serves = [&](unsigned sm) { return sm / 10 == target.sm / 10 && sm <= target.sm; };
     return !has_relocatable || (!relocatable.empty() && std::ranges::none_of(relocatable, serves));

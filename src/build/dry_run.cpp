@@ -71,7 +71,8 @@ Strings caps_of(const environment::Part& part, const Plan& plan) {
       }
     }
   }
-  if (!capped.empty()) caps.push_back(fmt::format("{} no newer than those of {}", join(capped, " and "), users));
+  if (!capped.empty())
+    caps.push_back(fmt::format("{} no newer than those of {}", join(capped, " and "), users));
   return caps;
 }
 
@@ -79,7 +80,8 @@ std::string part_line(const environment::Part& part, const Plan& plan) {
   Strings items = part.wanted();
   if (part.pins.empty()) {
     for (const auto& [header, spec] : part.unless_present) {
-      const bool has_range = !spec.starts_with("cuda-toolkit") && spec.find_first_of("<>=") != std::string::npos;
+      const bool has_range =
+          !spec.starts_with("cuda-toolkit") && spec.find_first_of("<>=") != std::string::npos;
       items.push_back(fmt::format("{} (unless {} brings it{})", spec, plan.target().framework().name,
                                   has_range ? "; another version is refused" : ""));
     }
@@ -102,7 +104,8 @@ std::string target_text(const PlannedTarget& planned, const BuildOptions& option
        field("source", {planned.source->origin}),
        field("method", {fmt::format("{}: for {}, in a container for {}", image.method, image.arch,
                                     image.container_arch())}),
-       field("rehearsal", {planned.is_rehearsal() ? "no GPU code is generated, and nothing can be published" : ""}),
+       field("rehearsal",
+             {planned.is_rehearsal() ? "no GPU code is generated, and nothing can be published" : ""}),
        field("proof", {planned.proof ? planned.proof->target.id + " is rehearsed from it" : ""}),
        field("note", {plan.note}), field("needs", planned.target.needs),
        field("serves", model::served_tuples(planned.target)), image_text(plan),

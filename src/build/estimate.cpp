@@ -29,8 +29,8 @@ std::string how_to_fit(const PlannedTarget& planned, const BuildOptions& options
 
 environment::CostRecord recorded_costs(const Plan& plan, const BuildOptions& options) {
   try {
-    return environment::read_costs(environment::costs_file(environment::cache_path(options.engines),
-                                                           plan.inputs.project, plan.target(), plan.inputs.rehearsal));
+    return environment::read_costs(environment::costs_file(
+        environment::cache_path(options.engines), plan.inputs.project, plan.target(), plan.inputs.rehearsal));
   } catch (const Error&) {
     return {};  // a dry run needs no cache folder
   }

@@ -66,7 +66,8 @@ const FoundLibrary* likely_provider(const LoadReport& report, const std::string&
   const FoundLibrary* best = nullptr;
   std::size_t longest = 2;
   for (const FoundLibrary& library : report.needed) {
-    if (library.package.empty() || stem_of(library).size() <= longest || !is_named_like(library, symbol)) continue;
+    if (library.package.empty() || stem_of(library).size() <= longest || !is_named_like(library, symbol))
+      continue;
     best = &library;
     longest = stem_of(library).size();
   }
@@ -78,7 +79,12 @@ class LibraryJudge {
  public:
   LibraryJudge(const std::vector<TestedWheel>& wheels, const TestedWheel& wheel, const TestedBinary& binary,
                const TestContext& context, const agent::TestResult& facts, const model::Waivers& waivers)
-      : wheels_(wheels), wheel_(wheel), binary_(binary), context_(context), facts_(facts), waivers_(waivers) {}
+      : wheels_(wheels),
+        wheel_(wheel),
+        binary_(binary),
+        context_(context),
+        facts_(facts),
+        waivers_(waivers) {}
 
   void judge(const LoadReport& report) {
     const std::string absent = text_before(report.message, ": cannot open shared object file");
@@ -114,12 +120,15 @@ class LibraryJudge {
   std::string why_not_loaded;
 
  private:
-  void add(Severity severity, const char* rule, std::string message, std::string fix, std::string subject = {}) {
+  void add(Severity severity, const char* rule, std::string message, std::string fix,
+           std::string subject = {}) {
     findings.push_back(
-        {{.severity = severity, .rule = rule, .message = std::move(message), .fix = std::move(fix)}, std::move(subject)});
+        {{.severity = severity, .rule = rule, .message = std::move(message), .fix = std::move(fix)},
+         std::move(subject)});
   }
 
-  void refuse(const char* rule, const std::string& message, const std::string& fix, const std::string& subject = {}) {
+  void refuse(const char* rule, const std::string& message, const std::string& fix,
+              const std::string& subject = {}) {
     if (why_not_loaded.empty()) why_not_loaded = "it " + message;
     add(Severity::error, rule, message, fix, subject);
   }
@@ -191,9 +200,9 @@ class LibraryJudge {
   }
 
   std::string fix_for_newer_symbols(const FoundLibrary& provider, Strings symbols, bool binds_lazily) const {
-    const std::string rebuild =
-        fmt::format("build {} {} against that version, with --rebuild and `cuda_components`, or use a newer {}",
-                    wheel_.package, wheel_.version, provider.package);
+    const std::string rebuild = fmt::format(
+        "build {} {} against that version, with --rebuild and `cuda_components`, or use a newer {}",
+        wheel_.package, wheel_.version, provider.package);
     if (!binds_lazily) return rebuild;
     std::erase_if(symbols, [&](const std::string& symbol) { return !is_named_like(provider, symbol); });
     return fmt::format(
@@ -228,7 +237,8 @@ class LibraryJudge {
     if (in_image && std::any_of(library.also_in.begin(), library.also_in.end(),
                                 [&](const std::string& package) { return is_in_set(package); })) {
       return refuse("other-copy", fmt::format("got the image's {} instead of the wheel's", library.file),
-                    "give the binary an RPATH to the wheel's, or reset LD_LIBRARY_PATH in `test.env`", soname);
+                    "give the binary an RPATH to the wheel's, or reset LD_LIBRARY_PATH in `test.env`",
+                    soname);
     }
     if (!library.package.empty() && is_declared(library.package)) return;
     if (is_libpython(soname)) return refuse_libpython(soname);
@@ -330,8 +340,7 @@ Diagnostics judge_binaries(const std::vector<TestedWheel>& wheels, const TestedW
     LibraryJudge library(wheels, wheel, binary, context, facts, waivers);
     library.why_not_loaded = binary.unloadable;
     if (binary.unloadable.empty()) library.judge(report_on(facts, wheel, binary));
-    if (matches_any(wheel.optional, binary.path) ||
-        matches_any(wheels.back().optional, binary.path)) {
+    if (matches_any(wheel.optional, binary.path) || matches_any(wheels.back().optional, binary.path)) {
       library.findings.clear();
       if (!library.why_not_loaded.empty()) library.why_not_loaded.insert(0, "optional: ");
     }

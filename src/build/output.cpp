@@ -1,8 +1,5 @@
 #include "tebuild/build/output.hpp"
 
-#include <fstream>
-#include <vector>
-
 #include "tebuild/base/log.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/folder_lock.hpp"
@@ -11,20 +8,6 @@ namespace tebuild::build {
 namespace {
 
 constexpr const char* rejected_folder = "rejected";
-
-void link_or_copy(const sys::fs::path& from, const sys::fs::path& to) {
-  std::error_code other_disk;
-  sys::fs::create_hard_link(from, to, other_disk);
-  if (!other_disk) return;
-  sys::AtomicFile copy(to);
-  std::ifstream original(from, std::ios::binary);
-  std::vector<char> buffer(1 << 20);
-  while (original.read(buffer.data(), static_cast<std::streamsize>(buffer.size())).gcount() > 0) {
-    copy.write({buffer.data(), static_cast<std::size_t>(original.gcount())});
-  }
-  if (!original.eof()) sys::throw_file_error("read", from);
-  copy.commit();
-}
 
 }  // namespace
 
@@ -44,7 +27,8 @@ std::optional<model::Manifest> finished_output(const sys::fs::path& folder) {
     const model::Manifest& manifest = *found;
     if (sys::sha256_of_file(folder / manifest.file) != manifest.sha256) return std::nullopt;
     if (manifest.rehearsal) return found;
-    if (!sys::fs::exists(folder / manifest.asset)) link_or_copy(folder / manifest.file, folder / manifest.asset);
+    if (!sys::fs::exists(folder / manifest.asset))
+      sys::link_or_copy(folder / manifest.file, folder / manifest.asset);
     const bool whole = sys::fs::equivalent(folder / manifest.file, folder / manifest.asset) ||
                        sys::sha256_of_file(folder / manifest.asset) == manifest.sha256;
     return whole ? found : std::nullopt;
@@ -78,8 +62,9 @@ void clear_if_stale(const sys::fs::path& folder, const std::string& source_diges
 
 void deliver(const sys::fs::path& file, const model::Manifest& manifest, const sys::fs::path& folder) {
   try {
-    link_or_copy(file, folder / manifest.file);
-    if (manifest.asset != manifest.file && !manifest.rehearsal) link_or_copy(folder / manifest.file, folder / manifest.asset);
+    sys::link_or_copy(file, folder / manifest.file);
+    if (manifest.asset != manifest.file && !manifest.rehearsal)
+      sys::link_or_copy(folder / manifest.file, folder / manifest.asset);
     sys::write_file(folder / model::manifest_file_name, model::to_text(manifest));
   } catch (...) {
     clear_output(folder);
@@ -91,7 +76,7 @@ sys::fs::path keep_rejected(const sys::fs::path& file, const sys::fs::path& fold
   sys::fs::path copy = folder / rejected_folder / file.filename();
   if (rehearsed) copy += model::rehearsal_suffix;
   sys::fs::create_directory(copy.parent_path());
-  link_or_copy(file, copy);
+  sys::link_or_copy(file, copy);
   return copy;
 }
 
@@ -100,7 +85,7 @@ sys::fs::path usable_file(const sys::fs::path& folder, const model::Manifest& ma
   if (!manifest.rehearsal) return folder / manifest.file;
   sys::fs::path copy = scratch / "rehearsed" / manifest.sha256 / sys::fs::path(manifest.file).stem();
   if (sys::fs::create_directories(copy.parent_path()) || !sys::fs::exists(copy))
-    link_or_copy(folder / manifest.file, copy);
+    sys::link_or_copy(folder / manifest.file, copy);
   return copy;
 }
 

@@ -26,22 +26,31 @@ model::Arch own_arch() {
   return model::parse_arch(host.machine).value_or(model::Arch::x86_64);
 }
 
-void check_locked(const Plan& plan, const std::filesystem::path& release_file) {
-  if (const std::string& image = plan.image_inputs.own_image(); !image.empty()) {
-    if (contains(image, "@")) return;
-    throw Error(ExitCode::failed, fmt::format("the image of {} is not pinned: {}", plan.target().id, image),
-                "name its `image` by its digest, as NAME@sha256:…");
-  }
+/// Without `knows_requirements`, the parts that depend on pyproject.toml are passed over.
+std::string first_unpinned_in(const Plan& plan, bool knows_requirements) {
+  if (const std::string& image = plan.image_inputs.own_image(); !image.empty())
+    return contains(image, "@") ? "" : "the image " + image;
   Strings keys;
   for (const environment::Layer& layer : plan.packages.layers) keys.push_back(layer.key);
-  for (const environment::Part& part : plan.packages.parts) keys.push_back(part.key);
-  for (const std::string& key : keys) {
-    if (plan.image_inputs.lock->packages.contains(key)) continue;
-    throw Error(ExitCode::failed,
-                fmt::format("{} does not pin {} of {}", environment::lock_path(release_file).string(), key,
-                            plan.target().id),
-                "run `tebuild lock` on a machine of this arch");
+  for (const environment::Part& part : plan.packages.parts) {
+    using enum environment::PartRole;
+    if (knows_requirements || (part.role != tools && part.role != requirements)) keys.push_back(part.key);
   }
+  std::erase_if(keys, [&](const std::string& key) { return plan.image_inputs.lock->packages.contains(key); });
+  return keys.empty() ? "" : keys.front();
+}
+
+void check_locked(const PlannedTarget& planned, const std::filesystem::path& release_file) {
+  const std::string unpinned = first_unpinned(planned);
+  if (unpinned.empty()) return;
+  if (const std::string& image = planned.plan.image_inputs.own_image(); !image.empty()) {
+    throw Error(ExitCode::failed, fmt::format("the image of {} is not pinned: {}", planned.target.id, image),
+                "name its `image` by its digest, as NAME@sha256:…");
+  }
+  throw Error(ExitCode::failed,
+              fmt::format("{} does not pin {} of {}", environment::lock_path(release_file).string(), unpinned,
+                          planned.target.id),
+              "run `tebuild lock` on a machine of this arch");
 }
 
 Plan for_testing(Plan plan) {
@@ -68,7 +77,7 @@ class Planner {
   std::vector<PlannedTarget> plan() {
     environment::remote_for(options_.engines, {});  // refuses a malformed one, even if no row would ask
     for (const model::Target& target : release_.targets) planned_[add(target)].selected = true;
-    find_real_builds();
+    mark_what_serves_proofs();
     std::vector<model::Target> to_build;
     for (const PlannedTarget& one : planned_) {
       if (one.prebuilt.empty()) to_build.push_back(one.target);
@@ -94,7 +103,7 @@ class Planner {
     if (const auto known = positions_.find(target.id); known != positions_.end()) return known->second;
     PlannedTarget planned{.target = target, .selected = false, .prebuilt = target.recipe->prebuilt};
     if (const model::Target* row = proof_of(target))
-      planned.proof = std::make_shared<PlannedTarget>(PlannedTarget{.target = *row});
+      planned.proof = std::make_shared<PlannedTarget>(PlannedTarget{.target = *row, .serves_proof = true});
     std::vector<const model::Target*> needs;
     for (const std::string& id : planned.waits_for()) {
       if (universe_.contains(id)) needs.push_back(universe_.at(id));
@@ -107,22 +116,24 @@ class Planner {
 
   const model::Target* proof_of(const model::Target& target) const {
     const bool is_wanted = options_.proves_sdists && !options_.skip_smoke_test && !options_.slice &&
-                           target.recipe->kind == model::WheelKind::sdist && target.recipe->prebuilt.empty() &&
+                           target.recipe->kind == model::WheelKind::sdist &&
+                           target.recipe->prebuilt.empty() &&
                            std::ranges::count(release_.targets, target.id, &model::Target::id) > 0;
     return is_wanted ? matrix::row_to_prove(release_, target, own_arch()) : nullptr;
   }
 
-  /// The rest are needed only to prove an sdist, and for that a rehearsal is enough.
-  void find_real_builds() {
-    for (std::size_t i = planned_.size(); i-- > 0 && !options_.rehearse;) {
-      const model::Target& target = planned_[i].target;
-      if (planned_[i].selected) real_.insert(target.id);
-      if (real_.contains(target.id)) real_.insert(target.needs.begin(), target.needs.end());
+  void mark_what_serves_proofs() {
+    std::set<std::string> wanted;
+    for (std::size_t i = planned_.size(); i-- > 0;) {
+      PlannedTarget& one = planned_[i];
+      one.serves_proof = !one.selected && !wanted.contains(one.target.id);
+      if (!one.serves_proof) wanted.insert(one.target.needs.begin(), one.target.needs.end());
     }
   }
 
   model::Arch engine_arch(const model::Target& target, environment::HostPool* hosts) const {
     if (hosts != nullptr) return hosts->host_for(target.arch()).engine().arch();
+    if (options_.assumed_engine) return options_.assumed_engine(target);
     // Before a real run, DOCKER_HOST may yet name an engine of any arch, so no method is refused.
     const bool may_be_native = hosts_ != nullptr || !remote_for(options_.engines, target.arch()).empty();
     return may_be_native ? target.arch().value_or(own_arch()) : own_arch();
@@ -164,7 +175,7 @@ class Planner {
                       .method = options_.method,
                       .engine_is_assumed = hosts == nullptr,
                       .from_sdist = one.source->is_sdist,
-                      .rehearsal = !real_.contains(target.id),
+                      .rehearsal = options_.rehearse || one.serves_proof,
                       .pypi_file_limit = release_.expansion->file->pypi.file_limit,
                       .version = version_of(one, !version_user.empty()),
                       .read_pyproject = [sources = sources_, source = one.source,
@@ -190,10 +201,7 @@ class Planner {
     for (PlannedTarget& one : planned_) {
       if (!one.prebuilt.empty()) continue;
       plan_one(one, hosts);
-      if (options_.locked && hosts != nullptr) {
-        check_locked(one.plan, release_.file);
-        for (const Plan& plan : one.served) check_locked(plan, release_.file);
-      }
+      if (options_.locked && hosts != nullptr && !one.serves_proof) check_locked(one, release_.file);
       if (options_.gpu_test == GpuTest::always && one.selected &&
           one.plan.image_inputs.method != model::Method::native &&
           !one.target.recipe->test.gpu_command.empty()) {
@@ -261,7 +269,6 @@ class Planner {
   std::unordered_map<std::string, const model::Target*> universe_;
   std::unordered_map<std::string, std::size_t> positions_;
   std::vector<PlannedTarget> planned_;
-  std::set<std::string> real_;  // the ids of those that are not rehearsed
 };
 
 }  // namespace
@@ -272,6 +279,17 @@ Strings PlannedTarget::waits_for() const {
     if (!contains(ids, id)) ids.push_back(id);
   }
   return ids;
+}
+
+std::string first_unpinned(const PlannedTarget& planned) {
+  // A dry run does not download an sdist.
+  const bool knows_requirements =
+      !planned.source->folder.empty() || !planned.plan.recipe().build_requirements.empty();
+  std::string key = first_unpinned_in(planned.plan, knows_requirements);
+  for (const Plan& plan : planned.served) {
+    if (key.empty()) key = first_unpinned_in(plan, knows_requirements);
+  }
+  return key;
 }
 
 std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options) {

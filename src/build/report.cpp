@@ -20,7 +20,9 @@ Table closing_table(const std::vector<Outcome>& outcomes) {
     const bool ready = outcome.has_own_file();
     const std::string why = outcome.result == Result::failed ? outcome.cause : outcome.message;
     table.rows.push_back({ready ? outcome.file_in_out().filename().string() : outcome.target.id,
-                          ready && outcome.rehearsed_file.empty() ? human_size(std::filesystem::file_size(outcome.file, gone)) : "-",
+                          ready && outcome.rehearsed_file.empty()
+                              ? human_size(std::filesystem::file_size(outcome.file, gone))
+                              : "-",
                           outcome.result == Result::not_started ? "-" : human_duration(outcome.seconds),
                           name_of(outcome.result) + (why.empty() ? "" : ": " + why)});
   }
@@ -29,7 +31,8 @@ Table closing_table(const std::vector<Outcome>& outcomes) {
 
 const char* rehearsal_note(const std::vector<Outcome>& outcomes) {
   if (std::ranges::count(outcomes, Result::rehearsed, &Outcome::result) == 0) return "";
-  return "\nA rehearsal checks all but the generation of GPU code and the size. Its files cannot be published.\n";
+  return "\nA rehearsal checks all but the generation of GPU code and the size. Its files cannot be "
+         "published.\n";
 }
 
 /// (label, text) for the files of a wheel and each check.
@@ -41,7 +44,8 @@ std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outco
   std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file_in_out().string()}};
   if (outcome.manifest->asset != outcome.file.filename())
     details.emplace_back("asset", outcome.manifest->asset);
-  if (const auto page = outcome.file_in_out().parent_path() / timings_file_name; std::filesystem::exists(page))
+  if (const auto page = outcome.file_in_out().parent_path() / timings_file_name;
+      std::filesystem::exists(page))
     details.emplace_back("timings", page.string());
   for (const model::Check& check : outcome.manifest->checks) {
     if (check.result == model::CheckResult::passed) {
@@ -81,7 +85,8 @@ std::string report_text(const std::vector<Outcome>& outcomes) {
 }
 
 std::string report_markdown(const std::vector<Outcome>& outcomes) {
-  std::string text = "### tebuild wheel\n\n" + as_markdown(closing_table(outcomes)) + rehearsal_note(outcomes) + "\n";
+  std::string text =
+      "### tebuild wheel\n\n" + as_markdown(closing_table(outcomes)) + rehearsal_note(outcomes) + "\n";
   for (const Outcome& outcome : outcomes) {
     const auto details = details_of(outcome);
     if (!details.empty()) text += "- " + markdown_escape(outcome.target.id) + "\n";

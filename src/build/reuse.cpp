@@ -50,19 +50,21 @@ Outcome reuse_from(const std::filesystem::path& folder, const PlannedTarget& pla
   const std::string shown = outcome.file_in_out().string();
   if (manifest && has_other_recipe(*manifest, planned.plan))
     return {.message = shown + " was built with other settings than the release file now has"};
-  const bool has_other_source =
-      manifest && manifest->source.contains("digest") && manifest->source.at("digest") != planned.source->digest;
+  const bool has_other_source = manifest && manifest->source.contains("digest") &&
+                                manifest->source.at("digest") != planned.source->digest;
   const bool may_rehearse_again = planned.is_rehearsal() && !must_reuse(planned, run.options);
   if (outcome.file.extension() != ".whl" || (has_other_source && may_rehearse_again) ||
       (manifest && manifest->rehearsal && !planned.is_rehearsal()) ||
-      has_errors(findings_on(outcome.file, planned, needs)) || !is_of_this_release(outcome.file, planned.plan))
+      has_errors(findings_on(outcome.file, planned, needs)) ||
+      !is_of_this_release(outcome.file, planned.plan))
     return {.message = folder.string() + " has no usable wheel"};
   if (!manifest || manifest->recipe.empty()) {
-    log.warn(fmt::format("the settings that {} was built with are not recorded; select it too to build it again",
-                         shown));
+    log.warn(fmt::format(
+        "the settings that {} was built with are not recorded; select it too to build it again", shown));
   }
   if (has_other_source)
-    log.warn(fmt::format("{} was built from another state of the source; select it too to build it again", shown));
+    log.warn(
+        fmt::format("{} was built from another state of the source; select it too to build it again", shown));
   return outcome;
 }
 
@@ -123,7 +125,7 @@ bool has_other_recipe(const model::Manifest& manifest, const Plan& plan) {
 }
 
 bool must_reuse(const PlannedTarget& planned, const BuildOptions& options) {
-  return options.reuse_needs && !planned.target.is_companion() && planned.is_rehearsal() == options.rehearse;
+  return options.reuse_needs && !planned.target.is_companion() && !planned.serves_proof;
 }
 
 Outcome reuse_needed(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,

@@ -24,8 +24,10 @@ std::string fix_for_library(const std::string& component, const Artifact& artifa
   const std::optional<ChosenLibrary> library = chosen_library(artifact, component);
   if (!library) return "";
   if (!library->brought_by.empty()) {
-    return fmt::format("this row is compiled against {} {}, which {} brings; if the code needs a newer one, use a row "
-                       "that has it", component, library->version, library->brought_by);
+    return fmt::format(
+        "this row is compiled against {} {}, which {} brings; if the code needs a newer one, use a row "
+        "that has it",
+        component, library->version, library->brought_by);
   }
   Strings users;
   for (const environment::FrameworkRow& user : artifact.plan.image_inputs.users)
@@ -33,10 +35,12 @@ std::string fix_for_library(const std::string& component, const Artifact& artifa
   if (users.empty()) return "";
   const bool takes_version = !environment::toolkit().components.at(component).package.empty();
   return fmt::format(
-      "this core is compiled against {0} {1}: unless `cuda_components` excludes it, a core is capped at the {0} "
+      "this core is compiled against {0} {1}: unless `cuda_components` excludes it, a core is capped at the "
+      "{0} "
       "that {2} brings. If the code needs a newer one, {3}",
       component, library->version, join(users, " and "),
-      takes_version ? fmt::format("write {}>=VERSION there", component) : "remove the tuples of older versions");
+      takes_version ? fmt::format("write {}>=VERSION there", component)
+                    : "remove the tuples of older versions");
 }
 
 }  // namespace
@@ -56,12 +60,14 @@ agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& a
   if (failure.cause() != agent::Cause::build && failure.cause() != agent::Cause::compiler) return failure;
   if (failure.has_own_fix) return failure;
   const Plan& plan = artifact.plan;
-  const agent::BuilderFacts builder{.kind = plan.recipe().kind,
-                                    .has_old_glibc = plan.packages.find(environment::PartRole::compiler) != nullptr &&
-                                                     plan.image_inputs.own_image().empty()};
+  const agent::BuilderFacts builder{
+      .kind = plan.recipe().kind,
+      .has_old_glibc = plan.packages.find(environment::PartRole::compiler) != nullptr &&
+                       plan.image_inputs.own_image().empty()};
   std::string fix = agent::key_to_add(failure.what(), failure.excerpt, builder);
   // A compiler's first message may not name the library, but the code that it quotes does.
-  const std::string error = lowercase(failure.what() + (failure.cause() == agent::Cause::compiler ? failure.excerpt : ""));
+  const std::string error =
+      lowercase(failure.what() + (failure.cause() == agent::Cause::compiler ? failure.excerpt : ""));
   for (const char* component : {"nccl", "cudnn", "cublas"}) {
     if (fix.empty() && contains(error, component)) fix = fix_for_library(component, artifact);
   }

@@ -69,8 +69,9 @@ Outcome on_some_engine(const PlannedTarget& planned, const std::vector<Outcome>&
     const sys::TemporaryFolder scratch(run.hosts.cache().scratch());
     environment::BuildHost& host = run.hosts.host_for(planned.target.arch());
     try {
-      return work({planned, own_needs, sharing, neighbours, run, host, log, scratch.path(), output_folder(planned, run.options),
- planned.proof ? needs_of(planned.proof->target, needs) : std::vector<Outcome>()});
+      return work({planned, own_needs, sharing, neighbours, run, host, log, scratch.path(),
+                   output_folder(planned, run.options),
+                   planned.proof ? needs_of(planned.proof->target, needs) : std::vector<Outcome>()});
     } catch (const Error&) {
       if (!run.hosts.give_up_if_gone(host, planned.target.arch())) throw;
       log.end_with("lost its engine");

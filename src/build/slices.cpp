@@ -153,8 +153,8 @@ class SliceQueue {
     for (int number = 0; (number = ++taken_) <= count_;) {
       const Slice slice{number, count_};
       const std::string& id = whole_.planned.target.id;
-      BuildLog log(fmt::format("{} {}/{}", id, number, count_), slice_log(whole_.planned, whole_.run.options, slice),
-                   false);
+      BuildLog log(fmt::format("{} {}/{}", id, number, count_),
+                   slice_log(whole_.planned, whole_.run.options, slice), false);
       try {
         build(slice, *host, log);
       } catch (const Error& error) {
@@ -201,7 +201,8 @@ class SliceQueue {
 
 }  // namespace
 
-std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options, const Slice& slice) {
+std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options,
+                                const Slice& slice) {
   return output_folder(planned, options) / fmt::format("slice-{}.log", slice.number);
 }
 

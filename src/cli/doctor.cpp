@@ -9,6 +9,7 @@
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/environment/cache_folder.hpp"
+#include "tebuild/sys/shared_library.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::cli {
@@ -18,6 +19,7 @@ void add_doctor(Command& root) {
     environment::EngineOptions options;
     std::optional<model::Arch> arch;
     bool json = false;
+    bool libraries = false;
   };
   const auto request = std::make_shared<Request>();
   Command command = root.subcommand(
@@ -26,7 +28,13 @@ void add_doctor(Command& root) {
   add_engine_options(command, request->options);
   command.option("--arch", request->arch, "Check the engine that --remote gives this arch");
   command.flag("--json", request->json, "Print JSON");
+  command.flag("--libraries", request->libraries,
+               "Only load every library that tebuild can need, and list their files");
   command.on_run([request] {
+    if (request->libraries) {
+      for (const std::string& file : sys::load_all_libraries()) fmt::print("{}\n", file);
+      return ExitCode::ok;
+    }
     sys::catch_interrupts_and_closed_pipes();
     build::BuildLog log = build::setup_log(environment::cache_path(request->options));
     const std::vector<environment::HostCheck> checks =

@@ -6,6 +6,8 @@
 #include "tebuild/cli/selection.hpp"
 #include "tebuild/publish/index/index_destination.hpp"
 #include "tebuild/publish/publish.hpp"
+#include "tebuild/publish/published_files.hpp"
+#include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::cli {
@@ -16,6 +18,7 @@ struct IndexArguments {
   matrix::Selection selection;
   publish::WheelSetOptions set;
   publish::IndexOptions index;
+  bool check = false;
   bool replace = false;
   bool skip_existing = false;
 };
@@ -26,11 +29,17 @@ ExitCode run_index(const IndexArguments& arguments) {
                 "write it in full, as in https://example.org/wheels/");
   }
   matrix::Selection selection = arguments.selection;
-  if (selection.images.empty()) selection.images = matrix::available_images;
+  if (selection.images.empty() && !arguments.check) selection.images = matrix::available_images;
   const matrix::ReleaseMatrix release = matrix::load_release(arguments.file, selection);
-  const publish::WheelSet set = publish::read_wheel_set(release, arguments.set);
   publish::IndexDestination index(release, arguments.index);
+  if (arguments.check) {
+    index.check_served();
+    return ExitCode::ok;
+  }
+  publish::WheelSet set = publish::read_wheel_set(release, arguments.set);
   sys::catch_interrupts();
+  const sys::TemporaryFolder downloads;
+  publish::add_published_wheels(release, selection, downloads.path(), set);
   publish::publish(release, set, {&index},
                    {.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing)},
                    [](const publish::Destination&, const Table& table) { fmt::print("{}", as_text(table)); });
@@ -58,6 +67,7 @@ void add_index(Command& root) {
       .value_name("URL");
   command.flag("--keep-deployed", options->index.keep_deployed,
                "Start an empty folder from the site at that URL");
+  command.flag("--check", options->check, "Only read: does that URL serve all that the folder has?");
   command.flag("--find-links", options->index.find_links, "Also write flat pages for pip -f");
   command.flag("--link-assets", options->index.link_assets, "Link to release assets instead of copying them");
   command.option("--repository", options->index.repository, "Of those assets, instead of project.repository")

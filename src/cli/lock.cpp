@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/build/run.hpp"
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
@@ -24,6 +25,13 @@ ExitCode write_lock_file(const BuildArguments& request) {
     }
   }
   environment::write_lock(path, lock);
+  for (const auto& [arch, image] : lock.base_images) {
+    if (!lock.has_local_base(arch)) continue;
+    log::warning(
+        "the base image for {} is from no registry, so only this engine can build with {}; for a "
+        "workflow, lock on an engine that pulls its base",
+        arch, path.string());
+  }
   fmt::print("{}\n", path.string());
   return ExitCode::ok;
 }

@@ -49,6 +49,8 @@ ExitCode print_explanation(const MatrixOptions& options) {
 workflow::JobMatrix json_matrix(const MatrixOptions& options, const matrix::Expansion& expansion,
                                 const matrix::Rows& rows, matrix::Evaluator& evaluator) {
   if (!options.jobs) return {matrix::matrix_json(evaluator, rows), rows.size()};
+  if (options.jobs == JobKind::build && rows.empty() && options.shard.empty() && !expansion.selected.empty())
+    return workflow::companion_matrix(matrix::load_release(options.file, options.selection));
   if (options.jobs == JobKind::build) return workflow::build_matrix(evaluator, expansion, rows);
   return workflow::slice_matrix(evaluator, expansion, environment::cache_path(options.engines));
 }

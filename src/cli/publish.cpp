@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/lock_check.hpp"
 #include "tebuild/cli/selection.hpp"
 #include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/findings.hpp"
@@ -42,10 +43,8 @@ void require_sensible(const PublishArguments& arguments) {
 }
 
 /// Returns the lines for GITHUB_OUTPUT.
-std::string run_upload(PublishArguments arguments) {
-  publish::PublishPolicy& policy = arguments.policy;
-  policy.allow_mismatch = arguments.set.allow_mismatch;
-  policy.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing);
+std::string run_upload(const PublishArguments& arguments) {
+  const publish::PublishPolicy& policy = arguments.policy;
   sys::catch_interrupts();
   const publish::PublishResult result = publish::publish_release(
       arguments,
@@ -57,6 +56,8 @@ std::string run_upload(PublishArguments arguments) {
 
 ExitCode run_publish(PublishArguments arguments) {
   require_sensible(arguments);
+  arguments.policy.allow_mismatch = arguments.set.allow_mismatch;
+  arguments.policy.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing);
   arguments.selection.images = publish::release_images(arguments);
   std::string output;
   if (arguments.check) {
@@ -64,9 +65,12 @@ ExitCode run_publish(PublishArguments arguments) {
     show_release_table(arguments.policy.tag, audit.table);
     publish::stop_on_errors(audit.findings);
   } else if (arguments.preflight) {
-    const std::string version = printable(publish::preflight_release(arguments));
+    const publish::Preflight found = publish::preflight_release(arguments);
+    publish::stop_on_errors(check_lock_for_runners(arguments.file, arguments.selection));
+    const std::string version = printable(found.version);
     fmt::print("{}\n", version);
     output = "version=" + version + "\n";
+    if (!found.published.empty()) output += "published=" + printable(found.published) + "\n";
     if (!arguments.selection.images.empty())
       output += "images=" + printable(arguments.selection.images) + "\n";
   } else {
@@ -121,7 +125,7 @@ void add_publish(Command& root) {
       .excludes(dry_run)
       .excludes(check);
   command.flag("--github-output", options->github_output,
-               "Write `version`, or `stages` and `assets`, to GITHUB_OUTPUT");
+               "Write `version` and `published`, or `stages` and `assets`, to GITHUB_OUTPUT");
   command.option("--project-version", options->version, "With --check or --preflight: the project's version")
       .value_name("VERSION");
   command.option("--index-url", options->index_url, "The package index's simple pages, to read it back")

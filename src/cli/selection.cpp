@@ -17,6 +17,11 @@ void add_selection_options(Command& command, std::string& file, matrix::Selectio
               "Of the monthly images, only these, or those that the registry has")
       .value_name("available|none|A,B");
   command.option("--profile", selection.profile, "Apply this entry of `profiles:`").value_name("NAME");
+  command
+      .option("--published", selection.published,
+              "Cores and companions to take from where the release has them")
+      .value_name("'ID=URL ...'")
+      .from_environment("TEBUILD_PUBLISHED");
 }
 
 void add_waive_option(Command& command, Strings& rules) {

@@ -17,6 +17,7 @@
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/policy.hpp"
 #include "tebuild/wheel/pypi_rules.hpp"
+#include "tebuild/wheel/sdist.hpp"
 #include "tebuild/wheel/targets.hpp"
 
 namespace tebuild::cli {
@@ -58,6 +59,7 @@ std::vector<wheel::Candidate> candidates_of(const VerifyOptions& options, Diagno
   std::vector<wheel::Candidate> candidates;
   for (const std::string& file : options.wheels) {
     wheel::Expectation expected;
+    const bool is_sdist = options.pypi && wheel::is_sdist_name(file) && std::filesystem::exists(file);
     if (!options.file.empty())
       expected = wheel::expectation_in(release.project, release.universe, file, findings);
     expected.sm.insert(sm.native.begin(), sm.native.end());
@@ -65,11 +67,13 @@ std::vector<wheel::Candidate> candidates_of(const VerifyOptions& options, Diagno
     expected.waived.insert(expected.waived.end(), waived.begin(), waived.end());
     if (options.pypi) {
       const auto limit = release.expansion ? release.expansion->file->pypi.file_limit : std::nullopt;
-      const Diagnostics refusals = wheel::check_pypi_rules(file, limit, expected.waived);
-      findings.insert(findings.end(), refusals.begin(), refusals.end());
+      Diagnostics refusals = wheel::check_pypi_rules(file, limit, expected.waived);
+      if (!has_errors(refusals) && std::filesystem::is_regular_file(file))
+        append(refusals, wheel::check_with_twine(file, expected.waived));
+      append(findings, refusals);
     }
     if (!ceiling.empty()) expected.manylinux = ceiling;
-    candidates.push_back({file, std::move(expected)});
+    if (!is_sdist) candidates.push_back({file, std::move(expected)});
   }
   return candidates;
 }

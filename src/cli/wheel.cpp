@@ -17,6 +17,7 @@ namespace {
 struct WheelRequest : BuildArguments {
   bool dry_run = false;
   bool json = false;
+  bool github_output = false;
   std::string slice;
   std::string added;
 };
@@ -38,6 +39,15 @@ Strings command_for(const std::string& id) {
   return kept;
 }
 
+/// The second copy of the last wheel, which a job need not upload: `publish` reads only the first.
+void write_github_output(const std::vector<build::Outcome>& outcomes) {
+  const build::Outcome& last = outcomes.back();
+  if (!last.manifest || last.manifest->rehearsal || last.manifest->asset == last.manifest->file) return;
+  sys::append_to_file(
+      sys::environment("GITHUB_OUTPUT"),
+      "asset-copy=" + printable((last.file.parent_path() / last.manifest->asset).string()) + "\n");
+}
+
 ExitCode build_wheels(const WheelRequest& request) {
   build::BuildOptions options = request.options;
   options.slice = build::parse_slice(request.slice);
@@ -50,6 +60,8 @@ ExitCode build_wheels(const WheelRequest& request) {
     throw Error(ExitCode::usage, "--timings shows a whole build, so it cannot go with --slice",
                 "pass --timings to the build that follows the slices");
   }
+  if (request.github_output && sys::environment("GITHUB_OUTPUT").empty())
+    throw Error(ExitCode::usage, "--github-output needs GITHUB_OUTPUT, which GitHub Actions sets");
   build::timeout_seconds(options.timeout);  // a dry run refuses a malformed one too
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   const environment::LockFile lock = environment::read_lock(environment::lock_path(request.file));
@@ -74,6 +86,7 @@ ExitCode build_wheels(const WheelRequest& request) {
   if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty()) {
     sys::append_to_file(summary, build::report_markdown(outcomes));
   }
+  if (request.github_output && !outcomes.empty()) write_github_output(outcomes);
   sys::throw_if_interrupted();
   return build::exit_code_of(outcomes);
 }
@@ -91,6 +104,8 @@ void add_wheel(Command& root) {
   command.flag("--dry-run", request->dry_run, "Print the plan; needs no engine");
   command.flag("--rehearse", options.rehearse, "Run every step and test, but generate no GPU code");
   command.flag("--json", request->json, "Print the plan or the results as JSON");
+  command.flag("--github-output", request->github_output,
+               "Write `asset-copy`, the last wheel's second name, to GITHUB_OUTPUT");
   command.flag("-k,--keep-going", options.keep_going, "Build the other wheels after one has failed");
   command.flag("--rebuild", options.rebuild, "Build even what is unchanged");
   command.flag("--no-cache", options.no_cache,

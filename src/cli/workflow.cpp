@@ -4,6 +4,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/lock_check.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/files.hpp"
@@ -21,24 +22,20 @@ struct WorkflowArguments {
 ExitCode run_workflow(const WorkflowArguments& options) {
   workflow::WorkflowOptions changes = options.choices;
   std::erase_if(changes, [](const auto& choice) { return choice.second.empty(); });
-  Diagnostics stale;
+  Diagnostics findings;
   for (const workflow::Workflow& each : workflow::generate(options.file, options.output, changes)) {
     const auto staleness = workflow::staleness_of(each);
     if (!staleness) {
       log::info("{} is up to date", each.path.string());
     } else if (options.check) {
-      stale.push_back(*staleness);
+      findings.push_back(*staleness);
     } else {
       sys::write_file(each.path, each.wanted);
-      if (!workflow::recorded_options(each.wanted, each.path)->contains("install")) {
-        log::warning(
-            "the jobs will install tebuild from PyPI, where it has no release yet; name its source with "
-            "--install");
-      }
     }
+    append(findings, check_lock_for_runners(each.release_file, {.profile = each.profile}));
     if (!options.check) fmt::print("{}\n{}", each.path.string(), each.for_caller);
   }
-  publish::stop_on_errors(stale);
+  publish::stop_on_errors(findings);
   return ExitCode::ok;
 }
 
@@ -48,7 +45,7 @@ void add_workflow(Command& root) {
   const auto options = std::make_shared<WorkflowArguments>();
   Command command = root.subcommand(
       "workflow", "Write the GitHub Actions workflow that builds and publishes a release",
-      "tebuild workflow --trigger tag --pull-request-profile pr\n\n"
+      "tebuild workflow --install OWNER/tebuild@COMMIT --rehearse pull-request\n\n"
       "A workflow remembers the options that it was written with. The value `default` takes one back.");
   command.option("FILE", options->file, "The release file (default: that of each workflow, or tebuild.yaml)")
       .value_name("PATH");

@@ -313,4 +313,8 @@ Part installer_part(model::Arch arch) {
   return locate({PartRole::installer, PartSource::pip, arch, toolkit().installer}, "", "", nullptr);
 }
 
+Part renderer_part(model::Arch arch) {
+  return locate({PartRole::renderer, PartSource::pip, arch, toolkit().description_renderer}, "", "", nullptr);
+}
+
 }  // namespace tebuild::environment

@@ -12,8 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit::GccLimit, from_cuda, below, nvcc_acc
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit::Cuda, from_cuda, compiler_from, compiler, runtime)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Toolkit::Component, header, package, only_if_named)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Toolkit, base, arches, oldest_python, oldest_free_threaded_python, layers,
-                                   installer, emulator, build_tools, repair_tools, beside_libraries,
-                                   native_tools, exact_under_framework, fitted_to_framework,
+                                   installer, description_renderer, emulator, build_tools, repair_tools,
+                                   beside_libraries, native_tools, exact_under_framework, fitted_to_framework,
                                    default_requirements, old_glibc_compiler, system_compiler_from_manylinux,
                                    gcc_limits, cuda, components)
 

@@ -115,16 +115,18 @@ std::string Repository::expect_ok(const sys::HttpRequest& request, const std::st
   return std::move(response.body);
 }
 
-void Repository::each_page(const std::string& path, const std::string& purpose,
-                           const std::function<void(const std::string&)>& take) {
-  sys::HttpRequest page = request("GET", path + "?per_page=100");
+bool Repository::each_page(const std::string& path, int page_size, const std::string& purpose,
+                           const std::function<void(const std::string&)>& take, bool may_give_up) {
+  sys::HttpRequest page = request("GET", fmt::format("{}?per_page={}", path, page_size));
   for (int count = 0; count < most_pages; ++count) {
+    const bool with_token = sys::origin_of(page.url) == sys::origin_of(api_.url());
     const sys::HttpResponse response =
-        api_.call(page, purpose, sys::origin_of(page.url) == sys::origin_of(api_.url()));
+        may_give_up ? api_.call_once(page, purpose, with_token) : api_.call(page, purpose, with_token);
+    if (may_give_up && is_transient(response)) return false;
     if (!response.ok()) api_.fail(response, purpose);
     take(response.body);
     page.url = next_page(response.header("link"));
-    if (page.url.empty()) return;
+    if (page.url.empty()) return true;
   }
   throw Error(ExitCode::environment, fmt::format("cannot {}: the pages do not end", purpose));
 }
@@ -150,13 +152,19 @@ std::optional<std::string> Repository::commit_of_tag(const std::string& tag) {
   return text_at(object, "type") == "commit" ? text_at(object, "sha") : "";
 }
 
+/// Each release on a page comes with all of its assets, and GitHub answers 504 when a page takes too long.
 std::vector<Release> Repository::releases() {
   std::vector<Release> all;
-  each_page("/releases", "list the releases of " + name_, [&](const std::string& body) {
+  const auto take = [&](const std::string& body) {
     read_answer(body, [&](const json& page) {
       for (const json& item : page) all.push_back(release_from(item));
     });
-  });
+  };
+  while (!each_page("/releases", releases_per_page_, "list the releases of " + name_, take,
+                    releases_per_page_ > 1)) {
+    all.clear();
+    releases_per_page_ /= 3;
+  }
   return all;
 }
 
@@ -198,8 +206,8 @@ Release Repository::publish(const Release& draft, bool as_latest) {
 
 Assets Repository::assets(const Release& release) {
   Assets all;
-  each_page(fmt::format("/releases/{}/assets", release.id), "list the assets of " + printable(release.tag),
-            [&](const std::string& body) {
+  each_page(fmt::format("/releases/{}/assets", release.id), 100,
+            "list the assets of " + printable(release.tag), [&](const std::string& body) {
               read_answer(body, [&](const json& page) {
                 for (const json& item : page) all.push_back(asset_from(item));
               });

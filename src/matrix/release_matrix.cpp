@@ -91,6 +91,15 @@ void mark_prebuilt(const std::string& assignment, std::vector<model::Target>& ta
               "write --prebuilt NAME, NAME=FILE or NAME=REQUIREMENT");
 }
 
+void mark_published(const model::Variables& urls, std::vector<model::Target>& targets) {
+  for (model::Target& target : targets) {
+    if (!target.recipe || !urls.contains(target.id)) continue;
+    const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
+    recipe->prebuilt = urls.at(target.id);
+    target.recipe = recipe;
+  }
+}
+
 void check_require(const Expansion& expansion, Evaluator& evaluator) {
   const config::ReleaseFile& file = *expansion.file;
   for (const config::RequiredTuple& required : file.require) {
@@ -172,6 +181,7 @@ ReleaseMatrix load_release(const std::filesystem::path& file, const Selection& s
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   ReleaseMatrix release{file, expansion->file->project, {}, expansion->targets(), {}, expansion};
   for (const std::string& assignment : selection.prebuilt) mark_prebuilt(assignment, release.universe);
+  mark_published(published_urls(selection), release.universe);
   add_waivers(model::waivers_from_options(selection.waived), release.universe);
   for (const std::size_t i : expansion->selected) release.targets.push_back(release.universe[i]);
   for (const config::Profile& profile : expansion->file->profiles) release.profiles.push_back(profile.name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/requirement.hpp"
@@ -32,13 +33,17 @@ bool needs(const ReleaseMatrix& release, const model::Target& user, const std::s
 
 }  // namespace
 
-const model::Target* row_to_prove(const ReleaseMatrix& release, const model::Target& sdist, model::Arch arch) {
+const model::Target* row_to_prove(const ReleaseMatrix& release, const model::Target& sdist,
+                                  model::Arch arch) {
   if (sdist.recipe->kind != model::WheelKind::sdist) return nullptr;
   const auto merit = [&](const model::Target& row) {
-    const std::string on_pypi = pypi_torch_cuda(release, row.framework_version(), name_of(row.arch().value_or(arch)));
-    return std::tuple(!row.is_companion(), std::ranges::count(release.targets, row.id, &model::Target::id),
-                      !row.values.has("image"), row.arch().value_or(arch) == arch, !row.cuda().empty(),
-                      on_pypi.empty() || model::has_version_prefix(on_pypi, model::minor_version(row.cuda())));
+    const std::string on_pypi =
+        pypi_torch_cuda(release, row.framework_version(), name_of(row.arch().value_or(arch)));
+    return std::tuple(
+        !row.is_companion(), std::ranges::count(release.targets, row.id, &model::Target::id),
+        !release.expansion->is_filtered_out[static_cast<std::size_t>(&row - release.universe.data())],
+        !row.values.has("image"), row.arch().value_or(arch) == arch, !row.cuda().empty(),
+        on_pypi.empty() || model::has_version_prefix(on_pypi, model::minor_version(row.cuda())));
   };
   const model::Target* best = nullptr;
   for (const model::Target& row : release.universe) {

@@ -138,22 +138,42 @@ void select_targets(Expansion& expansion, const Selection& selection, const conf
   const auto is_wanted = [&](std::uint32_t i) {
     return matches(chosen.only, expansion.tuples[i].values) && matches(only, expansion.tuples[i].values);
   };
-  for (std::size_t i = 0; i < expansion.targets().size(); ++i) {
+  const bool is_named = !wheels.empty() || !ids.empty();
+  const model::Variables published = published_urls(selection);
+  Strings published_ids;
+  for (const auto& [id, url] : published) published_ids.push_back(id);
+  check_chosen_names(expansion, {}, published_ids);
+  std::set<std::string> needed;
+  expansion.is_filtered_out.assign(expansion.targets().size(), false);
+  // Backwards, since whatever is needed comes before its user.
+  for (std::size_t i = expansion.targets().size(); i-- > 0;) {
     const model::Target& target = expansion.targets()[i];
     const auto is_among = [&](const Strings& names) {
       return target.recipe && contains(names, target.recipe->name);
     };
+    if (narrows_tuples && !target.is_companion())
+      expansion.is_filtered_out[i] = std::ranges::none_of(expansion.tuples_of(i), is_wanted);
     if ((!wheels.empty() && !is_among(wheels)) || (!ids.empty() && !contains(ids, target.id))) continue;
-    const bool is_named = !wheels.empty() || !ids.empty();
     if (!chosen.wheels.empty() && !is_among(chosen.wheels) && !(is_named && target.is_companion())) continue;
-    if (narrows_tuples && target.is_companion()) {
-      if (!is_named && chosen.wheels.empty()) continue;
-    } else if (narrows_tuples) {
-      const std::vector<std::uint32_t> members = expansion.tuples_of(i);
-      if (std::none_of(members.begin(), members.end(), is_wanted)) continue;
-    }
-    expansion.selected.push_back(i);
+    const bool follows_its_users =
+        narrows_tuples && target.is_companion() && !is_named && chosen.wheels.empty();
+    if (expansion.is_filtered_out[i] || (follows_its_users && !needed.contains(target.id))) continue;
+    if (narrows_tuples) needed.insert(target.needs.begin(), target.needs.end());
+    if (!published.contains(target.id)) expansion.selected.push_back(i);
   }
+  std::ranges::reverse(expansion.selected);
+}
+
+model::Variables published_urls(const Selection& selection) {
+  model::Variables urls;
+  for (const std::string& assignment : without_blanks(split(selection.published, ' '))) {
+    const std::size_t equals = assignment.find('=');
+    if (!matches_any({"?*=http://?*", "?*=https://?*"}, assignment))
+      refuse_value("--published", assignment, "expected ID=URL",
+                   "pass what `publish --preflight` gives as `published`");
+    urls[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+  }
+  return urls;
 }
 
 }  // namespace tebuild::matrix

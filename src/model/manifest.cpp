@@ -17,8 +17,8 @@ bool is_plain_file_name(const std::string& name) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Check, name, result, detail)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, id, wheel, row, serves, package, version, file,
-                                                asset, sha256, size, names, rehearsal, method, inputs, recipe, source,
-                                                images, tools, usage, gpu_target_changes, checks)
+                                                asset, sha256, size, names, rehearsal, method, inputs, recipe,
+                                                source, images, tools, usage, gpu_target_changes, checks)
 
 std::string to_text(const Manifest& manifest) {
   nlohmann::json json = manifest;

@@ -13,6 +13,7 @@
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/github_destination.hpp"
 #include "tebuild/publish/preflight.hpp"
+#include "tebuild/publish/published_files.hpp"
 #include "tebuild/publish/pypi/checks.hpp"
 #include "tebuild/publish/pypi/pypi_destination.hpp"
 #include "tebuild/publish/release_tag.hpp"
@@ -51,6 +52,13 @@ bool is_narrowed(const matrix::Selection& selection) {
   const auto changes_nothing = [](const std::string& assignment) { return assignment.ends_with('='); };
   return !selection.wheels.empty() || !selection.ids.empty() || !selection.only.empty() ||
          !std::ranges::all_of(selection.set, changes_nothing);
+}
+
+/// An axis may be empty until --set fills it, so the file by itself may have no rows.
+matrix::ReleaseMatrix as_written(const PublishRequest& request) {
+  const auto expansion = std::make_shared<const matrix::Expansion>(
+      matrix::expand_leniently(request.file, config::read_release_bytes(request.file), {}));
+  return {request.file, expansion->file->project, {}, expansion->targets(), {}, expansion};
 }
 
 void require_installer_assets(const matrix::ReleaseMatrix& whole, const PublishRequest& request,
@@ -93,20 +101,26 @@ std::string release_images(const PublishRequest& request) {
   return matrix::images_argument(matrix::selected_monthly_images(expansion));
 }
 
-std::string preflight_release(const PublishRequest& request) {
+Preflight preflight_release(const PublishRequest& request) {
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   const std::string& tag = request.policy.tag;
-  std::string version = preflight(release, tag, request.version);
+  Preflight found{.version = preflight(release, tag, request.version)};
+  PublishedFiles published;
   if (const Targets targets = chosen_for(PublishTo::pypi, release, request); !targets.empty()) {
-    require_pypi_rules(release, targets, version);
+    require_pypi_rules(release, targets, found.version);
     PackageIndex index(release.expansion->file->pypi, request.index_url);
-    preflight_pypi(release.project, index, targets, version);
+    preflight_pypi(as_written(request), index, targets, found.version);
+    published.look_on_pypi(release.project, index, targets, found.version);
   }
   if (const Targets targets = chosen_for(PublishTo::github, release, request); !targets.empty()) {
     github::Repository repository = repository_for(request, release.project);
-    preflight_github(release.project, repository, {tag, version, targets}, request.create);
+    const ReleaseState state =
+        preflight_github(release.project, repository, {tag, found.version, targets}, request.create);
+    if (request.policy.on_conflict == OnConflict::keep)
+      published.look_on_github(release.project, repository, state, targets, found.version);
   }
-  return version;
+  if (request.policy.on_conflict == OnConflict::keep) found.published = published.argument(release);
+  return found;
 }
 
 PublishResult publish_release(const PublishRequest& request, const ShowTable& show) {
@@ -139,7 +153,7 @@ PublishResult publish_release(const PublishRequest& request, const ShowTable& sh
     everything.wheels = everything.only = everything.ids = {};
     const matrix::ReleaseMatrix whole = matrix::load_release(request.file, everything);
     const PypiOptions options{
-        section.file_limit, going_to(PublishTo::pypi, whole), request.stage,
+        section.file_limit, going_to(PublishTo::pypi, whole), as_written(request), request.stage,
         [whole, &request](const BuiltWheel& sdist) { require_installer_assets(whole, request, sdist); }};
     destinations.push_back(
         &pypi.emplace(release.project, index.emplace(section, request.index_url), options));
@@ -151,7 +165,9 @@ PublishResult publish_release(const PublishRequest& request, const ShowTable& sh
 }
 
 Audit audit_release(const PublishRequest& request) {
-  const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
+  matrix::Selection selection = request.selection;
+  selection.published.clear();
+  const matrix::ReleaseMatrix release = matrix::load_release(request.file, selection);
   const std::string& tag = request.policy.tag;
   Audit audit;
   if (const Targets targets = chosen_for(PublishTo::github, release, request); !targets.empty()) {

@@ -21,9 +21,12 @@ std::string how_to_build(const model::Target& target) {
 
 Diagnostic missing_target(const model::Target& target, const fs::path& folder, bool allowed) {
   const bool failed = fs::exists(folder / "build.log");
+  const bool rehearsed = fs::exists(folder / model::rehearsal_folder_name);
   return finding(
       allowed ? Severity::warning : Severity::error, folder.string(), "missing-wheel",
-      target.id + (failed ? " failed to build: see build.log in its folder" : " was not built"),
+      target.id + (failed      ? " failed to build: see build.log in its folder"
+                   : rehearsed ? " was only rehearsed"
+                               : " was not built"),
       how_to_build(target) + (allowed ? "" : ", repeat the build's --only, or pass --allow-incomplete"));
 }
 
@@ -148,6 +151,10 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
       continue;
     }
     const model::Manifest manifest = model::parse_manifest(sys::read_file(path), path.string());
+    if (manifest.rehearsal) {
+      findings.push_back(finding(Severity::error, path.string(), "rehearsed",
+                                 "this is the output of a rehearsal", how_to_build(target)));
+    }
     set.wheels.push_back({target, manifest, path.parent_path() / manifest.file});
   }
   check_one_source(set.wheels, options.allow_mismatch ? Severity::warning : Severity::error, findings);
@@ -166,7 +173,7 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
 void verify_wheel_set(const matrix::ReleaseMatrix& release, const WheelSet& set) {
   Diagnostics findings;
   for (const BuiltWheel& built : set.wheels) {
-    if (!built.is_external) check_against_manifest(release.project, built, findings);
+    if (!built.is_external && !built.is_published) check_against_manifest(release.project, built, findings);
   }
   stop_on_errors(findings);
   stop_on_errors(verify_wheels(release, set.wheels));

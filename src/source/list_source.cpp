@@ -143,8 +143,8 @@ class Lister {
     }
     const bool is_one = folders.size() == 1;
     throw Error(ExitCode::failed,
-                fmt::format("the git submodule{} {} {} not checked out", is_one ? "" : "s", join(folders, ", "),
-                            is_one ? "is" : "are"),
+                fmt::format("the git submodule{} {} {} not checked out", is_one ? "" : "s",
+                            join(folders, ", "), is_one ? "is" : "are"),
                 fmt::format("run `git submodule update --init --recursive`, or add {} to `project.exclude`",
                             join(patterns, ", ")));
   }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <functional>
 #include <vector>
 
@@ -115,6 +116,20 @@ TemporaryFolder::TemporaryFolder(const fs::path& parent, std::string_view prefix
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
+}
+
+void link_or_copy(const fs::path& from, const fs::path& to) {
+  std::error_code other_disk;
+  fs::create_hard_link(from, to, other_disk);
+  if (!other_disk) return;
+  AtomicFile copy(to);
+  std::ifstream original(from, std::ios::binary);
+  std::vector<char> buffer(1 << 20);
+  while (original.read(buffer.data(), static_cast<std::streamsize>(buffer.size())).gcount() > 0) {
+    copy.write({buffer.data(), static_cast<std::size_t>(original.gcount())});
+  }
+  if (!original.eof()) throw_file_error("read", from);
+  copy.commit();
 }
 
 }  // namespace tebuild::sys

@@ -2,8 +2,11 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 
 #include "tebuild/base/error.hpp"
+#include "tebuild/sys/libarchive.hpp"
+#include "tebuild/sys/libcurl.hpp"
 
 namespace tebuild::sys {
 
@@ -22,6 +25,18 @@ void* SharedLibrary::address_of(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
   if (address == nullptr) throw Error(ExitCode::environment, fmt::format("{} has no {}", name_, symbol));
   return address;
+}
+
+Strings load_all_libraries() {
+  libarchive();
+  libcurl();
+  Strings files;
+  const auto note = [](dl_phdr_info* library, std::size_t, void* all) {
+    if (library->dlpi_name[0] == '/') static_cast<Strings*>(all)->emplace_back(library->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(note, &files);
+  return files;
 }
 
 }  // namespace tebuild::sys

@@ -1,6 +1,5 @@
 #include "tebuild/wheel/policy.hpp"
 
-
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>

@@ -34,7 +34,8 @@ void Report::add(Severity severity, std::string rule, std::string message, std::
   Diagnostic finding{severity, {file_}, std::move(rule), std::move(message), std::move(fix)};
   if (!waivers_.empty()) model::apply_waivers(waivers_, finding, {repeat.path, repeat.detail});
   if (!repeat.cause.empty()) {
-    const auto [known, is_new] = group_of_.try_emplace({finding.severity, finding.rule, repeat.cause}, groups_.size());
+    const auto [known, is_new] =
+        group_of_.try_emplace({finding.severity, finding.rule, repeat.cause}, groups_.size());
     if (!is_new) {
       Group& group = groups_[known->second];
       if (repeat.path != group.repeat.path) group.other_paths.insert(repeat.path);

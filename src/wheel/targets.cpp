@@ -101,7 +101,8 @@ bool keep_shared(Expectation& kept, const Expectation& other) {
   bool dropped = kept.sm != other.sm || kept.ptx != other.ptx;
   std::erase_if(kept.ptx, [&](const model::Sm& sm) { return !other.ptx.contains(sm); });
   std::erase_if(kept.sm, [&](const model::Sm& sm) { return !other.sm.contains(sm); });
-  std::erase_if(kept.waived, [&](const model::Waiver& each) { return std::ranges::count(other.waived, each) == 0; });
+  std::erase_if(kept.waived,
+                [&](const model::Waiver& each) { return std::ranges::count(other.waived, each) == 0; });
   // These only sharpen other checks, so losing them is not worth a finding.
   if (kept.id != other.id) kept.id.clear();
   if (kept.framework_version != other.framework_version) kept.framework_version.clear();

@@ -25,18 +25,6 @@ void add_matrix_step(const std::string& id, const std::string& title, const std:
       id, values["outputs"].empty() ? "" : "\n");
 }
 
-std::string matrix_of(const BuildJob& job) {
-  if (job.fixed_rows.empty()) return fmt::format(" ${{{{ fromJSON(needs.plan.outputs.{}) }}}}", job.id);
-  std::string text = "\n        include:";
-  for (const model::Target& row : job.fixed_rows) {
-    text += fmt::format(
-        "\n          - id: {0}\n            runner: {1}\n            needs: []\n"
-        "            _tebuild: {{group: companion, shares: false, sliced: false, cache-size: 100MB}}",
-        yaml_text(row.id), yaml_runner(row.runner));
-  }
-  return text;
-}
-
 std::string build_job(const WorkflowLayout& layout, const BuildJob& job, const std::string& steps,
                       const std::string& minutes) {
   Strings after = {"plan"};
@@ -47,23 +35,17 @@ std::string build_job(const WorkflowLayout& layout, const BuildJob& job, const s
     if (!slices.late_id.empty()) after.push_back(slices.late_id);
   }
   // GitHub fails a job whose matrix is empty, and by default skips all rows after one failed core.
-  const std::string has_rows =
-      job.fixed_rows.empty() ? fmt::format(" && needs.plan.outputs.{}-count != '0'", job.id) : "";
   return model::expand(R"(  {id}:
     name: ${{ matrix.id }}
     needs: [{after}]
-    if: ${{ !cancelled() && needs.plan.result == 'success'{has_rows} }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.{id}-count != '0' }}
     strategy:
       fail-fast: false
-      matrix:{matrix}
+      matrix: ${{ fromJSON(needs.plan.outputs.{id}) }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: {minutes}
 )",
-                       {{"id", job.id},
-                        {"after", join(after, ", ")},
-                        {"has_rows", has_rows},
-                        {"matrix", matrix_of(job)},
-                        {"minutes", minutes}}) +
+                       {{"id", job.id}, {"after", join(after, ", ")}, {"minutes", minutes}}) +
          steps;
 }
 
@@ -81,6 +63,25 @@ std::string own_steps(const std::vector<const config::Node*>& steps) {
   return steps.empty() ? "" : yaml_of({.kind = config::Node::Kind::list, .items = steps}, 6);
 }
 
+/// A rehearsal leaves no wheel for them.
+std::string own_steps_for_real_wheels(const std::vector<const config::Node*>& steps) {
+  const config::Node key{.kind = config::Node::Kind::scalar, .text = "if"};
+  std::string text;
+  for (const config::Node* step : steps) {
+    config::Node condition{.kind = config::Node::Kind::scalar, .text = "env.REHEARSE == ''"};
+    config::Node guarded = *step;
+    if (const config::Node* own = step->find("if")) {
+      const std::string bare = replace_all(replace_all(own->text, "${{", ""), "}}", "");
+      condition.text += fmt::format(" && ({})", trim(bare));
+      std::erase_if(guarded.fields,
+                    [&](const config::Node::Field& field) { return field.key->text == key.text; });
+    }
+    guarded.fields.push_back({&key, &condition});
+    text += own_steps({&guarded});
+  }
+  return text;
+}
+
 /// What the steps of builds and of slices have in common.
 model::Variables with_step_values(const WorkflowLayout& layout, model::Variables values) {
   constexpr std::uint64_t mebibyte = 1 << 20;
@@ -91,7 +92,7 @@ model::Variables with_step_values(const WorkflowLayout& layout, model::Variables
   values["make_room"] = (section.free_disk ? fill_template("free-disk", values) : "") +
                         (section.swap > 0 ? fill_template("swap", values) : "");
   values["before_build"] = own_steps(section.before_build);
-  values["after_build"] = own_steps(section.after_build);
+  values["after_build"] = own_steps_for_real_wheels(section.after_build);
   values["fetch_needs"] = fill_template("fetch-needs-step", values);
   values["slice_pattern"] = "*";
   values["slice_condition"] = "matrix._tebuild.sliced";
@@ -158,9 +159,8 @@ void add_build_jobs(const WorkflowLayout& layout, model::Variables& values) {
                              for_steps.at("settings") + (ids.size() == 1 ? steps : "    steps: *build\n"),
                              for_steps.at("minutes")));
     ids.push_back(job.id);
-    if (job.fixed_rows.empty())
-      add_matrix_step(job.id, "List the rows of ", job.wheel,
-                      "--jobs build" + (job.shard.empty() ? "" : " --shard " + job.shard), values);
+    add_matrix_step(job.id, "List the rows of ", job.wheel,
+                    "--jobs build" + (job.shard.empty() ? "" : " --shard " + job.shard), values);
   }
   if (!layout.slice_jobs.empty()) jobs.push_back(costs_job(layout, values));
   values.insert({{"all_jobs", join(ids, ", ")}, {"build_jobs", join(jobs, "\n")}});

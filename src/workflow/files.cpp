@@ -71,7 +71,9 @@ std::vector<Workflow> generate(const fs::path& release_file, const fs::path& out
     if (fs::exists(path)) workflow.present = replace_all(sys::read_file(path), "\r\n", "\n");
     const WorkflowOptions options =
         options_of(workflow, release_file.empty() && workflow.present ? "" : file, changes);
-    const WorkflowLayout layout = layout_of(fs::proximate(root / option(options, "file")));
+    workflow.release_file = fs::proximate(root / option(options, "file"));
+    workflow.profile = option(options, "profile");
+    const WorkflowLayout layout = layout_of(workflow.release_file);
     workflow.wanted = render(layout, options, path.stem());
     workflow.for_caller =
         render_caller(layout, options, "./" + (workflows_folder / path.filename()).string());

@@ -8,6 +8,8 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/environment/costs.hpp"
+#include "tebuild/matrix/sdist_proof.hpp"
+#include "tebuild/workflow/layout.hpp"
 
 namespace tebuild::workflow {
 namespace {
@@ -108,6 +110,27 @@ JobMatrix build_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& ex
                              {"shares", group.rows.size() > 1},
                              {"sliced", group.sliced != nullptr},
                              {"cache-size", saves ? room : ""}}));
+  }
+  return as_matrix(jobs);
+}
+
+JobMatrix companion_matrix(const matrix::ReleaseMatrix& release) {
+  RowJson jobs = RowJson::array();
+  for (const model::Target& target : release.targets) {
+    if (!target.is_companion() || !target.recipe->prebuilt.empty()) continue;
+    const model::Target* proof = matrix::row_to_prove(release, target, arch_of_job(target));
+    Strings needs = proof == nullptr ? Strings() : proof->needs;
+    std::erase_if(needs, [&](const std::string& id) {
+      const auto need = std::ranges::find(release.universe, id, &model::Target::id);
+      return need == release.universe.end() || need->is_companion();
+    });
+    const Strings labels = split(target.runner, ',');
+    jobs.push_back(
+        {{"id", target.id},
+         {"runner", labels.size() == 1 ? RowJson(labels[0]) : RowJson(labels)},
+         {"needs", needs},
+         {"_tebuild",
+          {{"group", "companion"}, {"shares", false}, {"sliced", false}, {"cache-size", "100MB"}}}});
   }
   return as_matrix(jobs);
 }

@@ -8,6 +8,7 @@
 
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/matrix/rows.hpp"
+#include "tebuild/matrix/sdist_proof.hpp"
 #include "tebuild/model/spelling.hpp"
 
 namespace tebuild::workflow {
@@ -16,10 +17,10 @@ namespace {
 struct WheelUse {
   std::string name;
   bool is_core = false;
+  bool is_companion = false;
   bool is_sliced = false;
   std::size_t most_rows = 0;
   std::set<std::string> needs;
-  std::vector<model::Target> fixed_rows;
 
   std::size_t shards() const { return (most_rows - 1) / matrix::github_job_limit + 1; }
 };
@@ -50,11 +51,13 @@ void note_wheels(const matrix::ReleaseMatrix& release, std::vector<WheelUse>& wh
     if (!recipe.prebuilt.empty()) continue;
     auto wheel = std::ranges::find(wheels, recipe.name, &WheelUse::name);
     if (wheel == wheels.end())
-      wheel = wheels.insert(wheels.end(), {recipe.name, recipe.kind == model::WheelKind::core});
+      wheel = wheels.insert(wheels.end(), {recipe.name, target.is_core(), target.is_companion()});
     wheel->most_rows = std::max(wheel->most_rows, ++rows[recipe.name]);
     wheel->needs.insert(recipe.needs.begin(), recipe.needs.end());
     wheel->is_sliced = wheel->is_sliced || (!recipe.slices.empty() && !target.is_companion());
-    if (target.is_companion()) wheel->fixed_rows = {target};
+    // Another selection may prove an sdist with another row, but as a rule of the same wheel.
+    if (const model::Target* proof = matrix::row_to_prove(release, target, arch_of_job(target)))
+      wheel->needs.insert(proof->recipe->needs.begin(), proof->recipe->needs.end());
     if (!target.is_companion()) require_usual_keys(release, target);
   }
 }
@@ -65,9 +68,7 @@ void note_destinations(const matrix::ReleaseMatrix& release, WorkflowLayout& lay
     if (!recipe.prebuilt.empty()) continue;
     layout.has_assets = layout.has_assets || recipe.goes_to(model::PublishTo::github);
     if (recipe.goes_to(model::PublishTo::pypi)) layout.pypi_wheels.insert(recipe.name);
-    const bool is_native = recipe.method.value_or(model::Method::native) == model::Method::native;
-    const model::Arch likely = is_native && target.arch() ? *target.arch() : model::Arch::x86_64;
-    layout.runner_of_arch.emplace(arch_of_runner(target.runner, likely), target.runner);
+    layout.runner_of_arch.emplace(arch_of_job(target), target.runner);
   }
 }
 
@@ -98,13 +99,14 @@ std::vector<BuildJob> jobs_for(const std::vector<WheelUse>& wheels) {
     Strings after;
     for (const BuildJob& earlier : jobs) {
       // A row builds a companion that it needs by itself.
-      if (wheel.needs.contains(earlier.wheel) && earlier.fixed_rows.empty()) after.push_back(earlier.id);
+      const bool is_companion = std::ranges::find(wheels, earlier.wheel, &WheelUse::name)->is_companion;
+      if (wheel.needs.contains(earlier.wheel) && !is_companion) after.push_back(earlier.id);
     }
     for (std::size_t shard = 1; shard <= wheel.shards(); ++shard) {
       std::string id = job_id(wheel, shard);
       while (std::ranges::count(jobs, id, &BuildJob::id) > 0) id += "_";
       const std::string part = wheel.shards() == 1 ? "" : fmt::format("{}/{}", shard, wheel.shards());
-      jobs.push_back({id, wheel.name, part, after, wheel.fixed_rows});
+      jobs.push_back({id, wheel.name, part, after});
     }
   }
   return jobs;
@@ -133,6 +135,11 @@ model::Arch arch_of_runner(const std::string& labels, model::Arch likely) {
     if (word == "x64" || word == "x86_64" || word == "amd64") return model::Arch::x86_64;
   }
   return labels.starts_with("ubuntu-") ? model::Arch::x86_64 : likely;
+}
+
+model::Arch arch_of_job(const model::Target& target) {
+  const bool is_native = target.recipe->method.value_or(model::Method::native) == model::Method::native;
+  return arch_of_runner(target.runner, is_native && target.arch() ? *target.arch() : model::Arch::x86_64);
 }
 
 WorkflowLayout layout_of(const std::filesystem::path& release_file) {

@@ -7,7 +7,6 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/text.hpp"
-#include "tebuild/base/version.hpp"
 #include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/sys/url.hpp"
 
@@ -39,8 +38,11 @@ const std::vector<OptionInfo>& known_options() {
        "release"},
       {"profile", "NAME", "The profile that a release builds"},
       {"pull-request-profile", "NAME", "Also build this profile on pull requests"},
-      {"install", "HOW", "A pip requirement, ./SCRIPT or OWNER/ACTION@COMMIT",
-       std::string("tebuild==") + tebuild_version(), check_install},
+      {"rehearse", "dispatch|pull-request", "Rehearse when a dispatch asks for it, or on pull requests too",
+       "dispatch"},
+      {"install", "HOW",
+       "Where jobs get tebuild: OWNER/tebuild@COMMIT, ./SCRIPT or a pip requirement (required)", "",
+       check_install},
       {"runner", "LABEL", "Where the jobs run that build no wheel", "ubuntu-24.04"},
       {"timeout", "MINUTES", "When a build stops and saves its cache", "340", check_timeout},
       {"provenance", "public|always|never",
@@ -64,6 +66,12 @@ bool is_action(const std::string& install) {
 }
 
 void require_valid(const WorkflowOptions& options) {
+  if (option(options, "install").empty()) {
+    throw Error(
+        ExitCode::usage, "the workflow must be told where its jobs get tebuild, since it is not on PyPI",
+        "run `tebuild workflow --install OWNER/tebuild@COMMIT`, with the repository that you got it from "
+        "and a full SHA; --install also takes ./SCRIPT or the address of a wheel");
+  }
   for (const OptionInfo& known : known_options()) {
     const std::string value = option(options, known.name);
     const Strings choices = split(known.value_name, '|');

@@ -41,10 +41,12 @@ std::string download_step(const std::string& pattern, const std::string& folder)
       pinned("actions/download-artifact"), yaml_text(pattern), folder);
 }
 
+std::string pypi_job_id(std::size_t stage) { return stage == 1 ? "pypi" : fmt::format("pypi-{}", stage); }
+
 void require_free_id(const WorkflowLayout& layout, const std::string& id) {
   const std::string name = lowercase(id);
   if (!contains(Strings{"tebuild", "plan", "publish", "pypi", "check", "index"}, name) &&
-      !layout.has_job(name)) {
+      !layout.has_job(name) && !matches_pattern("pypi-[0-9]*", name)) {
     return;
   }
   throw Error(ExitCode::failed, fmt::format("the workflow has a job \"{}\" of its own", id),
@@ -64,9 +66,11 @@ std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& val
     const std::string& path = call.find("uses")->text;
     std::erase_if(call.fields, [](const config::Node::Field& field) { return field.key->text == "uses"; });
     text += fmt::format(
-        "  {0}:\n    name: {0}\n    needs: [plan]\n    uses: {1}{2}\n{3}{4}\n", job.name, yaml_text(path),
-        path.starts_with("./") ? local_call_note : "", call.fields.empty() ? "" : yaml_of(call, 4),
-        call.find("permissions") == nullptr ? "    permissions:\n      contents: read\n" : "");
+        "  {0}:\n    name: {0}\n    needs: [plan]\n    if: ${{{{ !({5}) }}}}\n    uses: {1}{2}\n{3}{4}\n",
+        job.name, yaml_text(path), path.starts_with("./") ? local_call_note : "",
+        call.fields.empty() ? "" : yaml_of(call, 4),
+        call.find("permissions") == nullptr ? "    permissions:\n      contents: read\n" : "",
+        values["rehearses"]);
     values["all_jobs"] += ", " + job.name;
     values["project_jobs_passed"] += fmt::format(" && needs.{}.result == 'success'", job.name);
     values["fetch_wheels"] += "\n" + download_step(job.artifacts, "extra/" + job.name);
@@ -75,7 +79,8 @@ std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& val
   return text;
 }
 
-std::string pypi_job(const WorkflowLayout& layout, const std::string& publisher, model::Variables values) {
+/// PyPA's action may run only once in a job, so each stage has its own, after the one before.
+std::string pypi_jobs(const WorkflowLayout& layout, const std::string& publisher, model::Variables values) {
   const std::string& url = layout.file->pypi.upload_url;
   const bool is_trusted = url.empty() || config::is_warehouse_upload_url(url);
   Strings inputs = {""};
@@ -90,12 +95,15 @@ std::string pypi_job(const WorkflowLayout& layout, const std::string& publisher,
   values["publisher"] = publisher;
   values["pypi_inputs"] = join(inputs, "\n          ");
   values["pypi_permissions"] = is_trusted ? "\n      id-token: write # for trusted publishing" : " {}";
-  std::string text = fill_template("pypi-job", values);
+  Strings jobs;
   for (std::size_t stage = 1; stage <= layout.pypi_wheels.size(); ++stage) {
     values["stage_number"] = std::to_string(stage);
-    text += fill_template("pypi-step", values);
+    values["pypi_id"] = pypi_job_id(stage);
+    values["previous"] = stage == 1 ? publisher : pypi_job_id(stage - 1);
+    values["pypi_needs"] = stage == 1 ? publisher : publisher + ", " + values["previous"];
+    jobs.push_back(fill_template("pypi-job", values));
   }
-  return text;
+  return join(jobs, "\n");
 }
 
 std::string publish_job(const WorkflowLayout& layout, const WorkflowOptions& options,
@@ -128,11 +136,16 @@ void grant(const config::Node* asked, Permissions& granted) {
 
 void add_release_jobs(const WorkflowLayout& layout, const WorkflowOptions& options,
                       model::Variables& values) {
+  values["free_disk"] = layout.file->workflow.free_disk ? fill_template("free-disk", values) : "";
   std::string text = add_project_jobs(layout, values);
   text += publish_job(layout, options, values);
   // Trusted publishing does not work from a called workflow, so there the caller uploads.
   const bool uploads = !layout.pypi_wheels.empty() && option(options, "trigger") != "call";
-  if (uploads) text += "\n" + pypi_job(layout, "publish", values) + "\n" + fill_template("check-job", values);
+  Strings stages;
+  while (stages.size() < layout.pypi_wheels.size()) stages.push_back(pypi_job_id(stages.size() + 1));
+  values["pypi_jobs"] = join(stages, ", ");
+  if (uploads)
+    text += "\n" + pypi_jobs(layout, "publish", values) + "\n" + fill_template("check-job", values);
   values["last_job"] = uploads ? "check" : "publish";
   if (layout.file->workflow.deploy_index) text += "\n" + fill_template("index-job", values);
   values["release_jobs"] = text;
@@ -154,7 +167,7 @@ std::string caller_jobs(const WorkflowLayout& layout, const WorkflowOptions& opt
   for (const std::string& name : layout.secrets)
     values["caller_secrets"] += fmt::format("\n      {0}: ${{{{ secrets.{0} }}}}", name);
   return fill_template("caller", values) +
-         (layout.pypi_wheels.empty() ? "" : "\n" + pypi_job(layout, "wheels", values));
+         (layout.pypi_wheels.empty() ? "" : "\n" + pypi_jobs(layout, "wheels", values));
 }
 
 }  // namespace tebuild::workflow

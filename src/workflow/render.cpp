@@ -56,7 +56,12 @@ void add_trigger(const WorkflowLayout& layout, const WorkflowOptions& options, m
     values.insert({{"triggers", "  release:\n    types: [published]"},
                    {"tag", "github.event.release.tag_name || inputs.tag"}});
   }
-  if (options.contains("pull-request-profile")) values["triggers"] += "\n  pull_request:";
+  const bool rehearses_pull_requests = option(options, "rehearse") == "pull-request";
+  if (options.contains("pull-request-profile") || rehearses_pull_requests)
+    values["triggers"] += "\n  pull_request:";
+  values["rehearses"] = rehearses_pull_requests
+                            ? "inputs.rehearse || github.event_name == 'pull_request' && !inputs.tag"
+                            : "inputs.rehearse";
 }
 
 /// A profile's name as a literal of an expression.
@@ -106,16 +111,28 @@ void add_overrides(const WorkflowLayout& layout, const WorkflowOptions& options,
   values.insert({{"inputs", join(inputs, "\n")}, {"env", join(env, "\n")}, {"selection", flags}});
 }
 
-/// A month may end, or an image appear, during a run. So the first job decides, and the others follow it.
-void add_monthly_images(const WorkflowLayout& layout, model::Variables& values) {
-  if (!layout.file->monthly_images.empty()) {
-    values["selection"] += "\n          --images \"$IMAGES\"";
-    values.insert({{"images_step", fill_template("images-step", values)},
-                   {"images_output", "      images: ${{ steps.images.outputs.images }}\n"},
-                   {"matrix_env", "          IMAGES: ${{ steps.images.outputs.images }}\n"},
-                   {"job_env", "    env:\n      IMAGES: ${{ needs.plan.outputs.images }}\n"}});
+/// The first job decides what is published already, and which monthly images there are: a month may end, or
+/// an image appear, during a run. The others follow it.
+void add_decisions(const WorkflowLayout& layout, model::Variables& values) {
+  values.insert({{"images_step", ""},
+                 {"images_output", ""},
+                 {"preflight_images", ""},
+                 {"matrix_env", "          TEBUILD_PUBLISHED: ${{ steps.preflight.outputs.published }}\n"},
+                 {"job_env", "    env:\n      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}\n"}});
+  if (layout.file->monthly_images.empty()) return;
+  // An image brings its own torch and CUDA, so a dispatch for another one is not about these rows.
+  Strings overrides;
+  for (const char* key : {"torch", "cuda"}) {
+    if (contains(layout.keys, key)) overrides.push_back(std::string("inputs.") + key);
   }
-  values.insert({{"images_step", ""}, {"images_output", ""}, {"matrix_env", ""}, {"job_env", ""}});
+  values["no_images"] = overrides.empty() ? "" : fmt::format("({}) && 'none' || ", join(overrides, " || "));
+  if (!overrides.empty())
+    values["preflight_images"] = "          IMAGES: ${{ " + values["no_images"] + "'' }}\n";
+  values["selection"] += "\n          --images \"$IMAGES\"";
+  values["images_step"] = fill_template("images-step", values);
+  values["images_output"] = "      images: ${{ steps.images.outputs.images }}\n";
+  values["matrix_env"] += "          IMAGES: ${{ steps.images.outputs.images }}\n";
+  values["job_env"] += "      IMAGES: ${{ needs.plan.outputs.images }}\n";
 }
 
 model::Variables pinned_actions() {
@@ -148,7 +165,7 @@ std::string render(const WorkflowLayout& layout, const WorkflowOptions& options,
                  {"timeout", option(options, "timeout")}});
   add_trigger(layout, options, values);
   add_overrides(layout, options, values);
-  add_monthly_images(layout, values);
+  add_decisions(layout, values);
   add_setup(layout, options, values);
   add_build_jobs(layout, values);
   add_release_jobs(layout, options, values);

@@ -37,7 +37,7 @@ def test_the_hooks_block_a_bad_file_and_a_stale_workflow(tmp_path):
     (project / ".pre-commit-config.yaml").write_text(yaml.safe_dump(config))
     env = {"PATH": f"{TEBUILD.parent}:{os.environ['PATH']}", "PRE_COMMIT_HOME": tmp_path / "home"}
     run("git", "init", "-q", cwd=project)
-    tebuild("workflow", cwd=project)
+    tebuild("workflow", "--install=./install", cwd=project)
     run("git", "add", ".", cwd=project)
     assert run("pre-commit", "run", "--all-files", cwd=project, env=env).count("Passed") == 2
     write_project(project, python="3.9", more="  docs: {}\n")

@@ -239,3 +239,35 @@ def test_bad_input_writes_nothing(project):
     shutil.rmtree(project / "dist/meta")
     assert "meta was not built" in tebuild("index", "--out", "other", cwd=project, code=1).stderr
     assert (project / "site/index.html").read_text() == "mine" and not (project / "other").exists()
+
+
+def test_a_selection_keeps_the_companions_that_it_needs(project):
+    file = project / "tebuild.yaml"
+    file.write_text(file.read_text().replace("  core:\n", "  core:\n    needs: [meta]\n"))
+    tebuild("index", "--only=cuda=13", "--only=arch=x86_64", cwd=project)
+    assert (project / "site/torch2.11.0-cu130/demo/index.html").exists()
+    with GitHub() as github:
+        github.add_release("v1.2.0")
+        tebuild("publish", "--tag=v1.2.0", "--only=cuda=13", cwd=project, env=github.env)
+        assert "demo-1.2.0-py3-none-any.whl" in github.names("v1.2.0")
+
+
+def test_a_site_that_is_too_large_for_pages_is_refused_before_it_is_written(project):
+    tebuild("index", "--only=cuda=13", cwd=project)
+    catalog = project / "site/tebuild-index.json"
+    catalog.write_text(re.sub(r'"size": ?\d+', '"size": 300000000', catalog.read_text()))
+    before = files_in(project / "site")
+    pages = ["--only=cuda=12", "--base-url=https://acme.github.io/demo/"]
+    message = tebuild("index", *pages, cwd=project, code=1).stderr
+    assert "[site-size]" in message and "link_assets" in message and files_in(project / "site") == before
+    tebuild("index", "--only=cuda=12", "--base-url=https://wheels.example.org/", cwd=project)
+
+
+def test_check_compares_the_served_catalog_with_the_folder(project):
+    with serve_folder(project / "served") as server:
+        check = ["index", "--check", "--base-url", server.url]
+        tebuild("index", "--only=cuda=13", "--out=served", cwd=project)
+        tebuild("index", cwd=project)
+        assert "lacks torch2.8.0-cu129/" in tebuild(*check, cwd=project, code=1).stderr
+        tebuild("index", "--out=served", cwd=project)
+        tebuild(*check, cwd=project)

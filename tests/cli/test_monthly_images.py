@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from support import tebuild
-from support.actions_runner import WORKFLOW, Runner, lint
+from support.actions_runner import INSTALL, WORKFLOW, Runner, lint
 from support.built_release import fake_builder, write_project
 from support.github_server import GitHub
 from support.package_index import call
@@ -95,7 +95,7 @@ def test_only_a_request_asks_the_registry(project, registry):
 
 def test_a_release_keeps_the_images_that_its_plan_found(project, registry, tmp_path):
     subprocess.run(["git", "init", "-q", project], check=True)
-    tebuild("workflow", cwd=project)
+    tebuild("workflow", INSTALL, cwd=project)
     lint(project)
     with GitHub() as github:
         github.add_release(TAG)
@@ -114,3 +114,15 @@ def test_a_release_keeps_the_images_that_its_plan_found(project, registry, tmp_p
                 *check, "--images=available", cwd=project, env=github.env | {"PATH": ""}, code=1
             ).stdout
         )
+
+
+def test_a_dispatch_for_another_torch_builds_no_monthly_image(project, registry, tmp_path):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    tebuild("workflow", INSTALL, cwd=project)
+    with GitHub() as github:
+        github.add_release(TAG)
+        played = Runner(project / WORKFLOW, project, tmp_path, github, *fake_builder(tmp_path))
+        jobs = played.play("workflow_dispatch", {"tag": TAG, "torch": "2.10.0"})
+    assert (jobs["build-torch"], jobs["build-ngc"], jobs["publish"]) == ("success", "skipped", "success"), (
+        played.log
+    )

@@ -436,3 +436,14 @@ def test_a_draft_is_found_on_a_later_page_and_only_a_whole_set_publishes_it(publ
         github.add_release(f"v0.{number}")
     assert "still a draft" in publish(*args).stderr
     assert github.release(TAG).draft and EXTENSION_ASSET in github.names(TAG)
+
+
+@pytest.mark.parametrize("most", [10, 2])
+def test_create_works_where_a_long_page_of_releases_times_out(project, most):
+    with GitHub() as github:
+        github.most_releases_in_time = most
+        for minor in range(12):
+            github.add_release(f"v0.{minor}.0")
+        github.tags.add(TAG)
+        tebuild("publish", "--tag", TAG, "--create", cwd=project, env=github.env)
+        assert github.names(TAG) == ASSETS and not github.release(TAG).draft

@@ -3,13 +3,15 @@
 import io
 import json
 import shutil
+import subprocess
 import tarfile
 
 import pytest
-from support import tebuild
+from support import clean_environment, tebuild, wheels
 from support.built_release import ASSETS, build_all, edit_manifest, sha256, write_project, write_wheel
 from support.github_server import GitHub
 from support.package_index import PASSWORD
+from support.wheels import ARCH
 
 TAG = "v1.2.0"
 META, ARM_CORE, X86_CORE = ASSETS[1:4]
@@ -180,3 +182,83 @@ def test_verify_applies_pypis_rules_on_request(tmp_path):
         "pypi-version",
     }
     tebuild("verify", "--pypi", write_wheel(tmp_path, "demo", "1.0", "py3-none-any"))
+
+
+def with_gpus(project):
+    edit_file(project, "  cuda: [13.0]\n", '  cuda: [13.0]\n  sm: "90;100"\n')
+    edit_file(project, "companions:", 'profiles: {small: {set: {sm: "100"}}}\ncompanions:')
+
+
+@pytest.mark.parametrize("option", ["--set=sm=100", "--profile=small"])
+def test_a_core_with_fewer_gpus_than_the_file_lists_is_refused(project, publish, pypi, option):
+    with_gpus(project)
+    message = publish("--preflight", option, code=1).stderr
+    assert message.count("[fewer-gpus]") == 2 and "no code for sm 90" in message
+    publish("--preflight", option, "--to=github")
+    publish("--preflight", "--set=sm=80;90;100")
+
+
+def test_such_a_core_is_refused_after_its_build_too(project, publish, pypi, github):
+    edit_file(project, "  arch: [x86_64, aarch64]\n", f'  arch: [{ARCH}]\n  sm: "90;100"\n')
+    edit_file(project, "companions:", "profiles: {core: {wheels: [core]}}\ncompanions:")
+    folder = project / f"dist/core-cu13-{ARCH}"
+    tags = f"py3-none-manylinux_2_36_{ARCH}"
+    edit_file(project, "  core:\n", "  core:\n    manylinux: 2_36\n")
+    core = wheels.write_wheel(folder, {"demo/libk.so": wheels.gpu_library("sm_100")}, "demo_cu13", "1.2.0", tags)
+    edit_manifest(
+        folder / "manifest.json",
+        **{"file": core.name, "asset": core.name, "sha256": sha256(core), "size": core.stat().st_size},
+        names={"platform_tag": tags.split("-")[2]},
+    )
+    assert "[fewer-gpus]" in publish("--profile=core", "--set=sm=100", code=1).stderr
+    assert pypi.uploads == [] and github.writes() == []
+
+
+def replace_meta(project, *headers, checks=()):
+    folder = project / "dist/meta"
+    file = wheels.write_wheel(folder, {"demo/__init__.py": ""}, "demo", "1.2.0", headers=headers)
+    edit_manifest(
+        folder / "manifest.json", sha256=sha256(file), size=file.stat().st_size, checks=list(checks)
+    )
+
+
+# The blank line ends the headers.
+BROKEN_README = "\nA `broken link <"
+
+
+@pytest.mark.parametrize("header", ["Classifier: Topic :: Rockets", BROKEN_README])
+def test_no_file_is_staged_while_one_would_be_refused(project, publish, github, header):
+    replace_meta(project, header)
+    assert "[pypi-metadata]" in publish("--stage=stage", code=1).stderr
+    assert not (project / "stage").exists() and github.writes() == []
+
+
+def test_without_twine_a_description_must_have_rendered_in_its_build(project, publish):
+    replace_meta(project, "\nA sound README")
+    assert "twine is not on PATH" in publish("--stage=stage", PATH="/nowhere", code=1).stderr
+    replace_meta(project, "\nA sound README", checks=[{"name": "pypi", "result": "passed", "detail": ""}])
+    publish("--stage=stage", PATH="/nowhere")
+    assert (project / "stage/2" / META).samefile(project / "dist/meta" / META)
+
+
+def test_two_packages_that_are_new_to_pypi_stop_a_trusted_publisher(project, publish, pypi):
+    warehouse = {"TWINE_REPOSITORY_URL": pypi.root + "/legacy/", "GITHUB_ACTIONS": "true"}
+    for options in (["--preflight"], ["--stage=stage"]):
+        message = publish(*options, **warehouse, TWINE_PASSWORD="", code=1).stderr
+        assert "demo, demo-cu13 are new to PyPI" in message and "with a token" in message
+    assert "new to PyPI" not in publish("--preflight", **warehouse).stderr
+    earlier = write_wheel(project / "earlier", "demo", "0.1", "py3-none-any")
+    subprocess.run(["twine", "upload", earlier], env=clean_environment(pypi.env), check=True)
+    assert "new to PyPI" not in publish("--preflight", **warehouse, TWINE_PASSWORD="").stderr
+
+
+def test_the_preflight_of_a_dispatch_names_what_pypi_has(project, publish, pypi):
+    publish()
+    output = project / "output"
+    publish("--preflight", "--skip-existing", "--github-output", "--set=python=3.13", GITHUB_OUTPUT=output)
+    published = dict(line.split("=", 1) for line in output.read_text().splitlines())["published"]
+    urls = dict(each.split("=", 1) for each in published.split())
+    assert set(urls) == {"core-cu13-x86_64", "core-cu13-aarch64", "meta"}
+    assert urls["meta"].endswith(f"/{META}#sha256={sha256(project / 'dist/meta' / META)}")
+    rows = json.loads(tebuild("matrix", "--published", published, cwd=project).stdout)["include"]
+    assert {row["wheel"] for row in rows} == {"torch"}

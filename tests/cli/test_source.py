@@ -282,3 +282,13 @@ def test_a_damaged_sdist_is_refused(project, tmp_path):
     os.truncate(short, os.path.getsize(short) // 2)
     for file in (tmp_path / "flipped.zip", short, project / "answer.c"):
         assert f"cannot unpack {file}" in refusal(project, "--source", file)
+
+
+def test_every_absent_submodule_is_named_at_once(project):
+    commit_all(project)
+    add_submodule(project, "a")
+    for path in ("b", "vendor/c"):
+        git(project, "submodule", "add", project.parent / "library", path)
+    git(project, "commit", "--message=Add two more")
+    git(project, "submodule", "deinit", "--force", "--all")
+    assert "add a, b, vendor/c to `project.exclude`" in refusal(project)

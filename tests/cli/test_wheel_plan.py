@@ -184,3 +184,53 @@ def test_a_plan_shows_no_password():
 def test_a_gpu_test_that_cannot_run_is_refused_before_the_build():
     options = [EXAMPLE, f"--only=arch={FOREIGN}", "--gpu-test=always", "--dry-run"]
     assert "the GPU test cannot run" in refusal(*options)
+
+
+def test_transformer_engines_plan_has_all_that_a_checkout_needs(tmp_path):
+    for folder in (".", "transformer_engine/pytorch", "transformer_engine/jax"):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / "setup.py").touch()
+    arguments = ["wheel", TE, "--dry-run", "--source", tmp_path]
+    plans = {each["id"]: each for each in json.loads(tebuild(*arguments, "--json").stdout)["targets"]}
+    for major in (12, 13):
+        assert f"nvidia-nccl-cu{major}==2.30.4" in plans[f"core-cu{major}-aarch64"]["parts"]["cuda"]["specs"]
+    assert plans["torch-sdist"]["proof"].startswith("torch-py3.12-torch2.11.0-cu13.0-")
+    assert not any(each["rehearsal"] for each in plans.values())
+    assert "cuBLAS and cuDNN no newer than those of torch==2.11.0" in tebuild(*arguments).stdout
+    assert "nvidia-cuda-runtime-cu12" in tebuild(*arguments, "--wheel=torch-sdist").stdout
+    assert "jax-cuda13-plugin, nvidia-cuda-runtime" in tebuild(*arguments, "--wheel=jax-sdist").stdout
+
+    alone = json.loads(tebuild(*arguments, "--json", "--wheel=torch-sdist").stdout)["targets"]
+    assert {each["id"].split("-")[0]: each["rehearsal"] for each in alone} == {
+        "meta": True,
+        "core": True,
+        "torch": False,
+    }
+
+
+def test_transformer_engines_dispatch_asks_for_the_gpus_of_the_published_core():
+    options = [
+        "--set=python=3.13",
+        "--set=torch=2.11.0",
+        "--set=cuda=13.0",
+        "--set=arch=aarch64",
+        "--images=none",
+    ]
+    rows = json.loads(tebuild("matrix", TE, *options).stdout)["include"]
+    assert [(row["wheel"], row["sm"]) for row in rows] == [
+        (name, "75;80;89;90;100;120") for name in ("core", "torch")
+    ]
+
+
+def test_the_plan_does_not_claim_a_cap_that_the_file_lifts(tmp_path):
+    (tmp_path / "setup.py").touch()
+    release = {
+        "matrix": {"python": ["3.12"], "torch": ["2.11.0"], "cuda": ["13.0"], "arch": ["x86_64"]},
+        "wheels": {"core": {"package": "c", "cuda_components": ["cudnn", "nccl>=2.30"]}},
+    }
+    (tmp_path / "tebuild.yaml").write_text(json.dumps(release))
+    plan = tebuild("wheel", "--dry-run", cwd=tmp_path).stdout
+    assert (
+        "NCCL>=2.30 even if that of torch==2.11.0 is older, cuDNN no newer than those of torch==2.11.0"
+        in plan
+    )

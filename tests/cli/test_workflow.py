@@ -1,13 +1,15 @@
 import json
 import os
+import re
 import subprocess
 
 import pytest
 import yaml
 from support import TEBUILD, tebuild
-from support.actions_runner import WORKFLOW, Runner, lint
+from support.actions_runner import INSTALL, WORKFLOW, Runner, lint
 from support.built_release import ASSETS, fake_builder, write_project, write_wheel
 from support.github_server import GitHub
+from support.projects import write_files
 from support.static_site import serve_folder
 
 TAG = "v1.2.0"
@@ -71,10 +73,14 @@ def runner(project, github, tmp_path):
     builder = fake_builder(tmp_path)
 
     def make(*options):
-        tebuild("workflow", *options, cwd=project)
+        tebuild("workflow", *with_install(options), cwd=project)
         return Runner(project / WORKFLOW, project, tmp_path, github, *builder)
 
     return make
+
+
+def with_install(options):
+    return options if "--install" in options else [INSTALL, *options]
 
 
 def results(runner, job):
@@ -93,7 +99,7 @@ def write_full_project(project, index_url, more=""):
 
 
 def write_caller(project, *options):
-    printed = tebuild("workflow", "--trigger", "call", *options, cwd=project).stdout
+    printed = tebuild("workflow", INSTALL, "--trigger", "call", *options, cwd=project).stdout
     (project / ".github/workflows/release.yml").write_text(CALLER + printed.split("\n", 1)[1])
 
 
@@ -118,7 +124,8 @@ def test_a_caller_releases_to_github_pypi_and_the_index(runner, project, github,
         write_caller(project)
         played.workflow = yaml.safe_load((project / ".github/workflows/release.yml").read_text())
         played.env |= {key: value for key, value in pypi.env.items() if key != "PATH"}
-        assert played.play("push", ref_name=TAG) == {"wheels": "success", "pypi": "success"}, played.log
+        jobs = played.play("push", ref_name=TAG)
+        assert jobs == dict.fromkeys(["wheels", "pypi", "pypi-2"], "success"), played.log
     assets = sorted([*ASSETS[4:6], windows.name])
     assert (
         github.names(TAG) == ["SHA256SUMS", *assets, "tebuild-manifest.json"]
@@ -139,6 +146,8 @@ def test_tebuild_is_built_once_for_each_arch(runner, project):
     played.workflow["jobs"] = {name: jobs[name] for name in ("tebuild", "plan")}
     assert set(played.play("workflow_dispatch").values()) == {"success"}, played.log
     assert sorted(played.artifacts) == ["tebuild-ARM64", "tebuild-X64"]
+    packed = {path.name for path in (played.artifacts["tebuild-X64"] / "lib").iterdir()}
+    assert {"tebuild", "libarchive.so.13", "libcurl.so.4"} <= packed and "libc.so.6" not in packed
     assert played.log.endswith("/packed/bin/tebuild\n") and played.runs[-1].outputs["build-core-count"] == "2"
 
 
@@ -164,7 +173,7 @@ def test_the_checkout_is_whole_and_no_waiting_publish_job_is_cancelled(runner):
 )
 def test_a_wrong_addition_is_refused(project, section, named):
     write_project(project, more=f"workflow: {section}\n")
-    assert named in tebuild("workflow", cwd=project, code=1).stderr
+    assert named in tebuild("workflow", INSTALL, cwd=project, code=1).stderr
 
 
 def test_linters_find_nothing_in_any_kind_of_workflow(project):
@@ -173,17 +182,20 @@ def test_linters_find_nothing_in_any_kind_of_workflow(project):
         [],
         ["--trigger", "tag", "--pull-request-profile", "pr", "--profile", "torch-only"],
         ["--install", "acme/tebuild@" + "0123456789" * 4, "--runner", "self-hosted,linux"],
+        ["--rehearse", "pull-request"],
         ["--install", "./ci/install", "many.yaml"],
     ]
     for number, options in enumerate(kinds):
-        tebuild("workflow", "--output", f".github/workflows/{number}.yml", *options, cwd=project)
+        tebuild(
+            "workflow", "--output", f".github/workflows/{number}.yml", *with_install(options), cwd=project
+        )
     assert tebuild("workflow", "--check", cwd=project).stderr.count("is up to date") == len(kinds)
     lint(project)
 
 
 def test_check_fails_until_the_workflow_is_current(project):
-    assert "has not been generated" in tebuild("workflow", "--check", cwd=project, code=1).stderr
-    assert tebuild("workflow", "--trigger", "tag", cwd=project).stdout == WORKFLOW + "\n"
+    assert "has not been generated" in tebuild("workflow", INSTALL, "--check", cwd=project, code=1).stderr
+    assert tebuild("workflow", INSTALL, "--trigger", "tag", cwd=project).stdout == WORKFLOW + "\n"
     write_project(project, python="3.12, 3.13", more=PROFILES)
     tebuild("workflow", "--check", cwd=project / ".github")
 
@@ -208,23 +220,23 @@ def test_check_fails_until_the_workflow_is_current(project):
     ],
 )
 def test_a_wrong_option_is_refused(project, options, named):
-    assert named in tebuild("workflow", *options, cwd=project, code=2).stderr
+    assert named in tebuild("workflow", *with_install(options), cwd=project, code=2).stderr
     assert not (project / ".github").exists()
 
 
 def test_a_file_that_cannot_drive_a_workflow_is_refused(project):
     write_project(project, more='row: {py: "{python}"}\n')
-    assert "`row:` leaves out keys" in tebuild("workflow", cwd=project, code=1).stderr
+    assert "`row:` leaves out keys" in tebuild("workflow", INSTALL, cwd=project, code=1).stderr
     (project / "tebuild.yaml").write_text("matrix: {python: [3.12]}\n")
-    assert "has no `wheels:`" in tebuild("workflow", cwd=project, code=1).stderr
+    assert "has no `wheels:`" in tebuild("workflow", INSTALL, cwd=project, code=1).stderr
 
 
 def test_a_workflow_of_someone_else_is_never_overwritten(project):
-    tebuild("workflow", cwd=project)
+    tebuild("workflow", INSTALL, cwd=project)
     (project / "other.yaml").write_text((project / "tebuild.yaml").read_text())
     assert "belongs to tebuild.yaml" in tebuild("workflow", "other.yaml", cwd=project, code=1).stderr
     (project / WORKFLOW).write_text("name: mine\n")
-    assert "was not written by tebuild" in tebuild("workflow", cwd=project, code=1).stderr
+    assert "was not written by tebuild" in tebuild("workflow", INSTALL, cwd=project, code=1).stderr
     assert (project / WORKFLOW).read_text() == "name: mine\n"
 
 
@@ -279,7 +291,96 @@ def test_a_dispatch_adds_one_tuple_and_keeps_what_is_there(runner, github):
     inputs = {"tag": TAG, "python": "3.13", "arch": "aarch64"}
     assert set(played.play("workflow_dispatch", inputs).values()) == {"success"}, played.log
     assert [name for name in github.names(TAG) if "torch" in name] == [ASSETS[4].replace("312", "313")]
-    assert github.asset(TAG, ASSETS[2]) is core
+    assert github.asset(TAG, ASSETS[2]) is core and results(played, "build-core") == []
+    address = f"{github.web_url}/acme/demo/releases/download/{TAG}/{ASSETS[2]}#sha256={core.sha256}"
+    assert played.runs[0].outputs["published"] == f"core-cu13-aarch64={address}"
+
+    played.play("workflow_dispatch", inputs | {"replace": True})
+    assert results(played, "build-core") == ["success"] and github.asset(TAG, ASSETS[2]) is not core
+
+
+def test_a_dispatch_gives_a_new_index_the_published_core(runner, project, github, tmp_path):
+    github.add_release(TAG)
+    with serve_folder(tmp_path / "pages") as pages:
+        write_project(project, more=f"workflow: {{deploy_index: true}}\nindex: {{url: '{pages.url}'}}\n")
+        played = runner()
+        assert set(played.play("release", **PUBLISHED).values()) == {"success"}, played.log
+        jobs = played.play("workflow_dispatch", {"tag": TAG, "torch": "2.10.0", "arch": "x86_64"})
+    assert (jobs["build-core"], jobs["build-meta"], jobs["index"]) == ("skipped", "skipped", "success"), (
+        played.log
+    )
+    listed = json.loads((played.pages / "torch2.10.0-cu130/demo-cu13/index.json").read_text())["files"]
+    assert [file["filename"] for file in listed] == [ASSETS[3]]
+
+
+def test_a_deployment_that_is_never_served_fails_the_run(runner, project, github, tmp_path):
+    github.add_release(TAG)
+    with serve_folder(tmp_path / "pages") as pages:
+        write_project(project, more=f"workflow: {{deploy_index: true}}\nindex: {{url: '{pages.url}'}}\n")
+        played = runner()
+        played.use_deploy_pages = lambda run, inputs: None
+        played.env["BASH_FUNC_sleep%%"] = "() { :; }"
+        assert played.play("release", **PUBLISHED)["index"] == "failure"
+    assert "[read-back]" in played.runs[-1].log and "dispatch the workflow on a branch" in played.runs[-1].log
+
+
+def test_no_workflow_installs_tebuild_from_a_place_that_nobody_named(project):
+    assert "--install OWNER/tebuild@COMMIT" in tebuild("workflow", cwd=project, code=2).stderr
+    assert not (project / ".github").exists()
+    tebuild("workflow", INSTALL, cwd=project)
+    written = (project / WORKFLOW).read_text()
+    (project / WORKFLOW).write_text(re.sub(r',"install":"[^"]*"', "", written))
+    for options in ([], ["--check"], ["--install", "default"]):
+        assert "--install" in tebuild("workflow", *options, cwd=project, code=2).stderr
+    tebuild("workflow", INSTALL, cwd=project)
+    assert (project / WORKFLOW).read_text() == written
+
+
+@pytest.mark.parametrize(
+    "event, inputs", [("pull_request", None), ("workflow_dispatch", {"rehearse": True, "tag": TAG})]
+)
+def test_a_rehearsal_builds_every_row_and_publishes_nothing(runner, project, github, event, inputs):
+    github.add_release(TAG)
+    write_full_project(project, "https://example.org/")
+    played = runner("--rehearse", "pull-request")
+    played.env["PIP_INDEX_URL"] = github.web_url + "/simple/"
+    jobs = played.play(event, inputs)
+    ran = [name for name, result in jobs.items() if result != "skipped"]
+    assert ran == ["plan", "build-core", "build-meta", "build-torch"], played.log
+    assert {run.result for run in played.runs} == {"success"}, played.log
+    assert played.log.count("rehearsed") == 5 and "manifest.json" not in played.log and github.writes() == []
+
+
+def test_an_sdist_waits_for_the_core_of_the_row_that_proves_it(project):
+    write_project(project, more="  src: {kind: sdist, package: demo_torch}\n" + PROFILES)
+    tebuild("workflow", INSTALL, cwd=project)
+    assert yaml.safe_load((project / WORKFLOW).read_text())["jobs"]["build-src"]["needs"] == [
+        "plan",
+        "build-core",
+    ]
+    for options, core in (([], "core-cu13-x86_64"), (["--only=arch=aarch64"], "core-cu13-aarch64")):
+        (job,) = json.loads(tebuild("matrix", "--jobs=build", "--wheel=src", *options, cwd=project).stdout)[
+            "include"
+        ]
+        assert (job["id"], job["needs"]) == ("src", [core])
+
+
+def test_a_lock_that_the_runners_cannot_use_is_named_before_the_release(project, github):
+    write_files(project, {"setup.py": ""})
+    lock = {"format": 1, "base_images": {"x86_64": "sha256:" + "0" * 64}, "packages": {}}
+    (project / "tebuild.lock").write_text(json.dumps(lock))
+    said = tebuild("workflow", INSTALL, cwd=project).stderr
+    assert said.count("[local-base]") == 1 and said.count("[unlocked-row]") == 5
+    assert "on an aarch64 machine" in said
+    github.add_release(TAG)
+    env = github.env | {"RUNNER_ENVIRONMENT": "github-hosted"}
+    assert (
+        "[local-base]" in tebuild("publish", "--preflight", "--tag", TAG, cwd=project, env=env, code=1).stderr
+    )
+    lock["base_images"]["x86_64"] = "docker.io/library/debian@sha256:" + "0" * 64
+    (project / "tebuild.lock").write_text(json.dumps(lock))
+    said = tebuild("publish", "--preflight", "--tag", TAG, cwd=project, env=env).stderr
+    assert "[local-base]" not in said and "[unlocked-row]" in said
 
 
 def test_a_pull_request_builds_its_profile_and_an_empty_matrix_is_skipped(runner, github):

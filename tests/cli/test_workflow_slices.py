@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 import yaml
 from support import tebuild
-from support.actions_runner import WORKFLOW, lint
+from support.actions_runner import INSTALL, WORKFLOW, lint
 from support.built_release import write_project
 
 
@@ -32,7 +32,7 @@ def jobs(project, kind, *options):
 
 def test_slices_start_at_once_and_builds_wait_for_them(project):
     describe(project, core=3, torch="auto", more="workflow: {before_build: [{run: echo}], swap: 1GiB}\n")
-    tebuild("workflow", cwd=project)
+    tebuild("workflow", INSTALL, cwd=project)
     lint(project)
     needs = {
         name: job.get("needs")
@@ -85,4 +85,4 @@ def test_slices_never_exceed_one_matrix(project):
 
 def test_a_job_of_the_projects_cannot_take_a_slice_jobs_name(project):
     describe(project, core=2, more="workflow: {jobs: {slices-core: {uses: ./a.yml}}}\n")
-    assert "of its own" in tebuild("workflow", cwd=project, code=1).stderr
+    assert "of its own" in tebuild("workflow", INSTALL, cwd=project, code=1).stderr

@@ -2,14 +2,10 @@
 
 import json
 import os
-import pwd
-import shutil
-import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
-from support import TEBUILD, clean_environment, engines
+from support import engines
 from support.engines import BASE_IMAGE, HOST
 from support.faults import STALL, assert_failed_cleanly, wait_for_log
 from support.projects import checks_of, only, tiny_project, write_files
@@ -27,15 +23,6 @@ def dockerd(podman, hidden):
         yield daemon
 
 
-@pytest.fixture
-def nobodys_folder():
-    nobody = pwd.getpwnam("nobody")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-        shutil.copy(TEBUILD, folder)
-        yield Path(folder), nobody
-
-
 def test_a_remote_engine_needs_no_shared_folder(dockerd, hidden):
     file = tiny_project(hidden / "project")
     options = ["--out", hidden / "out", "--cache", hidden / "cache", f"--remote={HOST}={dockerd.url}"]
@@ -45,25 +32,22 @@ def test_a_remote_engine_needs_no_shared_folder(dockerd, hidden):
     assert "cannot see the cache folder" in Path(outcome["file"]).with_name("build.log").read_text()
 
 
-def test_all_that_rootful_docker_leaves_belongs_to_the_caller(dockerd, nobodys_folder):
-    folder, nobody = nobodys_folder
-    file = tiny_project(folder / "project")
-    options = {
-        "user": nobody.pw_uid,
-        "group": nobody.pw_gid,
-        "extra_groups": [dockerd.socket.stat().st_gid],
-        "capture_output": True,
-        "text": True,
-        "env": clean_environment({**dockerd.engine.env, "HOME": folder, "TEBUILD_CACHE": folder / "cache"}),
-    }
-    command = [folder / TEBUILD.name, "wheel", file, "--out", folder / "out"]
-    built = subprocess.run(command, **options)
-    assert built.returncode == 0, built.stderr
-    write_files(file.parent, {"answer.c": "#error broken\n"})
-    assert subprocess.run(command, **options).returncode == 1
-    left = [*(folder / "out").rglob("*"), *(folder / "cache").rglob("*")]
-    assert any(path.parent.name == "slots" for path in left)
-    assert {path.stat().st_uid for path in left} == {nobody.pw_uid}
+def test_a_hosted_runners_build_is_as_roots_and_all_that_it_leaves_is_the_callers(dockerd):
+    with engines.hosted_runner(dockerd) as caller:
+        prelude = "import getpass, os\ngetpass.getuser()\nos.umask(0o077)"
+        hook = ["sh", "-ec", 'touch "$VIRTUAL_ENV/x" /opt/tebuild/site/x.py /usr/local/include/x.h; whoami']
+        file = tiny_project(caller.folder / "project", prelude=prelude + STALL, wheel={"before_build": hook})
+        caller.own()
+        epoch = {"SOURCE_DATE_EPOCH": "1700000000"}
+        built = only(caller.wheel(file, env=epoch))["manifest"]
+        as_root = only(dockerd.engine.wheel(file, "--out", caller.folder / "roots", env=epoch))["manifest"]
+        assert built["sha256"] == as_root["sha256"]
+        assert only(caller.wheel(file, "--rebuild", env=epoch))["manifest"]["usage"]["cache_hits"] == "2"
+        write_files(file.parent, {"answer.c": "int answer(void) { return 7; }\n"})
+        caller.wheel(file, "--run-arg=--env=STALL=1", "--timeout=12s", code=1)
+        left = [*(caller.folder / "dist").rglob("*"), *(caller.folder / "cache").rglob("*")]
+        assert {"slots", "inputs"} <= {path.name for path in left}
+        assert {path.stat().st_uid for path in left} == {caller.UID}
 
 
 def test_the_engine_goes_away(dockerd, tmp_path):

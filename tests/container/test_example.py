@@ -90,7 +90,7 @@ def test_readelf_finds_the_machine_and_no_build_folder(built, tmp_path):
         text = run_on_library(outcome, tmp_path, "readelf", "--file-header", "--dynamic")
         assert MACHINES[arch] in text
         assert "/opt/" not in text and "/project" not in text
-        assert ("libstdc++.so" in text) == (outcome is extension)
+        assert "libstdc++.so" in text
 
 
 def test_auditwheel_agrees_with_the_tags(built):

@@ -149,7 +149,7 @@ def test_pre_commit_builds_the_hooks_from_git_and_blocks_a_bad_file(work, compil
     commit = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-am", "Change"]
     run("git", "init", "--quiet", cwd=project)
     run("pre-commit", "install", "--install-hooks", cwd=project, env=env)
-    run(*work.glob("pre-commit/*/py_env*/bin/tebuild"), "workflow", cwd=project)
+    run(*work.glob("pre-commit/*/py_env*/bin/tebuild"), "workflow", "--install=./install", cwd=project)
     run("git", "add", ".", cwd=project)
     assert run(*commit, cwd=project, env=env).count("Passed") == 2
 

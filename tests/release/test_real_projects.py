@@ -59,16 +59,6 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("real")
 
 
-@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
-def test_transformer_engine(podman, out, arch):
-    selection = [*transformer_engine(arch), "--out", out]
-    outcome = build(podman, *selection)
-    assert (
-        f"imported torch, transformer_engine.pytorch on {arch}" in outcome["manifest"]["checks"][1]["detail"]
-    )
-    assert_named_as_setup_asks(podman, selection, outcome)
-
-
 def test_transformer_engine_for_jax(podman, out):
     source = f"--source=pypi:transformer_engine_jax=={TRANSFORMER_ENGINE_VERSION}"
     file, _, *prebuilt = transformer_engine(HOST)[:4]

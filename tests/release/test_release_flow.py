@@ -6,8 +6,8 @@ import sys
 
 import pytest
 import yaml
-from support import ROOT, TEBUILD, clean_environment, tebuild
-from support.actions_runner import Runner
+from support import ROOT, clean_environment, tebuild
+from support.actions_runner import on_hosted_runner
 from support.engines import HOST
 from support.github_server import GitHub
 from support.static_site import serve_folder
@@ -52,7 +52,7 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def runner(podman, github, pypi, site):
+def runner(hosted, github, pypi, site):
     """The example and its workflow, with the core sent to PyPI and the index deployed."""
     checkout = site.folder / "checkout"
     file = shutil.copytree(FILE.parent, checkout / "examples") / FILE.name
@@ -64,13 +64,9 @@ def runner(podman, github, pypi, site):
     workflow.parent.mkdir(parents=True)
     shutil.copy(ROOT / ".github/workflows/example.yml", workflow)
     tebuild("workflow", cwd=checkout)
-
-    def restore_cache(temp):
-        (temp / "tebuild").symlink_to(podman.env["TEBUILD_CACHE"])
-
-    return Runner(
-        workflow, checkout, site.folder, github, TEBUILD.parent, pypi.env | podman.env, restore_cache
-    )
+    runner = on_hosted_runner(hosted, checkout, github, pypi.env, workflow.relative_to(checkout))
+    runner.pages = site.folder / "pages"
+    return runner
 
 
 @pytest.fixture(scope="module")

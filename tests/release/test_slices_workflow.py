@@ -4,8 +4,8 @@ import json
 import subprocess
 
 import pytest
-from support import TEBUILD, tebuild
-from support.actions_runner import WORKFLOW, Runner
+from support import tebuild
+from support.actions_runner import INSTALL, on_hosted_runner
 from support.engines import HOST
 from support.github_server import GitHub
 from support.projects import tiny_project, write_files
@@ -55,13 +55,12 @@ def write_sliced_release(folder, pythons, prelude):
 
 
 @pytest.fixture
-def runner_for(podman, tmp_path):
+def runner_for(hosted, tmp_path):
     def make(pythons, prelude=""):
         project = tmp_path / "project"
         write_sliced_release(project, pythons, prelude)
-        tebuild("workflow", cwd=project)
-        env = podman.env | {"SOURCE_DATE_EPOCH": "1700000000"}
-        runner = Runner(project / WORKFLOW, project, tmp_path, github, TEBUILD.parent, env)
+        tebuild("workflow", INSTALL, cwd=project)
+        runner = on_hosted_runner(hosted, project, github, {"SOURCE_DATE_EPOCH": "1700000000"})
         runner.caches = {}
         return runner
 

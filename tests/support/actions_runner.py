@@ -9,6 +9,7 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from support import clean_environment
 # actionlint 1.7 does not know this key of `concurrency`.
 UNKNOWN_QUEUE = 'unexpected key "queue" for "concurrency" section'
 WORKFLOW = ".github/workflows/wheels.yml"
+# The player leaves the install step out, so this is never fetched.
+INSTALL = "--install=https://example.invalid/tebuild-0.1.0-py3-none-any.whl"
 TOKEN = re.compile(r"\s*('(?:[^']|'')*'|[A-Za-z_][\w.-]*(?:\[\d+\])?\(?|\d+|&&|\|\||[=!>]=|[!(),])")
 EMBEDDED = re.compile(r"\$\{\{((?:'(?:[^']|'')*'|[^'}])*)\}\}")
 OPERATORS = {"&&": "and", "||": "or", "!": "not"}
@@ -33,6 +36,14 @@ def lint(folder):
     ):
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=clean_environment())
         assert result.returncode == 0, result.stdout + result.stderr
+
+
+def on_hosted_runner(caller, checkout, github, env=None, workflow=WORKFLOW):
+    """Real builds, with a root Docker, an unprivileged caller and an empty cache folder for each job."""
+    folder = Path(tempfile.mkdtemp(dir=caller.folder))
+    caller.own(folder)
+    env = {**caller.env, **(env or {})}
+    return Runner(checkout / workflow, checkout, folder, github, caller.binary.parent, env, caller=caller)
 
 
 def look_up(contexts, path):
@@ -104,9 +115,11 @@ class JobRun:
 
 class Runner:
     """`checkout` stands for the repository, and `env` for what the runner sets. The install step is left
-    out: `path` is a folder that holds a `tebuild`. `on_job` may prepare each job's temporary folder."""
+    out: `path` is a folder that holds a `tebuild`. `on_job` may prepare each job's temporary folder.
+    With `caller`, an engines.HostedRunner, the steps run as that user."""
 
-    def __init__(self, workflow, checkout, folder, github, path, env=None, on_job=None):
+    def __init__(self, workflow, checkout, folder, github, path, env=None, on_job=None, caller=None):
+        self.caller = caller
         self.workflow = yaml.safe_load(workflow.read_text())
         self.checkout, self.folder, self.github, self.on_job = checkout, folder, github, on_job
         self.env = clean_environment({**github.env, "GITHUB_ACTIONS": "true", **(env or {})})
@@ -215,7 +228,10 @@ class Runner:
 
     def execute(self, command, folder, env, run):
         started = time.monotonic()
-        result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+        if self.caller:
+            self.caller.own(run.folder)
+        identity = self.caller.identity if self.caller else {}
+        result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, **identity)
         run.seconds += time.monotonic() - started
         run.log += f"$ {command[-1]}\n{result.stdout}{result.stderr}"
         if result.returncode != 0:
@@ -267,6 +283,8 @@ class Runner:
             self.env["TWINE_REPOSITORY_URL"].startswith("http://127.0.0.1:")
             and "repository-url" not in inputs
         )
+        assert "twine upload" not in run.log, "PyPA's action may run only once in a job"
+        run.log += "$ twine upload\n"
         files = sorted((run.folder / "work" / inputs["packages-dir"]).iterdir())
         self.execute(["twine", "upload", "--non-interactive", *files], run.folder, self.env, run)
 

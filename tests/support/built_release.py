@@ -145,6 +145,8 @@ def imitate_wheel_command():
     for option in ("file", "--id", "--out", "--expect-version", "--timeout"):
         parser.add_argument(option)
     parser.add_argument("--reuse-needs", action="store_true", required=True)
+    parser.add_argument("--rehearse", action="store_true")
+    parser.add_argument("--github-output", action="store_true")
     options, selection = parser.parse_known_args(sys.argv[2:])
     [row] = [row for row in rows_of(".", options.file, *selection) if row["id"] == options.id]
     dist = Path(options.out)
@@ -154,6 +156,8 @@ def imitate_wheel_command():
     )
     if row["id"] == os.environ.get("FAILING_ROW"):
         sys.exit("the build failed")
+    if options.rehearse:
+        return print("rehearsed")
     build_row(dist, row, options.expect_version or "0", os.environ.get("BUILD_NOTE", ""))
 
 

@@ -167,3 +167,41 @@ def docker_daemon(base_from, hidden=None):
         yield daemon
     finally:
         daemon.stop()
+
+
+class HostedRunner:
+    """A caller as on GitHub's runners: a root Docker, and a uid that no image has a passwd entry for."""
+
+    UID = GID = 1001
+
+    def __init__(self, daemon, folder):
+        self.folder = folder
+        self.binary = Path(shutil.copy(TEBUILD, folder))
+        self.env = {
+            **daemon.engine.env,
+            "HOME": folder,
+            "DOCKER_CONFIG": folder / "docker",
+            "TEBUILD_CACHE": folder / "cache",
+        }
+        self.identity = {"user": self.UID, "group": self.GID, "extra_groups": [daemon.socket.stat().st_gid]}
+
+    def own(self, folder=None):
+        subprocess.run(["chown", "-hR", f"{self.UID}:{self.GID}", folder or self.folder], check=True)
+
+    def tebuild(self, *args, code=0, env=None):
+        command = [self.binary, *map(str, args)]
+        options = {"env": clean_environment({**self.env, **(env or {})}), "cwd": self.folder, **self.identity}
+        result = subprocess.run(command, capture_output=True, text=True, **options)
+        assert result.returncode == code, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
+        return result
+
+    wheel = Engine.wheel
+
+
+@contextlib.contextmanager
+def hosted_runner(daemon):
+    """Its folder is not among pytest's, which only root may enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        runner = HostedRunner(daemon, Path(folder))
+        runner.own()
+        yield runner

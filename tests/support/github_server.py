@@ -95,6 +95,8 @@ class GitHub:
     token = "ghs_loopbackWriteToken0123456789"
     read_token = "ghs_loopbackReadToken0123456789"
 
+    most_releases_in_time = 100  # a page of more, each with all of its assets, takes too long
+
     def __init__(self, repository="acme/demo", *, immutable=False, digests=True, private=False, tls=False):
         self.repository, self.immutable, self.digests, self.private = repository, immutable, digests, private
         self.releases, self.tags, self.calls, self.faults = [], set(), [], []
@@ -345,6 +347,8 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200, self.release_json(self.published(tag)))
 
     def on_releases(self):
+        if int(self.query.get("per_page", 30)) > self.github.most_releases_in_time:
+            raise Refusal(504, "We couldn't respond to your request in time.")
         self.answer_page([self.release_json(release) for release in reversed(self.visible_releases())])
 
     def on_create(self):

@@ -66,9 +66,10 @@ def applies(call: Call, config: Config) -> bool:
 
 
 def read_preprocessed(text: str) -> tuple[str, list[str]]:
-    """A digest of the source's own code, with that of the project's headers that it names; and all headers."""
+    """A digest of the source and of the project's headers that it names, and the paths of all headers."""
     pieces = LINE_MARKER.split(text)
-    own, headers, depth = [], [], 0
+    own: list[str] = []
+    headers, depth = [], 0
     for written, move, code in zip(pieces[1::3], pieces[2::3], pieces[3::3]):
         path = re.sub(r"\\(.)", r"\1", written)
         depth += {" 1": 1, " 2": -1}.get(move, 0)

@@ -141,8 +141,8 @@ struct ImageSurvey {
   std::string glibc;
   Variables framework_users;  // the versions of the packages that require its framework
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSurvey, python_program, site, framework, cuda_home, cuda, headers, library_versions,
-                                   has_compiler, gcc, glibc, framework_users)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSurvey, python_program, site, framework, cuda_home, cuda, headers,
+                                   library_versions, has_compiler, gcc, glibc, framework_users)
 
 struct SurveyRequest {
   static constexpr const char* task = "survey.survey";
@@ -198,6 +198,20 @@ struct FetchWheelRequest : Download {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FetchWheelRequest, settings, installer, glibc, requirement, python_version,
                                    abi, platforms)
+
+struct RenderResult {
+  std::string problem;  // "" if it renders
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RenderResult, problem)
+
+/// Renders a description in reStructuredText, as PyPI does.
+struct RenderRequest : Download {
+  static constexpr const char* task = "description.render";
+  using Result = RenderResult;
+  PartRequest renderer;
+  std::string text;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RenderRequest, settings, installer, glibc, renderer, text)
 
 /// For `tebuild doctor`: whether the sources of packages answer. What is empty or false is not tried.
 struct ReachRequest : Download {
@@ -265,7 +279,7 @@ struct BuildResult {
   Variables tools;
   int cache_hits = 0;
   int cache_misses = 0;
-  Strings gpu_target_changes;  // what the wrapper did to the project's own flags
+  Strings gpu_target_changes;                 // what the wrapper did to the project's own flags
   std::map<std::string, Strings> native_cpu;  // the sources of each option such as -march=native
   RepairResult repair;
 };
@@ -307,8 +321,9 @@ struct BuildRequest : TargetPython {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
-                                   nvcc_threads, sm, ptx, force_gencode, rehearsal, precompile, directory, distribution,
-                                   env, config_settings, expected_version, before_build, after_build, repair)
+                                   nvcc_threads, sm, ptx, force_gencode, rehearsal, precompile, directory,
+                                   distribution, env, config_settings, expected_version, before_build,
+                                   after_build, repair)
 
 struct SliceResult {
   bool stopped = false;  // the project's build failed, perhaps only because it ran as a slice

@@ -30,6 +30,9 @@ using Diagnostics = std::vector<Diagnostic>;
 
 const char* to_string(Severity severity);
 bool has_errors(const Diagnostics& findings);
+inline void append(Diagnostics& findings, const Diagnostics& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
 
 /// `file:line:col: error: message [rule]`, then the source line and the fix. Ends with a newline.
 std::string as_text(const Diagnostic& finding);

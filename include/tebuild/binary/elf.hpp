@@ -66,7 +66,7 @@ struct Elf {
   unsigned x86_level = 0;          // 3 if a note says that it needs x86-64-v3
   std::uint64_t debug_bytes = 0;
   std::vector<Section> fatbins;
-  Section rehearsal_marks;  // see binary/rehearsal.hpp
+  Section rehearsal_marks;    // see binary/rehearsal.hpp
   bool has_sections = false;  // without them, neither symbols nor GPU code can be found
   std::uint32_t flags = 0;
   std::uint8_t abi_version = 0;

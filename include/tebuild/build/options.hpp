@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "tebuild/environment/options.hpp"
+#include "tebuild/model/target.hpp"
 
 namespace tebuild::build {
 
@@ -28,6 +30,8 @@ struct BuildOptions {
   GpuTest gpu_test = GpuTest::automatic;
   std::string timeout;
   std::optional<Slice> slice;  // compile only this share, and make no wheel
+  /// For a dry run that plans each row for another machine than this one.
+  std::function<model::Arch(const model::Target&)> assumed_engine;
   int jobs = 0;
   int parallel = 0;
   bool rehearse = false;

@@ -12,7 +12,8 @@ namespace tebuild::build {
 
 enum class Result { built, rehearsed, unchanged, reused, prebuilt, sliced, skipped, failed, not_started };
 constexpr auto enum_names(Result) {
-  return std::array{"built", "rehearsed", "unchanged", "reused", "prebuilt", "sliced", "skipped", "failed", "not built"};
+  return std::array{"built",  "rehearsed", "unchanged", "reused",   "prebuilt",
+                    "sliced", "skipped",   "failed",    "not built"};
 }
 
 /// How one target of a run ended.
@@ -20,7 +21,8 @@ struct Outcome {
   model::Target target;
   Result result = Result::not_started;
   std::filesystem::path file;  // under its installable name
-  std::filesystem::path rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
+  std::filesystem::path
+      rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
   std::optional<model::Manifest> manifest;
   double seconds = 0;
 

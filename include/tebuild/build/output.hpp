@@ -21,8 +21,10 @@ void clear_if_stale(const std::filesystem::path& folder, const std::string& sour
 void deliver(const std::filesystem::path& file, const model::Manifest& manifest,
              const std::filesystem::path& folder);
 /// Copies a file that failed a check to `rejected/` in the folder, until it is cleared. Returns the copy.
-std::filesystem::path keep_rejected(const std::filesystem::path& file, const std::filesystem::path& folder, bool rehearsed);
-/// The file that a manifest in `folder` names. That of a rehearsal is linked into `scratch` as a wheel or sdist.
+std::filesystem::path keep_rejected(const std::filesystem::path& file, const std::filesystem::path& folder,
+                                    bool rehearsed);
+/// The file that a manifest in `folder` names. That of a rehearsal is linked into `scratch` as a wheel or
+/// sdist.
 std::filesystem::path usable_file(const std::filesystem::path& folder, const model::Manifest& manifest,
                                   const std::filesystem::path& scratch);
 

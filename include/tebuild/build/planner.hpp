@@ -15,8 +15,9 @@ namespace tebuild::build {
 /// One target of a run.
 struct PlannedTarget {
   model::Target target;
-  bool selected = true;  // or only needed by one that is
-  std::string prebuilt;  // a file or a requirement; then there is no source and no plan
+  bool selected = true;       // or only needed by one that is
+  bool serves_proof = false;  // it is rehearsed only to prove an sdist
+  std::string prebuilt;       // a file or a requirement; then there is no source and no plan
   std::shared_ptr<const source::Snapshot> source;
   Plan plan;
   /// With `shared_by`, a plan for each other tuple that the wheel is tested on. They have no compilers.
@@ -28,6 +29,9 @@ struct PlannedTarget {
   /// The ids of the targets that must have ended before it starts.
   Strings waits_for() const;
 };
+
+/// The first thing in its builder image that the lock file does not pin, or "".
+std::string first_unpinned(const PlannedTarget& planned);
 
 /// `OUT/<id>`, or for a rehearsal a folder in that.
 std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options);

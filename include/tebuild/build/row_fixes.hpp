@@ -14,7 +14,8 @@ struct ChosenLibrary {
   std::string brought_by;  // "torch 2.11.0" or "the row's image"; "" if `cuda_components` installed it
 };
 
-/// `component` is a name for `cuda_components`. Nothing if the build has no such library, or its version is CUDA's.
+/// `component` is a name for `cuda_components`. Nothing if the build has no such library, or its version is
+/// CUDA's.
 std::optional<ChosenLibrary> chosen_library(const Artifact& artifact, const std::string& component);
 
 agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& artifact);

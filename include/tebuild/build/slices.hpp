@@ -7,7 +7,8 @@
 /// One wheel's compilation in shares, which an ordinary build then finds in its cache. See docs/slices.md.
 namespace tebuild::build {
 
-std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options, const Slice& slice);
+std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options,
+                                const Slice& slice);
 
 /// For `--slice`: compiles that share into the cache.
 Outcome build_slice(const Slice& slice, const StepContext& context);

@@ -42,8 +42,8 @@ struct StepContext {
   BuildContext& run;
   environment::BuildHost& host;
   BuildLog& log;
-  std::filesystem::path scratch;  // removed when the target ends
-  std::filesystem::path folder;   // for its output; empty if none is kept
+  std::filesystem::path scratch;     // removed when the target ends
+  std::filesystem::path folder;      // for its output; empty if none is kept
   std::vector<Outcome> proof_needs;  // of `planned.proof`
 };
 

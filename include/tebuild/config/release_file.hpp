@@ -95,8 +95,8 @@ struct ReleaseFile {
   std::vector<Profile> profiles;
   model::Project project;
   std::vector<WheelEntry> wheels;  // companions, cores, extensions; each after what it needs
-  Strings waived;                // the rules that `waive` names alone
-  model::Waivers wheel_waivers;  // its entries for wheels, which each recipe has too
+  Strings waived;                  // the rules that `waive` names alone
+  model::Waivers wheel_waivers;    // its entries for wheels, which each recipe has too
   PypiSection pypi;
   IndexSection index;
   WorkflowSection workflow;

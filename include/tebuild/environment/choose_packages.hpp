@@ -49,5 +49,7 @@ std::string image_glibc(const ImageInputs& inputs);
 /// The image and the part that install all other parts.
 Layer installer_layer();
 Part installer_part(model::Arch arch);
+/// PyPI's library for descriptions, which runs in that image too.
+Part renderer_part(model::Arch arch);
 
 }  // namespace tebuild::environment

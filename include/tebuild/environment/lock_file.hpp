@@ -14,6 +14,10 @@ struct LockFile {
   model::Variables base_images;  // by arch: NAME@DIGEST, or the id of one that has no registry
   std::map<std::string, Strings> packages;
 
+  /// Whether the base image of this arch is pinned by an id, which no other engine can pull.
+  bool has_local_base(const std::string& arch) const {
+    return base_images.contains(arch) && !contains(base_images.at(arch), "@");
+  }
   Strings pins_of(const std::string& key) const;
 };
 

@@ -35,12 +35,14 @@ enum class PartRole {
   repair,
   repair_packages,
   test,
-  installer
+  installer,
+  renderer
 };
 constexpr auto enum_names(PartRole) {
-  return std::array{
-      "python", "native-python", "emulator",  "ccache", "compiler",        "framework", "nvcc",     "cuda",
-      "tools",  "requirements",  "libraries", "repair", "repair-packages", "test",      "installer"};
+  return std::array{"python",          "native-python", "emulator",  "ccache",
+                    "compiler",        "framework",     "nvcc",      "cuda",
+                    "tools",           "requirements",  "libraries", "repair",
+                    "repair-packages", "test",          "installer", "renderer"};
 }
 
 /// Each has a docker/agent/from_NAME.py.

@@ -45,6 +45,7 @@ struct Toolkit {
   std::string oldest_python;
   std::string oldest_free_threaded_python;
   std::map<std::string, Strings> layers;
+  Strings description_renderer;
   Strings installer;
   Strings emulator;
   Strings build_tools;

@@ -77,12 +77,14 @@ class Repository {
   sys::HttpRequest request(const std::string& method, const std::string& path,
                            const std::string& body = {}) const;
   std::string expect_ok(const sys::HttpRequest& request, const std::string& purpose);
-  void each_page(const std::string& path, const std::string& purpose,
-                 const std::function<void(const std::string&)>& take);
+  /// With `may_give_up`, it returns false at a server's fault instead of trying again.
+  bool each_page(const std::string& path, int page_size, const std::string& purpose,
+                 const std::function<void(const std::string&)>& take, bool may_give_up = false);
   Asset accept_upload(const Asset& asset, const Upload& file);
 
   std::string name_;
   Api api_;
+  int releases_per_page_ = 10;
 };
 
 }  // namespace tebuild::github

@@ -35,6 +35,8 @@ struct Expansion {
   std::vector<std::vector<std::uint32_t>> wheel_tuples;  // which tuples each is for
 
   std::vector<std::size_t> selected;  // into `targets()`
+  std::vector<bool>
+      is_filtered_out;  // for each target: --only or a profile's `only` leaves none of its tuples
 
   const std::vector<model::Target>& targets() const { return file->has_wheels() ? wheels : tuples; }
   std::vector<std::uint32_t> tuples_of(std::size_t target) const;

@@ -18,10 +18,14 @@ struct Selection {
   Strings ids;     // --id
   std::string profile;
   bool allow_empty = false;
-  Strings prebuilt;    // --prebuilt NAME[=FILE|REQUIREMENT]
-  Strings waived;      // --waive RULE, which is added to every recipe
-  std::string images;  // --images: the monthly images to keep; "" for all
+  Strings prebuilt;       // --prebuilt NAME[=FILE|REQUIREMENT]
+  Strings waived;         // --waive RULE, which is added to every recipe
+  std::string images;     // --images: the monthly images to keep; "" for all
+  std::string published;  // --published "ID=URL ID=URL": never selected, and prebuilt where they are needed
 };
+
+/// By id. Throws a usage error for a malformed one.
+model::Variables published_urls(const Selection& selection);
 
 /// The `images` that asks their registry.
 inline constexpr const char* available_images = "available";

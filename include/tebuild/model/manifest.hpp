@@ -20,6 +20,9 @@ inline constexpr std::string_view index_file_name = "tebuild-index.json";
 enum class CheckResult { passed, skipped, unverified };
 constexpr auto enum_names(CheckResult) { return std::array{"passed", "skipped", "unverified"}; }
 
+/// The check by which a build shows that its description renders, to a `publish` that has no twine.
+inline constexpr std::string_view pypi_check = "pypi";
+
 struct Check {
   std::string name;  // "verify", "smoke-test", "gpu-test"
   CheckResult result = CheckResult::skipped;

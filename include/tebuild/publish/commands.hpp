@@ -36,9 +36,13 @@ struct PublishResult {
 /// recorded, else what the registry has now. "" if no selected row has a monthly image.
 std::string release_images(const PublishRequest& request);
 
-/// Before the builds. Throws unless each destination can take its files. Returns the version that the builds
-/// must report, or "" when nothing tells.
-std::string preflight_release(const PublishRequest& request);
+struct Preflight {
+  std::string version;    // that the builds must report; "" when nothing tells
+  std::string published;  // with --skip-existing, the value for --published
+};
+
+/// Before the builds. Throws unless each destination can take its files.
+Preflight preflight_release(const PublishRequest& request);
 
 PublishResult publish_release(const PublishRequest& request, const ShowTable& show);
 

@@ -15,6 +15,7 @@ struct BuiltWheel {
   model::Manifest manifest;
   std::filesystem::path file;  // under its installable name
   bool is_external = false;    // from --extra: its target and manifest are made up from its name
+  bool is_published = false;   // from --published: likewise its manifest
 };
 
 /// The files of one release: at least one, and all of one version.

@@ -7,7 +7,7 @@
 namespace tebuild::sys {
 
 /// A library that is loaded on first use, because loading it takes longer than `tebuild matrix` takes to
-/// run. It stays loaded. cmake/bundle.cmake and cmake/package.cmake must name it.
+/// run. It stays loaded. `load_all_libraries`, cmake/bundle.cmake and cmake/package.cmake must name it.
 class SharedLibrary {
  public:
   /// Loads the first of `names` that exists. `purpose` and `packages` are for the error if none does.
@@ -24,5 +24,8 @@ class SharedLibrary {
   std::string name_;
   void* handle_ = nullptr;
 };
+
+/// Loads those too, and returns the file of every library in the process.
+Strings load_all_libraries();
 
 }  // namespace tebuild::sys

@@ -25,8 +25,8 @@ struct Binary {
   binary::Elf elf;
   binary::GpuCode gpu;
   std::optional<binary::GpuCode> rehearsed;  // what nvcc was asked for, if a rehearsal compiled any of it
-  std::vector<AbiEvidence> abi;  // at most one of each kind
-  bool unreadable = false;       // in part, at least
+  std::vector<AbiEvidence> abi;              // at most one of each kind
+  bool unreadable = false;                   // in part, at least
   bool has_execute_bit = false;
 
   /// The libraries that it needs, or is, whose version is CUDA's major, with that major.

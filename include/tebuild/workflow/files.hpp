@@ -13,6 +13,8 @@ namespace tebuild::workflow {
 struct Workflow {
   std::filesystem::path path;
   std::optional<std::string> present;  // what the file contains now
+  std::filesystem::path release_file;
+  std::string profile;  // that a release builds
   std::string wanted;
   std::string for_caller;  // the jobs to add to the workflow that calls this one
 };

@@ -11,13 +11,12 @@
 
 namespace tebuild::workflow {
 
-/// One matrix job: a shard of one wheel's rows, or a companion, whose single row is known already.
+/// One matrix job: a shard of one wheel's rows, or a companion.
 struct BuildJob {
   std::string id;
   std::string wheel;
   std::string shard;  // "2/3", or ""
   Strings after;      // ids of jobs
-  std::vector<model::Target> fixed_rows;
 };
 
 /// The matrix job of one wheel's slices, and a second one for slices that turn out to need its cores.
@@ -47,6 +46,9 @@ struct WorkflowLayout {
 
 /// As far as its labels tell; otherwise `likely`.
 model::Arch arch_of_runner(const std::string& labels, model::Arch likely);
+
+/// The arch of the runner that builds this row.
+model::Arch arch_of_job(const model::Target& target);
 
 /// Covers the file itself and each of its profiles.
 WorkflowLayout layout_of(const std::filesystem::path& release_file);

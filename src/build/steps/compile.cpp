@@ -37,7 +37,8 @@ void warn_of_native_cpu(const std::map<std::string, Strings>& files_by_option, c
     };
     if (!waived.empty()) log.progress("waived: " + describe(waived));
     if (!others.empty())
-      log.warn(describe(others) + "; turn the project's option for native code off, in `env` or `config_settings`");
+      log.warn(describe(others) +
+               "; turn the project's option for native code off, in `env` or `config_settings`");
   }
 }
 
@@ -50,9 +51,10 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   artifact.compiles = read_compiles(context.scratch / "output");
   artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
   if (!artifact.compiles.empty()) {
-    environment::write_costs(environment::costs_file(context.run.hosts.cache().path(),
-                                                     artifact.plan.inputs.project, artifact.plan.target(), artifact.plan.inputs.rehearsal),
-                             artifact.costs);
+    environment::write_costs(
+        environment::costs_file(context.run.hosts.cache().path(), artifact.plan.inputs.project,
+                                artifact.plan.target(), artifact.plan.inputs.rehearsal),
+        artifact.costs);
   }
   if (built.cache_misses > 0) {
     environment::record_history(history_file(context.run.hosts.cache().path(), artifact.plan),

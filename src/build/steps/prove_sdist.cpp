@@ -11,8 +11,10 @@ constexpr const char* sdist_check = "sdist-build";
 /// The proof's row, with the finished sdist as its source.
 PlannedTarget planned_from(const Artifact& sdist, const StepContext& context) {
   PlannedTarget row = *context.planned.proof;
-  row.source = std::make_shared<const source::Snapshot>(source::take_sdist(
-      sdist.file, {.exclusions = {.cache = context.run.hosts.cache().path()}, .scratch = context.scratch, .use_cache = false}));
+  row.source = std::make_shared<const source::Snapshot>(
+      source::take_sdist(sdist.file, {.exclusions = {.cache = context.run.hosts.cache().path()},
+                                      .scratch = context.scratch,
+                                      .use_cache = false}));
   PlanInputs inputs = row.plan.inputs;
   inputs.version = sdist.plan.names().at("version");
   inputs.read_pyproject = [folder = row.source->folder](const std::string&) {
@@ -32,7 +34,8 @@ Artifact rehearse_from(const Artifact& sdist, const StepContext& context) {
 }
 
 model::Check build_from(const Artifact& sdist, const StepContext& context) {
-  if (context.run.options.skip_smoke_test) return {sdist_check, model::CheckResult::skipped, "--no-smoke-test"};
+  if (context.run.options.skip_smoke_test)
+    return {sdist_check, model::CheckResult::skipped, "--no-smoke-test"};
   if (!context.planned.selected) return {sdist_check, model::CheckResult::skipped, "it was not selected"};
   if (!context.planned.proof)
     return {sdist_check, model::CheckResult::skipped, "the release file builds no wheel of this package"};
@@ -42,20 +45,23 @@ model::Check build_from(const Artifact& sdist, const StepContext& context) {
   try {
     wheel = rehearse_from(sdist, context);
   } catch (const agent::Failure& failure) {
-    const bool may_lack_a_file = failure.code() == ExitCode::failed && failure.cause() != agent::Cause::packages &&
+    const bool may_lack_a_file = failure.code() == ExitCode::failed &&
+                                 failure.cause() != agent::Cause::packages &&
                                  failure.cause() != agent::Cause::timeout;
     throw agent::Failure(
         failure.cause(), fmt::format("{} does not build from this sdist: {}", id, failure.what()),
-        may_lack_a_file ? "if that row builds from the checkout, add what the sdist lacks to MANIFEST.in or the "
-                          "backend's list of files; otherwise: " + failure.remedy()
-                        : failure.remedy(),
+        may_lack_a_file
+            ? "if that row builds from the checkout, add what the sdist lacks to MANIFEST.in or the "
+              "backend's list of files; otherwise: " +
+                  failure.remedy()
+            : failure.remedy(),
         failure.excerpt);
   }
   const std::string& version = sdist.plan.names().at("version");
   if (model::public_version(wheel.manifest.version) != model::public_version(version)) {
     throw agent::Failure(agent::Cause::check,
-                         fmt::format("the sdist is version {}, and builds version {}, which pip refuses", version,
-                                     wheel.manifest.version),
+                         fmt::format("the sdist is version {}, and builds version {}, which pip refuses",
+                                     version, wheel.manifest.version),
                          "put the file that states the version into the sdist");
   }
   std::string detail = fmt::format("{} was rehearsed from it", id);

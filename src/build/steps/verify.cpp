@@ -48,7 +48,9 @@ model::Check verify_file(const std::filesystem::path& file, const PlannedTarget&
   log.begin("verify");
   model::Check result{"verify", model::CheckResult::passed, "the contents match the name"};
   if (const model::SmSet sm = planned.target.sm(); !sm.empty())
-    result.detail += (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") + to_string(sm);
+    result.detail +=
+        (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") +
+        to_string(sm);
   const Diagnostics findings = findings_on(file, planned, needs);
   std::string text;
   for (const Diagnostic& finding : findings) {
@@ -69,9 +71,9 @@ model::Check verify_file(const std::filesystem::path& file, const PlannedTarget&
 Artifact steps::verify(Artifact artifact, const StepContext& context) {
   artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs, context.log));
   if (artifact.plan.inputs.rehearsal && artifact.is_wheel() && !artifact.plan.target().is_companion()) {
-    artifact.manifest.checks.push_back(
-        {"gpu-code", model::CheckResult::skipped,
-         "a rehearsal leaves the generation of GPU code out, so its errors and the wheel's size are unknown"});
+    artifact.manifest.checks.push_back({"gpu-code", model::CheckResult::skipped,
+                                        "a rehearsal leaves the generation of GPU code out, so its errors "
+                                        "and the wheel's size are unknown"});
   }
   return artifact;
 }

@@ -7,8 +7,8 @@
 
 namespace tebuild::publish {
 
-void preflight_github(const model::Project& project, github::Repository& repository,
-                      const ReleaseQuery& query, bool may_create) {
+ReleaseState preflight_github(const model::Project& project, github::Repository& repository,
+                              const ReleaseQuery& query, bool may_create) {
   Strings names = {checksums_asset, manifest_asset};
   for (const model::Target& target : query.targets) {
     names.push_back(published_name(project, target, query.version.empty() ? "0" : query.version));
@@ -17,10 +17,11 @@ void preflight_github(const model::Project& project, github::Repository& reposit
                   "keep the `asset` name to letters, digits and . _ - +");
     }
   }
-  const ReleaseState state = read_release_state(repository, query.tag, may_create);
+  ReleaseState state = read_release_state(repository, query.tag, may_create);
   std::erase_if(names, [&](const std::string& name) { return github::find_asset(state.assets, name); });
   require_room(state, names.size());
   log::info("{} can take the {}", state.label, counted(query.targets.size(), "file"));
+  return state;
 }
 
 }  // namespace tebuild::publish

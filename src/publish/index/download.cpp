@@ -4,9 +4,11 @@
 
 #include <ctime>
 #include <fstream>
+#include <set>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/model/manifest.hpp"
+#include "tebuild/publish/findings.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/http.hpp"
 #include "tebuild/sys/url.hpp"
@@ -26,6 +28,15 @@ void require_downloaded(const sys::HttpResponse& response, const std::string& ur
   if (!response.ok()) refuse_download(url, response.problem());
 }
 
+/// The query asks a cache for a new copy, since an old one would lose the previous release.
+sys::HttpResponse fetch_catalog(const std::string& catalog_url) {
+  return sys::send({.url = fmt::format("{}?{}", catalog_url, std::time(nullptr)),
+                    .headers = {"Cache-Control: no-cache"},
+                    .follow_redirects = true});
+}
+
+}  // namespace
+
 void download_file(const std::string& url, const fs::path& path, const std::string& sha256) {
   if (fs::exists(path) && sys::sha256_of_file(path) == sha256) return;
   fs::create_directories(path.parent_path());
@@ -37,19 +48,14 @@ void download_file(const std::string& url, const fs::path& path, const std::stri
           {.url = url, .on_body = [&](std::string_view bytes) { file << bytes; }, .follow_redirects = true}),
       url);
   if (!file.flush()) sys::throw_file_error("write", path);
-  if (sys::sha256_of_file(partial) != sha256)
-    refuse_download(url, "it has another SHA-256 than its catalog says");
+  if (!sha256.empty() && sys::sha256_of_file(partial) != sha256)
+    refuse_download(url, "it has another SHA-256 than was recorded");
   fs::rename(partial, path);
 }
 
-}  // namespace
-
 Catalog download_index(const std::string& url, const fs::path& folder) {
   const std::string catalog_url = url + std::string(model::index_file_name);
-  // The query asks a cache for a new copy, since an old one would lose the previous release.
-  const sys::HttpResponse response = sys::send({.url = fmt::format("{}?{}", catalog_url, std::time(nullptr)),
-                                                .headers = {"Cache-Control: no-cache"},
-                                                .follow_redirects = true});
+  const sys::HttpResponse response = fetch_catalog(catalog_url);
   if (response.status == 404) {
     log::warning("no index is deployed at {}, so this one starts empty", sys::without_credentials(url));
     return {};
@@ -63,6 +69,27 @@ Catalog download_index(const std::string& url, const fs::path& folder) {
     download_file(source + ".metadata", folder / (entry.path() + ".metadata"), entry.metadata_sha256);
   }
   return catalog;
+}
+
+void require_served(const std::string& url, const Catalog& written) {
+  const std::string catalog_url = url + std::string(model::index_file_name);
+  const sys::HttpResponse response = fetch_catalog(catalog_url);
+  if (response.status != 404) require_downloaded(response, catalog_url);
+  std::set<std::string> served;
+  for (const IndexEntry& entry :
+       response.ok() ? parse_catalog(response.body, sys::without_credentials(catalog_url)) : Catalog())
+    served.insert(entry.key() + entry.sha256);
+  Strings absent;
+  for (const IndexEntry& entry : written) {
+    if (!served.contains(entry.key() + entry.sha256)) absent.push_back(entry.key());
+  }
+  if (absent.empty()) return;
+  throw FindingsError({finding(Severity::error, sys::without_credentials(url), "read-back",
+                               "the index that is served lacks " + first_few(absent),
+                               "deploy it again before the next release, which starts from what is served. "
+                               "GitHub Pages ignores a tag's "
+                               "deployment of a commit that it has deployed before: dispatch the workflow on "
+                               "a branch, with the tag as its input")});
 }
 
 }  // namespace tebuild::publish

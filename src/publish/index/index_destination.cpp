@@ -8,6 +8,7 @@
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/requirement.hpp"
+#include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/release_state.hpp"
 #include "tebuild/publish/index/download.hpp"
 #include "tebuild/publish/index/variants.hpp"
@@ -106,6 +107,21 @@ std::set<std::string> merge_into(Catalog& catalog, const PublishPlan& plan,
   return replaced;
 }
 
+void require_room_on_pages(const Catalog& catalog, const Pages& pages) {
+  constexpr std::uint64_t largest_site = std::uint64_t{1} << 30;
+  std::uint64_t size = 0;
+  std::set<std::string> copies;
+  for (const IndexEntry& entry : catalog) {
+    if (entry.url.empty() && copies.insert(entry.path()).second) size += entry.size;
+  }
+  for (const auto& [path, page] : pages) size += page.size();
+  if (size <= largest_site) return;
+  throw FindingsError(
+      {finding(Severity::error, "", "site-size",
+               fmt::format("the site would take {}, and GitHub Pages serves at most 1 GB", human_size(size)),
+               "set `index.link_assets: true`, so that it links to the release's assets")});
+}
+
 void copy_wheel(const fs::path& wheel, const fs::path& destination) {
   sys::write_file(destination.string() + ".metadata", wheel::read_metadata(wheel).text);
   const sys::TemporaryFolder staging(destination.parent_path(), ".tebuild-");
@@ -125,6 +141,17 @@ IndexDestination::IndexDestination(const matrix::ReleaseMatrix& release, IndexOp
   if (options_.keep_deployed && options_.base_url.empty())
     throw Error(ExitCode::usage, "--keep-deployed needs the index's address",
                 "set `index.url` or --base-url");
+}
+
+void IndexDestination::check_served() const {
+  if (options_.base_url.empty())
+    throw Error(ExitCode::usage, "--check needs the index's address", "set `index.url` or --base-url");
+  const Catalog written = read_catalog(folder_);
+  if (written.empty())
+    throw Error(ExitCode::failed, options_.folder + " has no index", "name its folder with --out");
+  require_served(options_.base_url, written);
+  log::info("{} serves the {} of {}", sys::without_credentials(options_.base_url),
+            counted(written.size(), "wheel"), options_.folder);
 }
 
 /// "" for a wheel that the site must copy. An installer takes the file's name from its address.
@@ -190,6 +217,9 @@ Table IndexDestination::prepare(const PublishPlan& plan) {
   const std::string& project = name.empty() ? additions_.at(plan.front().name).package : name;
   pages_["index.html"] = front_page(catalog_, project, options_.base_url);
   pages_[".nojekyll"] = "";
+  if (release_.expansion->file->workflow.deploy_index ||
+      sys::origin_of(options_.base_url).ends_with(".github.io"))
+    require_room_on_pages(catalog_, pages_);
   return table_;
 }
 

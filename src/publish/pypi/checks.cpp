@@ -5,13 +5,18 @@
 #include <algorithm>
 #include <ctime>
 #include <set>
+#include <tuple>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/lint/validate.hpp"
+#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/placeholders.hpp"
+#include "tebuild/model/requirement.hpp"
 #include "tebuild/publish/findings.hpp"
+#include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/published_name.hpp"
 #include "tebuild/publish/release_tag.hpp"
+#include "tebuild/sys/files.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -91,19 +96,65 @@ void require_pypi_rules(const matrix::ReleaseMatrix& release, const std::vector<
   stop_on_errors(findings);
 }
 
-void preflight_pypi(const model::Project& project, PackageIndex& index,
+Diagnostics check_new_packages(PackageIndex& index, const std::set<std::string>& packages) {
+  if (!index.is_warehouse() || !sys::environment("TWINE_PASSWORD").empty()) return {};
+  std::set<std::string> names;
+  for (const std::string& package : packages) {
+    if (!index.knows(package)) names.insert(model::normalize_name(package, '-'));
+  }
+  if (names.size() < 2) return {};
+  // Outside a workflow, twine may yet find a token in its own settings.
+  return {finding(
+      sys::environment("GITHUB_ACTIONS") == "true" ? Severity::error : Severity::warning, index.label(),
+      "pypi-new-projects",
+      fmt::format("{} are new to PyPI, which allows one pending trusted publisher for each repository, "
+                  "workflow and environment, so only the first could be uploaded",
+                  join({names.begin(), names.end()}, ", ")),
+      "create the projects first, by uploading an earlier version of each with a token, and add the "
+      "trusted publisher to each; or publish this release by hand, with TWINE_PASSWORD set")};
+}
+
+Diagnostics check_all_gpus(const matrix::ReleaseMatrix& as_written, const model::Target& target) {
+  const auto file_of = [&](const model::Target& row) {
+    return std::tuple(row.recipe->name, package_of(as_written.project, row), row.values.get("arch"),
+                      model::major_version(row.cuda()));
+  };
+  // Of an extension's rows, that of the same Python has the same file. A new Python is held to the others.
+  std::vector<const model::Target*> rows;
+  for (const model::Target& row : as_written.universe) {
+    if (row.recipe && row.recipe->goes_to(model::PublishTo::pypi) && file_of(row) == file_of(target))
+      rows.push_back(&row);
+  }
+  const auto has_other_python = [&](const model::Target* row) { return row->python() != target.python(); };
+  if (!std::ranges::all_of(rows, has_other_python)) std::erase_if(rows, has_other_python);
+  std::string lost;
+  for (const model::Target* row : rows) {
+    lost = gpus_only_in(row_of(*row), row_of(target));
+    if (lost.empty()) return {};
+  }
+  if (lost.empty()) return {};
+  return {finding(
+      Severity::error, target.id, "fewer-gpus",
+      fmt::format("it has no code for sm {}, which the release file lists, and PyPI never takes its file "
+                  "name again",
+                  lost),
+      "build it without that --set or profile, change `sm` in the file itself, or pass --to github")};
+}
+
+void preflight_pypi(const matrix::ReleaseMatrix& as_written, PackageIndex& index,
                     const std::vector<model::Target>& targets, const std::string& version) {
   Diagnostics findings;
   std::set<std::string> growing;
   for (const model::Target& target : targets) {
-    const std::string package = package_of(project, target);
+    const std::string package = package_of(as_written.project, target);
     if (const ListedFile* file = index.find_for(target, package, version)) {
       log::info("{} already has {}, which can never be replaced", index.label(), printable(file->name));
-    } else if (growing.insert(package).second) {
-      for (Diagnostic& each : check_open_for_uploads(index, package, version))
-        findings.push_back(std::move(each));
+      continue;
     }
+    append(findings, check_all_gpus(as_written, target));
+    if (growing.insert(package).second) append(findings, check_open_for_uploads(index, package, version));
   }
+  append(findings, check_new_packages(index, growing));
   stop_on_errors(findings);
   log::info("{} can take the {}", index.label(), counted(targets.size(), "file"));
 }

@@ -109,9 +109,16 @@ const ListedFiles& PackageIndex::files(const std::string& package) {
       fetch({.url = url,
              .headers = {"Accept: application/vnd.pypi.simple.v1+json, text/html;q=0.1",
                          "Cache-Control: no-cache"}});
-  if (response.status == 404) return pages_[url];
+  if (response.status == 404) {
+    unknown_.insert(model::normalize_name(package));
+    return pages_[url];
+  }
   require_ok(response, url);
   return pages_[url] = parse_simple_page(response.body, response.header("content-type"), response.url);
+}
+
+bool PackageIndex::knows(const std::string& package) {
+  return !files(package).empty() || !unknown_.contains(model::normalize_name(package));
 }
 
 const ListedFile* PackageIndex::find(const std::string& package, const std::string& file_name) {

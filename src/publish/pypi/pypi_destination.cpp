@@ -12,6 +12,7 @@
 #include "tebuild/publish/pypi/checks.hpp"
 #include "tebuild/publish/pypi/twine.hpp"
 #include "tebuild/publish/pypi/upload_order.hpp"
+#include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/pypi_rules.hpp"
@@ -43,6 +44,37 @@ std::vector<UploadGroup> groups_of(const Placements& placements) {
 PublishPlan sent_in(PublishPlan plan) {
   std::erase_if(plan, [](const Transfer& transfer) { return transfer.disposition != Disposition::upload; });
   return plan;
+}
+
+/// The descriptions that a build has rendered.
+std::set<std::string> rendered_descriptions(const WheelSet& set) {
+  std::set<std::string> texts;
+  for (const BuiltWheel& built : set.wheels) {
+    if (std::ranges::any_of(built.manifest.checks, [](const model::Check& check) {
+          return check.name == model::pypi_check && check.result == model::CheckResult::passed;
+        }))
+      texts.insert(wheel::rst_description(built.file));
+  }
+  return texts;
+}
+
+/// A job that only stages the files may have no twine. A description must then have rendered in a build.
+Diagnostics check_as_twine_would(const PublishPlan& sent, const WheelSet& set) {
+  Diagnostics findings;
+  const std::set<std::string> rendered =
+      wheel::has_twine() ? std::set<std::string>() : rendered_descriptions(set);
+  for (const Transfer& transfer : sent) {
+    const BuiltWheel& built = *transfer.wheel;
+    if (!rendered.empty() && rendered.contains(wheel::rst_description(built.file))) continue;
+    for (Diagnostic& each : wheel::check_with_twine(built.file, built.target.recipe->waive)) {
+      if (each.severity == Severity::unverified) {
+        each.severity = Severity::error;
+        each.fix += ", or build it again: the build's report says whether it renders";
+      }
+      findings.push_back(std::move(each));
+    }
+  }
+  return findings;
 }
 
 Table pypi_table(const PublishPlan& plan, bool done) {
@@ -121,16 +153,17 @@ Table PypiDestination::prepare(const PublishPlan& plan) {
   if (sent.empty()) return pypi_table(plan, false);
   Diagnostics findings = check_whole_set();
   std::set<std::string> packages;
-  std::vector<fs::path> files;
   for (const Transfer& transfer : sent) {
-    files.push_back(transfer.wheel->file);
     const std::string& package = transfer.wheel->manifest.package;
-    if (!packages.insert(package).second) continue;
-    for (Diagnostic& each : check_open_for_uploads(index_, package, set_->version()))
-      findings.push_back(std::move(each));
+    if (!transfer.wheel->is_external)
+      append(findings, check_all_gpus(options_.as_written, transfer.wheel->target));
+    if (packages.insert(package).second)
+      append(findings, check_open_for_uploads(index_, package, set_->version()));
   }
+  if (!options_.stage.empty()) append(findings, check_new_packages(index_, packages));
   stop_on_errors(findings);
-  if (options_.stage.empty()) twine_check(files);
+  if (options_.stage.empty()) require_twine();
+  stop_on_errors(check_as_twine_would(sent, *set_));
   return pypi_table(plan, false);
 }
 
@@ -141,7 +174,7 @@ void PypiDestination::stage(const PublishPlan& sent) {
       ++stages_;
     const fs::path folder = options_.stage / std::to_string(stages_);
     fs::create_directories(folder);
-    fs::copy_file(transfer.wheel->file, folder / transfer.name);
+    sys::link_or_copy(transfer.wheel->file, folder / transfer.name);
   }
   log::info("{} has {}, in {}", options_.stage.string(), counted(sent.size(), "file") + " to upload",
             counted(static_cast<std::size_t>(stages_), "folder"));

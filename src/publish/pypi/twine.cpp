@@ -8,6 +8,7 @@
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
 #include "tebuild/sys/url.hpp"
+#include "tebuild/wheel/pypi_rules.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -71,10 +72,6 @@ std::string safe_excerpt(std::string output) {
 }
 
 sys::ProcessResult run_twine(Strings arguments) {
-  if (!sys::find_program("twine")) {
-    throw Error(ExitCode::environment, "publishing to PyPI needs twine, which is not on PATH",
-                "run `pipx install twine`, or pass --to github");
-  }
   // twine wraps its output at the terminal's width, which would cut messages and secrets in two.
   arguments.insert(arguments.begin(), {"env", "COLUMNS=2000", "twine", "--no-color"});
   return sys::run({.argv = std::move(arguments)});
@@ -82,14 +79,10 @@ sys::ProcessResult run_twine(Strings arguments) {
 
 }  // namespace
 
-void twine_check(const std::vector<std::filesystem::path>& files) {
-  Strings arguments = {"check"};
-  for (const auto& file : files) arguments.push_back(std::filesystem::absolute(file));
-  const sys::ProcessResult result = run_twine(arguments);
-  if (result.ok()) return;
-  Error error(ExitCode::failed, "`twine check` finds metadata that PyPI would refuse");
-  error.excerpt = result.out + result.err;
-  throw Error(error);
+void require_twine() {
+  if (wheel::has_twine()) return;
+  throw Error(ExitCode::environment, "publishing to PyPI needs twine, which is not on PATH",
+              "run `pipx install twine`, or pass --to github");
 }
 
 void twine_upload(const std::filesystem::path& file, const std::string& upload_url) {

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/wheel/archive.hpp"
 #include "tebuild/wheel/metadata.hpp"
+#include "tebuild/wheel/sdist.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -36,24 +38,34 @@ void check_pypi_name(const model::WheelName& name, Report& report) {
   }
 }
 
-void check_pypi_metadata(const Archive& archive, const Metadata& metadata, Report& report) {
-  for (const std::string& text : metadata.requires_dist) {
-    const auto requirement = model::parse_requirement(text);
-    if (requirement && !requirement->url.empty()) {
-      report.error("pypi-metadata", "PyPI refuses a requirement with a URL: " + requirement->name,
-                   "replace it with a version in `requires`");
-    }
-  }
-  for (const std::string& classifier : header_values(metadata.text, "Classifier")) {
-    if (classifier.starts_with("Private ::"))
-      report.error("pypi-metadata", "PyPI refuses the classifier " + classifier);
-  }
+void check_pypi_licences(const Metadata& metadata, const std::function<bool(const std::string&)>& has,
+                         Report& report) {
   if (model::numbers_less(header_value(metadata.text, "Metadata-Version"), "2.4")) return;
   for (const std::string& license : header_values(metadata.text, "License-File")) {
-    const std::string path = archive.info_path("licenses/" + license);
-    if (!archive.has(path))
-      report.error("pypi-metadata", "PyPI refuses it, since its License-File is missing: " + path);
+    if (has(license)) continue;
+    report.error("pypi-metadata", "PyPI refuses it, since its License-File is missing: " + license,
+                 "correct the project's `license-files`", {.path = license});
   }
+}
+
+/// Returns its metadata.
+Metadata check_pypi_sdist(const std::filesystem::path& file, Report& report) {
+  const SdistContents contents = read_sdist(file);
+  if (contents.top_folders.size() != 1 || contents.metadata.empty()) {
+    report.error("pypi-archive", "PyPI takes only an sdist that has one top folder, with a PKG-INFO in it");
+    return {};
+  }
+  Metadata metadata = parse_metadata(contents.metadata);
+  const std::string normal =
+      fmt::format("{}-{}.tar.gz", model::normalize_name(metadata.name),
+                  model::normalize_version(metadata.version).value_or(metadata.version));
+  if (normal != file.filename()) {
+    report.error("pypi-name", "PyPI requires this sdist to be named " + normal,
+                 "use a newer build backend in `build_requires`, such as setuptools>=69.3");
+  }
+  check_pypi_licences(
+      metadata, [&](const std::string& path) { return contents.files.contains(path); }, report);
+  return metadata;
 }
 
 void check_pypi_compression(const Archive& archive, std::uint64_t file_size, Report& report) {
@@ -66,6 +78,18 @@ void check_pypi_compression(const Archive& archive, std::uint64_t file_size, Rep
   }
   if (!std::ranges::all_of(archive.zip().members(), &binary::ZipMember::can_unpack))
     report.error("pypi-archive", "PyPI takes only members that are stored or deflated");
+}
+
+/// Returns its metadata.
+Metadata check_pypi_wheel(const std::filesystem::path& file, std::uint64_t size, Report& report) {
+  const Archive archive(file);
+  Metadata metadata = parse_metadata(archive.read_info("METADATA"));
+  check_pypi_name(archive.name(), report);
+  check_pypi_licences(
+      metadata, [&](const std::string& path) { return archive.has(archive.info_path("licenses/" + path)); },
+      report);
+  check_pypi_compression(archive, size, report);
+  return metadata;
 }
 
 }  // namespace
@@ -82,19 +106,16 @@ Diagnostics check_pypi_rules(const std::filesystem::path& file, std::optional<st
                     static_cast<double>(limit) / 0x1p20),
         "set `strip: true` or `compress: size`; if PyPI has raised the limit, set `pypi.file_limit`");
   }
-  bool has_local_version = contains(file.filename().string(), "+");
+  Metadata metadata;
   try {
-    if (file.extension() == ".whl") {
-      const Archive archive(file);
-      const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
-      has_local_version = has_local_version || contains(metadata.version, "+");
-      check_pypi_name(archive.name(), report);
-      check_pypi_metadata(archive, metadata, report);
-      check_pypi_compression(archive, size, report);
-    }
+    metadata = is_sdist_name(file) ? check_pypi_sdist(file, report) : check_pypi_wheel(file, size, report);
   } catch (const FindingsError&) {  // `verify` reports a wheel that cannot be read
+  } catch (const Error& error) {
+    if (error.code() != ExitCode::failed) throw;
+    report.error("pypi-archive", error.what());
   }
-  if (has_local_version) {
+  check_pypi_fields(metadata.text, report);
+  if (contains(file.filename().string(), "+") || contains(metadata.version, "+")) {
     report.error("pypi-version", "PyPI refuses a local version, which is the part after a +",
                  "remove `local_version`, or turn the project's own off in `env`");
   }

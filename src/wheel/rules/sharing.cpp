@@ -90,7 +90,8 @@ void check_lower_bound(const FrameworkAbi& abi, Subject& wheel) {
                     fmt::format("{} imports {}, which is in the stable ABI from {} {}, and the wheel's "
                                 "requirements allow older ones",
                                 abi.newest.binary, abi.newest.name, wheel.expected.framework, abi.lowest),
-                    "set `pin_torch: true`", {.path = std::string(abi.newest.binary), .detail = std::string(abi.newest.name)});
+                    "set `pin_torch: true`",
+                    {.path = std::string(abi.newest.binary), .detail = std::string(abi.newest.name)});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "tebuild/agent/logged_process.hpp"
+#include "tebuild/agent/missing_key.hpp"
 #include "tebuild/agent/tasks.hpp"
 
 namespace tebuild::agent {
@@ -24,6 +25,46 @@ TEST(Classify, TheFirstCompilerErrorWinsOverLaterAndVaguerOnes) {
   EXPECT_EQ(failure.cause(), Cause::compiler);
   EXPECT_STREQ(failure.what(), "it failed: k.cuh(7): error: no such type");
   EXPECT_TRUE(contains(failure.excerpt, "In file included from a.cu"));
+}
+
+TEST(Classify, TheHeadlineIsTheExceptionThatEndedTheProgram) {
+  const auto traceback = [](const std::string& last) {
+    return "Traceback (most recent call last):\n  File \"setup.py\", line 1\n    x()\n" + last + "\n";
+  };
+  const std::string handling = "\nDuring handling of the above exception, another exception occurred:\n\n";
+  const std::string child = "subprocess.CalledProcessError: exit status 1";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {traceback("KeyError: 'a'") + handling + traceback("ValueError: no version"), "ValueError: no version"},
+      {traceback("KeyError: 'a'") + handling + traceback("demo.Unsupported: old"), "demo.Unsupported: old"},
+      {traceback(child) + handling + traceback("RuntimeError: no git"), "RuntimeError: no git"},
+      {traceback("OSError: only printed") + traceback("ValueError: no version"), "ValueError: no version"},
+      {traceback("KeyError: 'a'") + traceback(child) + handling + traceback("RuntimeError: ninja"),
+       "KeyError: 'a'"}};
+  for (const auto& [output, headline] : cases)
+    EXPECT_EQ(failure_of(Activity::build, output).what(), "it failed: " + headline);
+  const std::string needs_torch = traceback("ModuleNotFoundError: No module named 'torch'") + handling +
+                                  traceback("RuntimeError: no torch");
+  EXPECT_EQ(failure_of(Activity::build, needs_torch).remedy(), "give the row a `torch`");
+}
+
+TEST(KeyToAdd, OnlyAKeyThatThisKindOfWheelTakes) {
+  using enum model::WheelKind;
+  const char* no_torch = "ModuleNotFoundError: No module named 'torch'";
+  for (const model::WheelKind kind : {core, pure, sdist})
+    EXPECT_EQ(key_to_add(no_torch, "", {kind}), "add torch to `build_requires`");
+  EXPECT_TRUE(
+      contains(key_to_add("OSError: CUDA_HOME environment variable is not set", "", {sdist}), "`env`"));
+}
+
+TEST(KeyToAdd, WhatAnOldGlibcLacksLeadsToManylinux) {
+  for (const char* line : {"a.c:1:2: error: 'SYS_pidfd_open' undeclared (first use in this function)",
+                           "a.cpp:1:2: error: ‘__NR_io_uring_setup’ was not declared in this scope",
+                           "a.cu(3): error: identifier \"gettid\" is undefined",
+                           "a.c:1:10: fatal error: linux/io_uring.h: No such file or directory"}) {
+    EXPECT_TRUE(contains(key_to_add(line, "", {.has_old_glibc = true}), "`manylinux: 2_35`")) << line;
+    EXPECT_EQ(key_to_add(line, ""), "");
+  }
+  EXPECT_EQ(key_to_add("a.c:1:2: error: 'mine' undeclared", "", {.has_old_glibc = true}), "");
 }
 
 TEST(Classify, ARequirementWhoseSdistDoesNotBuildIsNamed) {

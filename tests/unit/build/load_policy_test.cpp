@@ -168,6 +168,18 @@ TEST_F(LoadPolicy, OptionalBinariesAndWaiversAreNamed) {
   EXPECT_TRUE(contains(verdict.not_loaded.at(0), "ext/_C.so (optional: it needs missing"));
 }
 
+TEST_F(LoadPolicy, AWaiverForGuardedSymbolsHidesNoOther) {
+  core().needed = {{"libnccl.so.2", "/opt/tebuild/torch/libnccl.so.2", "nvidia-nccl-cu13", "2.28.9"}};
+  core().unbound = {"ncclNew", "ncclNewer"};
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  EXPECT_TRUE(contains(verdict.findings[0].fix, "{rule: undefined-symbol, match: [ncclNew, ncclNewer]}"));
+  wheels[0].waive = {{"undefined-symbol", {"ncclNew*"}}};
+  EXPECT_EQ(judged(), "note undefined-symbol");
+  core().unbound.emplace_back("forgotten");
+  EXPECT_EQ(judged(), "error undefined-symbol, note undefined-symbol");
+  EXPECT_TRUE(says("forgotten") && !says("ncclNew"));
+}
+
 TEST_F(LoadPolicy, BinariesWithOneProblemShareAFinding) {
   module().needed = {cublas};
   for (const char* path : {"a.so", "b.so", "c.so"}) {

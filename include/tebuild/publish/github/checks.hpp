@@ -6,6 +6,7 @@
 #include "tebuild/github/repository.hpp"
 #include "tebuild/publish/audit.hpp"
 #include "tebuild/publish/github/records.hpp"
+#include "tebuild/publish/github/release_state.hpp"
 
 /// The two looks at a GitHub release that only read: one before the builds, one after publishing.
 namespace tebuild::publish {
@@ -17,8 +18,8 @@ struct ReleaseQuery {
 };
 
 /// Throws unless the tag's release can take an asset for each target.
-void preflight_github(const model::Project& project, github::Repository& repository,
-                      const ReleaseQuery& query, bool may_create);
+ReleaseState preflight_github(const model::Project& project, github::Repository& repository,
+                              const ReleaseQuery& query, bool may_create);
 
 /// Is each target on the release, whole, and at the address that an installer asks for?
 Audit audit_github(const matrix::ReleaseMatrix& release, github::Repository& repository,

@@ -35,6 +35,9 @@ class IndexDestination : public Destination {
   Table prepare(const PublishPlan& plan) override;
   Table write(const PublishPlan& plan) override;
 
+  /// Throws unless the index's address serves all that the folder has.
+  void check_served() const;
+
  private:
   std::string asset_url(const BuiltWheel& built) const;
 

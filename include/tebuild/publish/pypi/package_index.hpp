@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ class PackageIndex {
   const std::string& upload_url() const { return upload_url_; }
 
   const ListedFiles& files(const std::string& package);
+  /// Whether it has a page for the package, even one without files.
+  bool knows(const std::string& package);
   const ListedFile* find(const std::string& package, const std::string& file_name);
   /// The file that an installer on the target's platform would take, or null.
   const ListedFile* find_for(const model::Target& target, const std::string& package,
@@ -47,6 +50,7 @@ class PackageIndex {
   std::string url_;
   bool is_warehouse_ = true;
   std::map<std::string, ListedFiles> pages_;
+  std::set<std::string> unknown_;  // the packages that have no page
 };
 
 }  // namespace tebuild::publish

@@ -15,6 +15,8 @@ struct PypiOptions {
   std::optional<std::uint64_t> file_limit;
   /// All that the release has for PyPI, whatever part of it is selected.
   std::vector<model::Target> promised;
+  /// The release as its file has it, before --set and any profile.
+  matrix::ReleaseMatrix as_written;
   /// Instead of uploading, copy the files into its folders 1, 2, …, which are to be uploaded in that order.
   std::filesystem::path stage;
   /// Throws unless the release assets that this sdist's installer downloads are there.
