@@ -45,7 +45,8 @@ wheels:
     package: transformer_engine_cu{cuda_major}
     publish_to: [pypi]
     # NCCL EP, which is on from SM90, needs NCCL 2.30.4 to compile. torch 2.11 brings 2.28.9, and 2.8 brings 2.27.3.
-    cuda_components: [cublas, "cudnn=={cudnn}.*", curand, nccl==2.30.4, nvml, nvrtc, nvtx, profiler]
+    # It also refuses a cuDNN older than 9.12, and torch 2.8 brings 9.10.
+    cuda_components: [cublas, "cudnn=={cudnn}.*,>=9.12", curand, nccl==2.30.4, nvml, nvrtc, nvtx, profiler]
     waive: # it calls these only after checking NCCL's version
       - rule: undefined-symbol
         match: [ncclCommQueryProperties, ncclGetPeerDevicePointer, ncclWinGetUserPtr]
@@ -68,7 +69,7 @@ wheels:
     package: transformer_engine_torch
     asset: "{package}-{version}+cu{cuda_major}torch{torch_full}cxx11abi{CXX11_ABI}-{python_tag}-{python_tag}-linux_{arch}.whl"
     needs: [core, meta]
-    cuda_components: [cudnn, nccl, nvrtc, nvtx]
+    cuda_components: ["cudnn>=9.12", nccl, nvrtc, nvtx]
     build_requires: [nvidia-cudnn-frontend, pip]
     precompile: [torch/extension.h, ATen/cuda/CUDAContext.h]
     env:
@@ -80,6 +81,13 @@ wheels:
       # Plain `import transformer_engine` swallows the extension's ImportError.
       # torch comes first, since the core finds pip's NCCL only once torch has loaded it.
       imports: [torch, transformer_engine.pytorch]
+    overrides:
+      - when: {cuda: 12} # its users, too, need a newer cuDNN than torch's, and a CUDA_HOME
+        test:
+          requires: ["nvidia-cudnn-cu12>=9.12"]
+          env:
+            LD_PRELOAD: /opt/tebuild/site/nvidia/cudnn/lib/libcudnn.so.9
+            CUDA_HOME: /opt/tebuild/site/nvidia # else it looks for cudart where only CUDA 13 puts it
 
   jax:
     when: {jax: "*"}

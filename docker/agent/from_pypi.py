@@ -19,10 +19,21 @@ from .tasks import InstallRequest, PartRequest
 
 
 def wanted_specs(part: PartRequest) -> list[str]:
-    def is_present(header: str) -> bool:
-        return any(next(Path(base).glob(f"nvidia/*/include/{header}"), None) for base in part["beside"])
+    def is_present(header: str, spec: str) -> bool:
+        wanted = Requirement(spec)
+        for base in part["beside"]:
+            versions = [
+                pin.partition("==")[2] for pin in read_part(base)["packages"] if name_of(pin) == name_of(spec)
+            ]
+            # A library that takes no version of its own is asked for as an extra of the toolkit.
+            fits = bool(wanted.extras) or all(version in wanted.specifier for version in versions)
+            if fits and any(Path(base).glob(f"nvidia/*/include/{header}")):
+                return True
+        return False
 
-    return part["specs"] + [spec for header, spec in part["unless_present"].items() if not is_present(header)]
+    return part["specs"] + [
+        spec for header, spec in part["unless_present"].items() if not is_present(header, spec)
+    ]
 
 
 def name_of(pin: str) -> str:
@@ -33,17 +44,20 @@ def resolve(part: PartRequest, uv_options: list[str], env: dict[str, str]) -> li
     """Exact versions, less those that the parts underneath already have."""
     underneath = [pin for base in part["over"] for pin in read_part(base)["packages"]]
     preferred = [pin for other in part["prefer"] for pin in read_part(other)["packages"]]
+    fixed = [pin for pin in underneath if pin.startswith(tuple(part["fixed_prefixes"]))]
     with tempfile.TemporaryDirectory() as scratch:
         files = {
             "wanted": wanted_specs(part),
             "excluded": part["exclude"],
-            "fixed": [pin for pin in underneath if pin.startswith(tuple(part["fixed_prefixes"]))],
+            "overrides": part["overrides"],
+            "fixed": [pin for pin in fixed if name_of(pin) not in map(name_of, part["overrides"])],
             "pins": [pin for pin in underneath + preferred if name_of(pin) not in part["exclude"]],
         }
         for name, lines in files.items():
             Path(scratch, name).write_text("".join(f"{line}\n" for line in lines))
         command = ["uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", *uv_options]
-        command += ["--excludes=excluded", "--constraints=fixed", "--output-file=pins", "wanted"]
+        command += ["--excludes=excluded", "--overrides=overrides", "--constraints=fixed"]
+        command += ["--output-file=pins", "wanted"]
         run(command, f"choosing the packages of {part['name']}", cwd=scratch, env=env)
         return [pin for pin in Path(scratch, "pins").read_text().splitlines() if pin not in underneath]
 

@@ -50,6 +50,7 @@ class PartRequest(TypedDict):
     beside: list[str]
     over: list[str]
     fixed_prefixes: list[str]
+    overrides: list[str]
     prefer: list[str]
     probe: FrameworkProbe
     fit: list[FrameworkBuild]

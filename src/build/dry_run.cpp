@@ -80,10 +80,8 @@ std::string part_line(const environment::Part& part, const Plan& plan) {
   Strings items = part.wanted();
   if (part.pins.empty()) {
     for (const auto& [header, spec] : part.unless_present) {
-      const bool has_range =
-          !spec.starts_with("cuda-toolkit") && spec.find_first_of("<>=") != std::string::npos;
-      items.push_back(fmt::format("{} (unless {} brings it{})", spec, plan.target().framework().name,
-                                  has_range ? "; another version is refused" : ""));
+      items.push_back(fmt::format("{} (unless {} brings {})", spec, plan.target().framework().name,
+                                  environment::has_own_version(spec) ? "such a version" : "it"));
     }
     items.insert(items.end(), part.project_specs.begin(), part.project_specs.end());
     std::ranges::move(caps_of(part, plan), std::back_inserter(items));

@@ -23,21 +23,22 @@ std::string version_among(const Strings& pins, const std::string& component) {
 std::string fix_for_library(const std::string& component, const Artifact& artifact) {
   const std::optional<ChosenLibrary> library = chosen_library(artifact, component);
   if (!library) return "";
+  const bool takes_version = !environment::toolkit().components.at(component).package.empty();
   if (!library->brought_by.empty()) {
     return fmt::format(
-        "this row is compiled against {} {}, which {} brings; if the code needs a newer one, use a row "
-        "that has it",
-        component, library->version, library->brought_by);
+        "this row is compiled against {} {}, which {} brings; if the code needs a newer one, {}", component,
+        library->version, library->brought_by,
+        takes_version && !library->is_in_image
+            ? fmt::format("write {}>=VERSION in `cuda_components`", component)
+            : "use a row that has it");
   }
   Strings users;
   for (const environment::FrameworkRow& user : artifact.plan.image_inputs.users)
     users.push_back(user.target.framework().name + " " + user.target.framework_version());
   if (users.empty()) return "";
-  const bool takes_version = !environment::toolkit().components.at(component).package.empty();
   return fmt::format(
       "this core is compiled against {0} {1}: unless `cuda_components` excludes it, a core is capped at the "
-      "{0} "
-      "that {2} brings. If the code needs a newer one, {3}",
+      "{0} that {2} brings. If the code needs a newer one, {3}",
       component, library->version, join(users, " and "),
       takes_version ? fmt::format("write {}>=VERSION there", component)
                     : "remove the tuples of older versions");
@@ -48,12 +49,14 @@ std::string fix_for_library(const std::string& component, const Artifact& artifa
 std::optional<ChosenLibrary> chosen_library(const Artifact& artifact, const std::string& component) {
   const Plan& plan = artifact.plan;
   if (const auto& survey = plan.image_inputs.survey; survey && survey->library_versions.contains(component))
-    return ChosenLibrary{survey->library_versions.at(component), "the row's image"};
+    return ChosenLibrary{survey->library_versions.at(component), "the row's image", true};
   const repair::Row row = row_of(artifact);
-  if (std::string own = version_among(row.cuda_pins, component); !own.empty()) return ChosenLibrary{own};
+  const std::string own = version_among(row.cuda_pins, component);
   const std::string brought = version_among(row.framework_pins, component);
-  if (brought.empty()) return std::nullopt;
-  return ChosenLibrary{brought, plan.target().framework().name + " " + plan.target().framework_version()};
+  if (brought.empty()) return own.empty() ? std::nullopt : std::optional(ChosenLibrary{own});
+  const std::string framework = plan.target().framework().name + " " + plan.target().framework_version();
+  if (own.empty() || own == brought) return ChosenLibrary{brought, framework};
+  return ChosenLibrary{.version = own, .replaces = framework + " brings " + brought};
 }
 
 agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& artifact) {

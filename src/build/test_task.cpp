@@ -11,8 +11,8 @@ namespace {
 
 std::vector<environment::Part> parts_for(const std::vector<TestedWheel>& wheels, const Plan& plan,
                                          const std::vector<Outcome>& needs) {
-  environment::TestNeeds wanted{.requirements =
-                                    environment::expand_all(plan.recipe().test.requirements, plan.names())};
+  const Strings asked_for = environment::expand_all(plan.recipe().test.requirements, plan.names());
+  environment::TestNeeds wanted{.requirements = asked_for, .overrides = asked_for};
   for (const TestedWheel& wheel : wheels) {
     wanted.provided.push_back(wheel.package);
     wanted.requirements.insert(wanted.requirements.end(), wheel.requirements.begin(),

@@ -68,17 +68,17 @@ ExitCode print_matrix(const MatrixOptions& options) {
   }
   matrix::Rows rows = matrix::selected_rows(expansion);
   if (!options.shard.empty()) rows = matrix::shard(rows, options.shard);
-  if (rows.empty() && !options.selection.allow_empty) {
-    throw Error(ExitCode::failed,
-                options.shard.empty() ? "the selection has no rows: companions are not part of the matrix"
-                                      : "this shard has no rows",
-                "select more, or pass --allow-empty");
-  }
   matrix::Evaluator evaluator(*expansion.file);
   const bool as_json = options.format == MatrixFormat::json;
   const auto [json, count] = as_json || options.github_output
                                  ? json_matrix(options, expansion, rows, evaluator)
                                  : workflow::JobMatrix{"", rows.size()};
+  if (rows.empty() && count == 0 && !options.selection.allow_empty) {
+    throw Error(ExitCode::failed,
+                options.shard.empty() ? "the selection has no rows: companions are not part of the matrix"
+                                      : "this shard has no rows",
+                "select more, or pass --allow-empty");
+  }
   const Table table = as_json ? Table() : matrix::matrix_table(evaluator, rows);
   evaluator.stop_on_errors({"empty-axis", "no-rows"});  // of the templates under `row:`
   if (options.github_output) sys::append_to_file(output_file, matrix::github_output(json, count));

@@ -36,6 +36,10 @@ Strings Packages::paths_of(std::initializer_list<PartRole> roles) const {
   return paths;
 }
 
+bool has_own_version(const std::string& spec) {
+  return !contains(spec, "[") && spec.find_first_of("<>=") != std::string::npos;
+}
+
 // Released lock files contain these keys, so what is hashed here must not change.
 Part locate(Part part, const std::string& row_python, const std::string& under_key, const LockFile* lock) {
   const std::string python = part.python.empty() ? row_python : part.python;
@@ -50,6 +54,10 @@ Part locate(Part part, const std::string& row_python, const std::string& under_k
   if (!part.pins.empty()) part.fit.clear();
   for (const agent::FrameworkBuild& build : part.fit)
     contents.push_back({build.specs, sys::redact(build.index), build.python});
+  if (!part.overrides.empty()) contents.push_back(part.overrides);
+  for (const auto& [header, spec] : part.unless_present) {
+    if (has_own_version(spec)) contents.push_back(spec);
+  }
   if (!part.glibc.empty()) contents.push_back(part.glibc);
   part.path = fmt::format("/opt/tebuild/{}/{}{}", part.has_compiler ? "compilers" : "packages", prefix,
                           agent::short_digest(contents));
@@ -73,6 +81,7 @@ agent::PartRequest request_for(const Part& part) {
                              .beside = part.beside,
                              .over = part.over,
                              .fixed_prefixes = toolkit().exact_under_framework,
+                             .overrides = part.overrides,
                              .prefer = part.prefer,
                              .fit = part.fit,
                              .fitted = toolkit().fitted_to_framework,

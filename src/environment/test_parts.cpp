@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "tebuild/environment/obstacles.hpp"
 #include "tebuild/model/requirement.hpp"
 
 namespace tebuild::environment {
@@ -30,6 +31,10 @@ Part requirements_part(const ImageInputs& inputs, const Packages& packages, cons
     part.over = {framework->path};
     part.specs.insert(part.specs.end(), framework->specs.begin(), framework->specs.end());
     part.index = framework->index;
+    for (const std::string& spec : needs.overrides) {
+      if (has_own_version(spec) && model::requirement_name(spec).starts_with("nvidia_"))
+        part.overrides.push_back(spec);
+    }
   } else {
     // Only what the wheels declare is installed, but in the versions that are already downloaded.
     part.prefer = packages.paths_of({PartRole::cuda});
@@ -53,6 +58,10 @@ std::vector<Part> test_parts(const ImageInputs& inputs, const Packages& packages
   if (needs.cuda_components.empty() || packages.find(PartRole::cuda) == nullptr) return parts;
   model::Recipe recipe = *inputs.target.recipe;
   recipe.cuda_components = needs.cuda_components;
+  if (packages.find(PartRole::framework) != nullptr) {
+    // Users get the framework's copy of a library, whichever a core was compiled against.
+    for (std::string& entry : recipe.cuda_components) entry = parse_component(entry).name;
+  }
   ImageInputs with_theirs = inputs;
   with_theirs.target.recipe = std::make_shared<const model::Recipe>(std::move(recipe));
   const Packages theirs = choose_packages(with_theirs);

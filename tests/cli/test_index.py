@@ -268,6 +268,6 @@ def test_check_compares_the_served_catalog_with_the_folder(project):
         check = ["index", "--check", "--base-url", server.url]
         tebuild("index", "--only=cuda=13", "--out=served", cwd=project)
         tebuild("index", cwd=project)
-        assert "lacks torch2.8.0-cu129/" in tebuild(*check, cwd=project, code=1).stderr
+        assert "lacks torch2.11.0-cu130/" in tebuild(*check, cwd=project, code=1).stderr
         tebuild("index", "--out=served", cwd=project)
         tebuild(*check, cwd=project)

@@ -122,7 +122,7 @@ def test_a_dispatch_for_another_torch_builds_no_monthly_image(project, registry,
     with GitHub() as github:
         github.add_release(TAG)
         played = Runner(project / WORKFLOW, project, tmp_path, github, *fake_builder(tmp_path))
-        jobs = played.play("workflow_dispatch", {"tag": TAG, "torch": "2.10.0"})
+        jobs = played.play("workflow_dispatch", {"tag": TAG, "torch": "2.11.1"})
     assert (jobs["build-torch"], jobs["build-ngc"], jobs["publish"]) == ("success", "skipped", "success"), (
         played.log
     )

@@ -204,7 +204,9 @@ def test_such_a_core_is_refused_after_its_build_too(project, publish, pypi, gith
     folder = project / f"dist/core-cu13-{ARCH}"
     tags = f"py3-none-manylinux_2_36_{ARCH}"
     edit_file(project, "  core:\n", "  core:\n    manylinux: 2_36\n")
-    core = wheels.write_wheel(folder, {"demo/libk.so": wheels.gpu_library("sm_100")}, "demo_cu13", "1.2.0", tags)
+    core = wheels.write_wheel(
+        folder, {"demo/libk.so": wheels.gpu_library("sm_100")}, "demo_cu13", "1.2.0", tags
+    )
     edit_manifest(
         folder / "manifest.json",
         **{"file": core.name, "asset": core.name, "sha256": sha256(core), "size": core.stat().st_size},

@@ -289,7 +289,8 @@ def test_a_dispatch_adds_one_tuple_and_keeps_what_is_there(runner, github):
     core = github.add_asset(github.add_release(TAG), ASSETS[2], b"the first build")
     played = runner()
     inputs = {"tag": TAG, "python": "3.13", "arch": "aarch64"}
-    assert set(played.play("workflow_dispatch", inputs).values()) == {"success"}, played.log
+    jobs = played.play("workflow_dispatch", inputs)
+    assert jobs.pop("build-core") == "skipped" and set(jobs.values()) == {"success"}, played.log
     assert [name for name in github.names(TAG) if "torch" in name] == [ASSETS[4].replace("312", "313")]
     assert github.asset(TAG, ASSETS[2]) is core and results(played, "build-core") == []
     address = f"{github.web_url}/acme/demo/releases/download/{TAG}/{ASSETS[2]}#sha256={core.sha256}"
@@ -343,7 +344,7 @@ def test_a_rehearsal_builds_every_row_and_publishes_nothing(runner, project, git
     github.add_release(TAG)
     write_full_project(project, "https://example.org/")
     played = runner("--rehearse", "pull-request")
-    played.env["PIP_INDEX_URL"] = github.web_url + "/simple/"
+    played.env |= {"PIP_INDEX_URL": github.web_url + "/simple/", "TWINE_PASSWORD": "no trusted publisher"}
     jobs = played.play(event, inputs)
     ran = [name for name, result in jobs.items() if result != "skipped"]
     assert ran == ["plan", "build-core", "build-meta", "build-torch"], played.log

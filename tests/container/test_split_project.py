@@ -34,15 +34,18 @@ def test_the_tests_fix_leads_to_a_waiver_that_hides_nothing_else(podman, tmp_pat
     assert "ncclMisspelt" in rehearse(podman, file, "--wheel=ext", code=1).stderr
 
 
-def test_an_extension_cannot_have_another_nccl_than_its_torch(podman, tmp_path):
-    row = {"torch": "2.11.0", "cuda": "13.0"}
-    file = tiny_project(tmp_path, row=row, wheel={"cuda_components": ["nccl>=2.30"]})
-    outcome = only(podman.wheel(file, "--out", tmp_path / "dist", code=1))
-    assert outcome["cause"] == "refused" and "torch 2.11.0 brings nccl 2.28.9" in outcome["message"]
+def test_an_extension_gets_the_nccl_that_it_asks_for_and_is_tested_with_torchs(podman, tmp_path):
+    files = {"answer.c": "#include <nccl.h>\nint answer(void) { return NCCL_VERSION_CODE; }\n"}
+    prelude = "import os\nos.environ['CPATH'] = os.environ['CUDA_HOME'] + '/include'"
+    runs_with = 'python -c "import torch, tiny; assert tiny.answer() == 23004; assert torch.cuda.nccl.version() < (2, 30)"'
+    wheel = {"cuda_components": ["nccl==2.30.4"], "test": {"command": runs_with}}
+    file = tiny_project(tmp_path, files, prelude, row={"torch": "2.11.0", "cuda": "13.0"}, wheel=wheel)
+    said = podman.tebuild("wheel", file, "--out", tmp_path / "dist").stderr
+    assert "asks for nccl 2.30.4, and torch 2.11.0 brings 2.28.9" in said
 
 
 @pytest.mark.release
-def test_nor_another_than_its_image(podman, tmp_path):
+def test_it_cannot_have_another_nccl_than_its_image(podman, tmp_path):
     files = {
         "Dockerfile": f"FROM {BASE_IMAGE}\nCOPY --chmod=755 nvcc /usr/local/cuda/bin/\nCOPY nccl.h /usr/include/\n",
         "nvcc": "#!/bin/sh\necho release 13.0\n",

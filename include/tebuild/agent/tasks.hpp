@@ -66,10 +66,11 @@ struct PartRequest {
   std::string index;
   std::string python;  // the version that the packages are for; "" for the row's
   Strings exclude;
-  Variables unless_present;  // header → spec, wanted only if no part of `beside` has that header
+  Variables unless_present;  // header → spec, wanted unless a part of `beside` has it in such a version
   Strings beside;
   Strings over;            // parts whose packages are not installed again
   Strings fixed_prefixes;  // of the pins in `over` that must stay as they are
+  Strings overrides;       // specs that hold whatever those parts ask for
   Strings prefer;          // parts whose versions are preferred
   FrameworkProbe probe;
   std::vector<FrameworkBuild> fit;  // no package of `fitted` may be newer than what one of these brings
@@ -78,7 +79,7 @@ struct PartRequest {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartRequest, name, source, arch, path, specs, pins, estimated_size,
                                    conda_platform, emulates, index, python, exclude, unless_present, beside,
-                                   over, fixed_prefixes, prefer, probe, fit, fitted, glibc)
+                                   over, fixed_prefixes, overrides, prefer, probe, fit, fitted, glibc)
 
 struct InstalledPart {
   Strings packages;  // exact versions

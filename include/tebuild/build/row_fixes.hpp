@@ -12,6 +12,8 @@ namespace tebuild::build {
 struct ChosenLibrary {
   std::string version;
   std::string brought_by;  // "torch 2.11.0" or "the row's image"; "" if `cuda_components` installed it
+  bool is_in_image = false;
+  std::string replaces;  // "torch 2.11.0 brings 2.28.9", if `cuda_components` chose another
 };
 
 /// `component` is a name for `cuda_components`. Nothing if the build has no such library, or its version is

@@ -64,7 +64,7 @@ struct Part {
   Strings requirements;             // the release file's, for both `tools` and `requirements`
   std::string build_system;         // pyproject.toml's table, likewise
   Strings project_specs;            // this part's share of those two
-  model::Variables unless_present;  // header → spec, wanted only if the framework does not bring that header
+  model::Variables unless_present;  // header → spec, wanted unless the framework brings it in such a version
   Strings exclude;
   std::string index;
   std::string python;            // the version that they are for, if it is not the row's
@@ -72,6 +72,7 @@ struct Part {
 
   // These change which versions are chosen, and so the path, but not the key:
   std::vector<agent::FrameworkBuild> fit;  // that will load what is built with it
+  Strings overrides;                       // of what the parts in `over` pin
   std::string glibc;  // that its packages must run on, if that is older than the base image's
 
   std::string key;  // of the definition, in the lock file
@@ -84,6 +85,9 @@ struct Part {
 };
 
 /// What a builder image consists of.
+/// Whether a component's spec limits its version. The others are extras of the toolkit, and have CUDA's.
+bool has_own_version(const std::string& spec);
+
 struct Packages {
   std::vector<Layer> layers;
   std::vector<Part> parts;

@@ -8,6 +8,7 @@ namespace tebuild::environment {
 
 struct TestNeeds {
   Strings requirements;     // of the wheels under test, and `test.requires`
+  Strings overrides;        // `test.requires` alone, which may replace a library that the framework pins
   Strings provided;         // the names of those wheels
   Strings cuda_components;  // of the wheels that the row needs
 };

@@ -8,7 +8,7 @@
 
 namespace tebuild::build::steps {
 
-/// A framework or an image brings its own copy of a library, and the build then gets no other.
+/// An image's own copy of a library cannot be replaced, and a lock may lack the one that is asked for.
 Artifact check_libraries(Artifact artifact, const StepContext& context) {
   const Plan& plan = artifact.plan;
   Strings versions;
@@ -18,17 +18,21 @@ Artifact check_libraries(Artifact artifact, const StepContext& context) {
     const std::optional<ChosenLibrary> library = chosen_library(artifact, wanted.name);
     if (!library) continue;
     versions.push_back(wanted.name + " " + library->version);
+    if (!library->replaces.empty()) {
+      context.log.warn(fmt::format("`cuda_components` asks for {} {}, and {}", wanted.name, library->version,
+                                   library->replaces));
+    }
     const auto range = model::parse_requirement(wanted.name + wanted.version);
     const auto version = model::parse_version(library->version);
     if (library->brought_by.empty() || !range || !version) continue;
     // An image's headers give only the first three numbers of a version.
     if (range->allows(*version) || wanted.version.starts_with("==" + library->version + ".")) continue;
-    throw agent::Failure(
-        agent::Cause::input,
-        fmt::format("`cuda_components` asks for {}{}, but {} brings {} {}, which is the one that it loads",
-                    wanted.name, wanted.version, library->brought_by, wanted.name, library->version),
-        "remove that version, or use a row that has it; code that needs it can go into a core, which may be "
-        "compiled against a newer one");
+    throw agent::Failure(agent::Cause::input,
+                         fmt::format("`cuda_components` asks for {}{}, but {} brings {} {}", wanted.name,
+                                     wanted.version, library->brought_by, wanted.name, library->version),
+                         library->is_in_image
+                             ? "remove that version, or use an image that has it"
+                             : "run `tebuild lock` again, so that the lock has that version");
   }
   if (!versions.empty()) context.log.progress("compiling against " + join(versions, ", "));
   return artifact;

@@ -218,7 +218,7 @@ Table IndexDestination::prepare(const PublishPlan& plan) {
   pages_["index.html"] = front_page(catalog_, project, options_.base_url);
   pages_[".nojekyll"] = "";
   if (release_.expansion->file->workflow.deploy_index ||
-      sys::origin_of(options_.base_url).ends_with(".github.io"))
+      contains(sys::origin_of(options_.base_url), ".github.io:"))
     require_room_on_pages(catalog_, pages_);
   return table_;
 }

@@ -51,7 +51,10 @@ class FieldChecker {
         nlohmann::json::parse(embedded_file("data/classifiers.json")).at("classifiers");
     for (const std::string& classifier : values("Classifier")) {
       if (contains(known, classifier)) continue;
-      const std::string likely = closest(classifier, known);
+      Strings same_topic = known;
+      std::erase_if(same_topic,
+                    [&](const std::string& other) { return !other.starts_with(classifier.substr(0, 2)); });
+      const std::string likely = closest(classifier, same_topic);
       refuse("the classifier " + classifier,
              classifier.starts_with("Private ::")
                  ? "remove it, or do not publish to PyPI"
