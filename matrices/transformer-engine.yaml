@@ -62,6 +62,11 @@ wheels:
       NVTE_NO_LOCAL_VERSION: 1
       NVTE_RELEASE_BUILD: 1
       NVTE_SKIP_SUBMODULE_CHECKS_DURING_BUILD: 1
+    overrides:
+      - when: {cuda: 12} # torch 2.8's NCCL lacks the rest of NCCL EP's functions too
+        waive:
+          - rule: undefined-symbol
+            match: [ncclDevCommCreate, ncclDevCommDestroy, ncclTeamLsa, ncclTeamRail, ncclTeamRankToWorld]
 
   torch:
     when: {image: none, torch: "*"}
@@ -86,6 +91,7 @@ wheels:
         test:
           requires: ["nvidia-cudnn-cu12>=9.12"]
           env:
+            LD_LIBRARY_PATH: /opt/tebuild/site/nvidia/cudnn/lib
             LD_PRELOAD: /opt/tebuild/site/nvidia/cudnn/lib/libcudnn.so.9
             CUDA_HOME: /opt/tebuild/site/nvidia # else it looks for cudart where only CUDA 13 puts it
 

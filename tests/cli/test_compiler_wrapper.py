@@ -128,7 +128,8 @@ def test_code_for_this_cpu_is_reported_by_every_route_but_not_for_a_probe(tmp_pa
     wrapper.run("gcc", "-S", "-march=native", "-march=x86-64", "-mtune=native", "overridden.c")
     wrapper.run("gcc", "-S", "-march=native", "CMakeFiles/CMakeScratch/probe.c")
     reported = [(*event["sources"], event["option"]) for event in wrapper.events("native-cpu")]
-    assert reported == [("file.c", "-mcpu=native"), ("forwarded.cu", "-march=native")]
+    project = tmp_path / "project"
+    assert reported == [(f"{project}/file.c", "-mcpu=native"), (f"{project}/forwarded.cu", "-march=native")]
 
 
 def test_strip_leaves_line_tables_out_of_gpu_code_by_every_route(tmp_path):

@@ -196,7 +196,7 @@ def test_transformer_engines_plan_has_all_that_a_checkout_needs(tmp_path):
         assert f"nvidia-nccl-cu{major}==2.30.4" in plans[f"core-cu{major}-aarch64"]["parts"]["cuda"]["specs"]
     assert plans["torch-sdist"]["proof"].startswith("torch-py3.12-torch2.11.0-cu13.0-")
     assert not any(each["rehearsal"] for each in plans.values())
-    assert "cuBLAS and cuDNN no newer than those of torch==2.11.0" in tebuild(*arguments).stdout
+    assert "cuBLAS no newer than those of torch==2.11.0" in tebuild(*arguments).stdout
     assert "nvidia-cuda-runtime-cu12" in tebuild(*arguments, "--wheel=torch-sdist").stdout
     assert "jax-cuda13-plugin, nvidia-cuda-runtime" in tebuild(*arguments, "--wheel=jax-sdist").stdout
 

@@ -101,7 +101,8 @@ TEST_F(RunTest, EveryKeyOfTheRecipeIsInTheDigest) {
           []<typename Value>(Value* value) {
             if constexpr (std::is_same_v<Value, Strings> || std::is_same_v<Value, std::string>) {
               value->push_back({'x'});
-            } else if constexpr (std::is_same_v<Value, model::Commands>) {
+            } else if constexpr (std::is_same_v<Value, model::Commands> ||
+                                 std::is_same_v<Value, model::Waivers>) {
               value->push_back({"x"});
             } else if constexpr (std::is_same_v<Value, model::Variables>) {
               (*value)["X"] = "x";

@@ -34,9 +34,9 @@ Strings selected_wheels(const Selection& selection) {
   return names;
 }
 
-TEST(LoadRelease, SelectsCompanionsOnlyByNameOrWithEverything) {
+TEST(LoadRelease, SelectsTheCompanionsThatTheRowsNeed) {
   EXPECT_EQ(selected_wheels({}), (Strings{"meta", "sdist", "core", "torch", "torch"}));
-  EXPECT_EQ(selected_wheels({.only = {"torch=2.11"}}), (Strings{"core", "torch"}));
+  EXPECT_EQ(selected_wheels({.only = {"torch=2.11"}}), (Strings{"meta", "core", "torch"}));
   EXPECT_EQ(selected_wheels({.wheels = {"meta"}, .only = {"torch=2.11"}}), Strings{"meta"});
   EXPECT_EQ(selected_wheels({.ids = {"sdist"}}), Strings{"sdist"});
   EXPECT_EQ(load_two_torches().targets.back().needs, (Strings{"core-cu13-aarch64", "meta"}));
