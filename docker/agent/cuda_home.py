@@ -43,7 +43,11 @@ def link_compiler(part: Path) -> None:
     programs = [each for each in (toolkit / "bin").iterdir() if each.name not in ("nvcc", "nvcc.profile")]
     link_into(HOME / "bin", programs)
     link_into(REAL_NVCC.parent, programs)
-    link_into(HOME, [toolkit / "nvvm"])
+    link_into(HOME / "nvvm", (toolkit / "nvvm").iterdir())
+    # nvlink loads this for -dlto, and PyPI's package has it in another place.
+    for library in toolkit.glob("lib/libnvvm.so.*"):
+        link_into(HOME / "nvvm/lib64", [library])
+        (HOME / "nvvm/lib64/libnvvm.so").symlink_to(library)
     shutil.copy(toolkit / "bin/nvcc", REAL_NVCC)
     REAL_NVCC.with_suffix(".profile").write_text(PROFILE.format(home=HOME))
 

@@ -36,7 +36,9 @@ GpuCode read_rehearsal_marks(std::string_view lines, bool is_object) {
   bool has_relocatable = false;
   for (const std::string& line : split(lines, '\n')) {
     const Strings words = split(line, ' ');
-    if (words.size() < 2 || words[1] != "kernels=1") continue;
+    if (words.size() < 3 || words[1] != "kernels=1") continue;
+    const std::string_view toolkit = without_prefix(words[2], {"cuda="});
+    std::from_chars(toolkit.begin(), toolkit.end(), code.toolkit);
     TargetSet targets = targets_among(words);
     if (words[0] == "link") {
       linked.merge(targets);

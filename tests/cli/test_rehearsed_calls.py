@@ -26,7 +26,7 @@ def test_a_rehearsed_object_never_serves_a_real_build_and_a_host_object_does(wra
     wrapper.write({"k.cu": KERNEL, "h.cpp": "int h;\n"})
     calls = [COMPILE, ["g++", "-c", "h.cpp"], ["nvcc", "-c", "h.cpp"]]
     assert [wrapper.compile(*call) for call in calls * 2] == ["miss"] * 3 + ["hit"] * 3
-    assert marks_in(wrapper, "k.o") == ["object kernels=1 sm_100 sm_90"]
+    assert marks_in(wrapper, "k.o") == ["object kernels=1 cuda=13 sm_100 sm_90"]
     rehearsed = wrapper.read("k.o")
     wrapper.configure(rehearsal=False)
     assert [wrapper.compile(*call) for call in calls] == ["miss", "hit", "hit"]
@@ -59,12 +59,16 @@ def test_a_header_that_only_another_target_reads_is_an_input(wrapper):
 @pytest.mark.parametrize(
     ("source", "options", "mark"),
     [
-        (KERNEL, ["-arch=sm_90a", "-G"], "object kernels=1 compute_90 compute_90a sm_90a"),
-        (KERNEL, ["-gencode=arch=compute_80,code=[sm_80,compute_80]"], "object kernels=1 compute_80 sm_80"),
-        (KERNEL, ["-gencode=arch=compute_100f,code=sm_100f"], "object kernels=1 sm_100f"),
-        (KERNEL, ["-rdc=true"], "relocatable kernels=1 sm_100 sm_90"),
-        (KERNEL, ["--keep"], "object kernels=1 sm_100 sm_90"),
-        ("int on_the_host;\n", [], "object kernels=0 sm_100 sm_90"),
+        (KERNEL, ["-arch=sm_90a", "-G"], "object kernels=1 cuda=13 compute_90 compute_90a sm_90a"),
+        (
+            KERNEL,
+            ["-gencode=arch=compute_80,code=[sm_80,compute_80]"],
+            "object kernels=1 cuda=13 compute_80 sm_80",
+        ),
+        (KERNEL, ["-gencode=arch=compute_100f,code=sm_100f"], "object kernels=1 cuda=13 sm_100f"),
+        (KERNEL, ["-rdc=true"], "relocatable kernels=1 cuda=13 sm_100 sm_90"),
+        (KERNEL, ["--keep"], "object kernels=1 cuda=13 sm_100 sm_90"),
+        ("int on_the_host;\n", [], "object kernels=0 cuda=13 sm_100 sm_90"),
     ],
 )
 def test_the_mark_names_what_nvcc_was_asked_for(wrapper, source, options, mark):

@@ -69,7 +69,7 @@ def test_a_seeded_fault_is_found(podman, tmp_path, fault):
     ],
 )
 def test_a_sound_twin_passes(podman, tmp_path, cuda, flags):
-    row = {"cuda": cuda, "sm": "90" if "-arch" in flags else "80;90+PTX"}
+    row = {"cuda": cuda, "sm": "90" if "-arch" in flags else "80;90" if flags else "80;90+PTX"}
     file = cuda_project(tmp_path, RELOCATABLE if flags else {}, row, {"env": {"FLAGS": flags}, "strip": True})
     outcome = only(rehearse(podman, file))
     assert checks_of(outcome) == {
@@ -79,6 +79,13 @@ def test_a_sound_twin_passes(podman, tmp_path, cuda, flags):
         "gpu-test": "skipped",
     }
     assert "warnings" not in outcome["manifest"]["checks"][0]["detail"]
+
+
+def test_a_real_build_with_link_time_optimisation_passes_too(podman, tmp_path):
+    file = cuda_project(
+        tmp_path, RELOCATABLE, {"sm": "90"}, {"env": {"FLAGS": "-rdc=true -dlto -arch=sm_90"}}
+    )
+    assert sass_of(only(podman.wheel(file, "--no-smoke-test", "--out", tmp_path / "dist"))) == ["sm_90"]
 
 
 def test_a_rehearsal_is_never_taken_for_a_build_and_leaves_one_alone(podman, tmp_path):

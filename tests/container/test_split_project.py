@@ -37,8 +37,8 @@ def test_the_tests_fix_leads_to_a_waiver_that_hides_nothing_else(podman, tmp_pat
 def test_an_extension_gets_the_nccl_that_it_asks_for_and_is_tested_with_torchs(podman, tmp_path):
     files = {"answer.c": "#include <nccl.h>\nint answer(void) { return NCCL_VERSION_CODE; }\n"}
     prelude = "import os\nos.environ['CPATH'] = os.environ['CUDA_HOME'] + '/include'"
-    runs_with = 'python -c "import torch, tiny; assert tiny.answer() == 23004; assert torch.cuda.nccl.version() < (2, 30)"'
-    wheel = {"cuda_components": ["nccl==2.30.4"], "test": {"command": runs_with}}
+    check = "import torch, tiny; assert tiny.answer() == 23004; assert torch.cuda.nccl.version() < (2, 30)"
+    wheel = {"cuda_components": ["nccl==2.30.4"], "test": {"command": ["python", "-c", check]}}
     file = tiny_project(tmp_path, files, prelude, row={"torch": "2.11.0", "cuda": "13.0"}, wheel=wheel)
     said = podman.tebuild("wheel", file, "--out", tmp_path / "dist").stderr
     assert "asks for nccl 2.30.4, and torch 2.11.0 brings 2.28.9" in said
@@ -60,8 +60,11 @@ def test_it_cannot_have_another_nccl_than_its_image(podman, tmp_path):
 
 
 def test_a_failure_names_a_key_that_this_wheel_takes(podman, tmp_path):
-    files = {"answer.c": "#include <sys/syscall.h>\nint answer(void) { return SYS_openat2; }\n"}
+    files = {"answer.c": "#include <sys/syscall.h>\nint answer(void) { return SYS_landlock_add_rule; }\n"}
     prelude = "import sys\nif 'sdist' in sys.argv: import torch"
     file = tiny_project(tmp_path, files, prelude, wheel={"manylinux": "2_28"}, companions={"sdist": {}})
     said = podman.tebuild("wheel", file, "--keep-going", "--out", tmp_path / "dist", code=1).stderr
-    assert "add torch to `build_requires`" in said and "lack SYS_openat2: set `manylinux: 2_35`" in said
+    assert (
+        "add torch to `build_requires`" in said
+        and "lack SYS_landlock_add_rule: set `manylinux: 2_35`" in said
+    )

@@ -118,7 +118,8 @@ class Rehearser:
         targets = " ".join(sorted({f"{prefixes[kind]}_{number}" for kind, number in images}))
         kinds = ["relocatable" if is_relocatable(call) else "object"] if cuda_sources(call) else []
         kinds += ["link"] if links(call) else []
-        lines = "".join(rf"{kind} {KERNELS} {targets}\\n" for kind in kinds)
+        toolkit = "".join(re.findall(r"-D__CUDACC_VER_MAJOR__=(\d+)", steps)[:1])
+        lines = "".join(rf"{kind} {KERNELS} cuda={toolkit} {targets}\\n" for kind in kinds)
         write_text(f"{self.scratch}/mark.h", MARK_HEADER.format(lines=lines))
         call.add(f"-Xcompiler=-include{self.scratch}/mark.h")
 
