@@ -200,7 +200,7 @@ class LibraryJudge {
   }
 
   std::string fix_for_newer_symbols(const FoundLibrary& provider, Strings symbols, bool binds_lazily) const {
-    const std::string rebuild = fmt::format(
+    std::string rebuild = fmt::format(
         "build {} {} against that version, with --rebuild and `cuda_components`, or use a newer {}",
         wheel_.package, wheel_.version, provider.package);
     if (!binds_lazily) return rebuild;

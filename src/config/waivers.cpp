@@ -40,8 +40,8 @@ model::Waiver read_wheel_waiver(NodeReader& reader, const Node& item) {
   reader.fields(item, "a waiver", {"rule", "match"});
   const Node* rule = item.find("rule");
   const Node* match = item.find("match");
-  const model::Waiver waiver{rule == nullptr ? "" : rule_at(*rule),
-                             match == nullptr ? Strings() : reader.texts(*match)};
+  model::Waiver waiver{rule == nullptr ? "" : rule_at(*rule),
+                       match == nullptr ? Strings() : reader.texts(*match)};
   // An empty `match` must not come to mean the whole rule.
   if (rule == nullptr || waiver.match.empty() || contains(waiver.match, "")) {
     reader.findings.error(item, "bad-value", "this waiver needs a `rule`, and symbols or files to `match`",
