@@ -45,10 +45,15 @@ def resolve(part: PartRequest, uv_options: list[str], env: dict[str, str]) -> li
     underneath = [pin for base in part["over"] for pin in read_part(base)["packages"]]
     preferred = [pin for other in part["prefer"] for pin in read_part(other)["packages"]]
     fixed = [pin for pin in underneath if pin.startswith(tuple(part["fixed_prefixes"]))]
+    wanted = wanted_specs(part)
+    beside = [pin for base in part["beside"] for pin in read_part(base)["packages"]]
+    # A newer cuDNN must not bring a cuBLAS that would hide the framework's.
+    brought = set(framework_libraries.versions_in(beside, part["fitted"]))
+    brought -= {name_of(spec) for spec in part["unless_present"].values() if spec in wanted}
     with tempfile.TemporaryDirectory() as scratch:
         files = {
-            "wanted": wanted_specs(part),
-            "excluded": part["exclude"],
+            "wanted": wanted,
+            "excluded": part["exclude"] + sorted(brought),
             "overrides": part["overrides"],
             "fixed": [pin for pin in fixed if name_of(pin) not in map(name_of, part["overrides"])],
             "pins": [pin for pin in underneath + preferred if name_of(pin) not in part["exclude"]],

@@ -183,7 +183,8 @@ class LibraryJudge {
         (!binary_.is_module || report.message.empty() || (!is_own && facts_.loads_by_hand));
     const bool is_others = is_own ? wheel_.third_party : !is_built_here(report.blamed.package);
     if (binds_lazily && (is_others || model::waives(waivers_, "undefined-symbol", {symbols.front()}))) {
-      if (why_not_loaded.empty()) why_not_loaded = "it loads only with lazy binding";
+      if (why_not_loaded.empty())
+        why_not_loaded = is_others ? "it loads only with lazy binding" : "it " + problem;
       add(Severity::warning, "undefined-symbol",
           fmt::format("{}; {} {} loads, but a call of that function would end the process", problem,
                       wheel_.package, wheel_.version),

@@ -1,5 +1,7 @@
 """A core that is compiled against a newer NCCL than torch's, and shares its C++ runtime with its extension."""
 
+import json
+
 import pytest
 from support.engines import BASE_IMAGE, HOST
 from support.projects import checks_of, only, tiny_project, write_files
@@ -42,6 +44,15 @@ def test_an_extension_gets_the_nccl_that_it_asks_for_and_is_tested_with_torchs(p
     file = tiny_project(tmp_path, files, prelude, row={"torch": "2.11.0", "cuda": "13.0"}, wheel=wheel)
     said = podman.tebuild("wheel", file, "--out", tmp_path / "dist").stderr
     assert "asks for nccl 2.30.4, and torch 2.11.0 brings 2.28.9" in said
+
+
+@pytest.mark.release
+def test_a_newer_cudnn_brings_no_cublas_that_would_hide_torchs(podman, tmp_path):
+    row = {"torch": "2.11.0", "cuda": "13.0"}
+    podman.tebuild("lock", tiny_project(tmp_path, row=row, wheel={"cuda_components": ["cudnn>=9.20"]}))
+    parts = json.loads((tmp_path / "tebuild.lock").read_text())["packages"]
+    (pins,) = (" ".join(pins) for key, pins in parts.items() if key.startswith("cuda-"))
+    assert "nvidia-cudnn-cu13==" in pins and "cublas" not in pins
 
 
 @pytest.mark.release

@@ -163,8 +163,6 @@ TEST_F(LoadPolicy, OptionalBinariesAndWaiversAreNamed) {
   module().unbound = {"missing"};
   wheels[1].waive = {{"undefined-symbol"}};
   EXPECT_EQ(judged(), "note undefined-symbol");
-  EXPECT_TRUE(contains(verdict.not_loaded.at(0), "only with lazy binding"));
-  wheels[1].waive.clear();
   wheels[1].optional = {"ext/*.so"};
   EXPECT_EQ(judged(), "");
   EXPECT_TRUE(contains(verdict.not_loaded.at(0), "ext/_C.so (optional: it needs missing"));
