@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import distributions, hooks, interpreter, source, wheel_code
 from .cuda_home import DRIVER_MARK
+from .links import link_into
 from .loader import MISSING_SYMBOL, Record
 from .protocol import ROOT, TASK_FOLDER, Failure, progress, run
 from .tasks import FoundLibrary, LibraryToLoad, LoadReport, TestRequest, TestResult, WheelToTest
@@ -31,6 +32,16 @@ def create_environment(request: TestRequest) -> dict[str, str]:
     interpreter.create_venv(request, as_installed=True)
     interpreter.add_system_zlib(request)
     return {**env, **request["env"]}
+
+
+def before_overrides(request: TestRequest, env: dict[str, str]) -> dict[str, str]:
+    """A user replaces a library that the framework pins after the install, so pip must still see that one."""
+    if not request["overridden"]:
+        return env
+    folder = SCRATCH / "pinned"
+    for part in request["overridden"]:
+        link_into(folder, Path(part).glob("nvidia_*.dist-info"))
+    return {**env, "PYTHONPATH": ":".join(filter(None, [str(folder), env.get("PYTHONPATH")]))}
 
 
 def install(wheels: list[WheelToTest], env: dict[str, str]) -> None:
@@ -204,7 +215,7 @@ def test(request: TestRequest) -> TestResult:
     env = create_environment(request)
     SCRATCH.mkdir()
     os.chdir("/tmp")
-    install(wheels, env)
+    install(wheels, before_overrides(request, env))
     if request["command"]:
         progress(request["command"][0])
         run(["env", *request["command"]], "the GPU test", env=env)

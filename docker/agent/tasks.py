@@ -312,6 +312,7 @@ class TestResult(TypedDict):
 class TestRequest(TargetPython):
     wheels: list[WheelToTest]
     framework: str
+    overridden: list[str]
     imports: list[str]
     command: list[str]
     project_tests: list[list[str]]

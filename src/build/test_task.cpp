@@ -64,6 +64,7 @@ TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& ar
   static_cast<agent::TargetPython&>(task.request) = target_python(inputs, plan.packages, arch);
   for (const environment::Part& part : parts) {
     task.request.site.push_back(part.path);
+    if (!part.overrides.empty()) task.request.overridden = part.over;
     if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
   }
   std::vector<std::filesystem::path> files;

@@ -46,6 +46,17 @@ def test_an_extension_gets_the_nccl_that_it_asks_for_and_is_tested_with_torchs(p
     assert "asks for nccl 2.30.4, and torch 2.11.0 brings 2.28.9" in said
 
 
+def test_its_test_can_replace_the_nccl_that_torch_pins(podman, tmp_path):
+    library = "ctypes.CDLL('/opt/tebuild/site/nvidia/nccl/lib/libnccl.so.2')"
+    test = {
+        "requires": ["nvidia-nccl-cu13==2.30.4"],
+        "command": ["python", "-c", f"import ctypes; {library}.ncclGetPeerDevicePointer"],
+    }
+    row = {"torch": "2.11.0", "cuda": "13.0"}
+    file = tiny_project(tmp_path, row=row, wheel={"pin_torch": True, "test": test})
+    assert checks_of(only(podman.wheel(file, "--out", tmp_path / "dist")))["smoke-test"] == "passed"
+
+
 @pytest.mark.release
 def test_a_newer_cudnn_brings_no_cublas_that_would_hide_torchs(podman, tmp_path):
     row = {"torch": "2.11.0", "cuda": "13.0"}

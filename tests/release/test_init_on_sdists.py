@@ -53,7 +53,10 @@ def build(podman, file, python="3.12"):
     ("name", "version"), [("pybind11-cuda-pypi", "0.4"), ("numcu", "2.1.0"), ("torchsort", "0.1.10")]
 )
 def test_small_projects_need_no_edit(podman, tmp_path, name, version):
-    _, wheel = build(podman, adopt(podman, tmp_path, name, version))
+    file = adopt(podman, tmp_path, name, version)
+    selection = [f"--only=arch={HOST}", "--only=python=3.12", "--out", tmp_path / "out"]
+    assert checks_of(only(podman.wheel(file, "--rehearse", *selection)))["smoke-test"] == "passed"
+    _, wheel = build(podman, file)
     assert wheel["sass"] == ["sm_90", "sm_100"]
 
 

@@ -426,6 +426,7 @@ struct TestRequest : TargetPython {
   using Result = TestResult;
   std::vector<WheelToTest> wheels;  // the one under test is the last
   std::string framework;            // its module, or ""
+  Strings overridden;               // the parts of which `test.requires` replaces a package
   Strings imports;
   Strings command;
   std::vector<Strings> project_tests;  // likewise, but in a copy of the source
@@ -433,6 +434,7 @@ struct TestRequest : TargetPython {
   Variables env;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestRequest, arch, python, python_program, emulator, site, image_site,
-                                   wheels, framework, imports, command, project_tests, directory, env)
+                                   wheels, framework, overridden, imports, command, project_tests, directory,
+                                   env)
 
 }  // namespace tebuild::agent
