@@ -67,6 +67,7 @@ def test_a_header_that_only_another_target_reads_is_an_input(wrapper):
         ),
         (KERNEL, ["-gencode=arch=compute_100f,code=sm_100f"], "object kernels=1 cuda=13 sm_100f"),
         (KERNEL, ["-rdc=true"], "relocatable kernels=1 cuda=13 sm_100 sm_90"),
+        (KERNEL, ["--std", "c++17", "-maxrregcount", "64", "-w"], "object kernels=1 cuda=13 sm_100 sm_90"),
         (KERNEL, ["--keep"], "object kernels=1 cuda=13 sm_100 sm_90"),
         ("int on_the_host;\n", [], "object kernels=0 cuda=13 sm_100 sm_90"),
     ],

@@ -100,7 +100,9 @@ class Rehearser:
     def check_other_targets(self, source: str, first: str, others: list[str]) -> None:
         """Preprocessing is cheap. The front end is not, so it skips a target whose own code it has seen."""
         bare = self.call.copy()
-        bare.remove("", *GPU_OPTIONS, *OUTPUT_OPTIONS)
+        bare.remove(*GPU_OPTIONS, *OUTPUT_OPTIONS)
+        # Any other bare word is the value of an option, as in `--std c++17`.
+        bare.remove_if(lambda option: not option.name and os.path.isfile(option.value))
         output = f"{self.scratch}/rehearsal.out"
         seen: set[str] = set()
         for target in (first, *others):
