@@ -1,5 +1,5 @@
 # One layer of Debian packages. Every image of tebuild's is a stack of these on the base image;
-# compilers for old glibc, CUDA, Python and torch are mounted beside it (see agent/store.py).
+# compilers for old glibc, CUDA, Python and torch are mounted beside it (see agent/install/store.py).
 ARG PARENT=debian:bookworm-slim
 FROM ${PARENT}
 

@@ -10,7 +10,7 @@ from .protocol import TASK_FOLDER, Failure, send
 
 def main() -> int:
     task = json.loads((TASK_FOLDER / "task.json").read_text())
-    module, function = task["task"].split(".")
+    module, function = task["task"].rsplit(".", 1)
     try:
         send("result", getattr(importlib.import_module(f".{module}", __package__), function)(task["request"]))
     except Failure as failure:

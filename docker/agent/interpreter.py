@@ -13,7 +13,7 @@ from pathlib import Path
 from .distributions import copies_in, distribution_of
 from .links import link_into
 from .protocol import ROOT, TASK_FOLDER, run
-from .tasks import FrameworkProbe, TargetPython
+from .tasks.common import FrameworkProbe, TargetPython
 
 VENV = ROOT / "venv"
 PYTHON = VENV / "bin/python"

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from .tasks import Machine, ProbeRequest
+from .tasks.common import Machine, ProbeRequest
 
 CGROUPS = Path("/sys/fs/cgroup")
 

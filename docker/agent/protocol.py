@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .tasks import FailureReport
+from .tasks.common import FailureReport
 
 ROOT = Path("/opt/tebuild")
 TASK_FOLDER = ROOT / "job"

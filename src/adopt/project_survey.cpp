@@ -7,9 +7,9 @@
 
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/providers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::adopt {
 namespace {
@@ -58,11 +58,11 @@ ProjectSurvey as_pure_python(const ProjectSurvey& survey) {
 
 bool Supported::in_range(const std::string& version) const {
   // A series such as 3.9 is supported if one of its releases is: `>=3.9.2` allows it.
-  const std::string numbers = model::leading_numbers(version, 3);
-  const bool is_series = numbers == model::minor_version(numbers);
+  const std::string numbers = packaging::leading_numbers(version, 3);
+  const bool is_series = numbers == packaging::minor_version(numbers);
   return std::ranges::any_of(
       Strings{numbers, is_series ? numbers + ".99" : numbers}, [&](const auto& release) {
-        const auto parsed = model::parse_version(release);
+        const auto parsed = packaging::parse_version(release);
         return !parsed ||
                std::ranges::all_of(range, [&](const auto& clause) { return clause.allows(*parsed); });
       });
@@ -98,9 +98,9 @@ void note_component(ProjectSurvey& survey, std::string_view header_or_library, b
 }
 
 void note_range(Supported& supported, std::string_view specifiers) {
-  const auto requirement = model::parse_requirement(fmt::format("name {}", specifiers));
+  const auto requirement = packaging::parse_requirement(fmt::format("name {}", specifiers));
   if (!requirement) return;
-  for (const model::Specifier& specifier : requirement->specifiers) {
+  for (const packaging::Specifier& specifier : requirement->specifiers) {
     if (specifier.is_valid()) supported.range.push_back(specifier);
   }
 }

@@ -6,8 +6,8 @@
 
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::adopt {
 namespace {
@@ -176,9 +176,9 @@ class CMakeReader {
     survey_.uses_cuda = true;
     if (arguments.size() < 2) return;
     const Strings ends = split(replace_all(arguments[1].text, "...", " "), ' ');  // 12.0...<13
-    if (ends.empty() || !model::is_dotted_number(ends[0])) return;
-    note_range(survey_.cuda,
-               has_word(arguments, "EXACT") ? "==" + model::minor_version(ends[0]) + ".*" : ">=" + ends[0]);
+    if (ends.empty() || !packaging::is_dotted_number(ends[0])) return;
+    note_range(survey_.cuda, has_word(arguments, "EXACT") ? "==" + packaging::minor_version(ends[0]) + ".*"
+                                                          : ">=" + ends[0]);
     if (ends.size() > 1) note_range(survey_.cuda, (ends[1].starts_with('<') ? "" : "<=") + ends[1]);
   }
 

@@ -4,9 +4,9 @@
 
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/metadata.hpp"
 
 namespace tebuild::adopt {
@@ -112,7 +112,7 @@ std::string repository_in(std::string_view url) {
   Strings path = split(trim(url.substr(0, url.find_first_of("#?"))), '/');
   if (path.size() < 2 || path[0] == "sponsors") return {};
   if (path[1].ends_with(".git")) path[1].resize(path[1].size() - 4);
-  return model::is_distribution_name(path[0]) && model::is_distribution_name(path[1])
+  return packaging::is_distribution_name(path[0]) && packaging::is_distribution_name(path[1])
              ? path[0] + "/" + path[1]
              : "";
 }
@@ -122,7 +122,7 @@ void note_classifiers(const Strings& classifiers, ProjectSurvey& survey) {
   Strings cudas;
   for (const std::string& classifier : classifiers) {
     const std::string last(trim(classifier.substr(classifier.rfind(':') + 1)));
-    if (!model::is_dotted_number(last)) continue;
+    if (!packaging::is_dotted_number(last)) continue;
     if (classifier.starts_with("Programming Language :: Python") && last.starts_with("3."))
       pythons.push_back(last);
     if (contains(classifier, "NVIDIA CUDA")) cudas.push_back(last);
@@ -140,11 +140,11 @@ std::string cuda_major_in(const std::string& package) {
   if (words.size() < 2) return {};
   const std::string_view digits = without_prefix(words.back(), {"cuda", "cu"});
   const bool is_tag = digits.size() >= 2 && digits.size() < words.back().size();
-  return is_tag && model::is_number(digits.substr(0, 2)) ? std::string(digits.substr(0, 2)) : "";
+  return is_tag && packaging::is_number(digits.substr(0, 2)) ? std::string(digits.substr(0, 2)) : "";
 }
 
 void note_requirement(const std::string& text, ProjectSurvey& survey) {
-  const auto requirement = model::parse_requirement(trim(text.substr(0, text.find('#'))));
+  const auto requirement = packaging::parse_requirement(trim(text.substr(0, text.find('#'))));
   if (!requirement || contains(requirement->marker, "extra")) return;
   if (const std::string major = cuda_major_in(requirement->name);
       !major.empty() && !contains(survey.cuda.named, major)) {
@@ -152,9 +152,9 @@ void note_requirement(const std::string& text, ProjectSurvey& survey) {
     survey.cuda.origin = "the project's requirements";
   }
   if (!requirement->marker.empty()) return;
-  for (const model::Specifier& specifier : requirement->specifiers) {
+  for (const packaging::Specifier& specifier : requirement->specifiers) {
     // A local version such as +cu121 is another build of the same release.
-    const std::string clause = specifier.op + model::public_version(specifier.version);
+    const std::string clause = specifier.op + packaging::public_version(specifier.version);
     if (requirement->name == model::default_framework().name) note_range(survey.framework, clause);
     if (requirement->name == "cuda_toolkit") note_range(survey.cuda, clause);
   }
@@ -170,9 +170,9 @@ void note_python_api(const std::string& api, ProjectSurvey& survey) {
 /// "demo" of a folder "demo-1.2".
 std::string name_of_folder(const std::filesystem::path& folder) {
   Strings pieces = split(std::filesystem::canonical(folder).filename().string(), '-');
-  if (pieces.size() > 1 && model::parse_version(pieces.back())) pieces.pop_back();
+  if (pieces.size() > 1 && packaging::parse_version(pieces.back())) pieces.pop_back();
   const std::string name = join(pieces, "-");
-  return model::is_distribution_name(name) ? name : "project";
+  return packaging::is_distribution_name(name) ? name : "project";
 }
 
 }  // namespace
@@ -181,7 +181,7 @@ void read_metadata(const ProjectFiles& files, ProjectSurvey& survey) {
   for (const auto read :
        {from_git, from_pkg_info, from_pyproject, from_setup_cfg, from_setup_call, from_meson}) {
     const Declared declared = read(files);
-    if (survey.name.empty() && model::is_distribution_name(declared.name)) survey.name = declared.name;
+    if (survey.name.empty() && packaging::is_distribution_name(declared.name)) survey.name = declared.name;
     for (const std::string& url : declared.urls) {
       if (survey.repository.empty()) survey.repository = repository_in(url);
     }
@@ -192,7 +192,7 @@ void read_metadata(const ProjectFiles& files, ProjectSurvey& survey) {
   }
   for (const std::string& requirement : texts_of(files.pyproject("/build-system/requires"))) {
     note_requirement(requirement, survey);
-    note_framework(survey, model::requirement_name(requirement));
+    note_framework(survey, packaging::requirement_name(requirement));
   }
   survey.name_is_guess = survey.name.empty();
   if (survey.name_is_guess) survey.name = name_of_folder(files.folder());

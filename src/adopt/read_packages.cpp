@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "tebuild/adopt/readers.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::adopt {
 namespace {
@@ -22,7 +22,7 @@ Strings top_packages(const ProjectFiles& files, const std::string& namesake) {
         contains(not_shipped, name) ||
         (folder.has_parent_path() && files.has(folder.parent_path() / "__init__.py")))
       continue;
-    if (model::normalize_name(name) == namesake) return {name};
+    if (packaging::normalize_name(name) == namesake) return {name};
     if (packages.empty()) parent = folder.parent_path();
     if (folder.parent_path() == parent && std::distance(folder.begin(), folder.end()) <= 2)
       packages.push_back(name);
@@ -44,7 +44,7 @@ Strings cmake_modules(const ProjectFiles& files) {
 }  // namespace
 
 void read_packages(const ProjectFiles& files, ProjectSurvey& survey) {
-  const std::string namesake = model::normalize_name(survey.name);
+  const std::string namesake = packaging::normalize_name(survey.name);
   // A package may load its binary late or never, so the smoke test imports the binaries by name too.
   const Strings extension_modules = std::exchange(survey.imports, {});
   for (const std::string& folder : texts_of(files.pyproject("/tool/scikit-build/wheel/packages")))

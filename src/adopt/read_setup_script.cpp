@@ -186,7 +186,7 @@ class SetupReader {
     }
     Strings present = {"cmake", "ninja", "packaging", "setuptools", "wheel", model::default_framework().name};
     for (const std::string& text : wanted) {
-      const auto requirement = model::parse_requirement(text);
+      const auto requirement = packaging::parse_requirement(text);
       if (!requirement || contains(present, requirement->name) || contains(text, "{")) continue;
       present.push_back(requirement->name);
       survey_.build_requirements.push_back(text);

@@ -11,9 +11,9 @@
 #include "tebuild/adopt/yaml_text.hpp"
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/lint/validate.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/placeholders.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::adopt {
 namespace {
@@ -33,14 +33,14 @@ const std::string& current(const std::string& key) {
 Strings by_preference(Strings versions, const Supported& supported, const std::string& preferred) {
   std::erase_if(versions, [&](const std::string& version) {
     const auto names_it = [&](const std::string& series) {
-      return model::has_version_prefix(version, series);
+      return packaging::has_version_prefix(version, series);
     };
     return !supported.in_range(version) ||
            (!supported.named.empty() && std::ranges::none_of(supported.named, names_it));
   });
-  std::ranges::stable_sort(versions, model::numbers_less);
+  std::ranges::stable_sort(versions, packaging::numbers_less);
   std::reverse(versions.begin(), std::ranges::find_if(versions, [&](const std::string& version) {
-                 return model::numbers_less(preferred, version);
+                 return packaging::numbers_less(preferred, version);
                }));
   return versions;
 }
@@ -55,11 +55,11 @@ Tuple with_value(Tuple tuple, const std::string& key, const std::string& value) 
 Strings released_pythons() {
   const config::Compatibility table;
   const Strings& of_current = table.torch(current(framework_key()))->pythons;
-  const std::string newest = *std::ranges::max_element(of_current, model::numbers_less);
+  const std::string newest = *std::ranges::max_element(of_current, packaging::numbers_less);
   Strings pythons = table.published_values("python");
-  std::erase_if(pythons, [&](const std::string& python) { return model::numbers_less(newest, python); });
+  std::erase_if(pythons, [&](const std::string& python) { return packaging::numbers_less(newest, python); });
   std::ranges::sort(pythons);
-  std::ranges::stable_sort(pythons, model::numbers_less);
+  std::ranges::stable_sort(pythons, packaging::numbers_less);
   return pythons;
 }
 
@@ -178,7 +178,7 @@ Tuples VersionChooser::with_pythons(const Tuple& tuple) {
   if (project_.python_abi != PythonAbi::one) std::erase_if(pythons, is_free_threaded);
   const bool takes_list = !pythons.empty();
   if (takes_list) {
-    std::ranges::stable_sort(pythons, model::numbers_less);
+    std::ranges::stable_sort(pythons, packaging::numbers_less);
   } else {
     pythons = table_.published_values("python");
     std::erase_if(pythons, is_free_threaded);
@@ -196,8 +196,8 @@ Tuples VersionChooser::with_pythons(const Tuple& tuple) {
 
 std::string VersionChooser::problem_with(const Tuple& tuple) {
   const std::string& version = tuple.get(framework_key());
-  if (project_.has_build_file && !is_ngc(tuple) && !model::major_version(version).empty() &&
-      model::numbers_less(version, table_.torches().front().series))
+  if (project_.has_build_file && !is_ngc(tuple) && !packaging::major_version(version).empty() &&
+      packaging::numbers_less(version, table_.torches().front().series))
     return fmt::format("{} {} is older than any that tebuild knows", framework_key(), version);
   const auto [known, is_new] = problems_.try_emplace(model::describe(tuple));
   if (!is_new) return known->second;

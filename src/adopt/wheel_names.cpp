@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "tebuild/adopt/cuda_names.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::adopt {
 namespace {
@@ -31,7 +31,7 @@ Strings name_identity(const Tuple& tuple, const NameParts& parts) {
   Strings identity = {tuple.get("arch"), is_ngc(tuple) ? tuple.get("image") : ""};
   for (const NamePart& part : parts) {
     const std::string& value = tuple.get(part.key);
-    identity.push_back(part.numbers > 0 ? model::leading_numbers(value, part.numbers)
+    identity.push_back(part.numbers > 0 ? packaging::leading_numbers(value, part.numbers)
                                         : join(words_of(value), "."));
   }
   return identity;
@@ -49,7 +49,7 @@ bool all_have(const Tuples& tuples, const std::string& key) {
 
 bool fits_local_version(const Tuples& tuples, const std::string& key) {
   return std::ranges::all_of(tuples, [&](const Tuple& tuple) {
-    return !tuple.get(key).empty() && model::parse_version("1+" + tuple.get(key)).has_value();
+    return !tuple.get(key).empty() && packaging::parse_version("1+" + tuple.get(key)).has_value();
   });
 }
 
@@ -98,7 +98,7 @@ std::string local_version_for(const Tuples& tuples, const Strings& shared_by, Na
 Strings keys_to_share(const ProjectSurvey& project, const Tuples& tuples) {
   const std::string& framework = model::default_framework().name;
   const auto has_stable_abi = [&](const Tuple& tuple) {
-    return !tuple.has("image") && !model::numbers_less(tuple.get(framework), first_stable_framework);
+    return !tuple.has("image") && !packaging::numbers_less(tuple.get(framework), first_stable_framework);
   };
   Strings keys;
   if (project.python_abi != PythonAbi::one) keys.emplace_back("python");
@@ -129,7 +129,7 @@ WheelNames choose_wheel_names(const ProjectSurvey& project, Tuples tuples) {
     parts.push_back({"python"});
   } else {
     // The wheel of the oldest Python serves the others.
-    std::ranges::stable_sort(tuples, model::numbers_less,
+    std::ranges::stable_sort(tuples, packaging::numbers_less,
                              [](const Tuple& tuple) { return tuple.get("python"); });
   }
   WheelNames names{.shared_by = keys_to_share(project, tuples)};

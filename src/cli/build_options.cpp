@@ -29,7 +29,7 @@ void add_engine_options(Command& command, environment::EngineOptions& options) {
 }
 
 void add_image_options(Command& command, BuildArguments& request) {
-  build::BuildOptions& options = request.options;
+  pipeline::BuildOptions& options = request.options;
   add_selection_options(command, request.file, request.selection);
   command
       .option("--source", options.source,
@@ -47,7 +47,7 @@ void add_image_options(Command& command, BuildArguments& request) {
   add_engine_options(command, options.engines);
 }
 
-void add_container_options(Command& command, build::BuildOptions& options) {
+void add_container_options(Command& command, pipeline::BuildOptions& options) {
   command.option("-j,--jobs", options.jobs, "Compilers at once (default: what cores and memory allow)");
   command.option("--memory", options.engines.memory, "Memory limit of a build's container, such as 12g")
       .value_name("SIZE");

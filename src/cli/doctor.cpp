@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "tebuild/build/log.hpp"
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/environment/cache_folder.hpp"
+#include "tebuild/pipeline/log.hpp"
 #include "tebuild/sys/shared_library.hpp"
 #include "tebuild/sys/signals.hpp"
 
@@ -36,7 +36,7 @@ void add_doctor(Command& root) {
       return ExitCode::ok;
     }
     sys::catch_interrupts_and_closed_pipes();
-    build::BuildLog log = build::setup_log(environment::cache_path(request->options));
+    pipeline::BuildLog log = pipeline::setup_log(environment::cache_path(request->options));
     const std::vector<environment::HostCheck> checks =
         environment::examine_host(request->options, request->arch, log);
     log.end();

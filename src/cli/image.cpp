@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "tebuild/base/embedded.hpp"
-#include "tebuild/build/dry_run.hpp"
-#include "tebuild/build/run.hpp"
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/environment/storage.hpp"
+#include "tebuild/pipeline/dry_run.hpp"
+#include "tebuild/pipeline/run.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::cli {
@@ -21,14 +21,15 @@ struct ImageRequest : BuildArguments {
 ExitCode build_images(const ImageRequest& request) {
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   sys::catch_interrupts_and_closed_pipes();
-  build::BuildContext run(request.options, environment::read_lock(environment::lock_path(request.file)));
-  for (const build::PlannedTarget& planned : build::plan_run(release, request.options, run.hosts)) {
+  pipeline::BuildContext run(request.options, environment::read_lock(environment::lock_path(request.file)));
+  for (const pipeline::PlannedTarget& planned : pipeline::plan_run(release, request.options, run.hosts)) {
     if (!planned.prebuilt.empty()) continue;
-    for (const build::PlannedTarget& row : build::with_served(planned)) {
-      build::with_image(row, {}, run, [&](const build::Artifact& ready, const build::StepContext& context) {
-        context.log.end();
-        fmt::print("{} {}\n", row.target.id, ready.image.name);
-      });
+    for (const pipeline::PlannedTarget& row : pipeline::with_served(planned)) {
+      pipeline::with_image(row, {}, run,
+                           [&](const pipeline::Artifact& ready, const pipeline::StepContext& context) {
+                             context.log.end();
+                             fmt::print("{} {}\n", row.target.id, ready.image.name);
+                           });
     }
   }
   return ExitCode::ok;
@@ -41,24 +42,24 @@ ExitCode print_images(const ImageRequest& request) {
   }
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   const environment::LockFile lock = environment::read_lock(environment::lock_path(request.file));
-  for (const build::PlannedTarget& planned : build::plan_dry_run(release, request.options, lock)) {
+  for (const pipeline::PlannedTarget& planned : pipeline::plan_dry_run(release, request.options, lock)) {
     if (!planned.prebuilt.empty()) continue;
-    for (const build::PlannedTarget& row : build::with_served(planned))
-      fmt::print("{}\n{}", row.target.id, build::image_text(row.plan));
+    for (const pipeline::PlannedTarget& row : pipeline::with_served(planned))
+      fmt::print("{}\n{}", row.target.id, pipeline::image_text(row.plan));
   }
   return ExitCode::ok;
 }
 
 /// For the subcommands that concern an engine and no release file.
 void add_engine_command(Command& command, const std::shared_ptr<ImageRequest>& request,
-                        const std::function<std::string(environment::BuildHost&, build::BuildLog&)>& act) {
+                        const std::function<std::string(environment::BuildHost&, pipeline::BuildLog&)>& act) {
   add_engine_options(command, request->options.engines);
   command.option("--arch", request->arch,
                  "The arch, and with --remote the engine (default: the engine's own)");
   command.on_run([request, act] {
     sys::catch_interrupts_and_closed_pipes();
     environment::HostPool hosts(request->options.engines, {});
-    build::BuildLog log = build::setup_log(hosts.cache().path());
+    pipeline::BuildLog log = pipeline::setup_log(hosts.cache().path());
     const std::string result = act(hosts.host_for(request->arch), log);
     log.end();
     fmt::print("{}", result);
@@ -87,14 +88,14 @@ void add_image(Command& root) {
   Command list = image.subcommand("list", "Show the layers and parts on an engine, with their sizes",
                                   "tebuild image list");
   list.flag("--json", request->json, "Print JSON");
-  add_engine_command(list, request, [request](environment::BuildHost& host, build::BuildLog& log) {
+  add_engine_command(list, request, [request](environment::BuildHost& host, pipeline::BuildLog& log) {
     return environment::describe(environment::list_images(host, log), request->json);
   });
 
   Command prune =
       image.subcommand("prune", "Remove the layers and parts that tebuild made", "tebuild image prune");
   prune.flag("--all", request->all, "The base image too");
-  add_engine_command(prune, request, [request](environment::BuildHost& host, build::BuildLog&) {
+  add_engine_command(prune, request, [request](environment::BuildHost& host, pipeline::BuildLog&) {
     std::string text;
     for (const std::string& name : environment::prune_images(host.engine(), request->all))
       text += "removed " + name + "\n";
@@ -103,7 +104,7 @@ void add_image(Command& root) {
 
   Command bootstrap = image.subcommand(
       "bootstrap", "Make the base image from Debian's packages, with no registry", "tebuild image bootstrap");
-  add_engine_command(bootstrap, request, [request](environment::BuildHost& host, build::BuildLog& log) {
+  add_engine_command(bootstrap, request, [request](environment::BuildHost& host, pipeline::BuildLog& log) {
     return environment::bootstrap_base(host.engine(), request->arch.value_or(host.engine().arch()), log) +
            "\n";
   });

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/build/run.hpp"
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/pipeline/run.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::cli {
@@ -14,14 +14,15 @@ ExitCode write_lock_file(const BuildArguments& request) {
   const std::filesystem::path path = environment::lock_path(request.file);
   environment::LockFile lock = environment::read_lock(path);
   sys::catch_interrupts_and_closed_pipes();
-  build::BuildContext run(request.options, lock);
-  for (const build::PlannedTarget& planned : build::plan_run(release, request.options, run.hosts)) {
+  pipeline::BuildContext run(request.options, lock);
+  for (const pipeline::PlannedTarget& planned : pipeline::plan_run(release, request.options, run.hosts)) {
     if (!planned.prebuilt.empty()) continue;
-    for (const build::PlannedTarget& row : build::with_served(planned)) {
-      build::with_image(row, {}, run, [&](const build::Artifact& ready, const build::StepContext& context) {
-        environment::pin(ready.plan.image_inputs, ready.plan.packages, ready.image, context.host, lock,
-                         context.log);
-      });
+    for (const pipeline::PlannedTarget& row : pipeline::with_served(planned)) {
+      pipeline::with_image(row, {}, run,
+                           [&](const pipeline::Artifact& ready, const pipeline::StepContext& context) {
+                             environment::pin(ready.plan.image_inputs, ready.plan.packages, ready.image,
+                                              context.host, lock, context.log);
+                           });
     }
   }
   environment::write_lock(path, lock);

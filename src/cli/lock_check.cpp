@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "tebuild/build/planner.hpp"
+#include "tebuild/pipeline/planner.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/layout.hpp"
 
@@ -16,9 +16,9 @@ Diagnostics check_lock_for_runners(const std::filesystem::path& release_file,
   if (!std::filesystem::exists(path)) return {};
   const environment::LockFile lock = environment::read_lock(path);
   const matrix::ReleaseMatrix release = matrix::load_release(release_file, selection);
-  std::vector<build::PlannedTarget> targets;
+  std::vector<pipeline::PlannedTarget> targets;
   try {
-    targets = build::plan_dry_run(release, {.assumed_engine = workflow::arch_of_job}, lock);
+    targets = pipeline::plan_dry_run(release, {.assumed_engine = workflow::arch_of_job}, lock);
   } catch (const Error& error) {
     if (error.code() == ExitCode::interrupted) throw;
     return {{Severity::unverified,
@@ -29,7 +29,7 @@ Diagnostics check_lock_for_runners(const std::filesystem::path& release_file,
   }
   Diagnostics findings;
   std::set<std::string> local_bases;
-  for (const build::PlannedTarget& planned : targets) {
+  for (const pipeline::PlannedTarget& planned : targets) {
     if (!planned.prebuilt.empty()) continue;
     const environment::ImageInputs& image = planned.plan.image_inputs;
     const std::string arch = name_of(image.container_arch());
@@ -46,7 +46,7 @@ Diagnostics check_lock_for_runners(const std::filesystem::path& release_file,
                        arch),
            "remove it, and run `tebuild lock` on an engine that pulls its base image from a registry"});
     }
-    if (const std::string unpinned = build::first_unpinned(planned); !unpinned.empty()) {
+    if (const std::string unpinned = pipeline::first_unpinned(planned); !unpinned.empty()) {
       findings.push_back(
           {Severity::warning,
            {path},

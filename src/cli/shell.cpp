@@ -1,9 +1,9 @@
 #include "tebuild/base/log.hpp"
-#include "tebuild/build/build_task.hpp"
-#include "tebuild/build/report.hpp"
-#include "tebuild/build/run.hpp"
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/pipeline/build_task.hpp"
+#include "tebuild/pipeline/report.hpp"
+#include "tebuild/pipeline/run.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::cli {
@@ -14,19 +14,21 @@ struct ShellArguments : BuildArguments {
 };
 
 /// The wheels that the last target needs: from OUT, or else built now.
-std::vector<build::Outcome> provide_needs(std::vector<build::PlannedTarget> targets,
-                                          build::BuildContext& run) {
+std::vector<pipeline::Outcome> provide_needs(std::vector<pipeline::PlannedTarget> targets,
+                                             pipeline::BuildContext& run) {
   targets.pop_back();
-  std::vector<build::Outcome> needs = build::build_all(targets, run, [](const build::Outcome& outcome) {
-    build::report_failure(outcome, {"tebuild", "shell", "--id", outcome.target.id});
-  });
-  if (const ExitCode code = build::exit_code_of(needs); code != ExitCode::ok)
+  std::vector<pipeline::Outcome> needs =
+      pipeline::build_all(targets, run, [](const pipeline::Outcome& outcome) {
+        pipeline::report_failure(outcome, {"tebuild", "shell", "--id", outcome.target.id});
+      });
+  if (const ExitCode code = pipeline::exit_code_of(needs); code != ExitCode::ok)
     throw Error(code, "a wheel that this row needs is missing");
   return needs;
 }
 
-int attach_shell(const std::string& script, const build::Artifact& ready, const build::StepContext& context) {
-  const build::BuildTask task = build_task(ready, parallelism_for(ready.plan, context), context);
+int attach_shell(const std::string& script, const pipeline::Artifact& ready,
+                 const pipeline::StepContext& context) {
+  const pipeline::BuildTask task = build_task(ready, parallelism_for(ready.plan, context), context);
   context.log.end();
   if (script.empty()) {
     log::info(
@@ -39,7 +41,7 @@ int attach_shell(const std::string& script, const build::Artifact& ready, const 
 }
 
 ExitCode open_shell(const ShellArguments& request) {
-  const build::BuildOptions& options = request.options;
+  const pipeline::BuildOptions& options = request.options;
   matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   if (release.targets.size() != 1) {
     Strings ids;
@@ -48,15 +50,15 @@ ExitCode open_shell(const ShellArguments& request) {
                 "pass one of them to --id");
   }
   sys::catch_interrupts_and_closed_pipes();
-  build::BuildContext run(options, environment::read_lock(environment::lock_path(request.file)));
-  const std::vector<build::PlannedTarget> targets = build::plan_run(release, options, run.hosts);
+  pipeline::BuildContext run(options, environment::read_lock(environment::lock_path(request.file)));
+  const std::vector<pipeline::PlannedTarget> targets = pipeline::plan_run(release, options, run.hosts);
   if (!targets.back().prebuilt.empty())
     throw Error(ExitCode::usage, targets.back().target.id + " is prebuilt, so it has no container to open");
   int status = 0;
-  build::with_image(targets.back(), provide_needs(targets, run), run,
-                    [&](const build::Artifact& ready, const build::StepContext& context) {
-                      status = attach_shell(request.command, ready, context);
-                    });
+  pipeline::with_image(targets.back(), provide_needs(targets, run), run,
+                       [&](const pipeline::Artifact& ready, const pipeline::StepContext& context) {
+                         status = attach_shell(request.command, ready, context);
+                       });
   return status == 0 ? ExitCode::ok : ExitCode::failed;
 }
 

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
-#include "tebuild/build/dry_run.hpp"
-#include "tebuild/build/estimate.hpp"
-#include "tebuild/build/report.hpp"
-#include "tebuild/build/run.hpp"
 #include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/selection.hpp"
 #include "tebuild/environment/cache_entries.hpp"
+#include "tebuild/pipeline/dry_run.hpp"
+#include "tebuild/pipeline/estimate.hpp"
+#include "tebuild/pipeline/report.hpp"
+#include "tebuild/pipeline/run.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/workflow/options.hpp"
 
@@ -40,8 +40,8 @@ Strings command_for(const std::string& id) {
 }
 
 /// The second copy of the last wheel, which a job need not upload: `publish` reads only the first.
-void write_github_output(const std::vector<build::Outcome>& outcomes) {
-  const build::Outcome& last = outcomes.back();
+void write_github_output(const std::vector<pipeline::Outcome>& outcomes) {
+  const pipeline::Outcome& last = outcomes.back();
   if (!last.manifest || last.manifest->rehearsal || last.manifest->asset == last.manifest->file) return;
   sys::append_to_file(
       sys::environment("GITHUB_OUTPUT"),
@@ -49,10 +49,10 @@ void write_github_output(const std::vector<build::Outcome>& outcomes) {
 }
 
 ExitCode build_wheels(const WheelRequest& request) {
-  build::BuildOptions options = request.options;
-  options.slice = build::parse_slice(request.slice);
+  pipeline::BuildOptions options = request.options;
+  options.slice = pipeline::parse_slice(request.slice);
   options.proves_sdists = true;
-  if (options.rehearse && options.gpu_test == build::GpuTest::always) {
+  if (options.rehearse && options.gpu_test == pipeline::GpuTest::always) {
     throw Error(ExitCode::usage, "a rehearsal has no kernels to run, so it cannot go with --gpu-test always",
                 "pass --gpu-test to the real build");
   }
@@ -62,40 +62,43 @@ ExitCode build_wheels(const WheelRequest& request) {
   }
   if (request.github_output && sys::environment("GITHUB_OUTPUT").empty())
     throw Error(ExitCode::usage, "--github-output needs GITHUB_OUTPUT, which GitHub Actions sets");
-  build::timeout_seconds(options.timeout);  // a dry run refuses a malformed one too
+  pipeline::timeout_seconds(options.timeout);  // a dry run refuses a malformed one too
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   const environment::LockFile lock = environment::read_lock(environment::lock_path(request.file));
   if (request.dry_run) {
-    const std::vector<build::PlannedTarget> targets = build::plan_dry_run(release, options, lock);
-    fmt::print("{}", request.json ? build::plan_json(targets, options) : build::plan_text(targets, options));
-    build::warn_of_long_jobs(
+    const std::vector<pipeline::PlannedTarget> targets = pipeline::plan_dry_run(release, options, lock);
+    fmt::print("{}",
+               request.json ? pipeline::plan_json(targets, options) : pipeline::plan_text(targets, options));
+    pipeline::warn_of_long_jobs(
         targets, options,
-        build::timeout_seconds(options.timeout.empty() ? workflow::option({}, "timeout") : options.timeout));
+        pipeline::timeout_seconds(options.timeout.empty() ? workflow::option({}, "timeout")
+                                                          : options.timeout));
     return ExitCode::ok;
   }
   sys::catch_interrupts_and_closed_pipes();
-  build::BuildContext run(options, lock);
+  pipeline::BuildContext run(options, lock);
   const std::filesystem::path& cache = run.hosts.cache().path();
   const auto entries_before =
       request.added.empty() ? environment::CacheEntries() : environment::entries_in(cache);
-  const std::vector<build::Outcome> outcomes = build::build_all(
-      build::plan_run(release, options, run.hosts), run,
-      [](const build::Outcome& outcome) { build::report_failure(outcome, command_for(outcome.target.id)); });
+  const std::vector<pipeline::Outcome> outcomes = pipeline::build_all(
+      pipeline::plan_run(release, options, run.hosts), run, [](const pipeline::Outcome& outcome) {
+        pipeline::report_failure(outcome, command_for(outcome.target.id));
+      });
   if (!request.added.empty()) environment::merge_cache(cache, request.added, entries_before);
-  fmt::print("{}", request.json ? build::report_json(outcomes) : build::report_text(outcomes));
+  fmt::print("{}", request.json ? pipeline::report_json(outcomes) : pipeline::report_text(outcomes));
   if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty()) {
-    sys::append_to_file(summary, build::report_markdown(outcomes));
+    sys::append_to_file(summary, pipeline::report_markdown(outcomes));
   }
   if (request.github_output && !outcomes.empty()) write_github_output(outcomes);
   sys::throw_if_interrupted();
-  return build::exit_code_of(outcomes);
+  return pipeline::exit_code_of(outcomes);
 }
 
 }  // namespace
 
 void add_wheel(Command& root) {
   const auto request = std::make_shared<WheelRequest>();
-  build::BuildOptions& options = request->options;
+  pipeline::BuildOptions& options = request->options;
   Command command = root.subcommand("wheel", "Build, tag, verify and smoke-test wheels in containers",
                                     "tebuild wheel --only python=3.12 --only cuda=13 --only arch=aarch64");
   add_image_options(command, *request);

@@ -5,9 +5,9 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/model/arch.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/sm.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 namespace {
@@ -28,7 +28,7 @@ const Node* node_from_json(const nlohmann::json& json, std::deque<Node>& nodes) 
 void add_versions(Strings& versions, const Strings& more) {
   for (const std::string& version : more) {
     if (!contains(versions, version))
-      versions.insert(std::ranges::upper_bound(versions, version, model::numbers_less), version);
+      versions.insert(std::ranges::upper_bound(versions, version, packaging::numbers_less), version);
   }
 }
 
@@ -36,8 +36,8 @@ Strings read_versions(NodeReader& reader, std::string_view key, const Node& node
   Strings versions;
   for (const Node* item : reader.items(node)) {
     const std::string version = reader.value_of(key, *item);
-    versions.push_back(key == "torch"                      ? model::with_patch(version)
-                       : key == "cuda" && version != "cpu" ? model::minor_version(version)
+    versions.push_back(key == "torch"                      ? packaging::with_patch(version)
+                       : key == "cuda" && version != "cpu" ? packaging::minor_version(version)
                                                            : version);
   }
   return versions;
@@ -93,8 +93,9 @@ void read_series(NodeReader& reader, const Node& node, TorchSeries& series) {
 
 template <typename Entry>
 Entry& entry_for(std::vector<Entry>& entries, std::string Entry::*name, const std::string& version) {
-  auto place = std::find_if(entries.begin(), entries.end(),
-                            [&](const Entry& entry) { return !model::numbers_less(entry.*name, version); });
+  auto place = std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
+    return !packaging::numbers_less(entry.*name, version);
+  });
   if (place == entries.end() || (*place).*name != version) place = entries.insert(place, Entry{version});
   return *place;
 }
@@ -107,13 +108,13 @@ void read_table(NodeReader& reader, const Node& section, std::vector<TorchSeries
     for (const auto& [key, value] : reader.fields(*entries, "`" + part->text + "`")) {
       const std::string version = reader.value_of(part->text, *key);
       if (part->text == "torch") {
-        TorchSeries& series = entry_for(torches, &TorchSeries::series, model::minor_version(version));
+        TorchSeries& series = entry_for(torches, &TorchSeries::series, packaging::minor_version(version));
         read_series(reader, *value, series);
         if (series.releases.empty() || version != series.series)
-          add_versions(series.releases, {model::with_patch(version)});
+          add_versions(series.releases, {packaging::with_patch(version)});
         continue;
       }
-      Strings& targets = entry_for(toolkits, &Toolkit::version, model::minor_version(version)).targets;
+      Strings& targets = entry_for(toolkits, &Toolkit::version, packaging::minor_version(version)).targets;
       for (const auto& field : reader.fields(*value, "a CUDA of `compatibility`", {"sm"})) {
         for (const Node* item : reader.items(*field.value)) {
           add_versions(targets, split(reader.value_of("sm", *item), ';'));
@@ -145,7 +146,7 @@ bool series_publishes(const TorchSeries& series, const model::Tuple& tuple, bool
     Strings variants = cudas_of(series, arch, count_unconfirmed);
     variants.emplace_back("cpu");
     for (const std::string& variant : variants) {
-      const bool right_cuda = cuda == nullptr || model::has_version_prefix(*cuda, variant);
+      const bool right_cuda = cuda == nullptr || packaging::has_version_prefix(*cuda, variant);
       if (right_cuda && (abi == nullptr || (*abi == "false") == listed_for(series.old_abi, arch, variant)))
         return true;
     }
@@ -161,7 +162,7 @@ const Strings& architectures() {
 }
 
 std::string python_series(std::string_view python) {
-  return model::minor_version(python) + (python.ends_with('t') ? "t" : "");
+  return packaging::minor_version(python) + (python.ends_with('t') ? "t" : "");
 }
 
 Strings cudas_of(const TorchSeries& series, const std::string& arch, bool count_unconfirmed) {
@@ -202,7 +203,7 @@ void Compatibility::extend(NodeReader& reader, const Node& section) {
 }
 
 const TorchSeries* Compatibility::torch(std::string_view version) const {
-  const std::string wanted = model::minor_version(version);
+  const std::string wanted = packaging::minor_version(version);
   for (const TorchSeries& series : torches()) {
     if (series.series == wanted) return &series;
   }
@@ -210,7 +211,7 @@ const TorchSeries* Compatibility::torch(std::string_view version) const {
 }
 
 const Toolkit* Compatibility::toolkit(std::string_view cuda) const {
-  const std::string wanted = model::minor_version(cuda);
+  const std::string wanted = packaging::minor_version(cuda);
   for (const Toolkit& entry : toolkits()) {
     if (entry.version == wanted) return &entry;
   }
@@ -232,7 +233,7 @@ std::optional<bool> Compatibility::cxx11_abi(const model::Tuple& tuple) const {
   const std::string arch = tuple.has("arch") ? tuple.get("arch") : name_of(model::Arch::x86_64);
   const std::string& cuda = tuple.get("cuda");
   return !listed_for(series->old_abi, arch,
-                     cuda.empty() || cuda == "cpu" ? "cpu" : model::minor_version(cuda));
+                     cuda.empty() || cuda == "cpu" ? "cpu" : packaging::minor_version(cuda));
 }
 
 bool Compatibility::publishes(const model::Tuple& tuple, bool count_unconfirmed) const {

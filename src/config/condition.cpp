@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/sm.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 namespace {
@@ -25,10 +25,10 @@ bool covers(std::string_view key, const std::string& wanted, const std::string& 
     return targets && model::parse_sm_list(value).value_or(model::SmList()).includes(*targets);
   }
   if (key == "python" && wanted.ends_with('t')) {
-    return value.ends_with('t') && model::minor_version(wanted) == model::minor_version(value);
+    return value.ends_with('t') && packaging::minor_version(wanted) == packaging::minor_version(value);
   }
-  if (key == model::default_framework().name && model::with_patch(value) == wanted) return true;
-  return model::is_dotted_number(wanted) && model::has_version_prefix(value, wanted);
+  if (key == model::default_framework().name && packaging::with_patch(value) == wanted) return true;
+  return packaging::is_dotted_number(wanted) && packaging::has_version_prefix(value, wanted);
 }
 
 bool clause_holds(const Pattern::Clause& clause, std::string_view key, const std::string* value) {
@@ -39,9 +39,9 @@ bool clause_holds(const Pattern::Clause& clause, std::string_view key, const std
   if (clause.op.empty() || clause.op == "==") return covers(key, clause.value, *value);
   // Compared at the bound's own precision, so that <=2.9 takes in 2.9.1.
   const auto precision = static_cast<int>(std::count(clause.value.begin(), clause.value.end(), '.')) + 1;
-  const std::string numbers = model::leading_numbers(*value, precision);
+  const std::string numbers = packaging::leading_numbers(*value, precision);
   if (numbers.empty()) return false;
-  const int order = model::compare_numbers(numbers, clause.value);
+  const int order = packaging::compare_numbers(numbers, clause.value);
   return order == 0 ? clause.op.ends_with('=') : (order < 0) == clause.op.starts_with('<');
 }
 
@@ -60,7 +60,7 @@ Pattern parse_pattern(std::string_view key, std::string_view text) {
     if (!bound.problem.empty()) {
       pattern.problem = bound.problem;
       pattern.fix = bound.fix;
-    } else if (orders && (key == "sm" || !model::is_dotted_number(bound.text))) {
+    } else if (orders && (key == "sm" || !packaging::is_dotted_number(bound.text))) {
       pattern.problem = fmt::format("{} compares only versions", op);
       pattern.fix = "list the values instead";
     }

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 
@@ -14,7 +14,7 @@ Strings monthly_images(const std::string& text, const Strings& also, std::chrono
   const std::size_t end = text.find('}', start);
   if (end == std::string::npos) return {};
   const std::string count = text.substr(start + mark.size(), end - start - mark.size());
-  if (!model::is_number(count) || count.size() > 2 || std::stoi(count) == 0) return {};
+  if (!packaging::is_number(count) || count.size() > 2 || std::stoi(count) == 0) return {};
   const std::string before = text.substr(0, start);
   const std::string after = text.substr(end + 1);
 

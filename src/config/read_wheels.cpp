@@ -4,8 +4,8 @@
 #include <cctype>
 
 #include "tebuild/config/file_reader.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 namespace {

@@ -6,16 +6,16 @@
 
 #include "tebuild/config/file_reader.hpp"
 #include "tebuild/config/waivers.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/wheel_rules.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 namespace {
 
 void check_format(FileReader& reader, const Node& node) {
   if (node.text == "1" || node.text == "1.0") return;
-  if (model::is_dotted_number(node.text) && model::numbers_less("1", node.text)) {
+  if (packaging::is_dotted_number(node.text) && packaging::numbers_less("1", node.text)) {
     reader.findings.refuse(
         node, "newer-format",
         fmt::format("format {} is newer than this tebuild, which reads format 1", node.text),

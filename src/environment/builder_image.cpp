@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "tebuild/environment/obstacles.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -17,10 +17,10 @@ std::string python_in(const Packages& packages, PartRole role) {
 
 /// Whether the numbers that both give agree: 2.11 and 2.11.0+cu130 do, as do 12.9.1 and 12.9.
 bool same_release(const std::string& one, const std::string& other) {
-  const std::string first = model::leading_numbers(one, 3);
-  const std::string second = model::leading_numbers(other, 3);
+  const std::string first = packaging::leading_numbers(one, 3);
+  const std::string second = packaging::leading_numbers(other, 3);
   if (first.empty() || second.empty()) return one == other;
-  return model::has_version_prefix(first, second) || model::has_version_prefix(second, first);
+  return packaging::has_version_prefix(first, second) || packaging::has_version_prefix(second, first);
 }
 
 void compare_with_row(const model::Tuple& row, const std::string& key, const std::string& found,

@@ -12,7 +12,7 @@
 namespace tebuild::environment {
 namespace {
 
-/// As docker/agent/cache_entries.py does. The others are ccache's counters, locks and unfinished files.
+/// As docker/agent/build/cache_entries.py does. The others are ccache's counters, locks and unfinished files.
 bool is_entry_name(const std::string& name) { return name.size() > 24 && !contains(name, "."); }
 
 bool is_plain_file(const sys::fs::directory_entry& entry) {

@@ -6,8 +6,8 @@
 #include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/environment/toolkit.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -17,7 +17,7 @@ template <typename Entry>
 const Entry& entry_for(const std::vector<Entry>& table, const std::string& cuda) {
   const Entry* found = &table.front();
   for (const Entry& entry : table) {
-    if (!model::numbers_less(cuda, entry.from_cuda)) found = &entry;
+    if (!packaging::numbers_less(cuda, entry.from_cuda)) found = &entry;
   }
   return *found;
 }
@@ -35,8 +35,8 @@ agent::FrameworkBuild framework_build(const FrameworkRow& row, const std::string
       .python = replace_all(target.python(), "t", "")};
   if (framework.index.empty()) return build;
   const std::string wanted =
-      target.cuda().empty() ? target.values.get("cuda") : model::minor_version(target.cuda());
-  if (row.pypi_cuda.empty() || wanted.empty() || model::has_version_prefix(row.pypi_cuda, wanted))
+      target.cuda().empty() ? target.values.get("cuda") : packaging::minor_version(target.cuda());
+  if (row.pypi_cuda.empty() || wanted.empty() || packaging::has_version_prefix(row.pypi_cuda, wanted))
     return build;
   const std::string& own = target.recipe->torch_index;
   build.index = index.empty() ? expand_known(own.empty() ? framework.index : own, row.names)
@@ -55,8 +55,8 @@ class PackageChooser {
         cuda_(target_.values.has("cuda") ? target_.nvcc() : survey_.cuda),
         toolkit_names_(toolkit().facts_of(inputs.arch)) {
     toolkit_names_["cuda"] = cuda_ + ".*";
-    toolkit_names_["major"] = model::major_version(cuda_);
-    toolkit_names_["cuda_minor"] = model::minor_version(cuda_);
+    toolkit_names_["major"] = packaging::major_version(cuda_);
+    toolkit_names_["cuda_minor"] = packaging::minor_version(cuda_);
     toolkit_names_["gcc_limit"] =
         (cuda_.empty() ? toolkit().gcc_limits.back() : entry_for(toolkit().gcc_limits, cuda_)).below;
   }
@@ -128,15 +128,15 @@ class PackageChooser {
 
   bool nvcc_refuses_images_gcc() const {
     return !cuda_.empty() && !survey_.gcc.empty() &&
-           model::numbers_less(entry_for(toolkit().gcc_limits, cuda_).nvcc_accepts,
-                               model::major_version(survey_.gcc));
+           packaging::numbers_less(entry_for(toolkit().gcc_limits, cuda_).nvcc_accepts,
+                                   packaging::major_version(survey_.gcc));
   }
 
   void add_compiler() {
     if (has_own_image_) add({PartRole::ccache, PartSource::conda, inputs_.arch, {"ccache"}, true});
     if (survey_.has_compiler && !nvcc_refuses_images_gcc()) return;
-    const bool needs_old_glibc = model::numbers_less(replace_all(recipe_.manylinux, "_", "."),
-                                                     toolkit().system_compiler_from_manylinux);
+    const bool needs_old_glibc = packaging::numbers_less(replace_all(recipe_.manylinux, "_", "."),
+                                                         toolkit().system_compiler_from_manylinux);
     if (needs_old_glibc || has_own_image_) {
       add({PartRole::compiler, PartSource::conda, inputs_.container_arch(),
            from_toolkit(toolkit().old_glibc_compiler), true, 1.0});
@@ -225,7 +225,7 @@ class PackageChooser {
       declared = inputs_.pyproject.build_requirements;
     }
     for (const std::string& requirement : declared) {
-      if (!model::parse_requirement(requirement))
+      if (!packaging::parse_requirement(requirement))
         refuse(fmt::format("pyproject.toml: \"{}\" is not a valid requirement", printable(requirement)),
                "correct `[build-system] requires`, or set `build_requires`");
     }
@@ -247,7 +247,7 @@ class PackageChooser {
     others.over = chosen_.paths_of({PartRole::framework});
     exclude_framework(target_, others);
     for (const std::string& requirement : declared) {
-      const bool is_native = contains(toolkit().native_tools, model::requirement_name(requirement));
+      const bool is_native = contains(toolkit().native_tools, packaging::requirement_name(requirement));
       (is_native ? tools : others).project_specs.push_back(requirement);
     }
     add(tools);
@@ -299,12 +299,12 @@ Packages choose_packages(const ImageInputs& inputs) { return PackageChooser(inpu
 void exclude_framework(const model::Target& target, Part& part) {
   if (target.framework_version().empty()) return;
   for (const std::string& package : target.framework().packages)
-    part.exclude.push_back(model::requirement_name(package));
+    part.exclude.push_back(packaging::requirement_name(package));
 }
 
 std::string image_glibc(const ImageInputs& inputs) {
   const std::string glibc = inputs.survey ? inputs.survey->glibc : "";
-  return !glibc.empty() && model::numbers_less(glibc, toolkit().base.glibc) ? glibc : "";
+  return !glibc.empty() && packaging::numbers_less(glibc, toolkit().base.glibc) ? glibc : "";
 }
 
 Layer installer_layer() { return {"installer", toolkit().layers.at("installer")}; }

@@ -7,7 +7,7 @@
 #include <map>
 #include <tuple>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::environment {
@@ -132,7 +132,7 @@ double elapsed_seconds(const CostRecord& record, int slices) {
 }
 
 int slice_count(const model::Recipe& recipe, const CostRecord& record) {
-  if (recipe.slices != "auto") return model::is_number(recipe.slices) ? std::stoi(recipe.slices) : 1;
+  if (recipe.slices != "auto") return packaging::is_number(recipe.slices) ? std::stoi(recipe.slices) : 1;
   if (record.files.empty()) return slices_without_record;
   // No slice ends before its longest file.
   const double seconds =

@@ -10,10 +10,10 @@
 #include "tebuild/base/suggest.hpp"
 #include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/toolkit.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/model/requirement.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/repair/refusals.hpp"
 #include "tebuild/source/snapshot.hpp"
 
@@ -63,8 +63,8 @@ MaybeObstacle judge_nvcc(const model::Target& target) {
     return because(fmt::format("`nvcc` is for a row whose `cuda` is that of its {}", target.framework().name),
                    fmt::format("set the row's `cuda` to {}, and remove `nvcc`", nvcc));
   }
-  if (model::major_version(nvcc) == model::major_version(cuda) &&
-      !model::numbers_less(model::minor_version(nvcc), model::minor_version(cuda)))
+  if (packaging::major_version(nvcc) == packaging::major_version(cuda) &&
+      !packaging::numbers_less(packaging::minor_version(nvcc), packaging::minor_version(cuda)))
     return std::nullopt;
   return because(fmt::format("nvcc {} is not a later minor of the row's CUDA {}", nvcc, cuda),
                  only_for_others);
@@ -114,7 +114,7 @@ MaybeObstacle judge_debian_package(const std::string& name) {
 }
 
 MaybeObstacle judge_requirement(const std::string& text) {
-  if (model::parse_requirement(text)) return std::nullopt;
+  if (packaging::parse_requirement(text)) return std::nullopt;
   return because(fmt::format("\"{}\" is not a valid requirement", printable(text)),
                  "write each entry of `build_requires` as pip takes it, such as numpy>=2 or NAME @ URL");
 }
@@ -177,7 +177,7 @@ void judge_shipping(const repair::Row& row, ObstacleList& list) {
 std::optional<Obstacle> judge_python(const std::string& python) {
   const bool free_threaded = python.ends_with('t');
   const std::string& oldest = free_threaded ? toolkit().oldest_free_threaded_python : toolkit().oldest_python;
-  if (python.empty() || !model::numbers_less(python, oldest)) return std::nullopt;
+  if (python.empty() || !packaging::numbers_less(python, oldest)) return std::nullopt;
   return because("tebuild cannot build with Python " + python,
                  fmt::format("set `python` to {}{} or later", oldest, free_threaded ? "t" : ""));
 }
@@ -188,7 +188,7 @@ ComponentEntry parse_component(std::string_view entry) {
 }
 
 bool can_install_cuda(const std::string& cuda, model::Arch arch) {
-  return !model::numbers_less(cuda, toolkit().facts_of(arch).at("oldest_cuda"));
+  return !packaging::numbers_less(cuda, toolkit().facts_of(arch).at("oldest_cuda"));
 }
 
 std::vector<Obstacle> find_obstacles(const model::Project& project, const model::Target& target) {

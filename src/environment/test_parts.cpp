@@ -4,16 +4,16 @@
 #include <memory>
 
 #include "tebuild/environment/obstacles.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::environment {
 namespace {
 
 bool all_allow(const Strings& requirements, const std::string& package, const std::string& version) {
-  const std::optional<model::Version> installed = model::parse_version(version);
+  const std::optional<packaging::Version> installed = packaging::parse_version(version);
   return std::all_of(requirements.begin(), requirements.end(), [&](const std::string& text) {
-    const std::optional<model::Requirement> wanted = model::parse_requirement(text);
-    return !wanted || !installed || wanted->name != model::normalize_name(package) ||
+    const std::optional<packaging::Requirement> wanted = packaging::parse_requirement(text);
+    return !wanted || !installed || wanted->name != packaging::normalize_name(package) ||
            wanted->allows(*installed);
   });
 }
@@ -32,7 +32,7 @@ Part requirements_part(const ImageInputs& inputs, const Packages& packages, cons
     part.specs.insert(part.specs.end(), framework->specs.begin(), framework->specs.end());
     part.index = framework->index;
     for (const std::string& spec : needs.overrides) {
-      if (has_own_version(spec) && model::requirement_name(spec).starts_with("nvidia_"))
+      if (has_own_version(spec) && packaging::requirement_name(spec).starts_with("nvidia_"))
         part.overrides.push_back(spec);
     }
   } else {

@@ -5,7 +5,7 @@
 #include "tebuild/lint/checks.hpp"
 #include "tebuild/lint/markers.hpp"
 #include "tebuild/matrix/rows.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::lint {
 namespace {
@@ -59,7 +59,7 @@ void check_pins(const matrix::Expansion& expansion, matrix::Evaluator& evaluator
     for (const std::string& pin : pins) {
       // One pin for each platform is how markers are meant to be used.
       const auto replaces_it = [&](const std::string& other) {
-        return model::requirement_name(other) == model::requirement_name(pin) && !is_skipped(other);
+        return packaging::requirement_name(other) == packaging::requirement_name(pin) && !is_skipped(other);
       };
       if (!is_skipped(pin) || reported.contains(arch + pin) ||
           std::any_of(pins.begin(), pins.end(), replaces_it))

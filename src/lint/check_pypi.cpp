@@ -5,7 +5,7 @@
 
 #include "tebuild/lint/checks.hpp"
 #include "tebuild/model/names.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::lint {
 namespace {
@@ -30,7 +30,7 @@ void check_recipe_for_pypi(const config::ReleaseFile& file, const model::Target&
            "remove `local_version`, and tell its rows apart in `package`");
   }
   for (const std::string& text : recipe.shipping.requirements) {
-    const auto requirement = model::parse_requirement(model::expand_loosely(text, file.project, target));
+    const auto requirement = packaging::parse_requirement(model::expand_loosely(text, file.project, target));
     if (requirement && !requirement->url.empty())
       report(text, "pypi-metadata", "a requirement with a URL", "give a version in `requires` instead");
   }

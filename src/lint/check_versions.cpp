@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "tebuild/lint/checks.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::lint {
 namespace {
 
-using model::minor_version;
-using model::numbers_less;
 using model::Tuple;
+using packaging::minor_version;
+using packaging::numbers_less;
 
 Tuple only_keys(const Tuple& tuple, const Strings& keys) {
   Tuple result;
@@ -85,7 +85,7 @@ class VersionChecker {
     const std::string& cuda = values_.get("cuda");
     if (cuda.empty() || cuda == "cpu" || table_.toolkit(cuda) != nullptr) return true;
     const bool newer = numbers_less(table_.toolkits().back().version, cuda);
-    if (newer || numbers_less(cuda, model::major_version(table_.toolkits().front().version))) {
+    if (newer || numbers_less(cuda, packaging::major_version(table_.toolkits().front().version))) {
       outside_table("cuda", newer);
       return false;
     }
@@ -126,8 +126,8 @@ class VersionChecker {
                          "there are " + listed(table_.published_values("torch")));
     }
     // Nightlies and release candidates had other variants than the release.
-    if (!model::is_dotted_number(torch)) return;
-    if (!contains(series->releases, model::with_patch(torch))) outside_table("torch", true);
+    if (!packaging::is_dotted_number(torch)) return;
+    if (!contains(series->releases, packaging::with_patch(torch))) outside_table("torch", true);
     if (knows_python && !series->pythons.empty()) check_torch_python(*series);
     if (knows_cuda && !series->cudas.empty() && check_torch_cuda(*series)) check_torch_abi();
   }

@@ -7,7 +7,7 @@
 #include "tebuild/config/waivers.hpp"
 #include "tebuild/lint/checks.hpp"
 #include "tebuild/matrix/rows.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::lint {
 namespace {
@@ -21,9 +21,9 @@ void check_one_arch(const matrix::Expansion& expansion, config::Findings& findin
     const model::Tuple& tuple = expansion.tuples[i].values;
     if (!contains(config::architectures(), tuple.get("arch"))) continue;
     arches.insert(tuple.get("arch"));
-    const std::string cuda = model::minor_version(tuple.get("cuda"));
+    const std::string cuda = packaging::minor_version(tuple.get("cuda"));
     if (!cuda.empty())
-      first_tuples[{model::with_patch(expansion.tuples[i].framework_version()), cuda}].emplace(
+      first_tuples[{packaging::with_patch(expansion.tuples[i].framework_version()), cuda}].emplace(
           tuple.get("arch"), i);
   }
   for (const auto& [variant, built] : first_tuples) {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "tebuild/matrix/rows.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -37,11 +37,11 @@ std::string audience(const Side& side) {
   const std::string& cuda = values.get("cuda");
   const bool old_abi = !side.expansion->file->table.cxx11_abi(values).value_or(true);
   if (target.is_core()) return target.id;
-  return join(
-      {target.recipe ? target.recipe->name : "", config::python_series(values.get("python")),
-       model::with_patch(target.framework_version()), cuda == "cpu" ? cuda : model::minor_version(cuda),
-       values.get("arch"), old_abi ? "0" : "1", model::tuple_placeholder(values, "ngc").value_or("")},
-      "/");
+  return join({target.recipe ? target.recipe->name : "", config::python_series(values.get("python")),
+               packaging::with_patch(target.framework_version()),
+               cuda == "cpu" ? cuda : packaging::minor_version(cuda), values.get("arch"), old_abi ? "0" : "1",
+               model::tuple_placeholder(values, "ngc").value_or("")},
+              "/");
 }
 
 /// The axes that tell rows of one audience apart in either file, and that both files have.

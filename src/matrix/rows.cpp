@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -85,7 +85,7 @@ std::string row_json(const model::Tuple& row) {
 /// The column of a leaf: the items of a list share one.
 std::string column_of(const std::string& key) {
   const std::size_t dot = key.rfind('.');
-  return dot != std::string::npos && model::is_number(key.substr(dot + 1)) ? key.substr(0, dot) : key;
+  return dot != std::string::npos && packaging::is_number(key.substr(dot + 1)) ? key.substr(0, dot) : key;
 }
 
 std::size_t utf16_bytes(std::string_view utf8) {
@@ -107,7 +107,7 @@ Rows selected_rows(const Expansion& expansion) {
 Rows shard(const Rows& rows, const std::string& part) {
   const Strings numbers = split(part, '/');
   const auto read = [&](std::size_t i) {
-    return numbers.size() == 2 && model::is_number(numbers[i]) && numbers[i].size() <= 7
+    return numbers.size() == 2 && packaging::is_number(numbers[i]) && numbers[i].size() <= 7
                ? std::stol(numbers[i])
                : 0;
   };

@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -19,7 +19,7 @@ bool is_wheel_of(const model::Project& project, const model::Target& sdist, cons
   if (ours.package.empty() || theirs.package.empty())
     return ours.source == theirs.source && ours.directory == theirs.directory;
   const auto package_of = [&](const model::Target& target) {
-    return model::normalize_name(model::placeholder(project, target, "package").value_or(""));
+    return packaging::normalize_name(model::placeholder(project, target, "package").value_or(""));
   };
   return package_of(sdist) == package_of(row);
 }
@@ -43,7 +43,7 @@ const model::Target* row_to_prove(const ReleaseMatrix& release, const model::Tar
         !row.is_companion(), std::ranges::count(release.targets, row.id, &model::Target::id),
         !release.expansion->is_filtered_out[static_cast<std::size_t>(&row - release.universe.data())],
         !row.values.has("image"), row.arch().value_or(arch) == arch, !row.cuda().empty(),
-        on_pypi.empty() || model::has_version_prefix(on_pypi, model::minor_version(row.cuda())));
+        on_pypi.empty() || packaging::has_version_prefix(on_pypi, packaging::minor_version(row.cuda())));
   };
   const model::Target* best = nullptr;
   for (const model::Target& row : release.universe) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "tebuild/model/names.hpp"
-#include "tebuild/model/version.hpp"
+#include "tebuild/packaging/version.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -31,7 +31,7 @@ model::Target lowest_tuple(Evaluator& evaluator, const std::vector<model::Target
   for (const std::string& key : shared_keys(served.front())) {
     for (const model::Target& tuple : served) {
       const std::string& theirs = tuple.values.get(key);
-      if (std::is_lt(model::compare_versions(theirs, values.get(key)))) values.set(key, theirs);
+      if (std::is_lt(packaging::compare_versions(theirs, values.get(key)))) values.set(key, theirs);
     }
   }
   return derive_tuple(evaluator, std::move(values));

@@ -6,9 +6,9 @@
 
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/matrix/sharing.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -39,7 +39,7 @@ std::string runner_for(Evaluator& evaluator, const Target& target) {
 std::string core_cuda(const config::Compatibility& table, const std::set<std::string>& cudas,
                       const std::string& sm) {
   Strings rising(cudas.begin(), cudas.end());
-  std::stable_sort(rising.begin(), rising.end(), model::numbers_less);
+  std::stable_sort(rising.begin(), rising.end(), packaging::numbers_less);
   const auto found = std::find_if(rising.begin(), rising.end() - 1, [&](const std::string& cuda) {
     return table.missing_targets(cuda, sm).empty();
   });
@@ -77,7 +77,7 @@ Tuple core_values(const Expansion& expansion, const model::Recipe& core, const M
 /// itself.
 std::string pinned_package(std::string_view pin, const model::Project& project, const Target& row) {
   try {
-    return model::requirement_name(model::expand_with(pin, [&](std::string_view name) {
+    return packaging::requirement_name(model::expand_with(pin, [&](std::string_view name) {
       return model::placeholder(project, row, name).value_or(std::string(name));
     }));
   } catch (const Error&) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -38,7 +38,8 @@ std::string id_part(std::string_view key, const std::string& value) {
   if (key == "image") return value.substr(value.rfind('/') + 1);
   const bool taken = key == "py" || key == "cu" || key == "abi" || key == "x" || key == "aarch";
   std::string part(key);
-  if (!is_number(std::string_view(value).substr(0, 1)) || !is_id_letter(key.back()) || taken) part += '.';
+  if (!packaging::is_number(std::string_view(value).substr(0, 1)) || !is_id_letter(key.back()) || taken)
+    part += '.';
   return part += value;
 }
 
@@ -83,7 +84,8 @@ std::string row_id(const Tuple& values) {
 
 std::string core_id(std::string_view wheel, const Tuple& values) {
   const std::string& arch = values.get("arch");
-  return fmt::format("{}-cu{}{}{}", wheel, major_version(values.get("cuda")), arch.empty() ? "" : "-", arch);
+  return fmt::format("{}-cu{}{}{}", wheel, packaging::major_version(values.get("cuda")),
+                     arch.empty() ? "" : "-", arch);
 }
 
 }  // namespace tebuild::model

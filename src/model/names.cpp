@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "tebuild/model/dotted_numbers.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -14,9 +14,9 @@ namespace {
 std::string installable_name_of(const Recipe& recipe, const Variables& values) {
   std::string version = expand("{version}", values);
   if (const std::string local = expand(recipe.local_version, values); !local.empty()) {
-    version += (contains(version, "+") ? "." : "+") + normalize_name(local, '.');
+    version += (contains(version, "+") ? "." : "+") + packaging::normalize_name(local, '.');
   }
-  const std::string stem = normalize_name(expand("{package}", values)) + "-" + version;
+  const std::string stem = packaging::normalize_name(expand("{package}", values)) + "-" + version;
   if (recipe.kind == WheelKind::sdist) return stem + ".tar.gz";
   if (recipe.kind == WheelKind::pure) return stem + "-py3-none-any.whl";
   const char* tags = recipe.kind == WheelKind::core ? "-py3-none" : "-{python_tag}-{abi_tag}";

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "tebuild/base/error.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -11,26 +11,26 @@ namespace {
 using MaybeText = std::optional<std::string>;
 
 std::string cuda_variant(const std::string& cuda) {
-  return cuda == "cpu" ? cuda : "cu" + replace_all(minor_version(cuda), ".", "");
+  return cuda == "cpu" ? cuda : "cu" + replace_all(packaging::minor_version(cuda), ".", "");
 }
 
 MaybeText from_python(const std::string& python, std::string_view name) {
-  const std::string tag = "cp" + replace_all(minor_version(python), ".", "");
+  const std::string tag = "cp" + replace_all(packaging::minor_version(python), ".", "");
   return name == "abi_tag" && python.ends_with('t') ? tag + "t" : tag;
 }
 
 MaybeText from_cuda(const std::string& cuda, std::string_view name) {
   if (name == "cuda_tag" || cuda == "cpu") return cuda_variant(cuda);
-  return name == "cuda_major" ? major_version(cuda) : minor_version(cuda);
+  return name == "cuda_major" ? packaging::major_version(cuda) : packaging::minor_version(cuda);
 }
 
 MaybeText from_framework(const Framework& framework, const Tuple& tuple, std::string_view name) {
   const std::string* version = tuple.find(framework.name);
   if (version == nullptr) return std::nullopt;
-  if (name == framework.placeholders.at("minor")) return minor_version(*version);
+  if (name == framework.placeholders.at("minor")) return packaging::minor_version(*version);
   if (name != framework.placeholders.at("full")) return std::nullopt;
   const bool has_variants = !framework.index.empty();
-  return with_patch(*version) +
+  return packaging::with_patch(*version) +
          (has_variants && tuple.has("cuda") ? "+" + cuda_variant(tuple.get("cuda")) : "");
 }
 
@@ -38,7 +38,7 @@ MaybeText ngc_release(const std::string& image) {
   constexpr std::string_view repository = "nvidia/pytorch:";
   const std::size_t start = image.find(repository);
   if (start == std::string::npos) return std::nullopt;
-  return minor_version(std::string_view(image).substr(start + repository.size()));
+  return packaging::minor_version(std::string_view(image).substr(start + repository.size()));
 }
 
 }  // namespace

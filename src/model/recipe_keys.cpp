@@ -4,8 +4,8 @@
 
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/base/suggest.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -37,7 +37,7 @@ Spelling spell_shared_key(std::string_view text) {
 
 Spelling spell_slices(std::string_view text) {
   if (lowercase(text) == "auto") return {"auto"};
-  const int count = is_number(text) && text.size() <= 3 ? std::stoi(std::string(text)) : 0;
+  const int count = packaging::is_number(text) && text.size() <= 3 ? std::stoi(std::string(text)) : 0;
   if (count >= 1 && count <= most_slices) return {std::to_string(count)};
   return {std::string(text), fmt::format("\"{}\" is not a number of slices", text),
           fmt::format("write a number from 1 to {}, or auto", most_slices)};

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 
@@ -18,7 +18,8 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
   text = trim(text);
   const std::string number(text.substr(0, text.find_first_not_of("0123456789.")));
   const auto unit = units.find(lowercase(trim(text.substr(number.size()))));
-  if (unit == units.end() || number.size() > 15 || !is_dotted_number(number) || split(number, '.').size() > 2)
+  if (unit == units.end() || number.size() > 15 || !packaging::is_dotted_number(number) ||
+      split(number, '.').size() > 2)
     return std::nullopt;
   const double bytes = std::round(std::stod(number) * unit->second);
   if (bytes < 1 || bytes > 0x1p60) return std::nullopt;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -29,7 +29,8 @@ std::optional<Sm> parse_sm(std::string_view text) {
     digits.pop_back();
   }
   if (digits.size() > 2 && digits[digits.size() - 2] == '.') digits.erase(digits.size() - 2, 1);
-  if (!is_number(digits) || digits.size() < 2 || digits.size() > 3 || digits[0] == '0') return std::nullopt;
+  if (!packaging::is_number(digits) || digits.size() < 2 || digits.size() > 3 || digits[0] == '0')
+    return std::nullopt;
   sm.number = static_cast<unsigned>(std::stoul(digits));
   return sm;
 }

@@ -8,15 +8,15 @@
 
 #include "tebuild/base/suggest.hpp"
 #include "tebuild/model/arch.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/sm.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 namespace {
 
 bool is_short_version(std::string_view text) {
-  return is_dotted_number(text) && std::count(text.begin(), text.end(), '.') <= 2;
+  return packaging::is_dotted_number(text) && std::count(text.begin(), text.end(), '.') <= 2;
 }
 
 Spelling not_a(std::string_view what, std::string_view given, std::string fix) {
@@ -28,7 +28,7 @@ Spelling canonical_python(std::string_view given, std::string_view lower) {
   const std::string_view bare = without_prefix(lower, {"cpython", "python", "cp", "py"});
   const bool free_threaded = bare.ends_with('t');
   std::string version(bare.substr(0, bare.size() - (free_threaded ? 1 : 0)));
-  if (is_number(version) && version.size() > 1 && version[0] == '3') version.insert(1, 1, '.');
+  if (packaging::is_number(version) && version.size() > 1 && version[0] == '3') version.insert(1, 1, '.');
   if (!is_short_version(version)) return not_a("a Python version", given, "write it like 3.12, or 3.13t");
   if (version == "3.1") {
     return {std::string(given), "python 3.1 is ambiguous: it is what 3.10 becomes when read as a number",
@@ -40,7 +40,7 @@ Spelling canonical_python(std::string_view given, std::string_view lower) {
 Spelling canonical_cuda(std::string_view given, std::string_view lower) {
   if (lower == "cpu") return {"cpu"};
   std::string version(without_prefix(lower, {"cuda-", "cuda", "cu", "v"}));
-  if (is_number(version) && version.size() == 3) version.insert(2, 1, '.');
+  if (packaging::is_number(version) && version.size() == 3) version.insert(2, 1, '.');
   if (!is_short_version(version))
     return not_a("a CUDA version", given, "write it like 13.0 or 12.9.1, or cpu");
   return {version};
@@ -79,7 +79,7 @@ bool is_known_key(std::string_view key) { return contains(known_keys(), key); }
 
 bool is_identifier(std::string_view text) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
-  return !text.empty() && text[0] != '-' && !is_number(text.substr(0, 1)) &&
+  return !text.empty() && text[0] != '-' && !packaging::is_number(text.substr(0, 1)) &&
          std::all_of(text.begin(), text.end(), allowed);
 }
 
@@ -91,10 +91,10 @@ Spelling canonical_framework(std::string_view name, std::string_view text) {
         std::string(text), fmt::format("{} \"{}\" has a local version", name, text),
         fmt::format("write {}; the row's `cuda` chooses the variant", version.substr(0, version.find('+')))};
   }
-  const std::string release = leading_numbers(version, 3);
+  const std::string release = packaging::leading_numbers(version, 3);
   const std::string_view suffix = version.substr(release.size());
   const std::string_view serial = without_prefix(suffix, {".dev", ".post", "rc", "a", "b"});
-  if (release.empty() || !(suffix.empty() || (serial != suffix && is_number(serial)))) {
+  if (release.empty() || !(suffix.empty() || (serial != suffix && packaging::is_number(serial)))) {
     return not_a(fmt::format("a {} version", name), text, "write it like 2.11.0, or 2.12.0.dev20260301");
   }
   return {std::string(version)};
@@ -137,7 +137,7 @@ Spelling spell_nvcc(std::string_view text) {
 
 Spelling spell_manylinux(std::string_view text) {
   const std::string level = replace_all(replace_all(lowercase(text), "manylinux_", ""), "_", ".");
-  if (!is_dotted_number(level) || split(level, '.').size() != 2)
+  if (!packaging::is_dotted_number(level) || split(level, '.').size() != 2)
     return not_a("a manylinux level", text, "write it like 2_28");
   return {replace_all(level, ".", "_")};
 }

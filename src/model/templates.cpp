@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "tebuild/base/error.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/sm.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -15,8 +15,8 @@ std::string apply_filter(std::string_view filter, std::string_view value) {
   if (filter == "underscores") return replace_all(value, ".", "_");
   const bool is_stand_in = value.starts_with('<') && value.ends_with('>');  // for a value that comes later
   if (is_stand_in && (filter == "major" || filter == "minor")) return std::string(value);
-  if (filter == "major") return major_version(value);
-  if (filter == "minor") return minor_version(value);
+  if (filter == "major") return packaging::major_version(value);
+  if (filter == "minor") return packaging::minor_version(value);
   if (filter == "upper") return uppercase(value);
   if (filter == "lower") return lowercase(value);
   if (filter == "dotted") {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/core_index.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/checks.hpp"
@@ -66,8 +66,8 @@ void require_installer_assets(const matrix::ReleaseMatrix& whole, const PublishR
   Targets downloaded = going_to(PublishTo::github, whole);
   std::erase_if(downloaded, [&](const model::Target& target) {
     return target.is_companion() ||
-           (!target.recipe->package.empty() && model::normalize_name(package_of(whole.project, target)) !=
-                                                   model::normalize_name(sdist.manifest.package));
+           (!target.recipe->package.empty() && packaging::normalize_name(package_of(whole.project, target)) !=
+                                                   packaging::normalize_name(sdist.manifest.package));
   });
   if (downloaded.empty()) return;
   github::Repository repository = repository_for(request, whole.project);

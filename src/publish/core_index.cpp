@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "tebuild/model/names.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/publish/wheel_set.hpp"
@@ -32,9 +32,9 @@ WantedCore wanted_core(const model::Project& project, const model::Target& core,
   const std::string requirement = model::expand(core.recipe->prebuilt, values);
   const std::string& arch = core.values.get("arch");
   if (requirement.empty() || requirement.ends_with(".whl")) return {values["package"], version, arch};
-  const auto parsed = model::parse_requirement(requirement);
+  const auto parsed = packaging::parse_requirement(requirement);
   if (!parsed) return {values["package"], "", arch};
-  const auto pin = std::ranges::find_if(parsed->specifiers, [](const model::Specifier& each) {
+  const auto pin = std::ranges::find_if(parsed->specifiers, [](const packaging::Specifier& each) {
     return each.op == "==" && !each.version.ends_with('*');
   });
   return {parsed->name, pin == parsed->specifiers.end() ? "" : pin->version, arch};
@@ -60,8 +60,8 @@ bool lists_version(const std::string& pip_output, const std::string& wanted) {
   for (const std::string& line : split(pip_output, '\n')) {
     if (!line.starts_with(label)) continue;
     for (const std::string& listed : split(line.substr(label.size()), ',')) {
-      const std::string version(trim(model::public_version(listed)));
-      if (wanted.empty() || is_same_version(version, model::public_version(wanted))) return true;
+      const std::string version(trim(packaging::public_version(listed)));
+      if (wanted.empty() || is_same_version(version, packaging::public_version(wanted))) return true;
     }
   }
   return false;

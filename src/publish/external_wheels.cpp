@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/wheel_set.hpp"
 #include "tebuild/sys/files.hpp"
 
@@ -13,7 +13,7 @@ std::shared_ptr<const model::Recipe> recipe_for_package(const std::vector<BuiltW
                                                         const std::string& package) {
   for (const BuiltWheel& each : built) {
     if (!each.target.is_companion() &&
-        model::normalize_name(each.manifest.package) == model::normalize_name(package))
+        packaging::normalize_name(each.manifest.package) == packaging::normalize_name(package))
       return each.target.recipe;
   }
   return std::make_shared<model::Recipe>(model::Recipe{.name = package});
@@ -29,9 +29,9 @@ std::vector<BuiltWheel> read_external_wheels(const std::filesystem::path& folder
     // A build leaves a wheel that failed its checks in `rejected`.
     if (entry.path().extension() != ".whl" || entry.path().parent_path().filename() == "rejected") continue;
     const std::string file = entry.path().filename();
-    const model::WheelName name = model::parse_wheel_name(file);
+    const packaging::WheelName name = packaging::parse_wheel_name(file);
     const std::string& own_version = built.empty() ? name.version : built.front().manifest.version;
-    const bool is_variant = model::public_version(name.version) == model::public_version(own_version);
+    const bool is_variant = packaging::public_version(name.version) == packaging::public_version(own_version);
     wheels.push_back({.target = {.id = file, .recipe = recipe_for_package(built, name.name)},
                       .manifest = {.id = file,
                                    .package = name.name,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/github/records.hpp"
 #include "tebuild/publish/index/download.hpp"
 #include "tebuild/publish/published_name.hpp"
@@ -84,7 +84,7 @@ void add_published_wheels(const matrix::ReleaseMatrix& release, const matrix::Se
     const std::string address = url.substr(0, mark);
     const std::string name = replace_all(address.substr(address.rfind('/') + 1), "%2B", "+");
     const std::filesystem::path file = folder / target.id / name;
-    const model::WheelName parsed = model::parse_wheel_name(name);
+    const packaging::WheelName parsed = packaging::parse_wheel_name(name);
     download_file(address, file, url.substr(std::min(mark + digest_fragment.size(), url.size())));
     set.wheels.push_back({.target = target,
                           .manifest = {.id = target.id,

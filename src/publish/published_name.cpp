@@ -1,7 +1,7 @@
 #include "tebuild/publish/published_name.hpp"
 
 #include "tebuild/model/names.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 std::string package_and_version(const std::string& wheel_name) {
   Strings fields = split(wheel_name, '-');
   fields.resize(2);
-  return model::normalize_name(fields[0]) + " " + model::normalize_name(fields[1]);
+  return packaging::normalize_name(fields[0]) + " " + packaging::normalize_name(fields[1]);
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ std::string published_name(const model::Project& project, const model::Target& t
 std::string version_in_file_name(const std::string& name) {
   const Strings parts = split(replace_all(name, ".tar.gz", ""), '-');
   if (parts.size() < 2) return {};
-  return model::public_version(name.ends_with(".tar.gz") ? parts.back() : parts[1]);
+  return packaging::public_version(name.ends_with(".tar.gz") ? parts.back() : parts[1]);
 }
 
 }  // namespace tebuild::publish

@@ -4,7 +4,7 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/model/templates.hpp"
-#include "tebuild/model/version.hpp"
+#include "tebuild/packaging/version.hpp"
 
 namespace tebuild::publish {
 
@@ -36,7 +36,7 @@ std::string version_in_tag(const model::Project& project, const std::string& tag
         "use a tag of that form, or correct `project.tag`");
   }
   // Build backends write PEP 440's normal form.
-  const auto normal = model::normalize_version(version);
+  const auto normal = packaging::normalize_version(version);
   if (!normal) {
     throw Error(ExitCode::failed, printable(fmt::format("the tag {} contains no Python version", tag)),
                 "use a version such as 1.2.0, 1.2.0rc1 or 1.2.0.post1");
@@ -56,8 +56,8 @@ std::string guess_version_in_tag(const model::Project& project, const std::strin
 }
 
 bool is_same_version(const std::string& version, const std::string& other) {
-  const auto parsed = model::parse_version(version);
-  return parsed && parsed == model::parse_version(other);
+  const auto parsed = packaging::parse_version(version);
+  return parsed && parsed == packaging::parse_version(other);
 }
 
 source::SourceVersion version_of_release(const model::Project& project, const std::string& tag) {

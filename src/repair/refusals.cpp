@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "tebuild/base/error.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
-#include "tebuild/model/requirement.hpp"
 #include "tebuild/model/templates.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/repair/requirements.hpp"
 
 namespace tebuild::repair {
@@ -41,7 +41,7 @@ void judge_cuda(const Row& row, Refusals& refusals) {
   if (row.cuda.empty()) return;
   const std::string nvcc = row.target.nvcc().empty() ? row.cuda : row.target.nvcc();
   if (row.shipping().compress == model::Compression::size &&
-      model::numbers_less(nvcc, first_cuda_that_compresses)) {
+      packaging::numbers_less(nvcc, first_cuda_that_compresses)) {
     refusals.push_back(
         {"compress", "size",
          fmt::format("`compress: size` needs the nvcc of CUDA {} or later, and this row has {}",
@@ -81,9 +81,9 @@ void judge_requirement(const Row& row, const std::string& written, Refusals& ref
     return;  // an unknown filter, which was reported when the file was read
   }
   if (!is_known) return;
-  const std::optional<model::Requirement> parsed = model::parse_requirement(text);
+  const std::optional<packaging::Requirement> parsed = packaging::parse_requirement(text);
   if (!parsed || printable(text) != text ||
-      !std::ranges::all_of(parsed->specifiers, &model::Specifier::is_valid)) {
+      !std::ranges::all_of(parsed->specifiers, &packaging::Specifier::is_valid)) {
     refusals.push_back({"requires", written,
                         fmt::format("\"{}\" is not a valid requirement", printable(text)),
                         "write each entry of `requires` as pip takes it, such as numpy>=2"});

@@ -4,21 +4,21 @@
 
 #include <algorithm>
 
-#include "tebuild/model/dotted_numbers.hpp"
-#include "tebuild/model/requirement.hpp"
 #include "tebuild/model/templates.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/needs.hpp"
 
 namespace tebuild::repair {
 namespace {
 
-using model::requirement_name;
+using packaging::requirement_name;
 
 /// "" if `pins` has none for it.
 std::string pinned_version(const Strings& pins, const std::string& package) {
   for (const std::string& pin : pins) {
-    if (requirement_name(pin) == model::normalize_name(package)) return pin.substr(pin.rfind('=') + 1);
+    if (requirement_name(pin) == packaging::normalize_name(package)) return pin.substr(pin.rfind('=') + 1);
   }
   return "";
 }
@@ -47,8 +47,8 @@ void put_requirement(Strings& requirements, const std::string& requirement) {
 
 bool has_bounds_for(const Strings& requirements, const std::string& package) {
   return std::ranges::any_of(requirements, [&](const std::string& text) {
-    const std::optional<model::Requirement> own = model::parse_requirement(text);
-    return own && own->name == model::normalize_name(package) && own->marker.empty() &&
+    const std::optional<packaging::Requirement> own = packaging::parse_requirement(text);
+    return own && own->name == packaging::normalize_name(package) && own->marker.empty() &&
            !own->specifiers.empty();
   });
 }
@@ -66,15 +66,15 @@ std::string lowest_version(const Row& row, const wheel::CudaLibrary& library, co
   const std::string& package = library.packages.at(row.cuda_major());
   for (const Strings* pins : {&row.framework_pins, &row.fitted_pins}) {
     if (const std::string own = pinned_version(*pins, package); !own.empty())
-      return model::minor_version(own);
+      return packaging::minor_version(own);
   }
   const std::string built_with = pinned_version(row.cuda_pins, package);
-  if (!built_with.empty() && has_chosen_version(row, library)) return model::minor_version(built_with);
-  if (library.version_like == "cuda") return model::minor_version(row.cuda);
+  if (!built_with.empty() && has_chosen_version(row, library)) return packaging::minor_version(built_with);
+  if (library.version_like == "cuda") return packaging::minor_version(row.cuda);
   const std::size_t number = soname.find(".so.");
   if (library.version_like == "soname" && number != std::string::npos)
-    return model::major_version(soname.substr(number + 4));
-  return model::major_version(built_with);
+    return packaging::major_version(soname.substr(number + 4));
+  return packaging::major_version(built_with);
 }
 
 void require_nvidia_packages(const Row& row, const wheel::Scan& scan, Strings& requirements) {
@@ -84,7 +84,7 @@ void require_nvidia_packages(const Row& row, const wheel::Scan& scan, Strings& r
     const std::string& package = library->packages.at(row.cuda_major());
     if (has_bounds_for(requirements, package)) continue;
     const std::string lowest = lowest_version(row, *library, soname);
-    const std::string major = model::major_version(lowest);
+    const std::string major = packaging::major_version(lowest);
     const bool has_bounds = !major.empty() && major.size() < 9;
     put_requirement(requirements,
                     has_bounds ? fmt::format("{}>={},<{}", package, lowest, std::stoi(major) + 1) : package);
@@ -94,10 +94,10 @@ void require_nvidia_packages(const Row& row, const wheel::Scan& scan, Strings& r
 /// The project may need more of its framework than its binaries show.
 std::string raised_to_own_bound(std::string lowest, const std::string& package, const Strings& own) {
   for (const std::string& text : own) {
-    const std::optional<model::Requirement> required = model::parse_requirement(text);
+    const std::optional<packaging::Requirement> required = packaging::parse_requirement(text);
     if (!required || required->name != package || !required->marker.empty()) continue;
-    for (const model::Specifier& bound : required->specifiers) {
-      if (bound.op == ">=" && std::is_gt(model::compare_versions(bound.version, lowest)))
+    for (const packaging::Specifier& bound : required->specifiers) {
+      if (bound.op == ">=" && std::is_gt(packaging::compare_versions(bound.version, lowest)))
         lowest = bound.version;
     }
   }
@@ -106,19 +106,19 @@ std::string raised_to_own_bound(std::string lowest, const std::string& package, 
 
 std::string framework_pin(const Row& row, const Strings& own, const wheel::Scan& scan) {
   const std::string package = framework_package(row);
-  const std::string version = model::public_version(row.framework_version);
-  const std::optional<model::Version> parsed = model::parse_version(version);
+  const std::string version = packaging::public_version(row.framework_version);
+  const std::optional<packaging::Version> parsed = packaging::parse_version(version);
   const bool is_prerelease = parsed && parsed->is_prerelease();
   const bool is_shared = row.target.shares_framework();
   // The ABI of a pre-release changes from day to day.
   if (is_prerelease && !is_shared) return fmt::format("{}=={}", package, version);
   const wheel::FrameworkAbi abi = wheel::framework_abi(scan, row.framework_libraries());
   const bool is_stable = abi.is_stable() && std::ranges::none_of(scan.binaries, &wheel::Binary::unreadable);
-  const std::string series = model::minor_version(version);
+  const std::string series = packaging::minor_version(version);
   // `verify` refuses a shared wheel that is bound to one version.
   if (!is_stable && !is_shared) return fmt::format("{}=={}.*", package, series);
   std::string lowest = is_prerelease ? version : series;
-  if (is_stable && !abi.unlisted && model::numbers_less(abi.lowest, series)) lowest = abi.lowest;
+  if (is_stable && !abi.unlisted && packaging::numbers_less(abi.lowest, series)) lowest = abi.lowest;
   return fmt::format("{}>={}", package, raised_to_own_bound(lowest, package, own));
 }
 
@@ -138,11 +138,11 @@ Strings repaired_requirements(const Row& row, Strings own, const wheel::Scan& sc
 }
 
 std::optional<std::string> contradiction(const Row& row, const std::string& requirement) {
-  const std::optional<model::Requirement> wanted = model::parse_requirement(requirement);
+  const std::optional<packaging::Requirement> wanted = packaging::parse_requirement(requirement);
   if (!wanted || !wanted->marker.empty() || row.framework_version.empty()) return std::nullopt;
   const std::string framework = fmt::format("{} {}", row.target.framework().name, row.framework_version);
   if (wanted->name == framework_package(row)) {
-    const std::optional<model::Version> version = model::parse_version(row.framework_version);
+    const std::optional<packaging::Version> version = packaging::parse_version(row.framework_version);
     if (!version || wanted->allows(*version)) return std::nullopt;
     // A row does not say its local version, which only the index knows.
     if (version->local.empty() && contains(requirement, "+")) return std::nullopt;
@@ -150,7 +150,7 @@ std::optional<std::string> contradiction(const Row& row, const std::string& requ
   }
   const bool is_nvidias = wanted->name.starts_with("nvidia_") || wanted->name == "cuda_toolkit";
   const std::string pinned = is_nvidias ? pinned_version(row.framework_pins, wanted->name) : "";
-  const std::optional<model::Version> version = model::parse_version(pinned);
+  const std::optional<packaging::Version> version = packaging::parse_version(pinned);
   if (!version || wanted->allows(*version)) return std::nullopt;
   return fmt::format("\"{}\" excludes version {}, which the row's {} requires", requirement, pinned,
                      framework);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tebuild/base/text.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::source {
@@ -22,7 +22,7 @@ std::string tags_in_line(std::string_view line) {
     const std::string_view value = after_punctuation(line.substr(start + key.size()));
     const std::string tag(value.substr(0, value.find_first_of(" \t\r\"',")));
     if (tag == "py3" || tag == "py2.py3") return tag + "-none";
-    if (tag.starts_with("cp3") && model::is_number(tag.substr(3))) return tag + "-abi3";
+    if (tag.starts_with("cp3") && packaging::is_number(tag.substr(3))) return tag + "-abi3";
   }
   return {};
 }

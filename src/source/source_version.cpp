@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tebuild/model/version.hpp"
+#include "tebuild/packaging/version.hpp"
 #include "tebuild/source/pyproject.hpp"
 #include "tebuild/source/sdist.hpp"
 #include "tebuild/sys/files.hpp"
@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::optional<SourceVersion> stated(std::string_view text, const std::string& origin, bool certain) {
-  const auto version = model::normalize_version(text);
+  const auto version = packaging::normalize_version(text);
   return version ? std::optional(SourceVersion{*version, origin, certain}) : std::nullopt;
 }
 

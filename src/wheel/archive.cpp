@@ -91,9 +91,9 @@ bool Archive::is_signature(std::string_view path) const {
   return path.starts_with(stem_) && (path == info_path("RECORD.jws") || path == info_path("RECORD.p7s"));
 }
 
-model::WheelName Archive::name() const {
+packaging::WheelName Archive::name() const {
   try {
-    return model::parse_wheel_name(file_.filename().string());
+    return packaging::parse_wheel_name(file_.filename().string());
   } catch (const Error& error) {
     Report(file_).refuse("file-name", error.what(), error.remedy());
   }

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/embedded.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/needs.hpp"
 
 namespace tebuild::wheel {
@@ -28,7 +28,7 @@ void note_stable(const UndefinedSymbol& symbol, const StableFunctions& table, Fr
   const auto added = table.find(symbol.name);
   if (added == table.end()) {
     if (!abi.unlisted) abi.unlisted = need;
-  } else if (!abi.newest || model::numbers_less(abi.lowest, added->second)) {
+  } else if (!abi.newest || packaging::numbers_less(abi.lowest, added->second)) {
     abi.newest = need;
     abi.lowest = added->second;
   }

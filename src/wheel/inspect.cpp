@@ -7,8 +7,8 @@
 #include <span>
 
 #include "tebuild/base/table.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/framework.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/gpus.hpp"
 #include "tebuild/wheel/needs.hpp"
@@ -34,7 +34,8 @@ std::string newest_version(std::span<const Binary> binaries, const std::string& 
   for (const Binary& one : binaries) {
     for (const binary::VersionNeed& need : one.elf.versions) {
       const SymbolVersion version(need.version);
-      if (version.family == family && model::numbers_less(newest, version.number)) newest = version.number;
+      if (version.family == family && packaging::numbers_less(newest, version.number))
+        newest = version.number;
     }
   }
   return newest;

@@ -60,7 +60,7 @@ const Entry* entry_matching(const std::vector<Entry>& entries, Strings Entry::*p
   return found == entries.end() ? nullptr : &*found;
 }
 
-bool installs(const model::Requirement& requirement, const CudaLibrary& library, unsigned cuda_major) {
+bool installs(const packaging::Requirement& requirement, const CudaLibrary& library, unsigned cuda_major) {
   if (requirement.name != "cuda_toolkit") return library.has_package(requirement.name, cuda_major);
   return library.in_toolkit &&
          (contains(requirement.extras, library.name) || contains(requirement.extras, "all"));
@@ -69,7 +69,7 @@ bool installs(const model::Requirement& requirement, const CudaLibrary& library,
 /// librmm.so is taken to be in `rmm`, `librmm` and `librmm_cu13`.
 bool is_named_after(const std::string& distribution, const std::string& soname) {
   const std::string stem =
-      model::normalize_name(without_prefix(soname.substr(0, soname.find(".so")), {"lib"}));
+      packaging::normalize_name(without_prefix(soname.substr(0, soname.find(".so")), {"lib"}));
   const std::string words = "_" + distribution + "_";
   return contains(words, "_" + stem + "_") || contains(words, "_lib" + stem + "_");
 }
@@ -79,7 +79,7 @@ bool is_named_after(const std::string& distribution, const std::string& soname) 
 bool CudaLibrary::has_package(std::string_view distribution, unsigned cuda_major) const {
   return std::ranges::any_of(packages, [&](const auto& package) {
     return (!packages.contains(cuda_major) || package.first == cuda_major) &&
-           model::normalize_name(package.second) == distribution;
+           packaging::normalize_name(package.second) == distribution;
   });
 }
 
@@ -136,7 +136,7 @@ bool is_external_symbol(std::string_view symbol) {
 
 bool is_external_distribution(const std::string& name) { return is_listed("external_distributions", name); }
 
-bool brings(const model::Requirement& requirement, const std::string& soname, unsigned cuda_major) {
+bool brings(const packaging::Requirement& requirement, const std::string& soname, unsigned cuda_major) {
   const LibraryTable& table = library_table();
   const CudaLibrary* library = cuda_library_named(soname);
   for (const FrameworkLibraries& framework : table.frameworks) {

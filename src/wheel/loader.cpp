@@ -160,7 +160,7 @@ class Linker {
   }
 
   void link_required_wheels() {
-    for (const model::Requirement& requirement : wheel_.requirements) {
+    for (const packaging::Requirement& requirement : wheel_.requirements) {
       for (const Subject* other : linkage_.neighbours) {
         if (other->distribution == requirement.name && !is_optional(requirement) &&
             !other->scan.binaries.empty())
@@ -288,7 +288,7 @@ Linkage link_wheel(const Subject& wheel, SubjectList neighbours) {
 
 Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours) {
   Strings names;
-  for (const model::Requirement& requirement : wheel.requirements) {
+  for (const packaging::Requirement& requirement : wheel.requirements) {
     if (!is_external_distribution(requirement.name) &&
         std::ranges::count(neighbours, requirement.name, &Subject::distribution) == 0) {
       names.push_back(requirement.name);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/archive.hpp"
 
 namespace tebuild::wheel {
@@ -71,11 +71,11 @@ Metadata parse_metadata(std::string text) {
 }
 
 bool is_same_version(std::string_view one, std::string_view other) {
-  return model::normalize_version(one).value_or(lowercase(one)) ==
-         model::normalize_version(other).value_or(lowercase(other));
+  return packaging::normalize_version(one).value_or(lowercase(one)) ==
+         packaging::normalize_version(other).value_or(lowercase(other));
 }
 
-Strings expand_tags(const model::WheelName& name) {
+Strings expand_tags(const packaging::WheelName& name) {
   Strings tags;
   for (const std::string& python : split(name.python_tag, '.')) {
     for (const std::string& abi : split(name.abi_tag, '.')) {
@@ -87,12 +87,12 @@ Strings expand_tags(const model::WheelName& name) {
   return tags;
 }
 
-std::string framework_series_in(const model::WheelName& name, const std::string& framework) {
-  const std::string local = model::local_version(name.version);
+std::string framework_series_in(const packaging::WheelName& name, const std::string& framework) {
+  const std::string local = packaging::local_version(name.version);
   const std::size_t at = local.find(framework);
   if (at == std::string::npos) return "";
   // NGC's releases, such as torch25.06, are not versions of the framework.
-  const std::string series = model::minor_version(local.substr(at + framework.size()));
+  const std::string series = packaging::minor_version(local.substr(at + framework.size()));
   return series.find('.') == 1 ? series : "";
 }
 

@@ -6,8 +6,8 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/base/error.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -33,12 +33,12 @@ std::string take_libc_version(Strings& parts) {
 }  // namespace
 
 int compare_levels(std::string_view left, std::string_view right) {
-  return model::compare_numbers(replace_all(left, "_", "."), replace_all(right, "_", "."));
+  return packaging::compare_numbers(replace_all(left, "_", "."), replace_all(right, "_", "."));
 }
 
 SymbolVersion::SymbolVersion(std::string_view version) : family(version.substr(0, version.find('_'))) {
   const std::string_view rest = version.substr(std::min(family.size() + 1, version.size()));
-  if (model::is_dotted_number(rest)) number = rest;
+  if (packaging::is_dotted_number(rest)) number = rest;
 }
 
 Platform::Platform(std::string_view text) : tag(text) {
@@ -47,7 +47,8 @@ Platform::Platform(std::string_view text) : tag(text) {
   if (parts.size() < 2) return;
   const std::string system = parts.front();
   parts.erase(parts.begin());
-  const bool has_version = parts.size() > 2 && model::is_number(parts[0]) && model::is_number(parts[1]);
+  const bool has_version =
+      parts.size() > 2 && packaging::is_number(parts[0]) && packaging::is_number(parts[1]);
   if (system == "linux") {
     kind = Kind::plain_linux;
   } else if (system == "manylinux" && has_version) {
@@ -119,7 +120,7 @@ Ceiling::Verdict Ceiling::judge(std::string_view version) const {
   const SymbolVersion needed(version);
   if (contains(newest_, version) ||
       (!needed.number.empty() &&
-       model::compare_numbers(needed.number, SymbolVersion(newest_like(version)).number) <= 0)) {
+       packaging::compare_numbers(needed.number, SymbolVersion(newest_like(version)).number) <= 0)) {
     return Verdict::allowed;
   }
   return complete_ || (needed.family == "GLIBC" && !needed.number.empty()) ? Verdict::too_new

@@ -12,7 +12,7 @@
 #include "tebuild/binary/ar.hpp"
 #include "tebuild/binary/rehearsal.hpp"
 #include "tebuild/binary/unpacker.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
@@ -217,8 +217,8 @@ std::vector<std::pair<std::string, unsigned>> Binary::cuda_libraries() const {
   names.push_back(elf.soname);
   for (const std::string& library : names) {
     if (!is_listed("libraries_with_cuda_major", without_hash(library))) continue;
-    const std::string major = model::major_version(library.substr(library.find(".so.") + 4));
-    if (model::is_number(major) && major.size() <= 2) found.emplace_back(library, std::stoi(major));
+    const std::string major = packaging::major_version(library.substr(library.find(".so.") + 4));
+    if (packaging::is_number(major) && major.size() <= 2) found.emplace_back(library, std::stoi(major));
   }
   return found;
 }
@@ -276,7 +276,7 @@ std::string base_name(std::string_view member_path) {
 bool is_named_like_library(std::string_view member_path) {
   const std::size_t suffix = member_path.rfind(".so.");
   return member_path.ends_with(".so") ||
-         (suffix != std::string_view::npos && model::is_dotted_number(member_path.substr(suffix + 4)));
+         (suffix != std::string_view::npos && packaging::is_dotted_number(member_path.substr(suffix + 4)));
 }
 
 }  // namespace tebuild::wheel

@@ -33,7 +33,7 @@ std::set<std::string> abis_of(const Subject& wheel) {
 
 std::set<unsigned> cuda_majors_of(const Subject& wheel) {
   if (wheel.expected.cuda_major != 0) return {wheel.expected.cuda_major};
-  const std::vector<unsigned> named = model::claims_of(wheel.name).cuda_majors;
+  const std::vector<unsigned> named = packaging::claims_of(wheel.name).cuda_majors;
   std::set<unsigned> majors(named.begin(), named.end());
   for (const Binary& one : wheel.scan.binaries) {
     for (const auto& [library, major] : one.cuda_libraries()) majors.insert(major);
@@ -55,16 +55,18 @@ SubjectList others_for_this_python(const Subject& wheel, const Subjects& set, bo
 
 }  // namespace
 
-Subject::Subject(const Candidate& candidate, model::WheelName its_name, Metadata its_metadata, Scan its_scan)
+Subject::Subject(const Candidate& candidate, packaging::WheelName its_name, Metadata its_metadata,
+                 Scan its_scan)
     : file_name(candidate.file.filename().string()),
       expected(candidate.expected),
       name(std::move(its_name)),
       metadata(std::move(its_metadata)),
       scan(std::move(its_scan)),
       report(candidate.file, candidate.expected.waived),
-      distribution(model::normalize_name(name.name)) {
+      distribution(packaging::normalize_name(name.name)) {
   for (const std::string& line : metadata.requires_dist) {
-    if (auto requirement = model::parse_requirement(line)) requirements.push_back(std::move(*requirement));
+    if (auto requirement = packaging::parse_requirement(line))
+      requirements.push_back(std::move(*requirement));
   }
   cuda_majors = cuda_majors_of(*this);
 }
@@ -72,7 +74,7 @@ Subject::Subject(const Candidate& candidate, model::WheelName its_name, Metadata
 bool Subject::is_external() const { return is_external_distribution(distribution); }
 
 bool Subject::mentions(const Subject& other) const {
-  return std::ranges::count(requirements, other.distribution, &model::Requirement::name) > 0;
+  return std::ranges::count(requirements, other.distribution, &packaging::Requirement::name) > 0;
 }
 
 void Subject::report_loading(Severity severity, std::string rule, const std::string& message, std::string fix,
@@ -84,11 +86,11 @@ void Subject::report_loading(Severity severity, std::string rule, const std::str
   }
 }
 
-bool is_optional(const model::Requirement& requirement) { return contains(requirement.marker, "extra"); }
+bool is_optional(const packaging::Requirement& requirement) { return contains(requirement.marker, "extra"); }
 
-std::string specifiers_of(const model::Requirement& requirement) {
+std::string specifiers_of(const packaging::Requirement& requirement) {
   Strings clauses;
-  for (const model::Specifier& specifier : requirement.specifiers)
+  for (const packaging::Specifier& specifier : requirement.specifiers)
     clauses.push_back(specifier.op + specifier.version);
   return join(clauses, ",");
 }

@@ -32,7 +32,7 @@ void require_valid(bool valid, const char* what, const std::string& value, const
 std::string chosen_tags(const std::string& asked, const std::string& present, const char* what,
                         const char* example) {
   if (asked.empty()) return present;
-  require_valid(model::is_tag_set(asked), what, asked, example);
+  require_valid(packaging::is_tag_set(asked), what, asked, example);
   const Strings tags = split(lowercase(asked), '.');
   const std::set<std::string> sorted(tags.begin(), tags.end());
   return join({sorted.begin(), sorted.end()}, ".");
@@ -40,30 +40,32 @@ std::string chosen_tags(const std::string& asked, const std::string& present, co
 
 /// Unless it is changed, the version is the file name's, or METADATA's if that of the name cannot be
 /// installed.
-std::string chosen_version(const TagChange& change, const model::WheelName& old, const Metadata& metadata) {
+std::string chosen_version(const TagChange& change, const packaging::WheelName& old,
+                           const Metadata& metadata) {
   if (!change.local_version) {
-    const bool take_name = contains(old.version, "+") && model::normalize_version(old.version);
-    const auto normal = model::normalize_version(take_name ? old.version : metadata.version);
-    return normal.value_or(model::public_version(old.version));
+    const bool take_name = contains(old.version, "+") && packaging::normalize_version(old.version);
+    const auto normal = packaging::normalize_version(take_name ? old.version : metadata.version);
+    return normal.value_or(packaging::public_version(old.version));
   }
   const std::string local = change.local_version->substr(change.local_version->starts_with('+') ? 1 : 0);
-  const auto version =
-      model::normalize_version(model::public_version(old.version) + (local.empty() ? "" : "+" + local));
+  const auto version = packaging::normalize_version(packaging::public_version(old.version) +
+                                                    (local.empty() ? "" : "+" + local));
   require_valid(version.has_value(), "local version", local,
                 "cu13torch2.11: letters, digits and dots, and no second +");
   return version.value_or("");
 }
 
-model::WheelName chosen_name(const TagChange& change, const model::WheelName& old, const Metadata& metadata) {
-  model::WheelName name = old;
+packaging::WheelName chosen_name(const TagChange& change, const packaging::WheelName& old,
+                                 const Metadata& metadata) {
+  packaging::WheelName name = old;
   if (!change.name.empty()) {
-    require_valid(model::is_distribution_name(change.name), "name", change.name, "demo_cu13");
-    name.name = model::normalize_name(change.name);
+    require_valid(packaging::is_distribution_name(change.name), "name", change.name, "demo_cu13");
+    name.name = packaging::normalize_name(change.name);
   }
   name.version = chosen_version(change, old, metadata);
   name.build_tag = change.build_tag.value_or(old.build_tag);
-  require_valid(name.build_tag.empty() || model::is_build_tag(name.build_tag), "build tag", name.build_tag,
-                "1 or 2fix: it starts with a digit");
+  require_valid(name.build_tag.empty() || packaging::is_build_tag(name.build_tag), "build tag",
+                name.build_tag, "1 or 2fix: it starts with a digit");
   name.python_tag = chosen_tags(change.python_tag, old.python_tag, "Python tag", "py3 or cp312");
   name.abi_tag = chosen_tags(change.abi_tag, old.abi_tag, "ABI tag", "none, abi3 or cp312");
   name.platform_tag =
@@ -106,14 +108,14 @@ bool follows_from(const std::string& new_tags, const std::string& old_tags) {
 
 /// Compares the binaries with whatever `name` newly promises, and settles the platform tag "auto".
 void check_new_promises(const Archive& archive, const Metadata& metadata, const TagChange& change,
-                        model::WheelName& name, Report& report) {
-  const model::WheelName old = archive.name();
+                        packaging::WheelName& name, Report& report) {
+  const packaging::WheelName old = archive.name();
   const bool automatic = name.platform_tag == "auto";
   const bool new_platform = automatic || !follows_from(name.platform_tag, old.platform_tag);
   const bool new_python = name.python_tag != old.python_tag || name.abi_tag != old.abi_tag;
-  const model::NameClaims claims = model::claims_of(name);
+  const packaging::NameClaims claims = packaging::claims_of(name);
   const bool new_claims =
-      claims != model::NameClaims{} && claims != model::claims_of({metadata.name, metadata.version});
+      claims != packaging::NameClaims{} && claims != packaging::claims_of({metadata.name, metadata.version});
   if (!new_platform && !new_python && !new_claims) return;
 
   const bool only_python = !new_platform && !new_claims;
@@ -165,16 +167,18 @@ void check_before_rewriting(const Archive& archive, const Record& record, const 
 }
 
 std::string rewrite_metadata(const Metadata& metadata, const TagChange& change,
-                             const model::WheelName& name) {
+                             const packaging::WheelName& name) {
   std::string text = metadata.text;
-  if (!change.name.empty() || model::normalize_name(metadata.name) != model::normalize_name(name.name)) {
+  if (!change.name.empty() ||
+      packaging::normalize_name(metadata.name) != packaging::normalize_name(name.name)) {
     text = with_header(text, "Name", {change.name.empty() ? name.name : change.name});
   }
   if (change.requirements) text = with_header(text, "Requires-Dist", *change.requirements);
   return metadata.version == name.version ? text : with_header(text, "Version", {name.version});
 }
 
-std::string rewrite_wheel_file(std::string text, const model::WheelName& old, const model::WheelName& name) {
+std::string rewrite_wheel_file(std::string text, const packaging::WheelName& old,
+                               const packaging::WheelName& name) {
   text = with_header(text, "Tag", expand_tags(name));
   text = with_header(text, "Build", name.build_tag.empty() ? Strings{} : Strings{name.build_tag});
   if (old.platform_tag == "any" && name.platform_tag != "any")
@@ -182,7 +186,7 @@ std::string rewrite_wheel_file(std::string text, const model::WheelName& old, co
   return text;
 }
 
-std::string renamed(const std::string& path, const model::WheelName& name) {
+std::string renamed(const std::string& path, const packaging::WheelName& name) {
   const std::size_t slash = path.find('/');
   for (const char* suffix : {".dist-info", ".data"}) {
     if (slash != std::string::npos && std::string_view(path).substr(0, slash).ends_with(suffix)) {
@@ -193,7 +197,7 @@ std::string renamed(const std::string& path, const model::WheelName& name) {
 }
 
 std::string rewrite_record(const Archive& archive, const Record& old, const Texts& texts,
-                           const model::WheelName& name) {
+                           const packaging::WheelName& name) {
   const std::string own_path = archive.info_path("RECORD");
   Record record;
   for (const RecordRow& row : old) {
@@ -225,7 +229,7 @@ void apply_source_date(std::vector<binary::ZipCopy>& members) {
 }
 
 std::vector<binary::ZipCopy> plan_members(const Archive& archive, const Texts& texts,
-                                          const model::WheelName& name) {
+                                          const packaging::WheelName& name) {
   std::vector<binary::ZipCopy> members;
   for (const binary::ZipMember& member : archive.zip().members()) {
     if (archive.is_signature(member.name)) {
@@ -259,11 +263,11 @@ void write_wheel(const Archive& archive, const std::vector<binary::ZipCopy>& mem
 
 fs::path tag(const fs::path& input, const TagChange& change, const fs::path& folder) {
   const Archive archive(input);
-  const model::WheelName old = archive.name();
+  const packaging::WheelName old = archive.name();
   const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   const std::string wheel_file = archive.read_info("WHEEL");
   const Record record = archive.read_record();
-  model::WheelName name = chosen_name(change, old, metadata);
+  packaging::WheelName name = chosen_name(change, old, metadata);
 
   const Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
                            {archive.info_path("WHEEL"), wheel_file}};
@@ -275,7 +279,7 @@ fs::path tag(const fs::path& input, const TagChange& change, const fs::path& fol
 
   Texts texts = {{archive.info_path("METADATA"), rewrite_metadata(metadata, change, name)},
                  {archive.info_path("WHEEL"), rewrite_wheel_file(wheel_file, old, name)}};
-  fs::path output = folder / model::to_string(name);
+  fs::path output = folder / to_string(name);
   if (std::error_code missing; fs::equivalent(input, output, missing)) {
     if (texts == old_texts && archive.stem() == name.name + "-" + name.version) return output;
     throw Error(ExitCode::usage, fmt::format("the new wheel would replace {}", printable(input.string())),

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/manifest.hpp"
 #include "tebuild/model/names.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/metadata.hpp"
@@ -33,32 +33,33 @@ std::optional<model::Manifest> manifest_of(const std::filesystem::path& file) {
   return std::nullopt;
 }
 
-bool is_asset_of(const model::Target& target, model::Variables values, const model::WheelName& name) {
+bool is_asset_of(const model::Target& target, model::Variables values, const packaging::WheelName& name) {
   if (!target.recipe || target.recipe->asset.empty()) return false;
-  values.try_emplace("version", model::public_version(name.version));
+  values.try_emplace("version", packaging::public_version(name.version));
   values.try_emplace("platform_tag", name.platform_tag);
-  return model::asset_name(target, values) == model::to_string(name);
+  return model::asset_name(target, values) == to_string(name);
 }
 
-bool names_another_framework(const model::WheelName& name, const model::Target& target) {
+bool names_another_framework(const packaging::WheelName& name, const model::Target& target) {
   const std::string named = framework_series_in(name, target.framework().name);
   return !named.empty() && !target.framework_version().empty() &&
-         named != model::minor_version(target.framework_version());
+         named != packaging::minor_version(target.framework_version());
 }
 
 /// Whether nothing in the name speaks against the target.
-bool fits(const model::Target& target, const model::Variables& values, const model::WheelName& name) {
+bool fits(const model::Target& target, const model::Variables& values, const packaging::WheelName& name) {
   const auto value = [&](const char* key) { return values.contains(key) ? values.at(key) : ""; };
   const auto differs = [](const std::string& wanted, const std::string& named) {
     return !wanted.empty() && wanted != named;
   };
   const Platform platform = platforms_of(name.platform_tag).front();
-  const model::NameClaims claims = model::claims_of(name);
+  const packaging::NameClaims claims = packaging::claims_of(name);
   if (target.recipe) {
     const model::WheelKind kind = target.recipe->kind;
     if (kind == model::WheelKind::sdist || (kind == model::WheelKind::pure) != platform.arch.empty())
       return false;
-    if (differs(model::normalize_name(value("package")), model::normalize_name(name.name))) return false;
+    if (differs(packaging::normalize_name(value("package")), packaging::normalize_name(name.name)))
+      return false;
   }
   return !(!platform.arch.empty() && differs(target.values.get("arch"), platform.arch)) &&
          !(name.abi_tag.starts_with("cp") && differs(value("abi_tag"), name.abi_tag)) &&
@@ -71,7 +72,7 @@ bool fits(const model::Target& target, const model::Variables& values, const mod
 }
 
 Matches find_targets(const model::Project& project, const std::vector<model::Target>& targets,
-                     const std::filesystem::path& file, const model::WheelName& name) {
+                     const std::filesystem::path& file, const packaging::WheelName& name) {
   if (const std::optional<model::Manifest> manifest = manifest_of(file)) {
     const auto target = std::ranges::find(targets, manifest->id, &model::Target::id);
     if (target != targets.end()) {
@@ -127,8 +128,8 @@ bool keep_shared(Expectation& kept, const Expectation& other) {
 Expectation expectation_of(const model::Target& target) {
   Expectation expected{
       .id = target.id, .needs = target.needs, .sm = target.sm(), .ptx = target.ptx(), .arch = target.arch()};
-  if (const std::string major = model::major_version(target.cuda());
-      model::is_number(major) && major.size() <= 2)
+  if (const std::string major = packaging::major_version(target.cuda());
+      packaging::is_number(major) && major.size() <= 2)
     expected.cuda_major = static_cast<unsigned>(std::stoi(major));
   expected.cxx11_abi = target.cxx11_abi;
   expected.states_cxx11_abi = target.values.has("cxx11_abi");
@@ -151,15 +152,15 @@ Expectation expectation_of(const model::Target& target) {
 
 Expectation expectation_in(const model::Project& project, const std::vector<model::Target>& targets,
                            const std::filesystem::path& file, Diagnostics& findings) {
-  model::WheelName name;
+  packaging::WheelName name;
   try {
-    name = model::parse_wheel_name(file.filename().string());
+    name = packaging::parse_wheel_name(file.filename().string());
   } catch (const Error&) {
     return {};  // verify() says what is wrong with the name
   }
   const Matches matches = find_targets(project, targets, file, name);
   if (matches.targets.empty()) {
-    if (!is_external_distribution(model::normalize_name(name.name))) {
+    if (!is_external_distribution(packaging::normalize_name(name.name))) {
       findings.push_back({Severity::error,
                           {file.string()},
                           "target",

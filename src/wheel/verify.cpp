@@ -73,7 +73,7 @@ void check_in_set(Subject& wheel, const Subjects& set) {
 
 Subject read_and_check(const Candidate& candidate, bool is_in_set) {
   const Archive archive(candidate.file);
-  model::WheelName name = archive.name();
+  packaging::WheelName name = archive.name();
   Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   Subject wheel(candidate, std::move(name), std::move(metadata),
                 scan_wheel(archive, {.hashes = true, .exports = true}));

@@ -7,7 +7,7 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/text.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/url.hpp"
 
 namespace tebuild::workflow {
@@ -25,7 +25,7 @@ std::string check_install(const std::string& how) {
 }
 
 std::string check_timeout(const std::string& minutes) {
-  return model::is_number(minutes) && minutes.size() <= 4 && std::stoi(minutes) > 0
+  return packaging::is_number(minutes) && minutes.size() <= 4 && std::stoi(minutes) > 0
              ? ""
              : "give 1 to 9999 minutes";
 }

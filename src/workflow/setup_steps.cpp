@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/workflow/jobs.hpp"
 #include "tebuild/workflow/yaml.hpp"
 
@@ -18,7 +18,7 @@ std::string install_step(const std::string& how) {
 /// All but a wheel, and a version from an index.
 bool may_compile(const std::string& how) {
   if (is_action(how) || is_script(how)) return true;
-  const auto requirement = model::parse_requirement(how);
+  const auto requirement = packaging::parse_requirement(how);
   return !contains(how, ".whl") && !(requirement && requirement->url.empty());
 }
 

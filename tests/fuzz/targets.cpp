@@ -7,7 +7,7 @@
 #include "tebuild/binary/ar.hpp"
 #include "tebuild/binary/fatbin.hpp"
 #include "tebuild/binary/unpacker.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/wheel/mangling.hpp"
 
 namespace tebuild::fuzz {
@@ -66,13 +66,13 @@ void fatbin(std::string_view input) {
 }
 
 void wheel_name(std::string_view input) {
-  if (const std::optional<std::string> version = model::normalize_version(input)) {
-    require(model::normalize_version(*version) == version);
+  if (const std::optional<std::string> version = packaging::normalize_version(input)) {
+    require(packaging::normalize_version(*version) == version);
   }
-  const model::WheelName name = model::parse_wheel_name(input);
+  const packaging::WheelName name = packaging::parse_wheel_name(input);
   require(to_string(name) == input && input.find('/') == std::string_view::npos);
-  require(model::is_distribution_name(model::normalize_name(name.name)));
-  model::claims_of(name);
+  require(packaging::is_distribution_name(packaging::normalize_name(name.name)));
+  packaging::claims_of(name);
 }
 
 void zip(std::string_view input) {

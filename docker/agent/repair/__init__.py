@@ -11,7 +11,8 @@ import tempfile
 from pathlib import Path
 
 from ..protocol import progress, run
-from ..tasks import BuildRequest, RepairResult
+from ..tasks.build import BuildRequest
+from ..tasks.repair import RepairResult
 
 
 def repair(request: BuildRequest, wheel: Path) -> RepairResult:

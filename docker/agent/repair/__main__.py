@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..interpreter import given_wheels
 from ..protocol import Failure
-from ..tasks import BuildRequest, RepairResult
+from ..tasks.build import BuildRequest
+from ..tasks.repair import RepairResult
 from . import binaries, bundle, provenance
 from .archive import Wheel, libraries_in
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..linking import LINK_LOG
+from ..build.linking import LINK_LOG
 from .archive import Wheel
 from .packages import Package, package_of
 

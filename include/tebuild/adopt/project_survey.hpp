@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "tebuild/base/text.hpp"
-#include "tebuild/model/requirement.hpp"
 #include "tebuild/model/sm.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::adopt {
 
@@ -24,7 +24,7 @@ using Settings = std::map<std::string, Setting>;
 /// The versions of Python, the framework or CUDA that a project supports.
 struct Supported {
   Strings named;  // whole series, such as 3.12 or 12; none if it names none
-  std::vector<model::Specifier> range;
+  std::vector<packaging::Specifier> range;
   std::string origin;  // of `named`
 
   bool in_range(const std::string& version) const;

@@ -12,7 +12,7 @@ namespace tebuild::environment {
 model::Variables proxy_variables();
 /// Those, and what pip, uv and conda read.
 model::Variables download_variables();
-/// By the name that docker/agent/settings.py looks for.
+/// By the name that docker/agent/install/settings.py looks for.
 std::map<std::string, std::filesystem::path> download_files();
 
 /// Differs whenever those settings name other Python indexes. Has no passwords.

@@ -49,7 +49,7 @@ constexpr auto enum_names(PartRole) {
 enum class PartSource { conda, pypi, debian, pip };
 constexpr auto enum_names(PartSource) { return std::array{"conda", "pypi", "debian", "pip"}; }
 
-/// A folder of packages in the engine's store: see docker/agent/store.py.
+/// A folder of packages in the engine's store: see docker/agent/install/store.py.
 struct Part {
   PartRole role = PartRole::python;
   PartSource source = PartSource::conda;

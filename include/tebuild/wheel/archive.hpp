@@ -4,7 +4,7 @@
 #include <string>
 
 #include "tebuild/binary/zip.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/wheel/record.hpp"
 #include "tebuild/wheel/report.hpp"
 
@@ -28,7 +28,7 @@ class Archive {
   /// Whether this is a signature of RECORD, which RECORD cannot list.
   bool is_signature(std::string_view path) const;
 
-  model::WheelName name() const;
+  packaging::WheelName name() const;
   std::string read_info(std::string_view name) const;
   Record read_record() const;
 

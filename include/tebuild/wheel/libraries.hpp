@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tebuild/base/text.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 /// The libraries that a wheel may need and leave out, and what brings them: data/libraries.json.
 namespace tebuild::wheel {
@@ -60,6 +60,6 @@ bool is_external_distribution(const std::string& name);
 
 /// Whether installing `requirement` installs `soname`. For libraries outside the table, that is taken to be
 /// so if the package is named after it. `cuda_major` is 0 where it is not known.
-bool brings(const model::Requirement& requirement, const std::string& soname, unsigned cuda_major);
+bool brings(const packaging::Requirement& requirement, const std::string& soname, unsigned cuda_major);
 
 }  // namespace tebuild::wheel

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "tebuild/base/text.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 
 namespace tebuild::wheel {
 
@@ -24,9 +24,9 @@ Metadata parse_metadata(std::string text);
 /// Whether two texts are one version in its normal form, as installers compare a name with METADATA.
 bool is_same_version(std::string_view one, std::string_view other);
 /// The `Tag:` values that belong to a name.
-Strings expand_tags(const model::WheelName& name);
+Strings expand_tags(const packaging::WheelName& name);
 /// The minor version of a framework in a local version: "2.11" of `+cu13torch2.11.0`. Otherwise "".
-std::string framework_series_in(const model::WheelName& name, const std::string& framework);
+std::string framework_series_in(const packaging::WheelName& name, const std::string& framework);
 
 /// The values of one header of a METADATA or WHEEL file. The body is not searched.
 Strings header_values(std::string_view text, std::string_view key);

@@ -17,7 +17,7 @@ void check_layout(const Archive& archive, Subject& wheel);
 
 // metadata.cpp: METADATA against the file name and the archive.
 
-void check_identity(const model::WheelName& name, const Metadata& metadata, Report& report);
+void check_identity(const packaging::WheelName& name, const Metadata& metadata, Report& report);
 void check_local_version(Subject& wheel);
 void check_requirement_syntax(Subject& wheel);
 void check_license_files(const Archive& archive, Subject& wheel);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/scan.hpp"
 #include "tebuild/wheel/verify.hpp"
@@ -14,19 +14,19 @@ namespace tebuild::wheel {
 
 /// A wheel that has been read, and the findings about it.
 struct Subject {
-  Subject(const Candidate& candidate, model::WheelName its_name, Metadata its_metadata, Scan its_scan);
+  Subject(const Candidate& candidate, packaging::WheelName its_name, Metadata its_metadata, Scan its_scan);
 
   std::string file_name;
   Expectation expected;
-  model::WheelName name;
+  packaging::WheelName name;
   Metadata metadata;
   Scan scan;
   Report report;
 
-  std::string distribution;                      // normalised
-  std::vector<model::Requirement> requirements;  // those that can be read
-  std::set<unsigned> cuda_majors;                // by its target, or else by its name and its libraries
-  std::map<std::string, std::string> files;      // hashes by installed path; only in a set
+  std::string distribution;                          // normalised
+  std::vector<packaging::Requirement> requirements;  // those that can be read
+  std::set<unsigned> cuda_majors;                    // by its target, or else by its name and its libraries
+  std::map<std::string, std::string> files;          // hashes by installed path; only in a set
 
   /// Whether it is a framework's or CUDA's own wheel, which is no part of a project's release.
   bool is_external() const;
@@ -40,9 +40,9 @@ using Subjects = std::vector<Subject>;
 using SubjectList = std::vector<const Subject*>;
 
 /// Whether only an extra asks for it.
-bool is_optional(const model::Requirement& requirement);
+bool is_optional(const packaging::Requirement& requirement);
 /// ">=2.9,<3"
-std::string specifiers_of(const model::Requirement& requirement);
+std::string specifiers_of(const packaging::Requirement& requirement);
 /// Whether the first words of two normalised names agree, as those of one project's wheels do.
 bool share_a_name(const std::string& one, const std::string& other);
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "tebuild/model/version.hpp"
+#include "tebuild/packaging/version.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/release_state.hpp"
@@ -17,7 +17,7 @@ source::SourceVersion released_version(const model::Project& project, const Rele
   if (!query.version.empty()) return {query.version, "--project-version"};
   std::string newest;  // a rolling release has several
   for (const auto& [name, manifest] : records.manifests) {
-    if (std::is_gt(model::compare_versions(manifest.version, newest))) newest = manifest.version;
+    if (std::is_gt(packaging::compare_versions(manifest.version, newest))) newest = manifest.version;
   }
   if (!newest.empty()) return {newest, manifest_asset};
   source::SourceVersion found = version_of_release(project, query.tag);

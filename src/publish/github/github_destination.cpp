@@ -8,7 +8,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
-#include "tebuild/model/version.hpp"
+#include "tebuild/packaging/version.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/release_tag.hpp"
@@ -33,7 +33,7 @@ sys::UploadProgress progress_of(const github::Upload& file) {
 }
 
 bool is_prerelease(const std::string& version) {
-  const auto parsed = model::parse_version(version);
+  const auto parsed = packaging::parse_version(version);
   return parsed && parsed->is_prerelease();
 }
 
@@ -231,7 +231,7 @@ bool GitHubDestination::is_newest_release() {
          std::ranges::none_of(repository_.releases(), [&](const github::Release& other) {
            const std::string version = guess_version_in_tag(project_, other.tag);
            return !other.draft && !other.prerelease && !is_prerelease(version) &&
-                  std::is_gt(model::compare_versions(version, set_->version()));
+                  std::is_gt(packaging::compare_versions(version, set_->version()));
          });
 }
 

@@ -6,9 +6,9 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/base/html.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/names.hpp"
-#include "tebuild/model/version.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/version.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -40,7 +40,7 @@ Strings pythons_of(const Entries& entries) {
       if (!python.empty() && !contains(pythons, python)) pythons.push_back(python);
     }
   }
-  std::ranges::stable_sort(pythons, model::numbers_less);
+  std::ranges::stable_sort(pythons, packaging::numbers_less);
   return pythons;
 }
 
@@ -128,7 +128,7 @@ std::string version_part(const Entries& entries, const std::string& base_url) {
 std::string front_page(const Catalog& catalog, const std::string& project, const std::string& base_url) {
   auto versions = group_by(entries_of(catalog), &IndexEntry::version);
   std::ranges::stable_sort(versions, [](const auto& left, const auto& right) {
-    return std::is_gt(model::compare_versions(left.first, right.first));
+    return std::is_gt(packaging::compare_versions(left.first, right.first));
   });
   std::string body;
   for (const auto& [version, entries] : versions) {

@@ -7,7 +7,7 @@
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/release_state.hpp"
 #include "tebuild/publish/index/download.hpp"
@@ -58,7 +58,7 @@ IndexEntry entry_of(const matrix::ReleaseMatrix& release, const Variant& variant
   const auto metadata = wheel::read_metadata(built.file);
   IndexEntry entry{.variant = variant.name,
                    .title = variant.title,
-                   .package = model::normalize_name(metadata.name, '-'),
+                   .package = packaging::normalize_name(metadata.name, '-'),
                    .version = built.manifest.version,
                    .file = built.manifest.file,
                    .sha256 = built.manifest.sha256,

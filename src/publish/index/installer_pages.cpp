@@ -6,7 +6,7 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/html.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/index/pages.hpp"
 #include "tebuild/sys/url.hpp"
 
@@ -56,7 +56,7 @@ void add_project_pages(const std::string& stem, const std::string& package, cons
   for (const IndexEntry* entry : entries) {
     links += file_link(*entry, stem);
     files.push_back(file_object(*entry, stem));
-    versions.insert(model::parse_wheel_name(entry->file).version);
+    versions.insert(packaging::parse_wheel_name(entry->file).version);
   }
   pages[stem + ".html"] = simple_page("Links for " + package, links);
   pages[stem + ".json"] = json_page({{"name", package}, {"files", std::move(files)}, {"versions", versions}});

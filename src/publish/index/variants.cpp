@@ -8,7 +8,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/index/catalog.hpp"
 #include "tebuild/wheel/metadata.hpp"
 
@@ -116,11 +116,11 @@ void add_to(std::vector<Variant>& variants, const Variant& own, const BuiltWheel
 /// Whether an installer can tell which versions of its framework it is for.
 bool pins_framework(const BuiltWheel& built) {
   if (built.target.shares_framework()) return true;
-  const auto is_upper_bound = [](const model::Specifier& each) {
+  const auto is_upper_bound = [](const packaging::Specifier& each) {
     return each.op != "!=" && !each.op.starts_with('>');
   };
   return std::ranges::any_of(wheel::read_metadata(built.file).requires_dist, [&](const std::string& text) {
-    const auto requirement = model::parse_requirement(text);
+    const auto requirement = packaging::parse_requirement(text);
     return requirement && requirement->name == built.target.framework().name &&
            !contains(requirement->marker, "extra") &&
            std::ranges::any_of(requirement->specifiers, is_upper_bound);
@@ -181,8 +181,8 @@ void check_choosable(const Variant& variant) {
 /// A wheel from another tool has no row. It stands beside the wheels of its package and local version.
 void add_external(const BuiltWheel& external, std::vector<Variant>& variants) {
   const auto identity = [](const BuiltWheel* built) {
-    const model::WheelName name = model::parse_wheel_name(built->manifest.file);
-    return std::pair(model::normalize_name(name.name), name.version);
+    const packaging::WheelName name = packaging::parse_wheel_name(built->manifest.file);
+    return std::pair(packaging::normalize_name(name.name), name.version);
   };
   const auto has_its_like = [&](const Variant& variant) {
     return std::ranges::any_of(variant.wheels,

@@ -9,9 +9,9 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/lint/validate.hpp"
-#include "tebuild/model/dotted_numbers.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/published_name.hpp"
@@ -100,7 +100,7 @@ Diagnostics check_new_packages(PackageIndex& index, const std::set<std::string>&
   if (!index.is_warehouse() || !sys::environment("TWINE_PASSWORD").empty()) return {};
   std::set<std::string> names;
   for (const std::string& package : packages) {
-    if (!index.knows(package)) names.insert(model::normalize_name(package, '-'));
+    if (!index.knows(package)) names.insert(packaging::normalize_name(package, '-'));
   }
   if (names.size() < 2) return {};
   // Outside a workflow, twine may yet find a token in its own settings.
@@ -117,7 +117,7 @@ Diagnostics check_new_packages(PackageIndex& index, const std::set<std::string>&
 Diagnostics check_all_gpus(const matrix::ReleaseMatrix& as_written, const model::Target& target) {
   const auto file_of = [&](const model::Target& row) {
     return std::tuple(row.recipe->name, package_of(as_written.project, row), row.values.get("arch"),
-                      model::major_version(row.cuda()));
+                      packaging::major_version(row.cuda()));
   };
   // Of an extension's rows, that of the same Python has the same file. A new Python is held to the others.
   std::vector<const model::Target*> rows;

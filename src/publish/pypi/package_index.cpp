@@ -6,7 +6,7 @@
 
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/published_name.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
@@ -33,7 +33,7 @@ std::string index_of_pip() {
 bool serves(const model::Target& target, const std::string& file) {
   if (target.recipe->kind == model::WheelKind::sdist) return file.ends_with(".tar.gz");
   if (!file.ends_with(".whl")) return false;
-  const model::WheelName name = model::parse_wheel_name(file);
+  const packaging::WheelName name = packaging::parse_wheel_name(file);
   const bool fits_platform = name.platform_tag == "any"
                                  ? target.is_companion()
                                  : contains(name.platform_tag, "manylinux") &&
@@ -103,14 +103,14 @@ void PackageIndex::require_ok(const sys::HttpResponse& response, const std::stri
 }
 
 const ListedFiles& PackageIndex::files(const std::string& package) {
-  const std::string url = url_ + sys::percent_encode(model::normalize_name(package, '-')) + "/";
+  const std::string url = url_ + sys::percent_encode(packaging::normalize_name(package, '-')) + "/";
   if (const auto known = pages_.find(url); known != pages_.end()) return known->second;
   const sys::HttpResponse response =
       fetch({.url = url,
              .headers = {"Accept: application/vnd.pypi.simple.v1+json, text/html;q=0.1",
                          "Cache-Control: no-cache"}});
   if (response.status == 404) {
-    unknown_.insert(model::normalize_name(package));
+    unknown_.insert(packaging::normalize_name(package));
     return pages_[url];
   }
   require_ok(response, url);
@@ -118,7 +118,7 @@ const ListedFiles& PackageIndex::files(const std::string& package) {
 }
 
 bool PackageIndex::knows(const std::string& package) {
-  return !files(package).empty() || !unknown_.contains(model::normalize_name(package));
+  return !files(package).empty() || !unknown_.contains(packaging::normalize_name(package));
 }
 
 const ListedFile* PackageIndex::find(const std::string& package, const std::string& file_name) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/pypi/checks.hpp"
@@ -33,7 +33,7 @@ std::vector<UploadGroup> groups_of(const Placements& placements) {
     auto group = std::ranges::find(groups, recipe.name, &UploadGroup::name);
     if (group == groups.end())
       group = groups.insert(groups.end(), {.name = recipe.name, .kind = recipe.kind, .needs = recipe.needs});
-    group->packages.push_back(model::normalize_name(built->manifest.package));
+    group->packages.push_back(packaging::normalize_name(built->manifest.package));
     if (recipe.kind == model::WheelKind::sdist) continue;
     for (std::string& text : wheel::read_metadata(built->file).requires_dist)
       group->requirements.push_back(std::move(text));

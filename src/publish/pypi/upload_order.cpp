@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -16,7 +16,7 @@ Dependence dependence(const UploadGroup& group, const UploadGroup& other) {
   const bool is_sdist = group.kind == model::WheelKind::sdist && other.kind != group.kind;
   Dependence result = is_sdist || contains(group.needs, other.name) ? Dependence::loose : Dependence::none;
   for (const std::string& text : group.requirements) {
-    const auto requirement = model::parse_requirement(text);
+    const auto requirement = packaging::parse_requirement(text);
     if (!requirement || !contains(other.packages, requirement->name)) continue;
     result =
         std::max(result, contains(requirement->marker, "extra") ? Dependence::loose : Dependence::strict);

@@ -40,7 +40,7 @@ void check_row(const RecordRow& row, const binary::ZipMember& member, const std:
 bool is_stem_of(const std::string& stem, const Metadata& metadata) {
   const std::size_t dash = stem.rfind('-');
   return dash != std::string::npos &&
-         model::normalize_name(stem.substr(0, dash)) == model::normalize_name(metadata.name) &&
+         packaging::normalize_name(stem.substr(0, dash)) == packaging::normalize_name(metadata.name) &&
          is_same_version(stem.substr(dash + 1), metadata.version);
 }
 
@@ -79,7 +79,7 @@ Strings tags_in(const std::string& wheel_file) {
   return tags;
 }
 
-void check_wheel_file(const std::string& text, const model::WheelName& name, Report& report) {
+void check_wheel_file(const std::string& text, const packaging::WheelName& name, Report& report) {
   if (const std::string version = header_value(text, "Wheel-Version"); !version.starts_with("1.")) {
     report.error("wheel-file",
                  fmt::format("WHEEL has Wheel-Version \"{}\", and installers know only 1.x", version),

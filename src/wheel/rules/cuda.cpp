@@ -86,7 +86,7 @@ void check_abi_claims(Subject& wheel, std::optional<bool> named) {
 }  // namespace
 
 void check_claims(Subject& wheel) {
-  const model::NameClaims claims = model::claims_of(wheel.name);
+  const packaging::NameClaims claims = packaging::claims_of(wheel.name);
   check_cuda_claims(wheel, claims.cuda_majors);
   check_abi_claims(wheel, claims.cxx11_abi);
 }

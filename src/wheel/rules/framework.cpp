@@ -4,7 +4,7 @@
 #include <iterator>
 #include <set>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
 #include "tebuild/wheel/rules.hpp"
@@ -14,15 +14,16 @@ namespace {
 
 /// The minor versions, such as "2.11", of which it allows some release. It is enough to try those at and
 /// around its bounds.
-std::set<std::string> allowed_series(const model::Requirement& requirement, const std::string& built_with) {
-  std::vector<model::Version> candidates;
+std::set<std::string> allowed_series(const packaging::Requirement& requirement,
+                                     const std::string& built_with) {
+  std::vector<packaging::Version> candidates;
   Strings bounds = {"0.0", "999.0", built_with};
-  for (const model::Specifier& specifier : requirement.specifiers) {
+  for (const packaging::Specifier& specifier : requirement.specifiers) {
     bounds.push_back(specifier.version);
-    if (const auto bound = model::parse_version(specifier.version)) candidates.push_back(*bound);
+    if (const auto bound = packaging::parse_version(specifier.version)) candidates.push_back(*bound);
   }
   for (const std::string& bound : bounds) {
-    const Strings numbers = split(model::minor_version(bound), '.');
+    const Strings numbers = split(packaging::minor_version(bound), '.');
     if (numbers.empty() || numbers.back().size() > 3) continue;
     const int minor = numbers.size() > 1 ? std::stoi(numbers[1]) : 0;
     for (int near = std::max(minor - 1, 0); near <= minor + 1; ++near) {
@@ -31,22 +32,22 @@ std::set<std::string> allowed_series(const model::Requirement& requirement, cons
     }
   }
   std::set<std::string> series;
-  for (const model::Version& candidate : candidates) {
-    if (requirement.allows(candidate)) series.insert(model::minor_version(candidate.release + ".0"));
+  for (const packaging::Version& candidate : candidates) {
+    if (requirement.allows(candidate)) series.insert(packaging::minor_version(candidate.release + ".0"));
   }
   return series;
 }
 
 /// All that it requires of the framework. Nothing if it requires none, or if that depends on the platform.
-std::optional<model::Requirement> requirement_on(const std::string& framework, const Subject& wheel) {
-  std::optional<model::Requirement> all;
-  for (const model::Requirement& requirement : wheel.requirements) {
+std::optional<packaging::Requirement> requirement_on(const std::string& framework, const Subject& wheel) {
+  std::optional<packaging::Requirement> all;
+  for (const packaging::Requirement& requirement : wheel.requirements) {
     if (requirement.name != framework || is_optional(requirement)) continue;
     if (!requirement.marker.empty() || !requirement.url.empty() ||
-        !std::ranges::all_of(requirement.specifiers, &model::Specifier::is_valid)) {
+        !std::ranges::all_of(requirement.specifiers, &packaging::Specifier::is_valid)) {
       return std::nullopt;
     }
-    if (!all) all = model::Requirement{framework};
+    if (!all) all = packaging::Requirement{framework};
     std::ranges::copy(requirement.specifiers, std::back_inserter(all->specifiers));
   }
   return all;
@@ -56,11 +57,11 @@ std::optional<model::Requirement> requirement_on(const std::string& framework, c
 /// be installed with that one.
 std::string series_built_with(const std::string& framework, const Subject& wheel, const Linkage& linkage) {
   if (!wheel.expected.framework_version.empty())
-    return model::minor_version(wheel.expected.framework_version);
+    return packaging::minor_version(wheel.expected.framework_version);
   if (std::string named = framework_series_in(wheel.name, framework); !named.empty()) return named;
   std::set<std::string> given;
   for (const Subject* other : linkage.neighbours) {
-    if (other->distribution == framework) given.insert(model::minor_version(other->metadata.version));
+    if (other->distribution == framework) given.insert(packaging::minor_version(other->metadata.version));
   }
   return given.size() == 1 ? *given.begin() : "";
 }
@@ -72,7 +73,7 @@ void check_framework_version(Subject& wheel, const Linkage& linkage) {
       wheel.scan, [](std::string_view symbol) { return framework_exporting(symbol) != nullptr; });
   if (imports.empty() || wheel.is_external()) return;
   const std::string& framework = framework_exporting(imports[0].name)->name;
-  const std::optional<model::Requirement> required = requirement_on(framework, wheel);
+  const std::optional<packaging::Requirement> required = requirement_on(framework, wheel);
   if (!required) return;
   const std::string built_with = series_built_with(framework, wheel, linkage);
   const std::set<std::string> allowed = allowed_series(*required, built_with);

@@ -12,7 +12,7 @@
 namespace tebuild::wheel {
 namespace {
 
-using Requirements = std::vector<model::Requirement>;
+using Requirements = std::vector<packaging::Requirement>;
 
 bool is_within(std::string folder, const char* list) {
   for (; !folder.empty(); folder.resize(std::min(folder.rfind('/'), folder.size() - 1))) {
@@ -71,7 +71,7 @@ unsigned only_cuda_major(const Subject& wheel) {
 
 /// Whether a requirement brings it: the given wheel that has it, or by the table one that was not given.
 bool is_declared(const Dependency& dependency, const Requirements& requirements, const Subject& wheel) {
-  return std::ranges::any_of(requirements, [&](const model::Requirement& requirement) {
+  return std::ranges::any_of(requirements, [&](const packaging::Requirement& requirement) {
     return (dependency.library.wheel != nullptr &&
             dependency.library.wheel->distribution == requirement.name) ||
            brings(requirement, dependency.soname, only_cuda_major(wheel));
@@ -82,8 +82,8 @@ bool is_declared(const Dependency& dependency, const Requirements& requirements,
 bool requires_unseen_core(const Subject& wheel, const Linkage& linkage) {
   return (wheel.expected.has_core && linkage.cores.empty()) ||
          std::ranges::any_of(unseen_requirements(wheel, linkage.neighbours), [&](const std::string& name) {
-           return name != wheel.distribution &&
-                  (share_a_name(name, wheel.distribution) || !model::claims_of({name}).cuda_majors.empty());
+           return name != wheel.distribution && (share_a_name(name, wheel.distribution) ||
+                                                 !packaging::claims_of({name}).cuda_majors.empty());
          });
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* retag_instead = "restore the file's name, and change it with `tebuild tag` instead";
 
-void report_version_mismatch(const model::WheelName& name, const Metadata& metadata, const char* fix,
+void report_version_mismatch(const packaging::WheelName& name, const Metadata& metadata, const char* fix,
                              Report& report) {
   report.error(
       "version-mismatch",
@@ -18,25 +18,26 @@ void report_version_mismatch(const model::WheelName& name, const Metadata& metad
 
 }  // namespace
 
-void check_identity(const model::WheelName& name, const Metadata& metadata, Report& report) {
-  if (model::normalize_name(name.name) != model::normalize_name(metadata.name)) {
+void check_identity(const packaging::WheelName& name, const Metadata& metadata, Report& report) {
+  if (packaging::normalize_name(name.name) != packaging::normalize_name(metadata.name)) {
     report.error("name-mismatch",
                  fmt::format("the file is named {}, and METADATA says \"{}\"", name.name, metadata.name),
                  retag_instead);
   }
-  if (!model::parse_version(metadata.version)) {
+  if (!packaging::parse_version(metadata.version)) {
     report.error("version-mismatch",
                  fmt::format("METADATA has \"{}\", which is not a valid version", metadata.version),
                  "give the project a `version` as PEP 440 describes");
-  } else if (!is_same_version(model::public_version(name.version), model::public_version(metadata.version))) {
+  } else if (!is_same_version(packaging::public_version(name.version),
+                              packaging::public_version(metadata.version))) {
     report_version_mismatch(name, metadata, retag_instead, report);
   }
 }
 
 void check_local_version(Subject& wheel) {
   if (wheel.expected.has_asset_name) return;
-  const std::optional<model::Version> named = model::parse_version(wheel.name.version);
-  const std::optional<model::Version> stated = model::parse_version(wheel.metadata.version);
+  const std::optional<packaging::Version> named = packaging::parse_version(wheel.name.version);
+  const std::optional<packaging::Version> stated = packaging::parse_version(wheel.metadata.version);
   if (!named) {
     wheel.report.warn(
         "local-version",
@@ -44,7 +45,7 @@ void check_local_version(Subject& wheel) {
                     wheel.name.version),
         "publish it so only for an installer that renames it; `tebuild tag` writes an installable copy");
   } else if (stated && stated->local.empty() && !named->local.empty()) {
-    const std::string local = model::local_version(wheel.name.version);
+    const std::string local = packaging::local_version(wheel.name.version);
     wheel.report.warn(
         "local-version",
         fmt::format("only the file name has +{}, so pip refuses the wheel from an index or --find-links",
@@ -58,8 +59,9 @@ void check_local_version(Subject& wheel) {
 
 void check_requirement_syntax(Subject& wheel) {
   for (const std::string& line : wheel.metadata.requires_dist) {
-    const std::optional<model::Requirement> requirement = model::parse_requirement(line);
-    if (requirement && std::ranges::all_of(requirement->specifiers, &model::Specifier::is_valid)) continue;
+    const std::optional<packaging::Requirement> requirement = packaging::parse_requirement(line);
+    if (requirement && std::ranges::all_of(requirement->specifiers, &packaging::Specifier::is_valid))
+      continue;
     wheel.report.error(
         "bad-requirement",
         fmt::format("Requires-Dist \"{}\" is not a valid requirement, so pip refuses the wheel", line),

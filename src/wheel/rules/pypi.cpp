@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/archive.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/sdist.hpp"
@@ -26,12 +26,12 @@ bool pypi_takes_platform(const std::string& tag) {
          std::ranges::any_of(families, [&](const std::string& family) { return tag.starts_with(family); });
 }
 
-void check_pypi_name(const model::WheelName& name, Report& report) {
+void check_pypi_name(const packaging::WheelName& name, Report& report) {
   for (const std::string& tag : split(name.platform_tag, '.')) {
     if (!pypi_takes_platform(tag))
       report.error("pypi-platform", "PyPI refuses the platform tag " + tag, "set `platform: manylinux`");
   }
-  if (const std::string normal = model::normalize_name(name.name); normal != name.name) {
+  if (const std::string normal = packaging::normalize_name(name.name); normal != name.name) {
     report.error("pypi-name",
                  fmt::format("PyPI requires the file name to start with {}, not {}", normal, name.name),
                  "set `package: " + normal + "`, or use a newer build backend in `build_requires`");
@@ -40,7 +40,7 @@ void check_pypi_name(const model::WheelName& name, Report& report) {
 
 void check_pypi_licences(const Metadata& metadata, const std::function<bool(const std::string&)>& has,
                          Report& report) {
-  if (model::numbers_less(header_value(metadata.text, "Metadata-Version"), "2.4")) return;
+  if (packaging::numbers_less(header_value(metadata.text, "Metadata-Version"), "2.4")) return;
   for (const std::string& license : header_values(metadata.text, "License-File")) {
     if (has(license)) continue;
     report.error("pypi-metadata", "PyPI refuses it, since its License-File is missing: " + license,
@@ -57,8 +57,8 @@ Metadata check_pypi_sdist(const std::filesystem::path& file, Report& report) {
   }
   Metadata metadata = parse_metadata(contents.metadata);
   const std::string normal =
-      fmt::format("{}-{}.tar.gz", model::normalize_name(metadata.name),
-                  model::normalize_version(metadata.version).value_or(metadata.version));
+      fmt::format("{}-{}.tar.gz", packaging::normalize_name(metadata.name),
+                  packaging::normalize_version(metadata.version).value_or(metadata.version));
   if (normal != file.filename()) {
     report.error("pypi-name", "PyPI requires this sdist to be named " + normal,
                  "use a newer build backend in `build_requires`, such as setuptools>=69.3");

@@ -5,7 +5,7 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/base/suggest.hpp"
-#include "tebuild/model/requirement.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/pypi_rules.hpp"
 
@@ -67,16 +67,16 @@ class FieldChecker {
   void check_requirements() {
     for (const char* field : {"Requires-Dist", "Provides-Dist", "Obsoletes-Dist"}) {
       for (const std::string& text : values(field)) {
-        const auto requirement = model::parse_requirement(text);
+        const auto requirement = packaging::parse_requirement(text);
         if (requirement && !requirement->url.empty())
           refuse("a requirement with a URL: " + requirement->name, "replace it with a version in `requires`",
                  text);
       }
     }
     for (const std::string& range : values("Requires-Python")) {
-      const auto python = model::parse_requirement("python" + range);
+      const auto python = packaging::parse_requirement("python" + range);
       if (!python || python->name != "python" ||
-          !std::ranges::all_of(python->specifiers, &model::Specifier::is_valid))
+          !std::ranges::all_of(python->specifiers, &packaging::Specifier::is_valid))
         refuse("the Requires-Python " + range, "write it like >=3.10", "Requires-Python");
     }
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
 #include "tebuild/wheel/policy.hpp"
@@ -22,19 +22,20 @@ using PythonImports = std::vector<std::string_view>;
 std::string oldest_python_of(const std::string& python_tags) {
   Strings versions;
   for (const std::string& tag : split(python_tags, '.')) {
-    if (tag.starts_with("cp3") && model::is_number(tag.substr(3))) versions.push_back("3." + tag.substr(3));
+    if (tag.starts_with("cp3") && packaging::is_number(tag.substr(3)))
+      versions.push_back("3." + tag.substr(3));
   }
-  return versions.empty() ? "" : std::ranges::min(versions, model::numbers_less);
+  return versions.empty() ? "" : std::ranges::min(versions, packaging::numbers_less);
 }
 
 /// Whether the wheel's Requires-Python lets it be installed on a Python from `oldest` up to, but not on,
 /// `added`.
 bool installs_before(const Metadata& metadata, const std::string& oldest, const std::string& added) {
-  const std::optional<model::Requirement> required =
-      model::parse_requirement("python" + metadata.requires_python);
+  const std::optional<packaging::Requirement> required =
+      packaging::parse_requirement("python" + metadata.requires_python);
   for (unsigned minor = 0; minor < most_minor_versions; ++minor) {
     const std::string python = fmt::format("3.{}", minor);
-    if (model::numbers_less(python, oldest) || !model::numbers_less(python, added)) continue;
+    if (packaging::numbers_less(python, oldest) || !packaging::numbers_less(python, added)) continue;
     if (!required || required->allows({.release = python}) || required->allows({.release = python + ".99"}))
       return true;
   }
@@ -70,7 +71,7 @@ void check_stable_abi(const Binary& one, const PythonImports& imports, Subject& 
           fmt::format("{} imports {}, which is not in the stable ABI, and the wheel is tagged abi3", one.path,
                       symbol),
           fix, {"private", one.path, std::string(symbol)});
-    } else if (!oldest.empty() && model::numbers_less(oldest, added)) {
+    } else if (!oldest.empty() && packaging::numbers_less(oldest, added)) {
       wheel.report.add(
           installs_before(wheel.metadata, oldest, added) ? Severity::error : Severity::warning, "python-abi",
           fmt::format(

@@ -10,36 +10,37 @@ namespace tebuild::wheel {
 namespace {
 
 /// Those of the wheel's requirements that limit the version of `other`.
-std::vector<model::Requirement> demands_on(const Subject& wheel, const Subject& other) {
-  std::vector<model::Requirement> demands;
+std::vector<packaging::Requirement> demands_on(const Subject& wheel, const Subject& other) {
+  std::vector<packaging::Requirement> demands;
   std::ranges::copy_if(wheel.requirements, std::back_inserter(demands),
-                       [&](const model::Requirement& requirement) {
+                       [&](const packaging::Requirement& requirement) {
                          return requirement.name == other.distribution && !requirement.specifiers.empty() &&
-                                std::ranges::all_of(requirement.specifiers, &model::Specifier::is_valid);
+                                std::ranges::all_of(requirement.specifiers, &packaging::Specifier::is_valid);
                        });
   return demands;
 }
 
-bool meets(const Subject& wheel, const model::Requirement& requirement) {
-  const std::optional<model::Version> version = model::parse_version(wheel.metadata.version);
+bool meets(const Subject& wheel, const packaging::Requirement& requirement) {
+  const std::optional<packaging::Version> version = packaging::parse_version(wheel.metadata.version);
   return version && requirement.allows(*version);
 }
 
-std::string describe_unmet(const model::Requirement& demand, const Subject& other) {
+std::string describe_unmet(const packaging::Requirement& demand, const Subject& other) {
   return fmt::format("it requires {}{}, and {} has version {}", other.metadata.name, specifiers_of(demand),
                      other.file_name, other.metadata.version);
 }
 
-bool is_pin(const model::Requirement& demand) {
+bool is_pin(const packaging::Requirement& demand) {
   return demand.specifiers.size() == 1 && demand.specifiers[0].op == "==" &&
          !demand.specifiers[0].version.ends_with("*");
 }
 
 /// Markers are not evaluated, so of several pins any one will do.
 void check_pin(Subject& wheel, const Subject& other) {
-  const std::vector<model::Requirement> demands = demands_on(wheel, other);
+  const std::vector<packaging::Requirement> demands = demands_on(wheel, other);
   if (demands.empty() || !is_pin(demands[0]) ||
-      std::ranges::any_of(demands, [&](const model::Requirement& demand) { return meets(other, demand); })) {
+      std::ranges::any_of(demands,
+                          [&](const packaging::Requirement& demand) { return meets(other, demand); })) {
     return;
   }
   wheel.report.error("set-version", describe_unmet(demands[0], other),
@@ -49,7 +50,7 @@ void check_pin(Subject& wheel, const Subject& other) {
 /// pip fetches another version of an external wheel. A project's own wheels are expected to fit each other.
 void check_ranges(Subject& wheel, const Subject& other, const SubjectList& neighbours) {
   const bool is_external = wheel.is_external() || other.is_external();
-  for (const model::Requirement& demand : demands_on(wheel, other)) {
+  for (const packaging::Requirement& demand : demands_on(wheel, other)) {
     const auto is_met_by = [&](const Subject* one) {
       return one->distribution == demand.name && meets(*one, demand);
     };
@@ -66,8 +67,8 @@ bool is_core_of(const Linkage& linkage, const Subject& other) {
 }
 
 void check_same_release(Subject& wheel, const Subject& other, const Subjects& set, const Linkage& linkage) {
-  if (std::is_eq(model::compare_versions(model::public_version(wheel.metadata.version),
-                                         model::public_version(other.metadata.version))) ||
+  if (std::is_eq(packaging::compare_versions(packaging::public_version(wheel.metadata.version),
+                                             packaging::public_version(other.metadata.version))) ||
       !demands_on(wheel, other).empty() || !demands_on(other, wheel).empty()) {
     return;
   }

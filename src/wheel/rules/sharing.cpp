@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tebuild/model/dotted_numbers.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/needs.hpp"
 #include "tebuild/wheel/python.hpp"
@@ -30,11 +30,11 @@ std::string bond_to_one_python(const Scan& scan) {
   return module == nullptr ? "" : module->path + " is not named as a module for the stable ABI";
 }
 
-bool tags_allow(const model::WheelName& name, const std::string& python) {
+bool tags_allow(const packaging::WheelName& name, const std::string& python) {
   const Strings abis = split(name.abi_tag, '.');
   const std::string own = replace_all(python, ".", "");
   return std::ranges::any_of(split(name.python_tag, '.'), [&](const std::string& tag) {
-    const bool is_no_later = tag.size() > 3 && !model::numbers_less(python, "3." + tag.substr(3));
+    const bool is_no_later = tag.size() > 3 && !packaging::numbers_less(python, "3." + tag.substr(3));
     if (tag.starts_with("py3")) return contains(abis, "none") && (tag == "py3" || is_no_later);
     return tag == "cp" + own || (tag.starts_with("cp3") && contains(abis, "abi3") && is_no_later);
   });
@@ -42,15 +42,15 @@ bool tags_allow(const model::WheelName& name, const std::string& python) {
 
 /// `python` stands for its whole series.
 bool requires_python_allows(const Metadata& metadata, const std::string& python) {
-  const std::optional<model::Requirement> required =
-      model::parse_requirement("python" + metadata.requires_python);
+  const std::optional<packaging::Requirement> required =
+      packaging::parse_requirement("python" + metadata.requires_python);
   return !required || required->allows({.release = python}) || required->allows({.release = python + ".99"});
 }
 
 void check_served_versions(const FrameworkAbi& abi, Subject& wheel) {
   const std::string& framework = wheel.expected.framework;
   for (const std::string& served : wheel.expected.framework_versions) {
-    if (abi.newest && model::numbers_less(served, abi.lowest)) {
+    if (abi.newest && packaging::numbers_less(served, abi.lowest)) {
       wheel.report.error(
           shared_rule,
           fmt::format(
@@ -61,8 +61,8 @@ void check_served_versions(const FrameworkAbi& abi, Subject& wheel) {
               abi.lowest),
           {"newer", abi.newest.binary});
     }
-    const std::optional<model::Version> version = model::parse_version(served);
-    for (const model::Requirement& required : wheel.requirements) {
+    const std::optional<packaging::Version> version = packaging::parse_version(served);
+    for (const packaging::Requirement& required : wheel.requirements) {
       if (required.name != framework || !required.marker.empty() || !version || required.allows(*version))
         continue;
       wheel.report.error(shared_rule,
@@ -76,11 +76,12 @@ void check_served_versions(const FrameworkAbi& abi, Subject& wheel) {
 /// An installer would pair it with a version that lacks one of its functions.
 void check_lower_bound(const FrameworkAbi& abi, Subject& wheel) {
   const Strings numbers = split(abi.lowest, '.');
-  const model::Version before{.release = fmt::format("{}.{}.0", numbers.at(0), std::stoi(numbers.at(1)) - 1)};
-  const auto is_for_framework = [&](const model::Requirement& one) {
+  const packaging::Version before{.release =
+                                      fmt::format("{}.{}.0", numbers.at(0), std::stoi(numbers.at(1)) - 1)};
+  const auto is_for_framework = [&](const packaging::Requirement& one) {
     return one.name == wheel.expected.framework && !is_optional(one);
   };
-  const auto excludes_it = [&](const model::Requirement& one) {
+  const auto excludes_it = [&](const packaging::Requirement& one) {
     return is_for_framework(one) && !one.allows(before);
   };
   if (std::ranges::none_of(wheel.requirements, is_for_framework) ||

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "../build/fakes.hpp"
+#include "../pipeline/fakes.hpp"
 
 namespace tebuild::environment {
 namespace {

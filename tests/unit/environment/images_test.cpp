@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "../build/fakes.hpp"
+#include "../pipeline/fakes.hpp"
 
 namespace tebuild::environment {
 namespace {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "tebuild/base/error.hpp"
-#include "tebuild/model/wheel_name.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/wheel/gpus.hpp"
 #include "tebuild/wheel/mangling.hpp"
 #include "tebuild/wheel/metadata.hpp"
@@ -15,14 +15,14 @@ namespace {
 
 TEST(WheelName, KeepsItsSpellingAndRefusesWhatIsNone) {
   const char* asset = "My.p-2.0+cu13torch2.11.0+cu130cxx11abiTRUE-1a-py2.py3-none-linux_x86_64.whl";
-  const model::WheelName name = model::parse_wheel_name(asset);
-  EXPECT_EQ(name, (model::WheelName{"My.p", "2.0+cu13torch2.11.0+cu130cxx11abiTRUE", "1a", "py2.py3", "none",
-                                    "linux_x86_64"}));
+  const packaging::WheelName name = packaging::parse_wheel_name(asset);
+  EXPECT_EQ(name, (packaging::WheelName{"My.p", "2.0+cu13torch2.11.0+cu130cxx11abiTRUE", "1a", "py2.py3",
+                                        "none", "linux_x86_64"}));
   EXPECT_EQ(to_string(name), asset);
   for (const char* bad : {"", ".whl", "p-1-py3-none.whl", "p-1-py3-none-any.zip", "p-x-py3-none-any.whl",
                           "p-1-x-py3-none-any.whl", "p-1--py3-none-any.whl", "p-1-py3.-none-any.whl",
                           "../p-1-py3-none-any.whl", "p-1+a/b-py3-none-any.whl"}) {
-    EXPECT_THROW(model::parse_wheel_name(bad), Error) << bad;
+    EXPECT_THROW(packaging::parse_wheel_name(bad), Error) << bad;
   }
 }
 
@@ -35,16 +35,16 @@ TEST(WheelName, VersionsAreNormalisedAsPep440Says) {
                                                         {"2!1.0rev_4dev", "2!1.0.post4.dev0"},
                                                         {"0!1", "1"},
                                                         {"1+Cu_13-007", "1+cu.13.7"}}) {
-    EXPECT_EQ(model::normalize_version(spelled), normal);
+    EXPECT_EQ(packaging::normalize_version(spelled), normal);
   }
   for (const char* bad : {"", "v", "1.", "1..2", "1.0x", "1+", "1+a+b", "1+a..b", "1.0dev1a1"}) {
-    EXPECT_EQ(model::normalize_version(bad), std::nullopt) << bad;
+    EXPECT_EQ(packaging::normalize_version(bad), std::nullopt) << bad;
   }
 }
 
 TEST(WheelName, ClaimsOfCuda) {
   const auto majors = [](const char* name, const char* version) {
-    return model::claims_of({name, version}).cuda_majors;
+    return packaging::claims_of({name, version}).cuda_majors;
   };
   using Majors = std::vector<unsigned>;
   EXPECT_EQ(majors("p_cu13", "1+cu130"), Majors{13});

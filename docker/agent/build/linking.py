@@ -1,0 +1,90 @@
+"""What the compiler links into a project: its runtime libraries, and those of `libraries`."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from ..protocol import ROOT, run, write_script
+from ..tasks.build import BuildRequest
+from . import libstdcxx
+
+# gcc looks here first, for libraries and for its linker.
+FOLDER = ROOT / "link"
+SETTINGS = FOLDER / "linker.json"
+LINK_LOG = Path("/tmp/links.jsonl")
+# conda-forge builds these with debug data, which would be most of a small wheel. None has a shared twin
+# that its copy would hide.
+RUNTIME_FILES = [
+    "crtfastmath.o",
+    "libgcc.a",
+    "libgcc_eh.a",
+    "libstdc++.a",
+    "libstdc++exp.a",
+    "libstdc++fs.a",
+    "libsupc++.a",
+]
+
+FindTool = Callable[[str], str]
+
+
+def compiler_file(tool: FindTool, name: str) -> Path:
+    """A relative path if the compiler has no such file."""
+    return Path(subprocess.check_output([tool("gcc"), f"-print-file-name={name}"], text=True).strip())
+
+
+def copy_without_debug_data(tool: FindTool, names: list[str]) -> dict[str, str]:
+    """Returns the original of each copy."""
+    found = [file for name in names if (file := compiler_file(tool, name)).is_absolute()]
+    for file in found:
+        options = ["--strip-debug", "--enable-deterministic-archives", "-o", str(FOLDER / file.name)]
+        run([tool("strip"), *options, file], f"removing the debug data of {file.name}")
+    return {str(FOLDER / file.name): str(file) for file in found}
+
+
+def wrap_linker(tool: FindTool, originals: dict[str, str], libstdcxx_first: bool) -> None:
+    linker = subprocess.check_output([tool("gcc"), "-print-prog-name=ld"], text=True).strip()
+    settings = {
+        "linker": linker if os.path.isabs(linker) else tool("ld"),
+        "originals": originals,
+        "libstdcxx_first": libstdcxx_first,
+        "log": str(LINK_LOG),
+    }
+    SETTINGS.write_text(json.dumps(settings))
+    write_script(FOLDER / "ld", [sys.executable, "-I", "-S", Path(__file__).with_name("linker.py"), SETTINGS])
+
+
+def set_up(request: BuildRequest, tool: FindTool) -> list[str]:
+    """Returns the options that gcc and g++ need for this. `tool` finds the target's programs."""
+    FOLDER.mkdir()
+    options = [f"-B{FOLDER}/"]
+    if not os.path.exists(tool("gcc")):
+        return options  # a pure wheel or an sdist
+    repair = request["repair"]
+    originals = copy_without_debug_data(tool, RUNTIME_FILES if request["compiler"] else ["crtfastmath.o"])
+    splits_libstdcxx = bool(request["compiler"])
+    if splits_libstdcxx:
+        libstdcxx.split(compiler_file(tool, "libstdc++.so.6"), repair["libstdcxx_versions"], FOLDER, tool)
+    if repair["tools"] or splits_libstdcxx:
+        wrap_linker(tool, originals, splits_libstdcxx)
+    if repair["libraries"]:
+        specs = FOLDER / "libraries.specs"
+        specs.write_text(f"*link:\n+ -rpath-link {repair['libraries']}/lib\n\n")
+        options += [f"-B{repair['libraries']}/lib/", f"-specs={specs}"]
+    return options
+
+
+def announce_libraries(prefix: str) -> None:
+    """Adds the part of `libraries` to the search paths, after what the project's `env` has put there."""
+    folders = {
+        "CPATH": f"{prefix}/include",
+        "CMAKE_PREFIX_PATH": prefix,
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig",
+        "PATH": f"{prefix}/bin",  # for scripts such as libpng-config
+    }
+    for name, folder in folders.items():
+        os.environ[name] = ":".join(filter(None, [os.environ.get(name), folder]))

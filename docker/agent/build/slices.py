@@ -1,0 +1,85 @@
+"""Runs the project's build as one slice, which compiles its share into the cache and keeps no wheel."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import resource
+from pathlib import Path
+
+from .. import machine
+from ..compiler import placeholders, share
+from ..protocol import Failure
+from ..tasks.build import SliceRequest, SliceResult
+from . import builder, cache_entries, compile_report, toolchain
+
+DISCARDED = Path("/tmp/discarded")
+PLACEHOLDERS = toolchain.WRAPPER_STATE / "placeholders"
+
+
+def announce(request: SliceRequest) -> float:
+    """Tells the wrapper, and returns the time by the file system's clock."""
+    file = toolchain.WRAPPER_STATE / share.FILE_NAME
+    file.touch()
+    started = file.stat().st_ctime
+    owners = {name: number for number, names in enumerate(request["shares"], 1) for name in names}
+    by_source = {name.rpartition(" ")[0]: owner for name, owner in sorted(owners.items())}
+    ours = share.Share(
+        number=request["number"],
+        slices=request["count"],
+        owners=by_source | owners,
+        order=request["shares"][request["number"] - 1] if request["shares"] else [],
+        started=started,
+        wrapper=toolchain.WRAPPER,
+        emulator=[str(toolchain.PLAIN / "qemu")] if request["build"]["emulator"] else [],
+    )
+    file.write_text(json.dumps(ours._asdict()))
+    return started
+
+
+def remove_placeholders() -> None:
+    """From a build folder that outlives the container, where make would take them for up to date."""
+    for file in PLACEHOLDERS.glob("*.json"):
+        with contextlib.suppress(OSError):
+            output = placeholders.DeferredCall(*json.loads(file.read_text())).output
+            if os.path.isfile(output) and placeholders.name_of(output):
+                os.unlink(output)
+
+
+def is_own_fault(failure: Failure, compiles: compile_report.CompileReport, lacks_needs: bool) -> bool:
+    """Otherwise the cause may be a placeholder or a wheel that is not built yet."""
+    if failure.report["memory_kills"] or failure.report["refused"]:
+        return True
+    if any(not (lacks_needs and each["missing_header"]) for each in compiles.failures):
+        return True
+    return not PLACEHOLDERS.exists() and (not lacks_needs or bool(failure.report["missing_requirements"]))
+
+
+def build_share(request: SliceRequest) -> SliceResult:
+    folder = builder.set_up(request["build"])
+    started = announce(request)
+    stopped = False
+    compiles = compile_report.CompileReport(toolchain.WRAPPER_EVENTS)
+    try:
+        with builder.removing_rehearsed_objects():
+            backend = builder.start_backend(request["build"], folder)
+            with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
+                backend.build(DISCARDED)
+    except Failure as failure:
+        failure.report["memory_kills"] = machine.out_of_memory_kills()
+        if is_own_fault(failure, compiles, request["lacks_needs"]):
+            raise
+        stopped = True
+    finally:
+        remove_placeholders()
+    compile_report.write_list(compiles.deferred)
+    if request["exports"]:
+        cache_entries.export_used(started)
+    return {
+        "stopped": stopped,
+        "compiled": compiles.done - compiles.hits,
+        "cache_hits": compiles.hits,
+        "deferred": len(compiles.deferred),
+        "peak_memory": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024,
+    }

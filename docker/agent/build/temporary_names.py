@@ -1,0 +1,19 @@
+"""Makes a backend's temporary folders get the same names in every build.
+
+scikit-build-core and many a setup.py compile in one. Its name reaches the compiler's arguments, and with
+them the cache's keys and the binaries.
+"""
+
+from __future__ import annotations
+
+from ..interpreter import SITE
+
+# Only the backend's own process has it, since processes that run at once would race for the names.
+VARIABLE = "TEBUILD_REPEAT_TEMPORARY_NAMES"
+SEED = '__import__("tempfile")._get_candidate_names().rng.seed(0)'
+
+
+def install() -> None:
+    (SITE / "tebuild-temporary-names.pth").write_text(
+        f"import os; os.environ.pop({VARIABLE!r}, 0) and {SEED}\n"
+    )

@@ -1,0 +1,1 @@
+"""The tasks that look at an image, download, and install parts."""

@@ -1,0 +1,89 @@
+"""The records of the tasks that run a project's build."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from .common import TargetPython
+from .repair import RepairRequest, RepairResult
+
+
+class Compile(TypedDict):
+    name: str
+    source: str
+    compiler: str
+    hit: bool
+    uncached: str
+    miss: str
+    started: float
+    ended: float
+    waited: float
+    seconds: float
+    peak_memory: int
+    size: int
+    headers: int
+    precompiled: str
+
+
+class BuildResult(TypedDict):
+    file: str
+    other_seconds: float
+    peak_memory: int
+    tools: dict[str, str]
+    cache_hits: int
+    cache_misses: int
+    gpu_target_changes: list[str]
+    native_cpu: dict[str, list[str]]
+    repair: RepairResult
+
+
+class BuildRequest(TargetPython):
+    tools: str
+    compiler: str
+    ccache: str
+    nvcc: str
+    cuda_libraries: list[str]
+    toolchain_identity: str
+    ccache_env: dict[str, str]
+    no_cache: bool
+    has_own_mounts: bool
+    run: str
+    label: str
+    machine_jobs: int
+    jobs: int
+    nvcc_threads: int
+    sm: list[str]
+    ptx: list[str]
+    force_gencode: bool
+    rehearsal: bool
+    precompile: list[str]
+    directory: str
+    distribution: str
+    env: dict[str, str]
+    config_settings: dict[str, str]
+    expected_version: str
+    before_build: list[list[str]]
+    after_build: list[list[str]]
+    repair: RepairRequest
+
+
+class SliceResult(TypedDict):
+    stopped: bool
+    compiled: int
+    cache_hits: int
+    deferred: int
+    peak_memory: int
+
+
+class SliceRequest(TypedDict):
+    build: BuildRequest
+    number: int
+    count: int
+    shares: list[list[str]]
+    lacks_needs: bool
+    exports: bool
+
+
+class ShellRequest(TypedDict):
+    build: BuildRequest
+    command: list[str]

@@ -1,0 +1,66 @@
+"""The records of a wheel's tests."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from .common import TargetPython
+
+
+class LibraryToLoad(TypedDict):
+    path: str
+    soname: str
+    needed: list[str]
+    imports: list[str]
+    versions: list[str]
+    provides: list[str]
+
+
+class WheelToTest(TypedDict):
+    file: str
+    package: str
+    version: str
+    libraries: list[LibraryToLoad]
+
+
+class FoundLibrary(TypedDict):
+    soname: str
+    file: str
+    package: str
+    version: str
+    also_in: list[str]
+
+
+class LoadReport(TypedDict):
+    package: str
+    path: str
+    loaded: bool
+    message: str
+    unbound: list[str]
+    blamed: FoundLibrary
+    needed: list[FoundLibrary]
+    preloaded: list[FoundLibrary]
+    crash: str
+    called_driver: bool
+
+
+class TestResult(TypedDict):
+    used_stub: bool
+    has_compiler: bool
+    import_status: int
+    loads: list[LoadReport]
+    required: dict[str, list[str]]
+    imported_packages: list[str]
+    other_copies: dict[str, str]
+    loads_by_hand: bool
+
+
+class TestRequest(TargetPython):
+    wheels: list[WheelToTest]
+    framework: str
+    overridden: list[str]
+    imports: list[str]
+    command: list[str]
+    project_tests: list[list[str]]
+    directory: str
+    env: dict[str, str]

@@ -1,0 +1,1 @@
+"""The task that installs wheels and tests them."""

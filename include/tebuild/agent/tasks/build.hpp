@@ -1,0 +1,119 @@
+#pragma once
+
+#include "tebuild/agent/tasks/common.hpp"
+#include "tebuild/agent/tasks/repair.hpp"
+
+/// The records of the tasks that run a project's build.
+namespace tebuild::agent {
+
+/// One file that went through the compiler wrapper. A build lists them in `compiles.json` of its output
+/// folder.
+struct Compile {
+  std::string name;  // the same in every build of the project, and another for each object of one source
+  std::string source;
+  std::string compiler;
+  bool hit = false;
+  std::string uncached;  // why the cache does not keep it
+  std::string miss;      // why the cache did not have it
+  double started = 0;    // this and the next are seconds since the build began
+  double ended = 0;
+  double waited = 0;   // before it started, mostly for a job slot
+  double seconds = 0;  // of CPU; for a hit, this and the next are of the compile that made the object
+  std::uint64_t peak_memory = 0;
+  std::uint64_t size = 0;   // of the object; in a slice's list, of the source
+  int headers = 0;          // that it read, if the cache keeps it
+  std::string precompiled;  // for a file that `precompile` serves: "ready", or "pending" if read as text
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Compile, name, source, compiler, hit, uncached, miss, started, ended,
+                                   waited, seconds, peak_memory, size, headers, precompiled)
+
+struct BuildResult {
+  std::string file;          // in `dist` of the output folder
+  double other_seconds = 0;  // of CPU, beside the compiles that can be cached
+  std::uint64_t peak_memory = 0;
+  Variables tools;
+  int cache_hits = 0;
+  int cache_misses = 0;
+  Strings gpu_target_changes;                 // what the wrapper did to the project's own flags
+  std::map<std::string, Strings> native_cpu;  // the sources of each option such as -march=native
+  RepairResult repair;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildResult, file, other_seconds, peak_memory, tools, cache_hits,
+                                   cache_misses, gpu_target_changes, native_cpu, repair)
+
+struct BuildRequest : TargetPython {
+  static constexpr const char* task = "build.builder.build";
+  static constexpr Activity activity = Activity::build;
+  using Result = BuildResult;
+  std::string tools;  // this and the next four are paths of parts, or empty
+  std::string compiler;
+  std::string ccache;
+  std::string nvcc;
+  Strings cuda_libraries;
+  std::string toolchain_identity;
+  Variables ccache_env;
+  bool no_cache = false;
+  bool has_own_mounts = false;  // perhaps, so the build may find what an earlier one left
+  std::string run;              // the same for all builds of one command
+  std::string label;            // for others that wait for a job slot
+  int machine_jobs = 1;         // for all runs on the engine together
+  int jobs = 1;
+  int nvcc_threads = 1;
+  Strings sm;
+  Strings ptx;
+  bool force_gencode = false;
+  bool rehearsal = false;  // nvcc generates no GPU code
+  Strings precompile;
+  std::string directory;
+  std::string distribution;  // "wheel" or "sdist"
+  Variables env;
+  Variables config_settings;
+  std::string expected_version;
+  std::vector<Strings> before_build;
+  std::vector<Strings> after_build;
+  RepairRequest repair;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
+                                   tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
+                                   ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
+                                   nvcc_threads, sm, ptx, force_gencode, rehearsal, precompile, directory,
+                                   distribution, env, config_settings, expected_version, before_build,
+                                   after_build, repair)
+
+struct SliceResult {
+  bool stopped = false;  // the project's build failed, perhaps only because it ran as a slice
+  int compiled = 0;
+  int cache_hits = 0;
+  int deferred = 0;  // left to other slices; `compiles.json` lists them
+  std::uint64_t peak_memory = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceResult, stopped, compiled, cache_hits, deferred, peak_memory)
+
+/// Compiles one share of a build into the cache.
+struct SliceRequest {
+  static constexpr const char* task = "build.slices.build_share";
+  static constexpr Activity activity = Activity::build;
+  using Result = SliceResult;
+  BuildRequest build;
+  int number = 0;  // from 1; with 0, it only lists the compiles
+  int count = 1;
+  std::vector<Strings> shares;  // the names of each slice's compiles, longest first
+  bool lacks_needs = false;     // a wheel that the row needs is not installed
+  bool exports = false;         // copies the entries that it used to `ccache` of the output folder
+
+  /// Only where there are shares.
+  const Strings& own_share() const { return shares.at(static_cast<std::size_t>(number) - 1); }
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, shares, lacks_needs, exports)
+
+/// Sets the container up as for `build`, and hands it to the user.
+struct ShellRequest {
+  static constexpr const char* task = "build.builder.shell";
+  static constexpr Activity activity = Activity::build;
+  using Result = Done;
+  BuildRequest build;
+  Strings command;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShellRequest, build, command)
+
+}  // namespace tebuild::agent

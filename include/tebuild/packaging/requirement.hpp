@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tebuild/base/text.hpp"
+#include "tebuild/packaging/version.hpp"
+
+namespace tebuild::packaging {
+
+bool is_distribution_name(std::string_view name);
+/// "Demo.Core" is "demo_core" in file names and comparisons, and "demo-core" on an index (PEP 503).
+std::string normalize_name(std::string_view name, char separator = '_');
+
+/// One clause of PEP 440, such as `>=2.9` or `==2.11.*`.
+struct Specifier {
+  std::string op;
+  std::string version;  // as written
+
+  /// False for `>=2.9.*` and the like, which pip refuses.
+  bool is_valid() const;
+  /// Pre-releases count like any other version.
+  bool allows(const Version& candidate) const;
+};
+
+/// A requirement of PEP 508: `name[extras] specifiers; marker`, or `name @ url`.
+struct Requirement {
+  std::string name;  // normalised
+  Strings extras;    // normalised
+  std::vector<Specifier> specifiers;
+  std::string url;
+  std::string marker;  // as written
+
+  bool allows(const Version& candidate) const;
+};
+
+/// Nothing for text that is not a requirement, such as a path. Its specifiers may still be invalid.
+std::optional<Requirement> parse_requirement(std::string_view text);
+/// The normalised name that starts a requirement, whatever follows it; "" for a URL or a path.
+std::string requirement_name(std::string_view text);
+
+}  // namespace tebuild::packaging

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+
+#include "tebuild/environment/host_pool.hpp"
+#include "tebuild/pipeline/options.hpp"
+#include "tebuild/source/snapshot.hpp"
+
+namespace tebuild::pipeline {
+
+/// What the builds of one command share. Safe to share between threads.
+class BuildContext {
+ public:
+  BuildContext(const BuildOptions& chosen, environment::LockFile lock,
+               environment::HostPool::Connect connect = {});
+
+  /// The snapshot as a tar file. The first row that needs it completes it.
+  std::filesystem::path source_archive(const source::Snapshot& source, agent::TaskLog& log);
+
+  const BuildOptions& options;
+  environment::HostPool hosts;
+
+ private:
+  std::timed_mutex mutex_;
+};
+
+}  // namespace tebuild::pipeline

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "tebuild/environment/options.hpp"
+#include "tebuild/model/target.hpp"
+
+namespace tebuild::pipeline {
+
+enum class GpuTest { automatic, always, never };
+constexpr auto enum_names(GpuTest) { return std::array{"auto", "always", "never"}; }
+
+/// Share `number` of `count`, from 1.
+struct Slice {
+  int number = 1;
+  int count = 1;
+};
+
+/// What is built, and how.
+struct BuildOptions {
+  environment::EngineOptions engines;
+  std::string out = "dist";
+  std::string source;
+  std::optional<model::Method> method;
+  std::string torch_index;
+  std::string expected_version;
+  std::string remote_cache;  // ccache's remote storage
+  GpuTest gpu_test = GpuTest::automatic;
+  std::string timeout;
+  std::optional<Slice> slice;  // compile only this share, and make no wheel
+  /// For a dry run that plans each row for another machine than this one.
+  std::function<model::Arch(const model::Target&)> assumed_engine;
+  int jobs = 0;
+  int parallel = 0;
+  bool rehearse = false;
+  bool proves_sdists = false;  // by rehearsing a build from each
+  bool keep_going = false;
+  bool rebuild = false;
+  bool no_cache = false;
+  bool skip_smoke_test = false;
+  bool locked = false;
+  bool reuse_needs = false;
+  bool timings = false;
+};
+
+/// "90" and "90m" are minutes; "45s" and "5h" work too. Nothing is 0.
+double timeout_seconds(const std::string& text);
+/// "2/8". Nothing for "".
+std::optional<Slice> parse_slice(const std::string& text);
+
+}  // namespace tebuild::pipeline

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <exception>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tebuild/model/manifest.hpp"
+
+namespace tebuild::pipeline {
+
+enum class Result { built, rehearsed, unchanged, reused, prebuilt, sliced, skipped, failed, not_started };
+constexpr auto enum_names(Result) {
+  return std::array{"built",  "rehearsed", "unchanged", "reused",   "prebuilt",
+                    "sliced", "skipped",   "failed",    "not built"};
+}
+
+/// How one target of a run ended.
+struct Outcome {
+  model::Target target;
+  Result result = Result::not_started;
+  std::filesystem::path file;  // under its installable name
+  std::filesystem::path
+      rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
+  std::optional<model::Manifest> manifest;
+  double seconds = 0;
+
+  // For one that failed or was not started:
+  ExitCode code = ExitCode::ok;
+  std::string cause;
+  std::string message;
+  std::string remedy;
+  std::string excerpt;
+  std::filesystem::path log;
+
+  bool is_ready() const { return result < Result::failed; }
+  const std::filesystem::path& file_in_out() const { return rehearsed_file.empty() ? file : rehearsed_file; }
+  /// In a slice, `file` is at most an earlier wheel for the targets that need it.
+  bool has_own_file() const { return result < Result::sliced; }
+};
+
+Outcome failed_with(const model::Target& target, const std::exception& error);
+/// Those of `outcomes` that `target` needs, directly or not.
+std::vector<Outcome> needs_of(const model::Target& target, const std::vector<Outcome>& outcomes);
+/// Their files, less any sdist.
+std::vector<std::filesystem::path> wheels_of(const std::vector<Outcome>& outcomes);
+ExitCode exit_code_of(const std::vector<Outcome>& outcomes);
+
+}  // namespace tebuild::pipeline

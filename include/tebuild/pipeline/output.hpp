@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "tebuild/model/manifest.hpp"
+
+/// OUT/<id>/: the manifest is written last and removed first, so it vouches for what lies beside it.
+namespace tebuild::pipeline {
+
+inline constexpr const char* timings_file_name = "timings.html";
+
+/// The manifest in a target's folder, if one can be read. Its wheel is not checked.
+std::optional<model::Manifest> manifest_in(const std::filesystem::path& folder);
+/// The folder's manifest, if its file is there and whole. A missing copy under the asset name is made again.
+std::optional<model::Manifest> finished_output(const std::filesystem::path& folder);
+/// Removes an earlier build's manifest, wheels and half-written files.
+void clear_output(const std::filesystem::path& folder);
+/// Does that if the folder's wheel was built from another source, unless another run is at work there.
+void clear_if_stale(const std::filesystem::path& folder, const std::string& source_digest) noexcept;
+void deliver(const std::filesystem::path& file, const model::Manifest& manifest,
+             const std::filesystem::path& folder);
+/// Copies a file that failed a check to `rejected/` in the folder, until it is cleared. Returns the copy.
+std::filesystem::path keep_rejected(const std::filesystem::path& file, const std::filesystem::path& folder,
+                                    bool rehearsed);
+/// The file that a manifest in `folder` names. That of a rehearsal is linked into `scratch` as a wheel or
+/// sdist.
+std::filesystem::path usable_file(const std::filesystem::path& folder, const model::Manifest& manifest,
+                                  const std::filesystem::path& scratch);
+
+}  // namespace tebuild::pipeline

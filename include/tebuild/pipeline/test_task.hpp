@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "tebuild/pipeline/steps.hpp"
+#include "tebuild/pipeline/tested_wheel.hpp"
+
+namespace tebuild::pipeline {
+
+/// The container in which a wheel and those that it needs are tested: no compiler, source or network.
+struct TestTask {
+  agent::TestRequest request;
+  agent::Sandbox sandbox;
+  Strings cuda_folders;  // the parts that `cuda_components` filled
+};
+
+/// The wheels that it needs, and then the artifact.
+std::vector<TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context);
+/// Installs the wheels' dependencies in the store first.
+TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& artifact,
+                      const StepContext& context);
+
+}  // namespace tebuild::pipeline

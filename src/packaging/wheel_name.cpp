@@ -1,0 +1,88 @@
+#include "tebuild/packaging/wheel_name.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tebuild/base/error.hpp"
+#include "tebuild/base/text.hpp"
+
+namespace tebuild::packaging {
+namespace {
+
+constexpr std::string_view decimal_digits = "0123456789";
+
+bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool is_ascii_alnum(char c) { return is_ascii_digit(c) || is_ascii_letter(c); }
+
+bool is_word_with(std::string_view text, std::string_view also) {
+  return !text.empty() &&
+         std::ranges::all_of(text, [&](char c) { return is_ascii_alnum(c) || also.find(c) != also.npos; });
+}
+
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of(decimal_digits));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+/// "cu13", "cu130" and "cuda13x" all mean 13; "cu92" means 9.
+void add_cuda_claims(std::string_view text, std::vector<unsigned>& majors) {
+  for (std::size_t at = text.find("cu"); at != text.npos; at = text.find("cu", at + 1)) {
+    if (at > 0 && is_ascii_letter(text[at - 1])) continue;
+    std::string_view rest = text.substr(at + (text.substr(at).starts_with("cuda") ? 4 : 2));
+    const std::string_view digits = take_digits(rest);
+    if (digits.size() < 2 || digits.size() > 3 || digits[0] == '0') continue;
+    const auto major =
+        static_cast<unsigned>(std::stoi(std::string(digits.substr(0, digits[0] >= '7' ? 1 : 2))));
+    if (std::ranges::find(majors, major) == majors.end()) majors.push_back(major);
+  }
+}
+
+}  // namespace
+
+bool is_build_tag(std::string_view tag) { return is_word_with(tag, "_.") && is_ascii_digit(tag[0]); }
+
+bool is_tag_set(std::string_view tags) {
+  return !tags.empty() &&
+         std::ranges::all_of(split(tags, '.'), [](const std::string& tag) { return is_word_with(tag, "_"); });
+}
+
+WheelName parse_wheel_name(std::string_view file_name) {
+  const auto require = [&](bool holds, std::string_view otherwise) {
+    if (holds) return;
+    throw Error(ExitCode::failed,
+                fmt::format("\"{}\" is not a wheel name: {}", printable(file_name), otherwise),
+                "name it NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl");
+  };
+  require(file_name.ends_with(".whl"), "it does not end in .whl");
+  Strings parts = split(file_name.substr(0, file_name.size() - 4), '-');
+  require(parts.size() == 5 || parts.size() == 6, "it must have five or six parts between dashes");
+  if (parts.size() == 6) require(is_build_tag(parts[2]), "a build tag starts with a digit");
+  if (parts.size() == 5) parts.insert(parts.begin() + 2, "");
+  WheelName name{parts[0], parts[1], parts[2], parts[3], parts[4], parts[5]};
+  require(is_distribution_name(name.name), "a name has letters, digits, dots and underscores");
+  require(is_word_with(name.version, "_.!+") && normalize_version(public_version(name.version)),
+          "its second part is not a version");
+  require(is_tag_set(name.python_tag) && is_tag_set(name.abi_tag) && is_tag_set(name.platform_tag),
+          "a tag has letters, digits and underscores");
+  return name;
+}
+
+std::string to_string(const WheelName& name) {
+  return fmt::format("{}-{}{}{}-{}-{}-{}.whl", name.name, name.version, name.build_tag.empty() ? "" : "-",
+                     name.build_tag, name.python_tag, name.abi_tag, name.platform_tag);
+}
+
+NameClaims claims_of(const WheelName& name) {
+  NameClaims claims;
+  const std::string local = lowercase(local_version(name.version));
+  add_cuda_claims(normalize_name(name.name), claims.cuda_majors);
+  add_cuda_claims(local, claims.cuda_majors);
+  if (contains(local, "cxx11abitrue") || contains(local, "cxx11abi1")) claims.cxx11_abi = true;
+  if (contains(local, "cxx11abifalse") || contains(local, "cxx11abi0")) claims.cxx11_abi = false;
+  return claims;
+}
+
+}  // namespace tebuild::packaging

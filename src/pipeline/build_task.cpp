@@ -1,0 +1,170 @@
+#include "tebuild/pipeline/build_task.hpp"
+
+#include <fmt/core.h>
+
+#include "tebuild/environment/download_settings.hpp"
+#include "tebuild/environment/expand.hpp"
+#include "tebuild/pipeline/repair_task.hpp"
+#include "tebuild/pipeline/row_fixes.hpp"
+#include "tebuild/sys/owner.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+using environment::PartRole;
+
+std::string toolchain_identity(const Artifact& artifact) {
+  const environment::ImageInputs& inputs = artifact.plan.image_inputs;
+  // Machines that built the same layers apart have different ids for them, yet should share objects.
+  agent::Json identity = {inputs.own_image().empty() ? name_of(inputs.arch) : artifact.image.name,
+                          artifact.image.framework};
+  for (const PartRole role : {PartRole::compiler, PartRole::nvcc, PartRole::cuda}) {
+    const auto part = artifact.image.parts.find(name_of(role));
+    identity.push_back(part == artifact.image.parts.end() ? Strings() : part->second.packages);
+  }
+  return sha256_hex(agent::json_text(identity));
+}
+
+void set_toolchain(const Artifact& artifact, const BuildOptions& options, agent::BuildRequest& request) {
+  const environment::ImageInputs& inputs = artifact.plan.image_inputs;
+  const environment::Packages& packages = artifact.plan.packages;
+  static_cast<agent::TargetPython&>(request) = target_python(inputs, packages, inputs.container_arch());
+  request.site = packages.paths_of({PartRole::tools, PartRole::requirements, PartRole::framework});
+  request.tools = packages.path_of(PartRole::tools);
+  request.compiler = packages.path_of(PartRole::compiler);
+  request.ccache = packages.path_of(PartRole::ccache);
+  const bool has_own_cuda =
+      inputs.survey && !inputs.survey->cuda_home.empty() && packages.find(PartRole::cuda) != nullptr;
+  request.nvcc = has_own_cuda ? inputs.survey->cuda_home : packages.path_of(PartRole::nvcc);
+  request.cuda_libraries = packages.paths_of({PartRole::cuda, PartRole::framework});
+  request.toolchain_identity = toolchain_identity(artifact);
+  request.no_cache = options.no_cache;
+  request.has_own_mounts = !options.engines.run_arguments.empty();
+  if (!options.remote_cache.empty()) request.ccache_env["CCACHE_REMOTE_STORAGE"] = options.remote_cache;
+  if (const std::string size = sys::environment("CCACHE_MAXSIZE"); !size.empty())
+    request.ccache_env["CCACHE_MAXSIZE"] = size;
+}
+
+void set_project(const Plan& plan, const StepContext& context, agent::BuildRequest& request) {
+  const model::Recipe& recipe = plan.recipe();
+  const source::Snapshot& source = *context.planned.source;
+  model::Variables names = plan.names();
+  names["jobs"] = std::to_string(request.jobs);
+  names["nvcc_threads"] = std::to_string(request.nvcc_threads);
+  request.env = environment::expand_all(plan.env, names);
+  const std::string epoch = sys::environment("SOURCE_DATE_EPOCH");
+  request.env.emplace("SOURCE_DATE_EPOCH", epoch.empty() ? source.epoch : epoch);
+  request.config_settings = environment::expand_all(recipe.config_settings, names);
+  request.precompile = environment::expand_all(recipe.precompile, names);
+  request.before_build = environment::expand_all(recipe.before_build, names);
+  request.after_build = environment::expand_all(recipe.after_build, names);
+  request.sm = sm_names(plan.target().sm());
+  request.ptx = sm_names(plan.target().ptx());
+  request.force_gencode = recipe.force_gencode;
+  request.rehearsal = plan.inputs.rehearsal;
+  request.directory = plan.directory;
+  request.distribution = recipe.kind == model::WheelKind::sdist ? "sdist" : "wheel";
+  request.expected_version = source.version.empty() ? context.run.options.expected_version : "";
+}
+
+/// For a project that downloads while it builds.
+void pass_network_settings(BuildTask& task) {
+  task.request.env.merge(environment::proxy_variables());
+  const auto files = environment::download_files();
+  if (!files.contains("ca.crt")) return;
+  task.sandbox.files["settings/ca.crt"] = files.at("ca.crt");
+  for (const char* variable : {"SSL_CERT_FILE", "PIP_CERT", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE"})
+    task.request.env.emplace(variable, std::string(agent::task_folder) + "/settings/ca.crt");
+}
+
+environment::Parallelism what_fits(const Plan& plan, const StepContext& context) {
+  using environment::read_history;
+  const agent::Machine machine = context.host.machine(context.log);
+  const int rows = context.sharing.rows_at_once(machine);
+  environment::Parallelism chosen =
+      choose_parallelism(machine, read_history(history_file(context.run.hosts.cache().path(), plan)),
+                         static_cast<int>(plan.target().sm().size()), rows);
+  if (rows == 1) return chosen;
+  // Rows that run together share their job slots, so the one that needs most memory sets the number.
+  for (const std::filesystem::path& other : context.neighbours) {
+    const int most = choose_parallelism(machine, read_history(other), 1, rows).jobs;
+    if (chosen.compilers() > most) chosen = {most, 1};
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::filesystem::path history_file(const std::filesystem::path& cache, const Plan& plan) {
+  // Beside the objects, so that whatever keeps those keeps this too.
+  const std::string name =
+      agent::short_digest({plan.inputs.project.name, plan.recipe().name, sm_names(plan.target().sm())});
+  return cache / "ccache/history" / (plan.inputs.rehearsal ? name + "-rehearsal" : name);
+}
+
+environment::Parallelism parallelism_for(const Plan& plan, const StepContext& context) {
+  if (context.run.options.jobs > 0) return {context.run.options.jobs, 1};
+  return what_fits(plan, context);
+}
+
+BuildTask build_task(const Artifact& artifact, const environment::Parallelism& parallelism,
+                     const StepContext& context) {
+  const Plan& plan = artifact.plan;
+  const BuildOptions& options = context.run.options;
+  const model::Arch arch = plan.image_inputs.container_arch();
+  BuildTask task;
+  task.request.run = sys::owner_token();
+  task.request.label = plan.target().id;
+  task.request.machine_jobs = what_fits(plan, context).jobs;
+  task.request.jobs = parallelism.jobs;
+  task.request.nvcc_threads = parallelism.nvcc_threads;
+  set_toolchain(artifact, options, task.request);
+  set_project(plan, context, task.request);
+  task.request.repair = repair_request(artifact);
+  task.sandbox = {.container = {.image = artifact.image.name,
+                                .arch = arch,
+                                .mounts = {environment::packages_mount(), environment::compilers_mount(),
+                                           context.host.ccache_mount(context.log)},
+                                .network = plan.recipe().network || !options.remote_cache.empty(),
+                                .memory = options.engines.memory,
+                                .user_arguments = options.engines.run_arguments},
+                  .python = agent_python(plan.image_inputs, plan.packages, arch),
+                  .source = context.run.source_archive(*context.planned.source, context.log)};
+  context.host.give_wheels(wheels_of(context.needs), task.sandbox, context.log);
+  if (plan.recipe().network) pass_network_settings(task);
+  return task;
+}
+
+void with_retries(Artifact& artifact, environment::Parallelism& parallelism, const StepContext& context,
+                  const std::function<void()>& attempt) {
+  while (true) {
+    try {
+      return attempt();
+    } catch (const agent::Failure& failure) {
+      const int compilers = parallelism.compilers();
+      Plan& plan = artifact.plan;
+      const bool may_add = !context.run.options.locked && plan.image_inputs.more_requirements.empty();
+      if (failure.cause() == agent::Cause::memory && compilers > 1) {
+        context.log.end_with("ran out of memory");
+        parallelism = {compilers / 2, 1};
+        context.log.warn(fmt::format("out of memory with {} compilers at once; trying again with {}",
+                                     compilers, parallelism.jobs));
+      } else if (may_add && !failure.missing_requirements.empty()) {
+        context.log.end_with("was missing " + join(failure.missing_requirements, ", "));
+        context.log.warn("add those to `build_requires` to save this second try");
+        plan.image_inputs.more_requirements = failure.missing_requirements;
+        artifact = steps::prepare_image({make_plan(plan.inputs, plan.image_inputs)}, context);
+      } else {
+        throw with_fix_for_row(failure, artifact);
+      }
+    }
+  }
+}
+
+std::vector<agent::Compile> read_compiles(const std::filesystem::path& output) {
+  const std::filesystem::path file = output / "compiles.json";
+  if (!std::filesystem::exists(file)) return {};
+  return agent::Json::parse(sys::read_file(file)).get<std::vector<agent::Compile>>();
+}
+
+}  // namespace tebuild::pipeline

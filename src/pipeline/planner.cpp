@@ -1,0 +1,318 @@
+#include "tebuild/pipeline/planner.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <unordered_map>
+
+#include "tebuild/environment/expand.hpp"
+#include "tebuild/lint/validate.hpp"
+#include "tebuild/matrix/expansion.hpp"
+#include "tebuild/matrix/sdist_proof.hpp"
+#include "tebuild/model/manifest.hpp"
+#include "tebuild/model/placeholders.hpp"
+#include "tebuild/pipeline/core_users.hpp"
+#include "tebuild/pipeline/sources.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+model::Arch own_arch() {
+  utsname host{};
+  uname(&host);
+  return model::parse_arch(host.machine).value_or(model::Arch::x86_64);
+}
+
+/// Without `knows_requirements`, the parts that depend on pyproject.toml are passed over.
+std::string first_unpinned_in(const Plan& plan, bool knows_requirements) {
+  if (const std::string& image = plan.image_inputs.own_image(); !image.empty())
+    return contains(image, "@") ? "" : "the image " + image;
+  Strings keys;
+  for (const environment::Layer& layer : plan.packages.layers) keys.push_back(layer.key);
+  for (const environment::Part& part : plan.packages.parts) {
+    using enum environment::PartRole;
+    if (knows_requirements || (part.role != tools && part.role != requirements)) keys.push_back(part.key);
+  }
+  std::erase_if(keys, [&](const std::string& key) { return plan.image_inputs.lock->packages.contains(key); });
+  return keys.empty() ? "" : keys.front();
+}
+
+void check_locked(const PlannedTarget& planned, const std::filesystem::path& release_file) {
+  const std::string unpinned = first_unpinned(planned);
+  if (unpinned.empty()) return;
+  if (const std::string& image = planned.plan.image_inputs.own_image(); !image.empty()) {
+    throw Error(ExitCode::failed, fmt::format("the image of {} is not pinned: {}", planned.target.id, image),
+                "name its `image` by its digest, as NAME@sha256:…");
+  }
+  throw Error(ExitCode::failed,
+              fmt::format("{} does not pin {} of {}", environment::lock_path(release_file).string(), unpinned,
+                          planned.target.id),
+              "run `tebuild lock` on a machine of this arch");
+}
+
+Plan for_testing(Plan plan) {
+  using enum environment::PartRole;
+  constexpr std::array needed = {python, native_python, emulator, framework, cuda};
+  std::erase_if(plan.packages.parts,
+                [&](const environment::Part& part) { return std::ranges::count(needed, part.role) == 0; });
+  return plan;
+}
+
+class Planner {
+ public:
+  Planner(const matrix::ReleaseMatrix& release, const BuildOptions& options,
+          const environment::LockFile& lock, environment::HostPool* hosts)
+      : release_(release),
+        options_(options),
+        lock_(lock),
+        hosts_(hosts),
+        sources_(
+            std::make_shared<Sources>(release, options, hosts == nullptr ? "" : hosts->cache().scratch())) {
+    for (const model::Target& target : release.universe) universe_.emplace(target.id, &target);
+  }
+
+  std::vector<PlannedTarget> plan() {
+    environment::remote_for(options_.engines, {});  // refuses a malformed one, even if no row would ask
+    for (const model::Target& target : release_.targets) planned_[add(target)].selected = true;
+    mark_what_serves_proofs();
+    std::vector<model::Target> to_build;
+    for (const PlannedTarget& one : planned_) {
+      if (one.prebuilt.empty()) to_build.push_back(one.target);
+      if (one.proof && !positions_.contains(one.proof->target.id)) to_build.push_back(one.proof->target);
+    }
+    if (Diagnostics findings = lint::check_buildable(release_, to_build); has_errors(findings))
+      throw FindingsError(std::move(findings));
+    // All that needs no engine is checked before one is asked for anything.
+    plan_all(nullptr);
+    if (hosts_ != nullptr) plan_all(hosts_);
+    name_prebuilt_wheels();
+    return std::move(planned_);
+  }
+
+ private:
+  /// Adds it after what it needs, and returns its position.
+  std::size_t add(const model::Target& target) {
+    if (!target.recipe) {
+      throw Error(ExitCode::failed,
+                  release_.file.string() + " has no `wheels:` section, so there is nothing to build",
+                  "add one; `tebuild init` writes an example");
+    }
+    if (const auto known = positions_.find(target.id); known != positions_.end()) return known->second;
+    PlannedTarget planned{.target = target, .selected = false, .prebuilt = target.recipe->prebuilt};
+    if (const model::Target* row = proof_of(target))
+      planned.proof = std::make_shared<PlannedTarget>(PlannedTarget{.target = *row, .serves_proof = true});
+    std::vector<const model::Target*> needs;
+    for (const std::string& id : planned.waits_for()) {
+      if (universe_.contains(id)) needs.push_back(universe_.at(id));
+    }
+    std::sort(needs.begin(), needs.end());  // into the file's order
+    for (const model::Target* need : needs) add(*need);
+    planned_.push_back(std::move(planned));
+    return positions_[target.id] = planned_.size() - 1;
+  }
+
+  const model::Target* proof_of(const model::Target& target) const {
+    const bool is_wanted = options_.proves_sdists && !options_.skip_smoke_test && !options_.slice &&
+                           target.recipe->kind == model::WheelKind::sdist &&
+                           target.recipe->prebuilt.empty() &&
+                           std::ranges::count(release_.targets, target.id, &model::Target::id) > 0;
+    return is_wanted ? matrix::row_to_prove(release_, target, own_arch()) : nullptr;
+  }
+
+  void mark_what_serves_proofs() {
+    std::set<std::string> wanted;
+    for (std::size_t i = planned_.size(); i-- > 0;) {
+      PlannedTarget& one = planned_[i];
+      one.serves_proof = !one.selected && !wanted.contains(one.target.id);
+      if (!one.serves_proof) wanted.insert(one.target.needs.begin(), one.target.needs.end());
+    }
+  }
+
+  model::Arch engine_arch(const model::Target& target, environment::HostPool* hosts) const {
+    if (hosts != nullptr) return hosts->host_for(target.arch()).engine().arch();
+    if (options_.assumed_engine) return options_.assumed_engine(target);
+    // Before a real run, DOCKER_HOST may yet name an engine of any arch, so no method is refused.
+    const bool may_be_native = hosts_ != nullptr || !remote_for(options_.engines, target.arch()).empty();
+    return may_be_native ? target.arch().value_or(own_arch()) : own_arch();
+  }
+
+  /// Reads the project's metadata only if `is_needed`, since the build itself knows better.
+  std::string version_of(const PlannedTarget& one, bool is_needed) {
+    if (!one.source->version.empty()) return one.source->version;
+    if (!options_.expected_version.empty() || !is_needed) return options_.expected_version;
+    return sources_->static_version(
+        *one.source, model::expand_loosely(one.target.recipe->directory, release_.project, one.target));
+  }
+
+  environment::ImageInputs image_inputs(const model::Target& target, environment::HostPool* hosts) const {
+    environment::ImageInputs image{.target = target,
+                                   .engine_arch = engine_arch(target, hosts),
+                                   .framework_index = options_.torch_index,
+                                   .lock = &lock_};
+    if (!target.framework_version().empty()) {
+      image.pypi_cuda = matrix::pypi_torch_cuda(release_, target.framework_version(),
+                                                name_of(target.arch().value_or(image.engine_arch)));
+    }
+    image.users = oldest_users(release_, target, image.engine_arch);
+    return image;
+  }
+
+  /// `inputs` are the sdist's.
+  void plan_proof(PlannedTarget& proof, PlanInputs inputs, environment::HostPool* hosts) const {
+    inputs.from_sdist = inputs.rehearsal = true;
+    inputs.read_pyproject = nullptr;
+    proof.plan = make_plan(inputs, image_inputs(proof.target, hosts));
+  }
+
+  void plan_one(PlannedTarget& one, environment::HostPool* hosts) {
+    const model::Target& target = one.target;
+    one.source = sources_->of(target, hosts);
+    const std::string version_user = setting_that_needs_version(*target.recipe);
+    PlanInputs inputs{.project = release_.project,
+                      .method = options_.method,
+                      .engine_is_assumed = hosts == nullptr,
+                      .from_sdist = one.source->is_sdist,
+                      .rehearsal = options_.rehearse || one.serves_proof,
+                      .pypi_file_limit = release_.expansion->file->pypi.file_limit,
+                      .version = version_of(one, !version_user.empty()),
+                      .read_pyproject = [sources = sources_, source = one.source,
+                                         id = target.id](const std::string& directory) {
+                        return sources->pyproject_in(*source, directory, id);
+                      }};
+    one.plan = make_plan(inputs, image_inputs(target, hosts));
+    one.served.clear();
+    if (one.proof) plan_proof(*one.proof, inputs, hosts);
+    for (const model::Target& tuple : target.served) {
+      if (tuple.id != target.id)
+        one.served.push_back(for_testing(make_plan(inputs, image_inputs(tuple, hosts))));
+    }
+    if (hosts_ != nullptr && !version_user.empty() && !one.plan.names().contains("version")) {
+      throw Error(
+          ExitCode::usage,
+          fmt::format("{}: `{}` uses {{version}}, which only the build can tell", target.id, version_user),
+          "pass --expect-version VERSION, or state `version` in pyproject.toml");
+    }
+  }
+
+  void plan_all(environment::HostPool* hosts) {
+    for (PlannedTarget& one : planned_) {
+      if (!one.prebuilt.empty()) continue;
+      plan_one(one, hosts);
+      if (options_.locked && hosts != nullptr && !one.serves_proof) check_locked(one, release_.file);
+      if (options_.gpu_test == GpuTest::always && one.selected &&
+          one.plan.image_inputs.method != model::Method::native &&
+          !one.target.recipe->test.gpu_command.empty()) {
+        throw Error(ExitCode::failed, one.target.id + ": the GPU test cannot run under an emulated Python",
+                    fmt::format("pass --remote {}=URL, or --gpu-test auto", one.plan.image_inputs.arch));
+      }
+    }
+  }
+
+  /// A prebuilt wheel's {version} is that of the wheels that need it, directly or through other prebuilt
+  /// ones.
+  void name_prebuilt_wheels() {
+    std::vector<std::set<std::string>> versions(planned_.size());
+    for (std::size_t i = planned_.size(); i-- > 0;) {
+      PlannedTarget& one = planned_[i];
+      for (const std::string& id : one.waits_for()) {
+        if (!positions_.contains(id) || planned_[positions_.at(id)].prebuilt.empty()) continue;
+        std::set<std::string>& wanted = versions[positions_.at(id)];
+        wanted.insert(versions[i].begin(), versions[i].end());
+        if (one.prebuilt.empty()) wanted.insert(version_of(one, true));
+      }
+    }
+    std::set<std::string> of_run;
+    for (const PlannedTarget& one : planned_) {
+      if (one.prebuilt.empty()) of_run.insert(version_of(one, false));
+    }
+    of_run.insert(options_.expected_version);
+    for (std::size_t i = 0; i < planned_.size(); ++i) {
+      if (!planned_[i].prebuilt.empty())
+        name_prebuilt(planned_[i], versions[i].empty() ? of_run : versions[i]);
+    }
+  }
+
+  void name_prebuilt(PlannedTarget& one, std::set<std::string> versions) const {
+    model::Variables names = model::placeholders(release_.project, one.target);
+    versions.erase("");
+    if (versions.size() == 1) names["version"] = *versions.begin();
+    const Strings used = model::placeholders_in(one.prebuilt);
+    if (contains(used, "arch") && !names.contains("arch"))
+      names["arch"] = name_of(engine_arch(one.target, hosts_));
+    if (hosts_ != nullptr && contains(used, "version") && !names.contains("version")) {
+      const std::string why = versions.empty() ? "is not known before the build"
+                                               : "is ambiguous: its users are " +
+                                                     join({versions.begin(), versions.end()}, " and ");
+      throw Error(ExitCode::usage,
+                  fmt::format("the version of the prebuilt `{}` {}", one.target.recipe->name, why),
+                  "name it, as in --prebuilt NAME=PACKAGE==VERSION, or pass --expect-version");
+    }
+    const bool is_complete = environment::can_expand(one.prebuilt, names);
+    one.prebuilt = hosts_ == nullptr ? environment::expand_known(one.prebuilt, names)
+                                     : model::expand(one.prebuilt, names);
+    if (!model::is_wheel_path(one.prebuilt)) return;
+    one.prebuilt = (release_.project.folder / one.prebuilt).string();
+    if (is_complete && !std::filesystem::exists(one.prebuilt)) {
+      throw Error(ExitCode::failed, "the prebuilt wheel " + printable(one.prebuilt) + " does not exist",
+                  "correct the path in `prebuilt` or --prebuilt");
+    }
+  }
+
+  const matrix::ReleaseMatrix& release_;
+  const BuildOptions& options_;
+  const environment::LockFile& lock_;
+  environment::HostPool* hosts_;  // null in a dry run
+  std::shared_ptr<Sources> sources_;
+  std::unordered_map<std::string, const model::Target*> universe_;
+  std::unordered_map<std::string, std::size_t> positions_;
+  std::vector<PlannedTarget> planned_;
+};
+
+}  // namespace
+
+Strings PlannedTarget::waits_for() const {
+  Strings ids = target.needs;
+  for (const std::string& id : proof ? proof->target.needs : Strings()) {
+    if (!contains(ids, id)) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::string first_unpinned(const PlannedTarget& planned) {
+  // A dry run does not download an sdist.
+  const bool knows_requirements =
+      !planned.source->folder.empty() || !planned.plan.recipe().build_requirements.empty();
+  std::string key = first_unpinned_in(planned.plan, knows_requirements);
+  for (const Plan& plan : planned.served) {
+    if (key.empty()) key = first_unpinned_in(plan, knows_requirements);
+  }
+  return key;
+}
+
+std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options) {
+  const std::filesystem::path folder = std::filesystem::path(options.out) / planned.target.id;
+  return planned.is_rehearsal() ? folder / model::rehearsal_folder_name : folder;
+}
+
+std::vector<PlannedTarget> with_served(const PlannedTarget& planned) {
+  std::vector<PlannedTarget> all = {planned};
+  for (const Plan& plan : planned.served)
+    all.push_back(
+        {.target = plan.target(), .selected = planned.selected, .source = planned.source, .plan = plan});
+  return all;
+}
+
+std::vector<PlannedTarget> plan_run(const matrix::ReleaseMatrix& release, const BuildOptions& options,
+                                    environment::HostPool& hosts) {
+  return Planner(release, options, hosts.lock(), &hosts).plan();
+}
+
+std::vector<PlannedTarget> plan_dry_run(const matrix::ReleaseMatrix& release, const BuildOptions& options,
+                                        const environment::LockFile& lock) {
+  return Planner(release, options, lock, nullptr).plan();
+}
+
+}  // namespace tebuild::pipeline

@@ -1,0 +1,56 @@
+#include "tebuild/pipeline/repair_task.hpp"
+
+#include <algorithm>
+
+#include "tebuild/environment/toolkit.hpp"
+#include "tebuild/repair/linkage.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+Strings fitted_among(Strings pins, const Plan& plan) {
+  if (plan.image_inputs.users.empty()) return {};
+  std::erase_if(pins, [](const std::string& pin) {
+    return !matches_any(environment::toolkit().fitted_to_framework, pin.substr(0, pin.find('=')));
+  });
+  return pins;
+}
+
+}  // namespace
+
+repair::Row row_of(const Artifact& artifact) {
+  const Plan& plan = artifact.plan;
+  const auto pins_of = [&](const std::string& part) {
+    return artifact.image.parts.contains(part) ? artifact.image.parts.at(part).packages : Strings();
+  };
+  const model::Variables& framework = artifact.image.framework;
+  const bool has_cuda = plan.names().contains("cuda") && plan.names().at("cuda") != "cpu";
+  const Strings cuda_pins = pins_of(name_of(environment::PartRole::cuda));
+  return {.target = plan.target(),
+          .names = plan.names(),
+          .cuda = has_cuda ? plan.names().at("cuda") : "",
+          // A core's own image may have a framework, but the core serves other versions too.
+          .framework_version = framework.empty() || plan.target().is_core() ? "" : framework.at("version"),
+          .framework_pins = pins_of(plan.target().framework().name),
+          .cuda_pins = cuda_pins,
+          .fitted_pins = fitted_among(cuda_pins, plan)};
+}
+
+agent::RepairRequest repair_request(const Artifact& artifact) {
+  const Plan& plan = artifact.plan;
+  const model::Shipping& shipping = plan.recipe().shipping;
+  const repair::Row row = row_of(artifact);
+  return {.tools = plan.packages.path_of(environment::PartRole::repair),
+          .packages = plan.packages.path_of(environment::PartRole::repair_packages),
+          .libraries = plan.packages.path_of(environment::PartRole::libraries),
+          .libstdcxx_versions = repair::shared_libstdcxx_versions(plan.recipe(), plan.image_inputs.arch,
+                                                                  image_glibc(plan.image_inputs)),
+          .strip = shipping.strip,
+          .relink = shipping.bundle.enabled || shipping.takes_cuda_from_pip(),
+          .library_folders = repair::library_folders(row),
+          .bundle = shipping.bundle.enabled,
+          .exclude = repair::unbundled_libraries(row),
+          .package = plan.recipe().package.empty() ? "" : plan.names().at("package")};
+}
+
+}  // namespace tebuild::pipeline

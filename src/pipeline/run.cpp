@@ -1,0 +1,212 @@
+#include "tebuild/pipeline/run.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "tebuild/agent/logged_process.hpp"
+#include "tebuild/environment/fetch.hpp"
+#include "tebuild/pipeline/build_task.hpp"
+#include "tebuild/pipeline/output.hpp"
+#include "tebuild/pipeline/reuse.hpp"
+#include "tebuild/pipeline/slices.hpp"
+#include "tebuild/pipeline/verification.hpp"
+#include "tebuild/sys/folder_lock.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+constexpr std::uintmax_t least_free_space = 100'000'000;
+
+void check_free_space(const std::filesystem::path& folder) {
+  if (const std::uintmax_t free = std::filesystem::space(folder).available; free < least_free_space) {
+    throw agent::Failure(agent::Cause::disk,
+                         fmt::format("only {} is free for {}", human_size(free), folder.string()),
+                         "free some space there, or pass another --out or --cache");
+  }
+}
+
+Outcome take_prebuilt(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
+                      BuildLog& log) {
+  Outcome outcome{.result = Result::prebuilt, .file = planned.prebuilt};
+  if (!model::is_wheel_path(planned.prebuilt)) {
+    outcome.file = environment::fetch_wheel({planned.prebuilt, planned.target.arch(), run.options.no_cache},
+                                            planned.target.python(), run.hosts, log);
+  }
+  verify_file(outcome.file, planned, needs, log);
+  return outcome;
+}
+
+Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepContext& context) {
+  const bool is_rehearsal = context.planned.is_rehearsal();
+  const BuildOptions& options = context.run.options;
+  const Plan& plan = context.planned.plan;
+  const std::string inputs = digest_of_inputs(context.planned, context.needs, options,
+                                              foundation(plan.image_inputs, context.host, context.log).id);
+  const bool lacks_timings = options.timings && !std::filesystem::exists(folder / timings_file_name);
+  if (!options.rebuild && !options.no_cache && !lacks_timings) {
+    if (const auto earlier = finished_output(folder); earlier && earlier->inputs == inputs)
+      return outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
+  }
+  clear_output(folder);
+  check_free_space(folder);
+  check_free_space(context.scratch);
+  context.run.source_archive(*context.planned.source, context.log);
+  spread_slices(context);
+  const Artifact artifact = run_steps({.plan = plan}, context);
+  model::Manifest manifest = artifact.manifest;
+  manifest.inputs = inputs;
+  deliver(artifact.file, manifest, folder);
+  return outcome_in(folder, manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
+}
+
+/// Moves to another engine of the target's arch, if there is one, when its own goes away.
+Outcome on_some_engine(const PlannedTarget& planned, const std::vector<Outcome>& needs,
+                       const Sharing& sharing, const HistoryFiles& neighbours, BuildContext& run,
+                       BuildLog& log, const std::function<Outcome(const StepContext&)>& work) {
+  const std::vector<Outcome> own_needs = needs_of(planned.target, needs);
+  while (true) {
+    const sys::TemporaryFolder scratch(run.hosts.cache().scratch());
+    environment::BuildHost& host = run.hosts.host_for(planned.target.arch());
+    try {
+      return work({planned, own_needs, sharing, neighbours, run, host, log, scratch.path(),
+                   output_folder(planned, run.options),
+                   planned.proof ? needs_of(planned.proof->target, needs) : std::vector<Outcome>()});
+    } catch (const Error&) {
+      if (!run.hosts.give_up_if_gone(host, planned.target.arch())) throw;
+      log.end_with("lost its engine");
+    }
+  }
+}
+
+/// A slice uses the needed wheels that OUT has, and does without a core that it has not. It adds no wheel
+/// there.
+Outcome take_part_in_slice(const Slice& slice, const PlannedTarget& planned,
+                           const std::vector<Outcome>& needs, const Sharing& sharing,
+                           const HistoryFiles& neighbours, BuildContext& run, BuildLog& log) {
+  const bool can_be_needed = planned.target.is_core() || planned.target.is_companion();
+  Outcome earlier = can_be_needed ? reuse_needed(planned, needs, run, log) : Outcome();
+  if (planned.target.is_companion() || !planned.selected) {
+    if (earlier.is_ready()) return earlier;
+    if (!planned.target.is_companion())
+      return {.result = Result::skipped, .message = "a slice builds no core"};
+  }
+  return on_some_engine(planned, needs, sharing, neighbours, run, log, [&](const StepContext& context) {
+    if (planned.target.is_companion()) {
+      const std::filesystem::path aside = run.hosts.cache().scratch() / "companions" / planned.target.id;
+      std::filesystem::create_directories(aside);
+      return Outcome{.result = Result::skipped,
+                     .file = build_unless_unchanged(aside, context).file,
+                     .message = "built only for the slice"};
+    }
+    Outcome sliced = build_slice(slice, context);
+    sliced.file = earlier.file;
+    return sliced;
+  });
+}
+
+std::vector<PlannedTarget> without_unneeded_companions(std::vector<PlannedTarget> targets) {
+  Strings needed;
+  for (std::size_t i = targets.size(); i-- > 0;) {
+    const model::Target& target = targets[i].target;
+    if (target.is_companion() && !contains(needed, target.id)) {
+      targets.erase(targets.begin() + static_cast<std::ptrdiff_t>(i));
+    } else {
+      needed.insert(needed.end(), target.needs.begin(), target.needs.end());
+    }
+  }
+  return targets;
+}
+
+Outcome reuse_or_build(const PlannedTarget& planned, const std::vector<Outcome>& needs,
+                       const Sharing& sharing, const HistoryFiles& neighbours, BuildContext& run,
+                       BuildLog& log) {
+  const std::filesystem::path folder = output_folder(planned, run.options);
+  sys::Deadline next_message;
+  bool has_told = false;
+  const sys::FolderLock lock(folder, [&] {
+    agent::throw_if_stopped(run.hosts.deadline());
+    if (std::exchange(has_told, true) && !next_message.has_passed()) return;
+    log.warn("another run is building this into " + folder.string() + "; waiting for it");
+    next_message = sys::Deadline(60);
+  });
+  if (!planned.selected) {
+    Outcome reused = reuse_needed(planned, needs, run, log);
+    if (reused.is_ready()) return reused;
+    if (must_reuse(planned, run.options)) {
+      throw agent::Failure(
+          agent::Cause::input, reused.message + ", and --reuse-needs forbids building one",
+          fmt::format("run `tebuild wheel --id {}` first; in a workflow, see why its own job failed",
+                      planned.target.id));
+    }
+  }
+  return on_some_engine(planned, needs, sharing, neighbours, run, log,
+                        [&](const StepContext& context) { return build_unless_unchanged(folder, context); });
+}
+
+Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& needs, const Sharing& sharing,
+                  const HistoryFiles& neighbours, BuildContext& run) {
+  const sys::Stopwatch stopwatch;
+  const std::string& id = planned.target.id;
+  const bool is_prebuilt = !planned.prebuilt.empty();
+  const std::optional<Slice>& slice = run.options.slice;
+  BuildLog log(id,
+               is_prebuilt ? run.hosts.cache().path() / (id + ".log")
+               : slice     ? slice_log(planned, run.options, *slice)
+                           : output_folder(planned, run.options) / "build.log",
+               sharing.alone);
+  Outcome outcome;
+  try {
+    outcome = is_prebuilt ? take_prebuilt(planned, needs, run, log)
+              : slice     ? take_part_in_slice(*slice, planned, needs, sharing, neighbours, run, log)
+                          : reuse_or_build(planned, needs, sharing, neighbours, run, log);
+    outcome.target = planned.target;
+  } catch (const std::exception& error) {
+    outcome = failed_with(planned.target, error);
+    if (log.has_begun()) outcome.log = log.file();
+    log.end_with("failed");
+  }
+  outcome.seconds = stopwatch.seconds();
+  return outcome;
+}
+
+}  // namespace
+
+std::vector<Outcome> build_all(const std::vector<PlannedTarget>& targets, BuildContext& run,
+                               const std::function<void(const Outcome&)>& on_failure) {
+  const auto engine_of = [&](const PlannedTarget& planned) {
+    return remote_for(run.options.engines, planned.target.arch());
+  };
+  std::map<std::string, HistoryFiles> histories;
+  for (const PlannedTarget& planned : targets) {
+    HistoryFiles& files = histories[engine_of(planned)];
+    if (planned.prebuilt.empty() && !planned.target.is_companion())
+      files.insert(history_file(run.hosts.cache().path(), planned.plan));
+  }
+  const auto build = [&](const PlannedTarget& planned, const std::vector<Outcome>& needs,
+                         const Sharing& sharing) {
+    return attend_to(planned, needs, sharing, histories.at(engine_of(planned)), run);
+  };
+  const auto on_ended = [&](const PlannedTarget& planned, const Outcome& outcome) {
+    if (outcome.result == Result::failed) on_failure(outcome);
+    if (outcome.result == Result::not_started && planned.selected && planned.source)
+      clear_if_stale(output_folder(planned, run.options), planned.source->digest);
+  };
+  if (run.options.slice)
+    return schedule(without_unneeded_companions(targets), run.options, {build, on_ended});
+  return schedule(targets, run.options, {build, on_ended});
+}
+
+void with_image(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
+                const std::function<void(const Artifact&, const StepContext&)>& use) {
+  BuildLog log = setup_log(run.hosts.cache().path(), planned.target.id);
+  const Sharing alone;
+  const HistoryFiles none;
+  const StepContext context{planned, needs,
+                            alone,   none,
+                            run,     run.hosts.host_for(planned.target.arch()),
+                            log,     run.hosts.cache().scratch()};
+  use(steps::prepare_image({.plan = planned.plan}, context), context);
+}
+
+}  // namespace tebuild::pipeline

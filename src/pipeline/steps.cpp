@@ -1,0 +1,56 @@
+#include "tebuild/pipeline/steps.hpp"
+
+#include <array>
+
+#include "tebuild/pipeline/output.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+bool is_about_the_file(const Error& error) {
+  const auto* failure = dynamic_cast<const agent::Failure*>(&error);
+  if (failure == nullptr) return dynamic_cast<const FindingsError*>(&error) != nullptr;
+  return failure->cause() == agent::Cause::check || failure->cause() == agent::Cause::test;
+}
+
+void set_aside(const std::filesystem::path& file, const StepContext& context) {
+  try {
+    const std::filesystem::path kept = keep_rejected(file, context.folder, context.planned.is_rehearsal());
+    context.log.warn("the rejected file is kept as " + kept.string());
+  } catch (const std::runtime_error& error) {  // the reason for the rejection matters more
+    context.log.warn(std::string("the rejected file could not be kept: ") + error.what());
+  }
+}
+
+}  // namespace
+
+Artifact run_steps(Artifact artifact, const StepContext& context) {
+  constexpr std::array pipeline = {
+      steps::prepare_image,    // installs what is missing of the builder image
+      steps::check_libraries,  // refuses a version in `cuda_components` that the build would not get
+      steps::check_shipping,   // refuses a shipping key that this image rules out
+      steps::compile,          // runs the project's backend
+      steps::write_timings,    // with --timings; now, in case a later step fails
+      steps::repair,           // makes it fit to ship: libraries, requirements and platform
+      steps::tag,              // gives the wheel its installable name
+      steps::limit_size,       // applies `max_size`
+      steps::verify,           // compares its contents with that name and the row
+      steps::check_for_pypi,   // applies PyPI's rules, if it goes there
+      steps::prove_sdist,      // rehearses a build from an sdist
+      steps::test_each_tuple,  // installs and tests it, with the steps that its file lists
+      steps::write_timings,    // again, with the time of every step
+      steps::fill_manifest,    // records what it is and what it was made from
+  };
+  for (const auto step : pipeline) {
+    const std::filesystem::path file = artifact.file;
+    try {
+      artifact = step(std::move(artifact), context);
+    } catch (const Error& error) {
+      if (!file.empty() && !context.folder.empty() && is_about_the_file(error)) set_aside(file, context);
+      throw;
+    }
+  }
+  return artifact;
+}
+
+}  // namespace tebuild::pipeline

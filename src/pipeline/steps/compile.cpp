@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include "tebuild/environment/costs.hpp"
+#include "tebuild/model/wheel_rules.hpp"
+#include "tebuild/pipeline/build_task.hpp"
+#include "tebuild/pipeline/estimate.hpp"
+#include "tebuild/pipeline/slices.hpp"
+
+namespace tebuild::pipeline::steps {
+namespace {
+
+agent::BuildResult run_backend(const Artifact& artifact, const environment::Parallelism& parallelism,
+                               const StepContext& context) {
+  const bool has_nvcc = artifact.plan.packages.find(environment::PartRole::cuda) != nullptr;
+  context.log.begin(artifact.plan.inputs.rehearsal ? "rehearsal" : "build");
+  context.log.expect(recorded_costs(artifact.plan, context.run.options).total_seconds(),
+                     parallelism.compilers());
+  context.log.progress(
+      fmt::format("{}, {} job(s){}", artifact.plan.image_inputs.method, parallelism.jobs,
+                  has_nvcc ? fmt::format(" of {} nvcc thread(s)", parallelism.nvcc_threads) : ""));
+  BuildTask task = build_task(artifact, parallelism, context);
+  hand_over_slices(task.sandbox, context);
+  task.sandbox.output = context.scratch / "output";
+  return context.host.runner().run(task.request, task.sandbox, context.log);
+}
+
+void warn_of_native_cpu(const std::map<std::string, Strings>& files_by_option, const model::Recipe& recipe,
+                        BuildLog& log) {
+  for (const auto& [option, all] : files_by_option) {
+    Strings waived;
+    Strings others;
+    for (const std::string& file : all)
+      (model::waives(recipe.waive, "march-native", {file}) ? waived : others).push_back(file);
+    const auto describe = [flag = option](const Strings& files) {
+      return fmt::format("compiled with {}, so it may crash on another CPU: {} [march-native]", flag,
+                         first_few(files));
+    };
+    if (!waived.empty()) log.progress("waived: " + describe(waived));
+    if (!others.empty())
+      log.warn(describe(others) +
+               "; turn the project's option for native code off, in `env` or `config_settings`");
+  }
+}
+
+}  // namespace
+
+Artifact compile(Artifact artifact, const StepContext& context) {
+  environment::Parallelism parallelism = parallelism_for(artifact.plan, context);
+  agent::BuildResult built;
+  with_retries(artifact, parallelism, context, [&] { built = run_backend(artifact, parallelism, context); });
+  artifact.compiles = read_compiles(context.scratch / "output");
+  artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
+  if (!artifact.compiles.empty()) {
+    environment::write_costs(
+        environment::costs_file(context.run.hosts.cache().path(), artifact.plan.inputs.project,
+                                artifact.plan.target(), artifact.plan.inputs.rehearsal),
+        artifact.costs);
+  }
+  if (built.cache_misses > 0) {
+    environment::record_history(history_file(context.run.hosts.cache().path(), artifact.plan),
+                                {built.peak_memory, built.cache_hits + built.cache_misses});
+  }
+  warn_of_native_cpu(built.native_cpu, artifact.plan.recipe(), context.log);
+  artifact.manifest.gpu_target_changes = built.gpu_target_changes;
+  artifact.file = context.scratch / "output/dist" / std::filesystem::path(built.file).filename();
+  artifact.repaired = built.repair;
+  artifact.stubs = context.scratch / "output/stubs";
+  artifact.manifest.tools = built.tools;
+  artifact.manifest.usage = {{"peak_memory", std::to_string(built.peak_memory)},
+                             {"cache_hits", std::to_string(built.cache_hits)},
+                             {"cache_misses", std::to_string(built.cache_misses)},
+                             {"jobs", std::to_string(parallelism.jobs)},
+                             {"nvcc_threads", std::to_string(parallelism.nvcc_threads)}};
+  return artifact;
+}
+
+}  // namespace tebuild::pipeline::steps

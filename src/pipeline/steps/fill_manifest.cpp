@@ -1,0 +1,57 @@
+#include "tebuild/base/version.hpp"
+#include "tebuild/model/names.hpp"
+#include "tebuild/model/recipe_keys.hpp"
+#include "tebuild/pipeline/steps.hpp"
+#include "tebuild/sys/secrets.hpp"
+
+namespace tebuild::pipeline::steps {
+namespace {
+
+void record_file(const Artifact& artifact, model::Manifest& manifest) {
+  const Plan& plan = artifact.plan;
+  const model::Tuple& row = plan.target().values;
+  manifest.id = plan.target().id;
+  manifest.wheel = plan.recipe().name;
+  manifest.row = {row.entries().begin(), row.entries().end()};
+  manifest.serves = model::served_tuples(plan.target());
+  manifest.names = plan.names();
+  manifest.package = plan.names().at("package");
+  manifest.version = plan.names().at("version");
+  manifest.file = artifact.file.filename().string();
+  manifest.asset =
+      plan.recipe().asset.empty() ? manifest.file : model::asset_name(plan.target(), plan.names());
+  manifest.rehearsal = plan.inputs.rehearsal;
+  if (manifest.rehearsal) manifest.file += model::rehearsal_suffix;
+  manifest.sha256 = sys::sha256_of_file(artifact.file);
+  manifest.size = std::filesystem::file_size(artifact.file);
+}
+
+void record_inputs(const Artifact& artifact, const StepContext& context, model::Manifest& manifest) {
+  const Plan& plan = artifact.plan;
+  manifest.method = plan.image_inputs.method;
+  manifest.recipe = model::recipe_digest(plan.recipe());
+  manifest.source = context.planned.source->record();
+  manifest.images = {{"base", foundation(plan.image_inputs, context.host, context.log).id},
+                     {"builder", artifact.image.name}};
+  for (const auto& [name, part] : artifact.image.parts) manifest.images[name] = join(part.packages, " ");
+  manifest.tools.insert({{"tebuild", tebuild_version()}, {"engine", context.host.engine().description()}});
+  if (!artifact.image.framework.empty())
+    manifest.tools[plan.target().framework().name] = artifact.image.framework.at("version");
+}
+
+}  // namespace
+
+Artifact fill_manifest(Artifact artifact, const StepContext& context) {
+  context.log.end();
+  model::Manifest& manifest = artifact.manifest;
+  record_file(artifact, manifest);
+  record_inputs(artifact, context, manifest);
+  manifest.usage.insert(context.log.timings().begin(), context.log.timings().end());
+  // Not `redact`: a variable that is named like a secret may well contain the package's name.
+  for (model::Variables* values : {&manifest.row, &manifest.names, &manifest.images}) {
+    for (auto& [key, value] : *values) value = sys::hide_passwords(value);
+  }
+  return artifact;
+}
+
+}  // namespace tebuild::pipeline::steps

@@ -1,0 +1,41 @@
+#include "tebuild/pipeline/steps.hpp"
+
+namespace tebuild::pipeline::steps {
+namespace {
+
+environment::BuilderImage install_planned_image(const Plan& plan, const StepContext& context) {
+  try {
+    return install_image(plan.image_inputs, plan.packages, context.host, context.log);
+  } catch (const agent::Failure& failure) {
+    const environment::Part* libraries = plan.packages.find(environment::PartRole::libraries);
+    if (libraries == nullptr || failure.cause() != agent::Cause::packages ||
+        !contains(failure.what(), join(libraries->specs, ", ")))
+      throw;
+    throw agent::Failure(failure.cause(), failure.what(),
+                         "check the names and versions in `libraries`; if one needs a glibc after " +
+                             libraries->glibc + ", raise `manylinux`",
+                         failure.excerpt);
+  }
+}
+
+}  // namespace
+
+Artifact prepare_image(Artifact artifact, const StepContext& context) {
+  Plan& plan = artifact.plan;
+  context.log.begin("image");
+  // Now, so that other rows can start while this one installs.
+  context.sharing.rows_at_once(context.host.machine(context.log));
+  if (!plan.image_inputs.own_image().empty() && !plan.image_inputs.survey) {
+    plan.image_inputs.survey = survey_image(plan.image_inputs, plan.packages, context.host, context.log);
+    plan = make_plan(plan.inputs, plan.image_inputs);
+  }
+  require_placeholders(plan);
+  artifact.image = install_planned_image(plan, context);
+  if (const model::Variables& framework = artifact.image.framework; !framework.empty()) {
+    plan.names()[plan.target().framework().placeholders.at("full")] = framework.at("version");
+    plan.names()["CXX11_ABI"] = uppercase(framework.at("cxx11_abi"));
+  }
+  return artifact;
+}
+
+}  // namespace tebuild::pipeline::steps

@@ -1,0 +1,81 @@
+#include "tebuild/wheel/verify.hpp"
+
+#include <algorithm>
+
+#include "tebuild/model/wheel_rules.hpp"
+#include "tebuild/pipeline/steps.hpp"
+#include "tebuild/pipeline/verification.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+std::string rules_of(const Diagnostics& findings, const std::string& label,
+                     bool (*counts)(const Diagnostic&)) {
+  Strings rules;
+  for (const Diagnostic& finding : findings) {
+    if (counts(finding) && !contains(rules, finding.rule)) rules.push_back(finding.rule);
+  }
+  return rules.empty() ? "" : "; " + label + ": " + join(rules, ", ");
+}
+
+}  // namespace
+
+Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& planned,
+                        const std::vector<Outcome>& needs) {
+  std::vector<wheel::Candidate> set = {{file, wheel::expectation_of(planned.target)}};
+  set.front().expected.prebuilt = !planned.prebuilt.empty();
+  set.front().expected.is_compiled = !planned.target.is_companion();
+  for (const Outcome& need : needs) {
+    if (need.file.extension() != ".whl") continue;
+    set.push_back({need.file, wheel::expectation_of(need.target)});
+    set.back().expected.prebuilt = need.result == Result::prebuilt;
+  }
+  for (wheel::Candidate& each : set) each.expected.rehearsal = planned.is_rehearsal();
+  Diagnostics findings = wheel::verify(set);
+  // The warnings about what it needs were shown when that was verified.
+  std::erase_if(findings, [&](const Diagnostic& finding) {
+    return finding.where.file != file.string() && finding.severity != Severity::error;
+  });
+  for (Diagnostic& finding : findings)
+    finding.where.file = std::filesystem::path(finding.where.file).filename().string();
+  return findings;
+}
+
+model::Check verify_file(const std::filesystem::path& file, const PlannedTarget& planned,
+                         const std::vector<Outcome>& needs, BuildLog& log) {
+  if (file.extension() != ".whl")
+    return {"verify", model::CheckResult::skipped, "an sdist makes no promise about binaries"};
+  log.begin("verify");
+  model::Check result{"verify", model::CheckResult::passed, "the contents match the name"};
+  if (const model::SmSet sm = planned.target.sm(); !sm.empty())
+    result.detail +=
+        (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") +
+        to_string(sm);
+  const Diagnostics findings = findings_on(file, planned, needs);
+  std::string text;
+  for (const Diagnostic& finding : findings) {
+    log.output(as_text(finding));
+    text += as_text(finding);
+    if (finding.severity == Severity::warning) log.warn(finding.message + " [" + finding.rule + "]");
+    if (finding.severity == Severity::unverified)
+      result = {"verify", model::CheckResult::unverified, finding.message};
+  }
+  const auto error = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
+  if (error != findings.end()) throw agent::Failure(agent::Cause::check, error->message, error->fix, text);
+  result.detail +=
+      rules_of(findings, "warnings", [](const Diagnostic& one) { return one.severity == Severity::warning; });
+  result.detail += rules_of(findings, "waived", model::is_waived);
+  return result;
+}
+
+Artifact steps::verify(Artifact artifact, const StepContext& context) {
+  artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs, context.log));
+  if (artifact.plan.inputs.rehearsal && artifact.is_wheel() && !artifact.plan.target().is_companion()) {
+    artifact.manifest.checks.push_back({"gpu-code", model::CheckResult::skipped,
+                                        "a rehearsal leaves the generation of GPU code out, so its errors "
+                                        "and the wheel's size are unknown"});
+  }
+  return artifact;
+}
+
+}  // namespace tebuild::pipeline

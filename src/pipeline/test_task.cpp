@@ -1,0 +1,83 @@
+#include "tebuild/pipeline/test_task.hpp"
+
+#include <algorithm>
+
+#include "tebuild/environment/expand.hpp"
+#include "tebuild/environment/test_parts.hpp"
+#include "tebuild/model/placeholders.hpp"
+
+namespace tebuild::pipeline {
+namespace {
+
+std::vector<environment::Part> parts_for(const std::vector<TestedWheel>& wheels, const Plan& plan,
+                                         const std::vector<Outcome>& needs) {
+  const Strings asked_for = environment::expand_all(plan.recipe().test.requirements, plan.names());
+  environment::TestNeeds wanted{.requirements = asked_for, .overrides = asked_for};
+  for (const TestedWheel& wheel : wheels) {
+    wanted.provided.push_back(wheel.package);
+    wanted.requirements.insert(wanted.requirements.end(), wheel.requirements.begin(),
+                               wheel.requirements.end());
+  }
+  for (const Outcome& need : needs) {
+    const model::Variables names = model::placeholders(plan.inputs.project, need.target);
+    for (const std::string& component : need.target.recipe->cuda_components) {
+      if (environment::can_expand(component, names))
+        wanted.cuda_components.push_back(model::expand(component, names));
+    }
+  }
+  return test_parts(plan.image_inputs, plan.packages, wanted);
+}
+
+}  // namespace
+
+std::vector<TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context) {
+  std::vector<TestedWheel> wheels;
+  for (const Outcome& need : context.needs) {
+    if (need.file.extension() == ".whl")
+      wheels.push_back(describe_wheel(need.file, *need.target.recipe, need.result == Result::prebuilt));
+  }
+  wheels.push_back(describe_wheel(artifact.file, artifact.plan.recipe(), false));
+  return wheels;
+}
+
+TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& artifact,
+                      const StepContext& context) {
+  const Plan& plan = artifact.plan;
+  const environment::ImageInputs& inputs = plan.image_inputs;
+  const std::vector<environment::Part> parts = parts_for(wheels, plan, context.needs);
+  std::vector<environment::Part> new_parts = parts;
+  std::erase_if(new_parts,
+                [&](const environment::Part& part) { return part.path == plan.packages.path_of(part.role); });
+  install_parts(new_parts, inputs, plan.packages, context.host, context.log);
+
+  // The bare base image, unless the row's own image is where its Python or framework comes from.
+  const bool in_own_image = !inputs.own_image().empty();
+  const model::Arch arch = in_own_image ? inputs.arch : inputs.engine_arch;
+  TestTask task;
+  task.sandbox = {.container = {.image = in_own_image ? artifact.image.name
+                                                      : context.host.images().base(arch, context.log).id,
+                                .arch = arch,
+                                .mounts = {environment::packages_mount()}},
+                  .python = agent_python(inputs, plan.packages, arch)};
+  if (std::filesystem::exists(artifact.stubs)) task.sandbox.files["stubs"] = artifact.stubs;
+
+  static_cast<agent::TargetPython&>(task.request) = target_python(inputs, plan.packages, arch);
+  for (const environment::Part& part : parts) {
+    task.request.site.push_back(part.path);
+    if (!part.overrides.empty()) task.request.overridden = part.over;
+    if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
+  }
+  std::vector<std::filesystem::path> files;
+  for (const TestedWheel& wheel : wheels) {
+    files.push_back(wheel.file);
+    task.request.wheels.push_back(
+        {wheel.file.filename().string(), wheel.package, wheel.version, wheel.libraries});
+  }
+  context.host.give_wheels(files, task.sandbox, context.log);
+  if (!plan.target().framework_version().empty()) task.request.framework = plan.target().framework().module;
+  task.request.imports = environment::expand_all(plan.recipe().test.imports, plan.names());
+  task.request.env = environment::expand_all(plan.recipe().test.env, plan.names());
+  return task;
+}
+
+}  // namespace tebuild::pipeline
