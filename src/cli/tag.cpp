@@ -1,5 +1,3 @@
-#include "tebuild/wheel/tag.hpp"
-
 #include <fmt/core.h>
 
 #include <cstdlib>
@@ -7,6 +5,7 @@
 
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/verify/checked_tag.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -28,7 +27,7 @@ ExitCode run_tag(TagOptions& options) {
   const std::filesystem::path input = options.wheel;
   sys::catch_interrupts();
   const auto folder = options.out.empty() ? input.parent_path() : std::filesystem::path(options.out);
-  fmt::print("{}\n", wheel::tag(input, options.change, folder).string());
+  fmt::print("{}\n", verify::checked_tag(input, options.change, folder).string());
   return ExitCode::ok;
 }
 

@@ -1,4 +1,4 @@
-#include "tebuild/wheel/verify.hpp"
+#include "tebuild/verify/verify.hpp"
 
 #include <fmt/core.h>
 
@@ -15,10 +15,10 @@
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/verify/pypi_rules.hpp"
+#include "tebuild/verify/targets.hpp"
 #include "tebuild/wheel/policy.hpp"
-#include "tebuild/wheel/pypi_rules.hpp"
 #include "tebuild/wheel/sdist.hpp"
-#include "tebuild/wheel/targets.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -45,7 +45,7 @@ model::SmList requested_sm(const Strings& lists) {
               "write a list such as \"90;100;100a\"");
 }
 
-std::vector<wheel::Candidate> candidates_of(const VerifyOptions& options, Diagnostics& findings) {
+std::vector<verify::Candidate> candidates_of(const VerifyOptions& options, Diagnostics& findings) {
   model::Waivers waived = model::waivers_from_options(options.waived);
   const model::SmList sm = requested_sm(options.sm);
   const std::string ceiling = options.manylinux.empty() ? "" : wheel::parse_manylinux(options.manylinux);
@@ -56,20 +56,20 @@ std::vector<wheel::Candidate> candidates_of(const VerifyOptions& options, Diagno
     waived.insert(waived.end(), of_the_file.begin(), of_the_file.end());
   }
 
-  std::vector<wheel::Candidate> candidates;
+  std::vector<verify::Candidate> candidates;
   for (const std::string& file : options.wheels) {
-    wheel::Expectation expected;
+    verify::Expectation expected;
     const bool is_sdist = options.pypi && wheel::is_sdist_name(file) && std::filesystem::exists(file);
     if (!options.file.empty())
-      expected = wheel::expectation_in(release.project, release.universe, file, findings);
+      expected = verify::expectation_in(release.project, release.universe, file, findings);
     expected.sm.insert(sm.native.begin(), sm.native.end());
     expected.ptx.insert(sm.ptx.begin(), sm.ptx.end());
     expected.waived.insert(expected.waived.end(), waived.begin(), waived.end());
     if (options.pypi) {
       const auto limit = release.expansion ? release.expansion->file->pypi.file_limit : std::nullopt;
-      Diagnostics refusals = wheel::check_pypi_rules(file, limit, expected.waived);
+      Diagnostics refusals = verify::check_pypi_rules(file, limit, expected.waived);
       if (!has_errors(refusals) && std::filesystem::is_regular_file(file))
-        append(refusals, wheel::check_with_twine(file, expected.waived));
+        append(refusals, verify::check_with_twine(file, expected.waived));
       append(findings, refusals);
     }
     if (!ceiling.empty()) expected.manylinux = ceiling;
@@ -124,8 +124,8 @@ void print_verification(const Diagnostics& findings) {
 ExitCode run_verify(const VerifyOptions& options) {
   sys::catch_interrupts();
   Diagnostics findings;
-  const std::vector<wheel::Candidate> candidates = candidates_of(options, findings);
-  for (Diagnostic& finding : wheel::verify(candidates)) findings.push_back(std::move(finding));
+  const std::vector<verify::Candidate> candidates = candidates_of(options, findings);
+  for (Diagnostic& finding : verify::verify(candidates)) findings.push_back(std::move(finding));
   if (options.json || options.format == FindingsFormat::json) {
     fmt::print("{}\n", verification_json(findings));
   } else if (options.format == FindingsFormat::github) {

@@ -9,11 +9,11 @@
 namespace tebuild::pipeline {
 namespace {
 
-std::vector<environment::Part> parts_for(const std::vector<TestedWheel>& wheels, const Plan& plan,
+std::vector<environment::Part> parts_for(const std::vector<verify::TestedWheel>& wheels, const Plan& plan,
                                          const std::vector<Outcome>& needs) {
   const Strings asked_for = environment::expand_all(plan.recipe().test.requirements, plan.names());
   environment::TestNeeds wanted{.requirements = asked_for, .overrides = asked_for};
-  for (const TestedWheel& wheel : wheels) {
+  for (const verify::TestedWheel& wheel : wheels) {
     wanted.provided.push_back(wheel.package);
     wanted.requirements.insert(wanted.requirements.end(), wheel.requirements.begin(),
                                wheel.requirements.end());
@@ -30,17 +30,18 @@ std::vector<environment::Part> parts_for(const std::vector<TestedWheel>& wheels,
 
 }  // namespace
 
-std::vector<TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context) {
-  std::vector<TestedWheel> wheels;
+std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context) {
+  std::vector<verify::TestedWheel> wheels;
   for (const Outcome& need : context.needs) {
     if (need.file.extension() == ".whl")
-      wheels.push_back(describe_wheel(need.file, *need.target.recipe, need.result == Result::prebuilt));
+      wheels.push_back(
+          verify::describe_wheel(need.file, *need.target.recipe, need.result == Result::prebuilt));
   }
-  wheels.push_back(describe_wheel(artifact.file, artifact.plan.recipe(), false));
+  wheels.push_back(verify::describe_wheel(artifact.file, artifact.plan.recipe(), false));
   return wheels;
 }
 
-TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& artifact,
+TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Artifact& artifact,
                       const StepContext& context) {
   const Plan& plan = artifact.plan;
   const environment::ImageInputs& inputs = plan.image_inputs;
@@ -68,7 +69,7 @@ TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& ar
     if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
   }
   std::vector<std::filesystem::path> files;
-  for (const TestedWheel& wheel : wheels) {
+  for (const verify::TestedWheel& wheel : wheels) {
     files.push_back(wheel.file);
     task.request.wheels.push_back(
         {wheel.file.filename().string(), wheel.package, wheel.version, wheel.libraries});

@@ -8,7 +8,7 @@
 #include "tebuild/publish/one_commit.hpp"
 #include "tebuild/publish/published_name.hpp"
 #include "tebuild/sys/files.hpp"
-#include "tebuild/wheel/verify.hpp"
+#include "tebuild/verify/verify.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -86,16 +86,16 @@ void check_one_source(const std::vector<BuiltWheel>& all, Severity severity, Dia
 }
 
 Diagnostics verify_wheels(const matrix::ReleaseMatrix& release, const std::vector<BuiltWheel>& all) {
-  std::vector<wheel::Candidate> candidates;
+  std::vector<verify::Candidate> candidates;
   for (const BuiltWheel& built : all) {
     if (built.target.recipe->kind == model::WheelKind::sdist) continue;
-    candidates.push_back({built.file, built.is_external ? wheel::Expectation{.prebuilt = true}
-                                                        : wheel::expectation_of(built.target)});
+    candidates.push_back({built.file, built.is_external ? verify::Expectation{.prebuilt = true}
+                                                        : verify::expectation_of(built.target)});
     candidates.back().expected.has_core =
         !std::ranges::all_of(needed_by(release, built.target), &model::Target::is_companion);
   }
   log::info("verifying {}", counted(candidates.size(), "wheel"));
-  return wheel::verify(candidates);
+  return verify::verify(candidates);
 }
 
 }  // namespace

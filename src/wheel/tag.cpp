@@ -11,12 +11,8 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/binary/zip_writer.hpp"
-#include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
-#include "tebuild/wheel/needs.hpp"
-#include "tebuild/wheel/policy.hpp"
-#include "tebuild/wheel/rules.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -55,116 +51,8 @@ std::string chosen_version(const TagChange& change, const packaging::WheelName& 
   return version.value_or("");
 }
 
-packaging::WheelName chosen_name(const TagChange& change, const packaging::WheelName& old,
-                                 const Metadata& metadata) {
-  packaging::WheelName name = old;
-  if (!change.name.empty()) {
-    require_valid(packaging::is_distribution_name(change.name), "name", change.name, "demo_cu13");
-    name.name = packaging::normalize_name(change.name);
-  }
-  name.version = chosen_version(change, old, metadata);
-  name.build_tag = change.build_tag.value_or(old.build_tag);
-  require_valid(name.build_tag.empty() || packaging::is_build_tag(name.build_tag), "build tag",
-                name.build_tag, "1 or 2fix: it starts with a digit");
-  name.python_tag = chosen_tags(change.python_tag, old.python_tag, "Python tag", "py3 or cp312");
-  name.abi_tag = chosen_tags(change.abi_tag, old.abi_tag, "ABI tag", "none, abi3 or cp312");
-  name.platform_tag =
-      chosen_tags(change.platform_tag, old.platform_tag, "platform tag", "manylinux_2_28_x86_64, or auto");
-  require_valid(!change.python_tag.starts_with("cp") || !change.python_tag.ends_with('t'), "Python tag",
-                change.python_tag, "cp313, with the ABI tag cp313t");
-  return name;
-}
-
-std::string automatic_platform(const Scan& scan, const Platform& present, const std::string& floor,
-                               Report& report) {
-  std::set<std::string> machines;
-  for (const Binary& one : scan.binaries) machines.insert(one.machines.begin(), one.machines.end());
-  const std::string arch =
-      machines.empty() || machines.contains(present.arch) ? present.arch : *machines.begin();
-  const Strings levels = manylinux_levels(arch);
-  if (levels.empty()) {
-    report.refuse("machine",
-                  arch.empty() ? "it has no Linux binaries to choose a platform tag by"
-                               : "tebuild has no table of manylinux levels for " + arch,
-                  "give the platform tag itself instead of auto");
-  }
-  // If no level allows the binaries, the checks of the newest say why.
-  const std::string level = oldest_manylinux(scan, arch, floor);
-  return fmt::format("manylinux_{}_{}", level.empty() ? levels.back() : level, arch);
-}
-
-/// Whether each of the new platform tags promises no more than an old one did.
-bool follows_from(const std::string& new_tags, const std::string& old_tags) {
-  const std::vector<Platform> old = platforms_of(old_tags);
-  return std::ranges::all_of(platforms_of(new_tags), [&](const Platform& next) {
-    return std::ranges::any_of(old, [&](const Platform& was) {
-      if (was.tag == next.tag) return true;
-      if (was.arch.empty() || was.arch != next.arch) return false;
-      return next.kind == Platform::Kind::plain_linux ||
-             (!was.glibc.empty() && !next.glibc.empty() && compare_levels(was.glibc, next.glibc) <= 0);
-    });
-  });
-}
-
-/// Compares the binaries with whatever `name` newly promises, and settles the platform tag "auto".
-void check_new_promises(const Archive& archive, const Metadata& metadata, const TagChange& change,
-                        packaging::WheelName& name, Report& report) {
-  const packaging::WheelName old = archive.name();
-  const bool automatic = name.platform_tag == "auto";
-  const bool new_platform = automatic || !follows_from(name.platform_tag, old.platform_tag);
-  const bool new_python = name.python_tag != old.python_tag || name.abi_tag != old.abi_tag;
-  const packaging::NameClaims claims = packaging::claims_of(name);
-  const bool new_claims =
-      claims != packaging::NameClaims{} && claims != packaging::claims_of({metadata.name, metadata.version});
-  if (!new_platform && !new_python && !new_claims) return;
-
-  const bool only_python = !new_platform && !new_claims;
-  Scan scan = scan_wheel(archive, {.exports = new_python, .only_modules = only_python});
-  if (!only_python) report.add(scan.findings);
-  if (automatic) {
-    name.platform_tag =
-        automatic_platform(scan, platforms_of(old.platform_tag).front(), change.oldest_manylinux, report);
-  }
-  Subject wheel({archive.file(), {.waived = change.waived}}, name, metadata, std::move(scan));
-  if (new_platform) {
-    check_platforms(wheel);
-    check_external_libraries(wheel, {});
-  }
-  if (new_claims) check_claims(wheel);
-  if (new_platform || new_python) check_extension_suffixes(archive, wheel);
-  if (new_python) check_python_abi(wheel);
-  report.add(wheel.report.findings());
-}
-
-void refuse_or_warn(const Report& report, const TagChange& change) {
-  Diagnostics findings = report.findings();
-  Diagnostics errors;
-  for (Diagnostic& finding : findings) {
-    if (finding.severity == Severity::error && !change.force) {
-      errors.push_back(std::move(finding));
-    } else if (!model::is_waived(finding)) {
-      log::warning("{}: {} [{}]", printable(finding.where.file), printable(finding.message), finding.rule);
-    }
-  }
-  if (errors.empty()) return;
-  errors.push_back({Severity::note, errors.back().where, "",
-                    "nothing was written; `tebuild tag --force` writes it regardless"});
-  throw FindingsError(std::move(errors));
-}
-
 /// The texts of the `.dist-info` files that tagging rewrites, by path.
 using Texts = std::map<std::string, std::string>;
-
-/// A new hash for a text that was tampered with would hide that, so these are compared first.
-void check_before_rewriting(const Archive& archive, const Record& record, const Texts& texts,
-                            Report& report) {
-  Strings hashes;
-  for (const binary::ZipMember& member : archive.zip().members()) {
-    const auto text = texts.find(member.name);
-    hashes.push_back(text == texts.end() ? "" : record_row("", text->second).hash);
-  }
-  check_record(archive, record, hashes, report);
-}
 
 std::string rewrite_metadata(const Metadata& metadata, const TagChange& change,
                              const packaging::WheelName& name) {
@@ -196,11 +84,10 @@ std::string renamed(const std::string& path, const packaging::WheelName& name) {
   return path;
 }
 
-std::string rewrite_record(const Archive& archive, const Record& old, const Texts& texts,
-                           const packaging::WheelName& name) {
+std::string rewrite_record(const Archive& archive, const Texts& texts, const packaging::WheelName& name) {
   const std::string own_path = archive.info_path("RECORD");
   Record record;
-  for (const RecordRow& row : old) {
+  for (const RecordRow& row : archive.read_record()) {
     if (row.path == own_path || archive.is_signature(row.path) || texts.contains(row.path)) continue;
     record.push_back({renamed(row.path, name), row.hash, row.size});
   }
@@ -261,31 +148,42 @@ void write_wheel(const Archive& archive, const std::vector<binary::ZipCopy>& mem
 
 }  // namespace
 
-fs::path tag(const fs::path& input, const TagChange& change, const fs::path& folder) {
-  const Archive archive(input);
-  const packaging::WheelName old = archive.name();
+packaging::WheelName tagged_name(const packaging::WheelName& old, const Metadata& metadata,
+                                 const TagChange& change) {
+  packaging::WheelName name = old;
+  if (!change.name.empty()) {
+    require_valid(packaging::is_distribution_name(change.name), "name", change.name, "demo_cu13");
+    name.name = packaging::normalize_name(change.name);
+  }
+  name.version = chosen_version(change, old, metadata);
+  name.build_tag = change.build_tag.value_or(old.build_tag);
+  require_valid(name.build_tag.empty() || packaging::is_build_tag(name.build_tag), "build tag",
+                name.build_tag, "1 or 2fix: it starts with a digit");
+  name.python_tag = chosen_tags(change.python_tag, old.python_tag, "Python tag", "py3 or cp312");
+  name.abi_tag = chosen_tags(change.abi_tag, old.abi_tag, "ABI tag", "none, abi3 or cp312");
+  name.platform_tag =
+      chosen_tags(change.platform_tag, old.platform_tag, "platform tag", "manylinux_2_28_x86_64, or auto");
+  require_valid(!change.python_tag.starts_with("cp") || !change.python_tag.ends_with('t'), "Python tag",
+                change.python_tag, "cp313, with the ABI tag cp313t");
+  return name;
+}
+
+fs::path write_tagged(const Archive& archive, const packaging::WheelName& name, const TagChange& change,
+                      const fs::path& folder) {
+  const fs::path& input = archive.file();
   const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   const std::string wheel_file = archive.read_info("WHEEL");
-  const Record record = archive.read_record();
-  packaging::WheelName name = chosen_name(change, old, metadata);
-
   const Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
                            {archive.info_path("WHEEL"), wheel_file}};
-  Report report(input, change.waived);
-  check_identity({change.name.empty() ? old.name : metadata.name, old.version}, metadata, report);
-  check_before_rewriting(archive, record, old_texts, report);
-  if (change.checks_binaries) check_new_promises(archive, metadata, change, name, report);
-  refuse_or_warn(report, change);
-
   Texts texts = {{archive.info_path("METADATA"), rewrite_metadata(metadata, change, name)},
-                 {archive.info_path("WHEEL"), rewrite_wheel_file(wheel_file, old, name)}};
+                 {archive.info_path("WHEEL"), rewrite_wheel_file(wheel_file, archive.name(), name)}};
   fs::path output = folder / to_string(name);
   if (std::error_code missing; fs::equivalent(input, output, missing)) {
     if (texts == old_texts && archive.stem() == name.name + "-" + name.version) return output;
     throw Error(ExitCode::usage, fmt::format("the new wheel would replace {}", printable(input.string())),
                 "name another folder with --out");
   }
-  texts.emplace(archive.info_path("RECORD"), rewrite_record(archive, record, texts, name));
+  texts.emplace(archive.info_path("RECORD"), rewrite_record(archive, texts, name));
   write_wheel(archive, plan_members(archive, texts, name), output);
   return output;
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tebuild/pipeline/steps.hpp"
-#include "tebuild/pipeline/tested_wheel.hpp"
+#include "tebuild/verify/tested_wheel.hpp"
 
 namespace tebuild::pipeline {
 
@@ -15,9 +15,9 @@ struct TestTask {
 };
 
 /// The wheels that it needs, and then the artifact.
-std::vector<TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context);
+std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context);
 /// Installs the wheels' dependencies in the store first.
-TestTask prepare_test(const std::vector<TestedWheel>& wheels, const Artifact& artifact,
+TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Artifact& artifact,
                       const StepContext& context);
 
 }  // namespace tebuild::pipeline

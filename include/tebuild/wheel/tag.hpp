@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "tebuild/base/text.hpp"
+#include "tebuild/wheel/archive.hpp"
+#include "tebuild/wheel/metadata.hpp"
 
 namespace tebuild::wheel {
 
@@ -23,8 +24,11 @@ struct TagChange {
   model::Waivers waived;
 };
 
-/// Writes the retagged wheel into `folder`, and returns its path.
-std::filesystem::path tag(const std::filesystem::path& input, const TagChange& change,
-                          const std::filesystem::path& folder);
+/// The name that `change` gives a wheel. The platform tag "auto" is left for verify::checked_tag to settle.
+packaging::WheelName tagged_name(const packaging::WheelName& old, const Metadata& metadata,
+                                 const TagChange& change);
+/// Writes the wheel into `folder` under `name`, without checking that name, and returns the new path.
+std::filesystem::path write_tagged(const Archive& archive, const packaging::WheelName& name,
+                                   const TagChange& change, const std::filesystem::path& folder);
 
 }  // namespace tebuild::wheel

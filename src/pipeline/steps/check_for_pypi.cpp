@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "tebuild/pipeline/steps.hpp"
-#include "tebuild/wheel/pypi_rules.hpp"
+#include "tebuild/verify/pypi_rules.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -9,13 +9,13 @@ namespace {
 Diagnostics findings_for_pypi(const Artifact& artifact, const StepContext& context) {
   const model::Waivers& waivers = artifact.plan.recipe().waive;
   Diagnostics findings =
-      wheel::check_pypi_rules(artifact.file, artifact.plan.inputs.pypi_file_limit, waivers);
+      verify::check_pypi_rules(artifact.file, artifact.plan.inputs.pypi_file_limit, waivers);
   agent::RenderRequest request;
-  request.text = wheel::rst_description(artifact.file);
+  request.text = verify::rst_description(artifact.file);
   if (request.text.empty()) return findings;
   request.renderer = request_for(environment::renderer_part(context.host.engine().arch()));
   if (const std::string problem = context.host.download(request, context.log).problem; !problem.empty())
-    append(findings, wheel::description_findings(artifact.file, problem, waivers));
+    append(findings, verify::description_findings(artifact.file, problem, waivers));
   return findings;
 }
 

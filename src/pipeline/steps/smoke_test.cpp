@@ -6,8 +6,8 @@
 #include <set>
 
 #include "tebuild/model/wheel_rules.hpp"
-#include "tebuild/pipeline/load_policy.hpp"
 #include "tebuild/pipeline/test_task.hpp"
+#include "tebuild/verify/smoke_verdict.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -15,11 +15,11 @@ namespace {
 constexpr const char* smoke_check = "smoke-test";
 constexpr std::size_t most_named = 20;
 
-TestContext context_of(const Plan& plan, const TestTask& task) {
-  TestContext context{.framework = plan.target().framework().name,
-                      .framework_folder = plan.packages.path_of(environment::PartRole::framework),
-                      .cuda_folders = task.cuda_folders,
-                      .own_image = !plan.image_inputs.own_image().empty()};
+verify::TestContext context_of(const Plan& plan, const TestTask& task) {
+  verify::TestContext context{.framework = plan.target().framework().name,
+                              .framework_folder = plan.packages.path_of(environment::PartRole::framework),
+                              .cuda_folders = task.cuda_folders,
+                              .own_image = !plan.image_inputs.own_image().empty()};
   const std::string prefix = std::filesystem::path(task.request.python_program).parent_path().parent_path();
   if (prefix != "/" && prefix != "/usr" && prefix != "/usr/local") context.python_folder = prefix;
   return context;
@@ -35,7 +35,7 @@ std::string what_was_run(const Plan& plan, const TestTask& task, const agent::Te
                      facts.has_compiler ? ", in an image that has a compiler" : "");
 }
 
-std::string what_was_loaded(const LoadVerdict& verdict) {
+std::string what_was_loaded(const verify::LoadVerdict& verdict) {
   std::string text;
   if (const std::size_t all = verdict.loaded + verdict.not_loaded.size(); all > 0)
     text = fmt::format("; {} of {} binaries loaded with all symbols bound", verdict.loaded, all);
@@ -52,7 +52,7 @@ std::string what_was_loaded(const LoadVerdict& verdict) {
 std::string with_wheel(const Diagnostic& finding) { return finding.where.file + ": " + finding.message; }
 
 /// Throws if there is an error among the findings, or else if an import failed.
-void report_findings(const LoadVerdict& verdict, const std::optional<agent::Failure>& failed_import,
+void report_findings(const verify::LoadVerdict& verdict, const std::optional<agent::Failure>& failed_import,
                      BuildLog& log) {
   for (const std::string& binary : verdict.not_loaded) log.output("not loaded: " + printable(binary) + "\n");
   std::string errors;
@@ -76,18 +76,18 @@ void report_findings(const LoadVerdict& verdict, const std::optional<agent::Fail
       failed_import->cause() == agent::Cause::test ? fix : "", failed_import->excerpt + errors);
 }
 
-model::Check import_and_load(const Plan& plan, const std::vector<TestedWheel>& wheels, const TestTask& task,
-                             const StepContext& context) {
+model::Check import_and_load(const Plan& plan, const std::vector<verify::TestedWheel>& wheels,
+                             const TestTask& task, const StepContext& context) {
   const std::int64_t start = context.log.position();
   const agent::TestResult facts = context.host.runner().run(task.request, task.sandbox, context.log);
-  TestContext known = context_of(plan, task);
+  verify::TestContext known = context_of(plan, task);
   std::optional<agent::Failure> failed_import;
   if (facts.import_status != 0) {
     const agent::FailureReport report{.message = "the import failed", .status = facts.import_status};
     failed_import = agent::classify(agent::Activity::test, report, *context.log.read_from(start));
     known.import_error = failed_import->what() + failed_import->excerpt;
   }
-  const LoadVerdict verdict = judge_loading(wheels, known, facts);
+  const verify::LoadVerdict verdict = verify::judge_loading(wheels, known, facts);
   report_findings(verdict, failed_import, context.log);
   return {smoke_check, model::CheckResult::passed,
           what_was_run(plan, task, facts) + what_was_loaded(verdict)};
@@ -98,8 +98,8 @@ model::Check run_smoke_test(const Artifact& artifact, const StepContext& context
     return {smoke_check, model::CheckResult::skipped, "--no-smoke-test"};
   const Plan& plan = artifact.plan;
   const bool has_imports = !plan.recipe().test.imports.empty();
-  std::vector<TestedWheel> wheels = wheels_to_test(artifact, context);
-  list_binaries(wheels, plan.target().python());
+  std::vector<verify::TestedWheel> wheels = wheels_to_test(artifact, context);
+  verify::list_binaries(wheels, plan.target().python());
   // Such as a metapackage, which requires wheels that are yet to be built.
   if (!has_imports && wheels.back().binaries.empty())
     return {smoke_check, model::CheckResult::skipped, "the wheel names no `test.imports`, and has no binary"};

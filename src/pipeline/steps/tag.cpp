@@ -1,8 +1,7 @@
-#include "tebuild/wheel/tag.hpp"
-
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/pipeline/steps.hpp"
+#include "tebuild/verify/checked_tag.hpp"
 #include "tebuild/wheel/python.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -61,7 +60,7 @@ Artifact tag(Artifact artifact, const StepContext& context) {
   if (!change.abi_tag.empty() || !change.name.empty() || change.local_version || change.requirements ||
       !change.platform_tag.empty()) {
     std::filesystem::create_directories(context.scratch / "tagged");
-    artifact.file = wheel::tag(artifact.file, change, context.scratch / "tagged");
+    artifact.file = verify::checked_tag(artifact.file, change, context.scratch / "tagged");
   }
   names["platform_tag"] = packaging::parse_wheel_name(artifact.file.filename().string()).platform_tag;
   return artifact;

@@ -1,4 +1,4 @@
-#include "tebuild/wheel/verify.hpp"
+#include "tebuild/verify/verify.hpp"
 
 #include <algorithm>
 
@@ -22,16 +22,16 @@ std::string rules_of(const Diagnostics& findings, const std::string& label,
 
 Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& planned,
                         const std::vector<Outcome>& needs) {
-  std::vector<wheel::Candidate> set = {{file, wheel::expectation_of(planned.target)}};
+  std::vector<verify::Candidate> set = {{file, verify::expectation_of(planned.target)}};
   set.front().expected.prebuilt = !planned.prebuilt.empty();
   set.front().expected.is_compiled = !planned.target.is_companion();
   for (const Outcome& need : needs) {
     if (need.file.extension() != ".whl") continue;
-    set.push_back({need.file, wheel::expectation_of(need.target)});
+    set.push_back({need.file, verify::expectation_of(need.target)});
     set.back().expected.prebuilt = need.result == Result::prebuilt;
   }
-  for (wheel::Candidate& each : set) each.expected.rehearsal = planned.is_rehearsal();
-  Diagnostics findings = wheel::verify(set);
+  for (verify::Candidate& each : set) each.expected.rehearsal = planned.is_rehearsal();
+  Diagnostics findings = verify::verify(set);
   // The warnings about what it needs were shown when that was verified.
   std::erase_if(findings, [&](const Diagnostic& finding) {
     return finding.where.file != file.string() && finding.severity != Severity::error;

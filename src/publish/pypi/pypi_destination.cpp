@@ -14,8 +14,8 @@
 #include "tebuild/publish/pypi/upload_order.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/verify/pypi_rules.hpp"
 #include "tebuild/wheel/metadata.hpp"
-#include "tebuild/wheel/pypi_rules.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -53,7 +53,7 @@ std::set<std::string> rendered_descriptions(const WheelSet& set) {
     if (std::ranges::any_of(built.manifest.checks, [](const model::Check& check) {
           return check.name == model::pypi_check && check.result == model::CheckResult::passed;
         }))
-      texts.insert(wheel::rst_description(built.file));
+      texts.insert(verify::rst_description(built.file));
   }
   return texts;
 }
@@ -62,11 +62,11 @@ std::set<std::string> rendered_descriptions(const WheelSet& set) {
 Diagnostics check_as_twine_would(const PublishPlan& sent, const WheelSet& set) {
   Diagnostics findings;
   const std::set<std::string> rendered =
-      wheel::has_twine() ? std::set<std::string>() : rendered_descriptions(set);
+      verify::has_twine() ? std::set<std::string>() : rendered_descriptions(set);
   for (const Transfer& transfer : sent) {
     const BuiltWheel& built = *transfer.wheel;
-    if (!rendered.empty() && rendered.contains(wheel::rst_description(built.file))) continue;
-    for (Diagnostic& each : wheel::check_with_twine(built.file, built.target.recipe->waive)) {
+    if (!rendered.empty() && rendered.contains(verify::rst_description(built.file))) continue;
+    for (Diagnostic& each : verify::check_with_twine(built.file, built.target.recipe->waive)) {
       if (each.severity == Severity::unverified) {
         each.severity = Severity::error;
         each.fix += ", or build it again: the build's report says whether it renders";
@@ -103,7 +103,7 @@ Placements PypiDestination::place(const WheelSet& set) {
     if (!built.target.recipe->goes_to(model::PublishTo::pypi)) continue;
     placements.push_back({built.manifest.file, &built});
     const Diagnostics refusals =
-        wheel::check_pypi_rules(built.file, options_.file_limit, built.target.recipe->waive);
+        verify::check_pypi_rules(built.file, options_.file_limit, built.target.recipe->waive);
     findings.insert(findings.end(), refusals.begin(), refusals.end());
     if (const auto [owner, is_new] = owners.emplace(built.manifest.file, built.target.id); !is_new) {
       findings.push_back(

@@ -8,7 +8,7 @@
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
 #include "tebuild/sys/url.hpp"
-#include "tebuild/wheel/pypi_rules.hpp"
+#include "tebuild/verify/pypi_rules.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -80,7 +80,7 @@ sys::ProcessResult run_twine(Strings arguments) {
 }  // namespace
 
 void require_twine() {
-  if (wheel::has_twine()) return;
+  if (verify::has_twine()) return;
   throw Error(ExitCode::environment, "publishing to PyPI needs twine, which is not on PATH",
               "run `pipx install twine`, or pass --to github");
 }

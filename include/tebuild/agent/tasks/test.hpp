@@ -48,7 +48,7 @@ struct LoadReport {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadReport, package, path, loaded, message, unbound, blamed, needed,
                                    preloaded, crash, called_driver)
 
-/// Facts only: pipeline/load_policy.hpp says what they mean.
+/// Facts only: verify/smoke_verdict.hpp says what they mean.
 struct TestResult {
   bool used_stub = false;
   bool has_compiler = false;

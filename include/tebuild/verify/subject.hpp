@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tebuild/packaging/wheel_name.hpp"
+#include "tebuild/verify/verify.hpp"
+#include "tebuild/wheel/metadata.hpp"
+#include "tebuild/wheel/scan.hpp"
+
+namespace tebuild::verify {
+
+/// A wheel that has been read, and the findings about it.
+struct Subject {
+  Subject(const Candidate& candidate, packaging::WheelName its_name, Metadata its_metadata, Scan its_scan);
+
+  std::string file_name;
+  Expectation expected;
+  packaging::WheelName name;
+  Metadata metadata;
+  Scan scan;
+  Report report;
+
+  std::string distribution;                          // normalised
+  std::vector<packaging::Requirement> requirements;  // those that can be read
+  std::set<unsigned> cuda_majors;                    // by its target, or else by its name and its libraries
+  std::map<std::string, std::string> files;          // hashes by installed path; only in a set
+
+  /// Whether it is a framework's or CUDA's own wheel, which is no part of a project's release.
+  bool is_external() const;
+  /// Whether it requires `other`, if only for an extra or on some platforms.
+  bool mentions(const Subject& other) const;
+  /// Reports why the binary `repeat.path` may not load: as a note if the release file marks it optional.
+  void report_loading(Severity severity, std::string rule, const std::string& message, std::string fix,
+                      const Repeat& repeat);
+};
+using Subjects = std::vector<Subject>;
+using SubjectList = std::vector<const Subject*>;
+
+/// Whether only an extra asks for it.
+bool is_optional(const packaging::Requirement& requirement);
+/// ">=2.9,<3"
+std::string specifiers_of(const packaging::Requirement& requirement);
+/// Whether the first words of two normalised names agree, as those of one project's wheels do.
+bool share_a_name(const std::string& one, const std::string& other);
+
+/// The other wheels that could be installed beside `wheel`: those for its arch, Python and CUDA.
+SubjectList neighbours_of(const Subject& wheel, const Subjects& set);
+/// Those for its arch and Python, and for another CUDA.
+SubjectList for_another_cuda(const Subject& wheel, const Subjects& set);
+
+/// Where an installer puts a member, as an absolute path in an imagined environment.
+std::string installed_path(std::string_view member_path);
+/// A path that a binary looks in, in the form that `installed_path` gives.
+std::string normal_path(const std::string& path);
+
+}  // namespace tebuild::verify

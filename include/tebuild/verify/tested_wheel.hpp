@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tebuild/agent/tasks.hpp"
+#include "tebuild/model/recipe.hpp"
+
+namespace tebuild::verify {
+
+struct TestedBinary {
+  std::string path;
+  std::string unloadable;  // what it is instead of a library, such as "a program"
+  bool is_module = false;  // Python imports it, and then binds all of its symbols
+};
+
+/// A wheel that a test installs.
+struct TestedWheel {
+  std::filesystem::path file;
+  std::string package;  // as an index spells it
+  std::string version;
+  bool third_party = false;  // prebuilt
+  Strings requirements;      // its Requires-Dist
+  Strings optional;
+  model::Waivers waive;
+  std::vector<TestedBinary> binaries;
+  std::vector<agent::LibraryToLoad> libraries;  // those of `binaries` that can be loaded
+};
+
+/// Reads only its metadata.
+TestedWheel describe_wheel(const std::filesystem::path& file, const model::Recipe& recipe, bool third_party);
+/// Lists the binaries of wheels that are installed together for `python`, such as "3.13t".
+void list_binaries(std::vector<TestedWheel>& wheels, const std::string& python);
+
+}  // namespace tebuild::verify

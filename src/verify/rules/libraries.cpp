@@ -1,0 +1,192 @@
+#include "tebuild/wheel/libraries.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/policy.hpp"
+
+namespace tebuild::verify {
+namespace {
+
+using Requirements = std::vector<packaging::Requirement>;
+
+bool is_within(std::string folder, const char* list) {
+  for (; !folder.empty(); folder.resize(std::min(folder.rfind('/'), folder.size() - 1))) {
+    if (is_listed(list, folder)) return true;
+  }
+  return false;
+}
+
+void check_rpath_entry(const Binary& one, const std::string& entry, Subject& wheel) {
+  if (after_origin(entry)) return;
+  const std::string folder = std::filesystem::path(entry).lexically_normal();
+  Severity severity = Severity::warning;
+  const char* effect = "a folder of the machine that built it";
+  if (!entry.starts_with('/')) {
+    effect = "so it loads libraries from the working directory";
+  } else if (is_within(folder, "system_folders") && !is_within(folder, "build_folders")) {
+    effect = "so libraries there win over those of other wheels";
+  } else if (!wheel.expected.prebuilt) {
+    severity = Severity::error;
+  }
+  wheel.report.add(severity, "rpath", fmt::format("{} has \"{}\" in its RPATH, {}", one.path, entry, effect),
+                   "use paths that start with $ORIGIN (in CMake: INSTALL_RPATH, BUILD_WITH_INSTALL_RPATH)",
+                   {effect, one.path, "\"" + entry + "\""});
+}
+
+/// The loader takes a name with a slash as a path, and searches nowhere.
+bool is_fixed_path(const std::string& soname) { return contains(soname, "/") && !after_origin(soname); }
+
+void check_needed_path(const Binary& one, const std::string& soname, Subject& wheel) {
+  if (!is_fixed_path(soname)) return;
+  const std::string path = std::filesystem::path(soname).lexically_normal();
+  const bool may_exist =
+      wheel.expected.has_image && is_within(path, "system_folders") && !is_within(path, "build_folders");
+  wheel.report_loading(
+      may_exist ? Severity::warning : Severity::error, "needed-path",
+      fmt::format("{} needs {} at that very path, which users do not have", one.path, soname),
+      "link that library with -Wl,-soname, or run `patchelf --replace-needed`", {"path", one.path, soname});
+}
+
+/// Its own requirements, and those of the given wheels that these lead to.
+Requirements all_requirements(const Subject& wheel, const SubjectList& neighbours) {
+  Requirements all = wheel.requirements;
+  std::set<const Subject*> reached;
+  for (std::size_t next = 0; next < all.size(); ++next) {
+    for (const Subject* other : neighbours) {
+      if (other->distribution == all[next].name && reached.insert(other).second)
+        all.insert(all.end(), other->requirements.begin(), other->requirements.end());
+    }
+  }
+  return all;
+}
+
+unsigned only_cuda_major(const Subject& wheel) {
+  return wheel.cuda_majors.size() == 1 ? *wheel.cuda_majors.begin() : 0;
+}
+
+/// Whether a requirement brings it: the given wheel that has it, or by the table one that was not given.
+bool is_declared(const Dependency& dependency, const Requirements& requirements, const Subject& wheel) {
+  return std::ranges::any_of(requirements, [&](const packaging::Requirement& requirement) {
+    return (dependency.library.wheel != nullptr &&
+            dependency.library.wheel->distribution == requirement.name) ||
+           brings(requirement, dependency.soname, only_cuda_major(wheel));
+  });
+}
+
+/// The requirements of a core that was not given are not known.
+bool requires_unseen_core(const Subject& wheel, const Linkage& linkage) {
+  return (wheel.expected.has_core && linkage.cores.empty()) ||
+         std::ranges::any_of(unseen_requirements(wheel, linkage.neighbours), [&](const std::string& name) {
+           return name != wheel.distribution && (share_a_name(name, wheel.distribution) ||
+                                                 !packaging::claims_of({name}).cuda_majors.empty());
+         });
+}
+
+/// The package to require for a library, or "" if the table does not have it.
+std::string package_with(const std::string& soname, const Subject& wheel) {
+  if (const FrameworkLibraries* framework = framework_with_library(soname)) return framework->name;
+  const CudaLibrary* library = cuda_library_named(soname);
+  if (library == nullptr) return "";
+  const auto package = library->packages.find(only_cuda_major(wheel));
+  return package != library->packages.end() ? package->second : library->packages.rbegin()->second;
+}
+
+void report_undeclared(const Binary& one, const Dependency& dependency, const std::string& package,
+                       Subject& wheel) {
+  const std::string fix =
+      dependency.soname.starts_with("libgomp")
+          ? "set `bundle: true`"
+          : fmt::format(
+                "add {} to `requires`{}", package,
+                cuda_library_named(dependency.soname) != nullptr ? ", or set `cuda_runtime: pip`" : "");
+  wheel.report_loading(
+      Severity::warning, "undeclared-library",
+      fmt::format("{} needs {}, and the wheel requires nothing that brings it", one.path, dependency.soname),
+      fix, {"undeclared", one.path, dependency.soname});
+}
+
+/// Importing a framework loads its libraries, and the CUDA libraries that it requires.
+bool is_loaded_by_framework(const std::string& soname, const LoadedBinary& loaded) {
+  return framework_with_library(soname) != nullptr ||
+         std::ranges::any_of(loaded.frameworks,
+                             [&](const std::string& name) { return brings({name}, soname, 0); });
+}
+
+void check_reached(const LoadedBinary& loaded, const Dependency& dependency, Subject& wheel) {
+  const Binary& one = *loaded.binary;
+  const Member& library = dependency.library;
+  const bool is_own = library.wheel == &wheel;
+  // With no search path at all, an extension evidently counts on its core's package to open the core.
+  const bool is_opened_by_core = !is_own && !library.wheel->is_external() &&
+                                 std::ranges::none_of(one.elf.rpath, [](const std::string& entry) {
+                                   return after_origin(entry).has_value();
+                                 });
+  if (is_opened_by_core || is_loaded_by_framework(dependency.soname, loaded)) return;
+  const auto folder_of = [](const Binary& binary) {
+    return std::filesystem::path(installed_path(binary.path)).parent_path();
+  };
+  const std::string relative = folder_of(*library.binary).lexically_relative(folder_of(one)).string();
+  const bool has_its_name = base_name(library.binary->path) == dependency.soname;
+  wheel.report_loading(
+      Severity::warning, "library-path",
+      fmt::format("{} needs {}, and its RPATH does not reach {}{}, so that must be loaded first", one.path,
+                  dependency.soname, library.binary->path,
+                  is_own ? "" : " of " + library.wheel->metadata.name),
+      has_its_name ? fmt::format("link it with -Wl,-rpath,$ORIGIN{}", relative == "." ? "" : "/" + relative)
+                   : "install that file under its soname, as with CMake's NO_SONAME or without VERSION",
+      {library.wheel->distribution, one.path, dependency.soname});
+}
+
+}  // namespace
+
+void check_search_paths(Subject& wheel) {
+  for (const Binary& one : wheel.scan.binaries) {
+    for (const std::string& entry : one.elf.rpath) check_rpath_entry(one, entry, wheel);
+    for (const std::string& soname : one.elf.needed) check_needed_path(one, soname, wheel);
+  }
+}
+
+void check_external_libraries(Subject& wheel, const Linkage& linkage) {
+  const std::optional<Platform> platform = oldest_manylinux_in(wheel.name.platform_tag);
+  if (!platform) return;
+  std::set<std::string> given = wheel.scan.libraries();
+  for (const Subject* other : linkage.neighbours) given.merge(other->scan.libraries());
+  const Requirements requirements = all_requirements(wheel, linkage.neighbours);
+  const bool may_be_elsewhere = !unseen_requirements(wheel, linkage.neighbours).empty() ||
+                                (wheel.expected.has_core && linkage.neighbours.empty());
+  for (const Binary& one : wheel.scan.binaries) {
+    for (const std::string& soname : one.elf.needed) {
+      if (given.contains(base_name(soname)) || is_system_library(soname, platform->glibc) ||
+          is_external_library(soname) || is_declared({soname}, requirements, wheel)) {
+        continue;
+      }
+      wheel.report_loading(
+          may_be_elsewhere ? Severity::unverified : Severity::error, "external-library",
+          fmt::format("{} needs {}, which is neither in the wheel nor promised by {}{}", one.path, soname,
+                      platform->tag, may_be_elsewhere ? "; a wheel that it requires may have it" : ""),
+          "set `bundle: true`, or give `tebuild verify` the wheel that has it",
+          {"external", one.path, soname});
+    }
+  }
+}
+
+void check_library_sources(Subject& wheel, const Linkage& linkage) {
+  const Requirements requirements = all_requirements(wheel, linkage.neighbours);
+  const bool requirements_are_known = !wheel.expected.has_image && !requires_unseen_core(wheel, linkage);
+  for (const LoadedBinary& loaded : linkage.binaries) {
+    for (const Dependency& dependency : loaded.needed) {
+      if (dependency.found == Dependency::Found::off_path) check_reached(loaded, dependency, wheel);
+      const std::string package =
+          dependency.library.wheel == &wheel ? "" : package_with(dependency.soname, wheel);
+      if (requirements_are_known && !package.empty() && !is_declared(dependency, requirements, wheel))
+        report_undeclared(*loaded.binary, dependency, package, wheel);
+    }
+  }
+}
+
+}  // namespace tebuild::verify

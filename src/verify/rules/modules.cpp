@@ -1,0 +1,125 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/policy.hpp"
+#include "tebuild/wheel/python.hpp"
+
+namespace tebuild::verify {
+namespace {
+
+using Modules = std::vector<ModuleName>;
+
+/// By the path without its suffix, since a wheel may carry one module for several Pythons.
+std::map<std::string, Modules> modules_of(const Archive& archive) {
+  std::map<std::string, Modules> modules;
+  for (const binary::ZipMember& member : archive.zip().members()) {
+    if (const std::optional<ModuleName> module = parse_module_name(member.name))
+      modules[module->stem].push_back(*module);
+  }
+  return modules;
+}
+
+bool loads_under(const ModuleName& module, const std::string& python, const std::string& abi) {
+  if (module.abi == "abi3") return !abi.ends_with('t');
+  if (abi != "none") return module.abi == abi;
+  return module.abi.substr(0, module.abi.find_last_of("0123456789") + 1) == python;
+}
+
+void check_module_abi(const Modules& variants, Subject& wheel) {
+  for (const std::string& tag : expand_tags({"", "", "", wheel.name.python_tag, wheel.name.abi_tag, "any"})) {
+    const Strings parts = split(tag, '-');
+    if (std::ranges::any_of(variants,
+                            [&](const ModuleName& m) { return loads_under(m, parts[0], parts[1]); }))
+      continue;
+    const ModuleName& first = variants.front();
+    // Modules for several Pythons under one broad tag are deliberate, though some Python will have none.
+    const bool broad = variants.size() > 1 && (parts[1] == "none" || parts[1] == "abi3");
+    wheel.report.add(broad ? Severity::warning : Severity::error, "extension-suffix",
+                     fmt::format("{} is built for {}{}, and the tags say {}-{}", first.path, first.abi,
+                                 variants.size() > 1 ? " and some others" : " alone", parts[0], parts[1]),
+                     keep_true_tags, {first.abi, first.path});
+    return;
+  }
+}
+
+void check_module_arch(const Modules& variants, const Platform& platform, Report& report) {
+  // Python spells other machines in its own way, such as i386 and powerpc64le.
+  if (!parse_enum<model::Arch>(platform.arch) || std::ranges::any_of(variants, [&](const ModuleName& m) {
+        return m.arch.empty() || m.arch == platform.arch;
+      })) {
+    return;
+  }
+  const ModuleName& first = variants.front();
+  report.error("extension-suffix",
+               fmt::format("{} is named for {}, so Python on {} will not find it", first.path, first.arch,
+                           platform.arch),
+               "build it with the target's own Python, as `method: emulated` does", {first.arch, first.path});
+}
+
+/// A library of operators has no PyInit function either, but it imports what registers them.
+bool is_empty(const Binary& one) {
+  const auto is_linkers = [](const binary::Export& symbol) {
+    return contains(Strings{"_init", "_fini", "_edata", "_end", "__end__", "_bss_end__"}, symbol.name) ||
+           symbol.name.starts_with("__bss_");
+  };
+  return !one.unreadable && one.elf.fatbins.empty() &&
+         std::ranges::all_of(one.elf.symbols.exports, is_linkers) &&
+         std::ranges::none_of(one.elf.symbols.imports, &binary::Import::is_required);
+}
+
+void check_entry_point(const Binary& one, const ModuleName& module, Subject& wheel) {
+  const std::string name = base_name(module.stem);
+  const std::string_view found = one.export_like("PyInit_");
+  // A library that only links others, or a placeholder for the build backend, is never imported.
+  if (is_empty(one) && !name.starts_with("lib") &&
+      std::ranges::all_of(one.elf.needed,
+                          [](const std::string& soname) { return is_system_library(soname); })) {
+    wheel.report_loading(
+        Severity::error, "empty-module",
+        fmt::format("{} contains no code, so importing it fails with no PyInit_{}", one.path, name),
+        "check the extension's `sources`, and that -fvisibility or LTO has not dropped that function",
+        {"empty", one.path});
+  } else if (!found.empty() && name != "__init__" && !one.defines("PyInit_" + replace_all(name, "-", "_"))) {
+    wheel.report_loading(Severity::warning, "empty-module",
+                         fmt::format("{} has {} and no PyInit_{}, so it cannot be imported under its name",
+                                     one.path, found, name),
+                         "give the Extension's `name` and the module's definition the same name",
+                         {"misnamed", one.path});
+  }
+}
+
+/// Most Pythons have no shared libpython, and in those that do, the module has its symbols anyway.
+void check_libpython(const Binary& one, Subject& wheel) {
+  for (const std::string& soname : one.elf.needed) {
+    if (!soname.starts_with("libpython3") || wheel.scan.libraries().contains(soname)) continue;
+    wheel.report_loading(wheel.expected.has_image ? Severity::warning : Severity::error, "libpython",
+                         fmt::format("{} needs {}, which many Pythons do not have", one.path, soname),
+                         "do not link a module to libpython (in CMake, use Python::Module), or set `bundle: "
+                         "true`, which removes the link",
+                         {soname, one.path});
+  }
+}
+
+}  // namespace
+
+void check_extension_suffixes(const Archive& archive, Subject& wheel) {
+  const Platform platform = platforms_of(wheel.name.platform_tag).front();
+  for (const auto& [stem, variants] : modules_of(archive)) {
+    check_module_abi(variants, wheel);
+    check_module_arch(variants, platform, wheel.report);
+  }
+}
+
+void check_modules(Subject& wheel) {
+  for (const Binary& one : wheel.scan.binaries) {
+    if (one.elf.kind != binary::Elf::Kind::library) continue;
+    const std::optional<ModuleName> module = parse_module_name(one.path);
+    if (module) check_entry_point(one, *module, wheel);
+    if (module || is_python_module(one)) check_libpython(one, wheel);
+  }
+}
+
+}  // namespace tebuild::verify

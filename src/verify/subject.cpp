@@ -1,0 +1,132 @@
+#include "tebuild/verify/subject.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "tebuild/wheel/libraries.hpp"
+#include "tebuild/wheel/policy.hpp"
+
+namespace tebuild::verify {
+namespace {
+
+constexpr std::string_view python_folder = "/env/lib/python";
+
+template <typename Item>
+bool can_agree(const std::set<Item>& ours, const std::set<Item>& theirs) {
+  return ours.empty() || theirs.empty() ||
+         std::ranges::any_of(ours, [&](const Item& item) { return theirs.contains(item); });
+}
+
+std::set<std::string> arches_of(const Subject& wheel) {
+  std::set<std::string> arches;
+  for (const Platform& platform : platforms_of(wheel.name.platform_tag)) {
+    if (!platform.arch.empty()) arches.insert(platform.arch);
+  }
+  return arches;
+}
+
+std::set<std::string> abis_of(const Subject& wheel) {
+  if (wheel.name.abi_tag == "none" || wheel.name.abi_tag.starts_with("abi3")) return {};
+  return {wheel.name.abi_tag};
+}
+
+std::set<unsigned> cuda_majors_of(const Subject& wheel) {
+  if (wheel.expected.cuda_major != 0) return {wheel.expected.cuda_major};
+  const std::vector<unsigned> named = packaging::claims_of(wheel.name).cuda_majors;
+  std::set<unsigned> majors(named.begin(), named.end());
+  for (const Binary& one : wheel.scan.binaries) {
+    for (const auto& [library, major] : one.cuda_libraries()) majors.insert(major);
+  }
+  return majors;
+}
+
+SubjectList others_for_this_python(const Subject& wheel, const Subjects& set, bool same_cuda) {
+  SubjectList others;
+  for (const Subject& other : set) {
+    if (other.distribution != wheel.distribution &&
+        can_agree(wheel.cuda_majors, other.cuda_majors) == same_cuda &&
+        can_agree(abis_of(wheel), abis_of(other)) && can_agree(arches_of(wheel), arches_of(other))) {
+      others.push_back(&other);
+    }
+  }
+  return others;
+}
+
+}  // namespace
+
+Subject::Subject(const Candidate& candidate, packaging::WheelName its_name, Metadata its_metadata,
+                 Scan its_scan)
+    : file_name(candidate.file.filename().string()),
+      expected(candidate.expected),
+      name(std::move(its_name)),
+      metadata(std::move(its_metadata)),
+      scan(std::move(its_scan)),
+      report(candidate.file, candidate.expected.waived),
+      distribution(packaging::normalize_name(name.name)) {
+  for (const std::string& line : metadata.requires_dist) {
+    if (auto requirement = packaging::parse_requirement(line))
+      requirements.push_back(std::move(*requirement));
+  }
+  cuda_majors = cuda_majors_of(*this);
+}
+
+bool Subject::is_external() const { return is_external_distribution(distribution); }
+
+bool Subject::mentions(const Subject& other) const {
+  return std::ranges::count(requirements, other.distribution, &packaging::Requirement::name) > 0;
+}
+
+void Subject::report_loading(Severity severity, std::string rule, const std::string& message, std::string fix,
+                             const Repeat& repeat) {
+  if (matches_any(expected.optional_binaries, repeat.path)) {
+    report.add(Severity::note, std::move(rule), "optional: " + message, {}, repeat);
+  } else {
+    report.add(severity, std::move(rule), message, std::move(fix), repeat);
+  }
+}
+
+bool is_optional(const packaging::Requirement& requirement) { return contains(requirement.marker, "extra"); }
+
+std::string specifiers_of(const packaging::Requirement& requirement) {
+  Strings clauses;
+  for (const packaging::Specifier& specifier : requirement.specifiers)
+    clauses.push_back(specifier.op + specifier.version);
+  return join(clauses, ",");
+}
+
+bool share_a_name(const std::string& one, const std::string& other) {
+  return one.substr(0, one.find('_')) == other.substr(0, other.find('_'));
+}
+
+SubjectList neighbours_of(const Subject& wheel, const Subjects& set) {
+  return others_for_this_python(wheel, set, true);
+}
+
+SubjectList for_another_cuda(const Subject& wheel, const Subjects& set) {
+  return others_for_this_python(wheel, set, false);
+}
+
+std::string installed_path(std::string_view member_path) {
+  const std::string site_packages = std::string(python_folder) + "/site-packages/";
+  const std::size_t top = member_path.find('/');
+  const std::size_t second = top == std::string_view::npos ? top : member_path.find('/', top + 1);
+  if (second == std::string_view::npos || !member_path.substr(0, top).ends_with(".data"))
+    return site_packages + std::string(member_path);
+  const std::string_view scheme = member_path.substr(top + 1, second - top - 1);
+  const std::string rest(member_path.substr(second + 1));
+  if (scheme == "purelib" || scheme == "platlib") return site_packages + rest;
+  if (scheme == "scripts") return "/env/bin/" + rest;
+  if (scheme == "data") return normal_path("/env/" + rest);
+  return "/env/include/" + std::string(member_path);  // each distribution has its own folder of headers
+}
+
+std::string normal_path(const std::string& path) {
+  std::string normal = std::filesystem::path(path).lexically_normal().string();
+  // Some search paths spell out the folder of one Python, such as lib/python3.12.
+  if (normal.starts_with(python_folder))
+    normal.erase(python_folder.size(), normal.find('/', python_folder.size()) - python_folder.size());
+  return normal;
+}
+
+}  // namespace tebuild::verify

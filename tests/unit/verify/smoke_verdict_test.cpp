@@ -1,0 +1,194 @@
+#include "tebuild/verify/smoke_verdict.hpp"
+
+#include <gtest/gtest.h>
+
+namespace tebuild::verify {
+namespace {
+
+using agent::FoundLibrary;
+
+/// An extension with one module, and a core with one library. Both load, until a test changes the facts.
+class LoadPolicy : public testing::Test {
+ protected:
+  agent::LoadReport& core() { return facts.loads[0]; }
+  agent::LoadReport& module() { return facts.loads[1]; }
+
+  /// "error load-failure", for each finding.
+  std::string judged() {
+    verdict = judge_loading(wheels, context, facts);
+    Strings found;
+    for (const Diagnostic& finding : verdict.findings)
+      found.push_back(std::string(to_string(finding.severity)) + " " + finding.rule);
+    return join(found, ", ");
+  }
+
+  std::string judged_with(const FoundLibrary& library) {
+    module().needed = {library};
+    return judged();
+  }
+
+  bool says(std::string_view text) const { return contains(verdict.findings.at(0).message, text); }
+
+  const FoundLibrary cublas{"libcublasLt.so.13", "/opt/tebuild/torch/libcublasLt.so.13", "nvidia-cublas",
+                            "13.1.0.3"};
+  const FoundLibrary core_library{"libcore.so", "/opt/tebuild/site/libcore.so", "core", "2.0"};
+  std::vector<TestedWheel> wheels = {
+      {.file = "core.whl", .package = "core", .version = "2.0", .binaries = {{"libcore.so"}}},
+      {.file = "ext.whl", .package = "ext", .version = "2.0", .binaries = {{"ext/_C.so", "", true}}}};
+  TestContext context{.python_folder = "/opt/tebuild/python",
+                      .framework = "torch",
+                      .framework_folder = "/opt/tebuild/torch",
+                      .cuda_folders = {"/opt/tebuild/cuda"}};
+  agent::TestResult facts{.loads = {{.package = "core", .path = "libcore.so", .loaded = true},
+                                    {.package = "ext", .path = "ext/_C.so", .loaded = true}}};
+  LoadVerdict verdict;
+};
+
+TEST_F(LoadPolicy, CountsWhatLoadedAndNamesTheRest) {
+  wheels[1].binaries.push_back({"ext/tool", "a program"});
+  EXPECT_EQ(judged(), "");
+  EXPECT_EQ(verdict.loaded, 2U);
+  EXPECT_EQ(verdict.not_loaded, Strings{"ext/tool (a program)"});
+}
+
+TEST_F(LoadPolicy, ALibraryWithoutAReportIsNotProven) {
+  facts.loads.pop_back();
+  EXPECT_EQ(judged(), "error load-failure");
+}
+
+TEST_F(LoadPolicy, TheSystemTheDriverAndDeclaredRequirementsMayBringLibraries) {
+  facts.required["ext"] = {"torch", "nvidia-cublas"};
+  EXPECT_EQ(judged_with({"libz.so.1", "/opt/tebuild/python/lib/libz.so.1"}), "");
+  EXPECT_EQ(judged_with({"libcuda.so.1", "/opt/tebuild/job/stubs/libcuda.so.1"}), "");
+  EXPECT_EQ(judged_with(cublas), "");
+}
+
+TEST_F(LoadPolicy, WhatOnlyTheTestBroughtIsAWarningThatNamesIt) {
+  EXPECT_EQ(judged_with(cublas), "warning undeclared-library");
+  EXPECT_TRUE(says("libcublasLt.so.13, which only torch brought"));
+  EXPECT_EQ(judged_with(core_library), "warning undeclared-library");
+  EXPECT_TRUE(says("`needs` (core)"));
+  EXPECT_EQ(judged_with({"libnccl.so.2", "/opt/tebuild/cuda/libnccl.so.2", "nvidia-nccl"}),
+            "warning undeclared-library");
+  EXPECT_TRUE(says("`cuda_components`"));
+  EXPECT_EQ(judged_with({"libq.so", "/opt/tebuild/test/libq.so", "q"}), "warning undeclared-library");
+  EXPECT_TRUE(says("`test.requires`"));
+}
+
+TEST_F(LoadPolicy, TheTestsOwnPythonAndImageMayNot) {
+  EXPECT_EQ(judged_with({"libsqlite3.so.0", "/opt/tebuild/python/lib/libsqlite3.so.0"}),
+            "error load-failure");
+  EXPECT_EQ(judged_with({"libpython3.12.so.1.0", "/opt/tebuild/python/lib/libpython3.12.so.1.0"}),
+            "error libpython");
+  EXPECT_EQ(judged_with({"libzstd.so.1", "/usr/lib/libzstd.so.1"}), "error load-failure");
+  EXPECT_EQ(verdict.loaded, 1U);
+  EXPECT_EQ(judged_with({"libgomp.so.1", "/opt/tebuild/python/lib/libgomp.so.1"}),
+            "warning undeclared-library");
+}
+
+TEST_F(LoadPolicy, ARowsImageMayBringItsFrameworkAndCudaButNoCopyOfTheWheel) {
+  context.own_image = true;
+  EXPECT_EQ(judged_with({"libc10.so", "/usr/lib/python3/torch/lib/libc10.so", "torch"}), "");
+  EXPECT_EQ(judged_with({"libcudart.so.13", "/usr/local/cuda/lib64/libcudart.so.13"}), "");
+  EXPECT_EQ(judged_with({"libmpi.so.40", "/opt/hpcx/libmpi.so.40"}), "warning undeclared-library");
+  EXPECT_EQ(judged_with({.soname = "libcore.so", .file = "/usr/lib/libcore.so", .also_in = {"core"}}),
+            "error other-copy");
+  facts.other_copies["ext"] = "/old/ext/__init__.py";
+  EXPECT_EQ(judged_with({"libc.so.6"}), "error other-copy");
+}
+
+TEST_F(LoadPolicy, OnlyAThirdPartysLazyFunctionIsAWarning) {
+  core().unbound = {"cublasLtGroupedMatrixLayoutInit_internal"};
+  core().needed = {{"libcublas.so.13", cublas.file, "other", "1"}, cublas};
+  facts.required["core"] = {"other", "nvidia-cublas"};
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  EXPECT_EQ(verdict.findings[0].where.file, "core.whl");
+  EXPECT_TRUE(says("Init_internal, which libcublasLt.so.13 of nvidia-cublas 13.1.0.3 does not define"));
+  wheels[0].third_party = true;
+  EXPECT_EQ(judged(), "warning undefined-symbol");
+  EXPECT_TRUE(says("core 2.0"));
+  EXPECT_EQ(verdict.loaded, 1U);
+  context.import_error = "OSError: undefined symbol: cublasLtGroupedMatrixLayoutInit_internal";
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  context.import_error.clear();
+  core().loaded = false;
+  EXPECT_EQ(judged(), "error undefined-symbol");
+}
+
+TEST_F(LoadPolicy, AModuleCannotBindItsDependencyLazily) {
+  module().message = "/x/libq.so: undefined symbol: q_new, version Q_2";
+  module().blamed = {"libq.so", "/x/libq.so", "q", "1.5"};
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  EXPECT_TRUE(says("libq.so of q 1.5, and that needs q_new,"));
+  facts.loads_by_hand = true;
+  EXPECT_EQ(judged(), "warning undefined-symbol");
+}
+
+TEST_F(LoadPolicy, AnAbsentLibraryIsAnErrorUnlessTheUsersMachineHasIt) {
+  const auto without = [&](const std::string& soname) {
+    module().loaded = false;
+    module().message = soname + ": cannot open shared object file: No such file or directory";
+    return judged();
+  };
+  EXPECT_EQ(without("libpng16.so.16"), "error load-failure");
+  EXPECT_EQ(without("libnvjpeg.so.13"), "warning undeclared-library");
+  EXPECT_EQ(without("libGL.so.1"), "");
+  EXPECT_EQ(without("libnvcuvid.so.1"), "");
+  EXPECT_EQ(verdict.not_loaded.size(), 1U);
+}
+
+TEST_F(LoadPolicy, ACrashIsAnErrorUnlessTheMachineExplainsIt) {
+  module() = {.package = "ext", .path = "ext/_C.so", .crash = "SIGABRT"};
+  EXPECT_EQ(judged(), "error load-failure");
+  module().called_driver = true;
+  EXPECT_EQ(judged(), "warning load-failure");
+  EXPECT_EQ(verdict.loaded, 1U);
+}
+
+TEST_F(LoadPolicy, AModuleThatNothingCouldPreloadForIsAnError) {
+  module().preloaded = {core_library};
+  EXPECT_EQ(judged(), "error load-failure");
+  facts.loads_by_hand = true;
+  EXPECT_EQ(judged(), "warning library-path");
+}
+
+TEST_F(LoadPolicy, AnImportOfANeededWheelMustBeDeclared) {
+  facts.imported_packages = {"core"};
+  EXPECT_EQ(judged(), "warning undeclared-import");
+  wheels[1].requirements = {"Core==2.0; extra == 'gpu'"};
+  EXPECT_EQ(judged(), "");
+}
+
+TEST_F(LoadPolicy, OptionalBinariesAndWaiversAreNamed) {
+  module().unbound = {"missing"};
+  wheels[1].waive = {{"undefined-symbol"}};
+  EXPECT_EQ(judged(), "note undefined-symbol");
+  wheels[1].optional = {"ext/*.so"};
+  EXPECT_EQ(judged(), "");
+  EXPECT_TRUE(contains(verdict.not_loaded.at(0), "ext/_C.so (optional: it needs missing"));
+}
+
+TEST_F(LoadPolicy, AWaiverForGuardedSymbolsHidesNoOther) {
+  core().needed = {{"libnccl.so.2", "/opt/tebuild/torch/libnccl.so.2", "nvidia-nccl-cu13", "2.28.9"}};
+  core().unbound = {"ncclNew", "ncclNewer"};
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  EXPECT_TRUE(contains(verdict.findings[0].fix, "{rule: undefined-symbol, match: [ncclNew, ncclNewer]}"));
+  wheels[0].waive = {{"undefined-symbol", {"ncclNew*"}}};
+  EXPECT_EQ(judged(), "note undefined-symbol");
+  core().unbound.emplace_back("forgotten");
+  EXPECT_EQ(judged(), "error undefined-symbol, note undefined-symbol");
+  EXPECT_TRUE(says("forgotten") && !says("ncclNew"));
+}
+
+TEST_F(LoadPolicy, BinariesWithOneProblemShareAFinding) {
+  module().needed = {cublas};
+  for (const char* path : {"a.so", "b.so", "c.so"}) {
+    wheels[1].binaries.push_back({path});
+    facts.loads.push_back({.package = "ext", .path = path, .loaded = true, .needed = {cublas}});
+  }
+  EXPECT_EQ(judged(), "warning undeclared-library");
+  EXPECT_TRUE(says("ext/_C.so needs") && says("a.so"));
+}
+
+}  // namespace
+}  // namespace tebuild::verify
