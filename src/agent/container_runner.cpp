@@ -18,23 +18,15 @@ namespace {
 constexpr const char* unpack_script = "tar -x --warning=no-timestamp -C /";
 std::string agent_script() { return fmt::format("cd {} && exec \"$0\" -BEs -m agent", task_folder); }
 
-/// The name and the input of one task's container, which is removed when this goes out of scope.
-class TaskContainer {
- public:
-  TaskContainer(const container::Engine& engine, const Task& task, const std::filesystem::path& scratch)
-      : engine_(engine), folder_(scratch), archive(pack(task, folder_.path())) {}
-  TaskContainer(const TaskContainer&) = delete;
-  TaskContainer& operator=(const TaskContainer&) = delete;
-  ~TaskContainer() { engine_.remove_container(name); }
-
- private:
-  const container::Engine& engine_;
-  sys::TemporaryFolder folder_;
-
- public:
-  const std::filesystem::path archive;
-  const std::string name = container::new_container_name();
-};
+/// Names the container, and returns the engine's arguments that make it and run `script` in it.
+Strings first_run(const container::Engine& engine, const Sandbox& sandbox, const char* mode,
+                  const std::string& script, OwnedContainer& made) {
+  made.name = container::new_container_name();
+  made.remove = [engine, name = made.name] { engine.remove_container(name); };
+  Strings args = run_arguments(engine, sandbox.container, made.name);
+  args.insert(args.end(), {"--entrypoint=sh", mode, sandbox.container.image, "-c", script, sandbox.python});
+  return args;
+}
 
 /// Separates the agent's events, which are marked lines of JSON, from the output of what it runs.
 class EventReader {
@@ -101,16 +93,19 @@ Json ContainerRunner::send(const Task& task, TaskLog& log) {
   throw_if_stopped(deadline_);
   remove_orphans_once(log);
   const Sandbox& sandbox = task.sandbox;
-  const TaskContainer started(engine_, task, scratch_);
-  Strings args = run_arguments(engine_, sandbox.container, started.name);
-  args.insert(args.end(),
-              {"--entrypoint=sh", "--interactive", sandbox.container.image, "-c",
-               fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script()), sandbox.python});
+  const sys::TemporaryFolder folder(scratch_);
+  const std::filesystem::path archive = pack(task, folder.path());
+  OwnedContainer own;
+  OwnedContainer& started = sandbox.kept ? *sandbox.kept : own;
+  // A container that is started again runs the same script, which takes the new task from its input.
+  const std::string script = fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script());
+  const Strings args = started.name.empty() ? first_run(engine_, sandbox, "--interactive", script, started)
+                                            : Strings{"start", "--attach", "--interactive", started.name};
   log.output("+ " + shell_words(engine_.command(args)));
   const std::int64_t start = log.position();
 
   EventReader events(log);
-  const sys::ProcessResult ended = run_by_line(engine_.command(args), started.archive, deadline_,
+  const sys::ProcessResult ended = run_by_line(engine_.command(args), archive, deadline_,
                                                [&](std::string_view line) { events.take(line); });
   events.finish();
   if (!ended.ok() || events.result.is_null()) {
@@ -130,14 +125,13 @@ Json ContainerRunner::send(const Task& task, TaskLog& log) {
 
 int ContainerRunner::attach(const Task& task) {
   const Sandbox& sandbox = task.sandbox;
-  const TaskContainer started(engine_, task, scratch_);
-  Strings args = run_arguments(engine_, sandbox.container, started.name);
-  args.insert(args.end(),
-              {"--entrypoint=sh", "--detach", sandbox.container.image, "-c", "exec sleep infinity"});
-  engine_.call(args);
+  const sys::TemporaryFolder folder(scratch_);
+  const std::filesystem::path archive = pack(task, folder.path());
+  OwnedContainer started;
+  engine_.call(first_run(engine_, sandbox, "--detach", "exec sleep infinity", started));
   const sys::ProcessResult copied =
       sys::run({.argv = engine_.command({"exec", "--interactive", started.name, "sh", "-c", unpack_script}),
-                .input_file = started.archive});
+                .input_file = archive});
   if (!copied.ok())
     throw Failure(Cause::engine,
                   "cannot copy the source into the container: " + std::string(trim(copied.err)));

@@ -207,8 +207,9 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
   int found_chain = 0;
   for (std::string line; std::getline(output, line);) {
     if (line.starts_with("+ ") || line.starts_with("--> ")) {  // tebuild's own commands and progress
-      // Downloads and tests run one program after another, and only the last has failed.
-      if (activity == Activity::download || (activity == Activity::test && line.starts_with("--> "))) {
+      // Downloads, repairs and tests run one program after another, and only the last has failed.
+      if (activity == Activity::download || activity == Activity::repair ||
+          (activity == Activity::test && line.starts_with("--> "))) {
         found = {};
         recent.clear();
         still_wanted = 0;
@@ -249,6 +250,7 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
 Cause cause_during(Activity activity, Cause shown) {
   if (is_fault_of_machine(shown)) return shown;
   if (activity == Activity::download) return Cause::packages;
+  if (activity == Activity::repair) return Cause::check;
   if (activity == Activity::test) return Cause::test;
   if (activity == Activity::engine_command) return shown == Cause::packages ? shown : Cause::engine;
   return shown;
@@ -305,10 +307,8 @@ Failure classify(Activity activity, const ContainerExit& ended, std::istream& ou
   const Diagnosis found = diagnose(output, activity);
   if (!ended.engine_answers) return failure_from(Cause::engine, "the engine went away", "", found);
   if (ended.exists && (ended.out_of_memory || ended.status == killed_status)) {
-    return failure_from(
-        Cause::memory,
-        "the container was killed (exit 137), which is how the kernel ends one that passes its memory", "",
-        found);
+    return failure_from(Cause::memory, "the container was killed (exit 137), probably for lack of memory", "",
+                        found);
   }
   const bool started = ended.exists && ended.status < first_engine_status;
   const Cause cause =

@@ -226,6 +226,7 @@ class ElfParser {
       if (header.type == SHT_NULL || header.type == SHT_NOBITS) continue;
       file_.require(header.place.offset, header.place.size, "a section");
       if (header.type == SHT_DYNSYM) symbol_table_ = header.place;
+      if (header.type == SHT_SYMTAB) elf_.has_symbol_table = true;
       if (header.type == SHT_GNU_versym) symbol_versions_ = header.place;
       const std::string_view name = start_of_name(ByteReader(names, "a section's name").seek(header.name));
       if (name.starts_with(".debug_") || name.starts_with(".zdebug_")) elf_.debug_bytes += header.place.size;

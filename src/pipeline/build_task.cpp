@@ -6,6 +6,7 @@
 #include "tebuild/environment/expand.hpp"
 #include "tebuild/pipeline/repair_task.hpp"
 #include "tebuild/pipeline/row_fixes.hpp"
+#include "tebuild/repair/linkage.hpp"
 #include "tebuild/sys/owner.hpp"
 
 namespace tebuild::pipeline {
@@ -37,6 +38,11 @@ void set_toolchain(const Artifact& artifact, const BuildOptions& options, agent:
       inputs.survey && !inputs.survey->cuda_home.empty() && packages.find(PartRole::cuda) != nullptr;
   request.nvcc = has_own_cuda ? inputs.survey->cuda_home : packages.path_of(PartRole::nvcc);
   request.cuda_libraries = packages.paths_of({PartRole::cuda, PartRole::framework});
+  request.libraries = packages.path_of(PartRole::libraries);
+  request.libstdcxx_versions =
+      repair::shared_libstdcxx_versions(artifact.plan.recipe(), inputs.arch, image_glibc(inputs));
+  request.strip = artifact.plan.recipe().shipping.strip;
+  request.logs_links = needs_repair_task(artifact.plan);
   request.toolchain_identity = toolchain_identity(artifact);
   request.no_cache = options.no_cache;
   request.has_own_mounts = !options.engines.run_arguments.empty();
@@ -120,7 +126,6 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
   task.request.nvcc_threads = parallelism.nvcc_threads;
   set_toolchain(artifact, options, task.request);
   set_project(plan, context, task.request);
-  task.request.repair = repair_request(artifact);
   task.sandbox = {.container = {.image = artifact.image.name,
                                 .arch = arch,
                                 .mounts = {environment::packages_mount(), environment::compilers_mount(),

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tebuild/environment/toolkit.hpp"
-#include "tebuild/repair/linkage.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -34,23 +33,6 @@ repair::Row row_of(const Artifact& artifact) {
           .framework_pins = pins_of(plan.target().framework().name),
           .cuda_pins = cuda_pins,
           .fitted_pins = fitted_among(cuda_pins, plan)};
-}
-
-agent::RepairRequest repair_request(const Artifact& artifact) {
-  const Plan& plan = artifact.plan;
-  const model::Shipping& shipping = plan.recipe().shipping;
-  const repair::Row row = row_of(artifact);
-  return {.tools = plan.packages.path_of(environment::PartRole::repair),
-          .packages = plan.packages.path_of(environment::PartRole::repair_packages),
-          .libraries = plan.packages.path_of(environment::PartRole::libraries),
-          .libstdcxx_versions = repair::shared_libstdcxx_versions(plan.recipe(), plan.image_inputs.arch,
-                                                                  image_glibc(plan.image_inputs)),
-          .strip = shipping.strip,
-          .relink = shipping.bundle.enabled || shipping.takes_cuda_from_pip(),
-          .library_folders = repair::library_folders(row),
-          .bundle = shipping.bundle.enabled,
-          .exclude = repair::unbundled_libraries(row),
-          .package = plan.recipe().package.empty() ? "" : plan.names().at("package")};
 }
 
 }  // namespace tebuild::pipeline

@@ -31,7 +31,7 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       steps::check_shipping,   // refuses a shipping key that this image rules out
       steps::compile,          // runs the project's backend
       steps::write_timings,    // with --timings; now, in case a later step fails
-      steps::repair,           // makes it fit to ship: libraries, requirements and platform
+      steps::repair,           // strips, relinks and bundles; chooses requirements and platform
       steps::tag,              // gives the wheel its installable name
       steps::limit_size,       // applies `max_size`
       steps::verify,           // compares its contents with that name and the row

@@ -53,23 +53,14 @@ class LibrarySearch {
     }
   }
 
-  /// The binary's own search path, as far as it lies inside the environment.
-  static Strings folders_of(const Binary& one) {
-    Strings folders;
-    for (const std::string& entry : one.elf.rpath) {
-      if (const std::optional<std::string> rest = after_origin(entry))
-        folders.push_back(origin_of(one) + *rest);
-    }
-    return folders;
-  }
-
   Dependency find(const Binary& from, const std::string& soname, const Strings& folders) const {
     if (const std::optional<std::string> rest = after_origin(soname)) {
-      if (const Member* member = at(origin_of(from) + *rest)) return {soname, Found::on_path, *member};
+      if (const Member* member = at(installed_folder(from.path) + *rest))
+        return {soname, Found::on_path, *member};
     }
     if (contains(soname, "/") || is_driver_library(soname)) return {soname, Found::nowhere};
     for (const std::string& folder : folders) {
-      if (const Member* member = at(folder + "/" + soname)) return {soname, Found::on_path, *member};
+      if (const Member* member = at(folder + soname)) return {soname, Found::on_path, *member};
     }
     if (is_system_library(soname)) return {soname, Found::system};
     const auto named = by_name_.find(soname);
@@ -77,11 +68,6 @@ class LibrarySearch {
   }
 
  private:
-  static std::string origin_of(const Binary& one) {
-    const std::string path = installed_path(one.path);
-    return path.substr(0, path.rfind('/'));
-  }
-
   const Member* at(const std::string& path) const {
     const auto found = by_path_.find(normal_path(path));
     return found == by_path_.end() ? nullptr : &found->second;
@@ -102,7 +88,7 @@ LoadOrder load_order(const Member& root, const LibrarySearch& search) {
   std::map<std::string, Dependency> by_soname = {{root.binary->elf.soname, {"", Found::on_path, root}}};
   for (std::size_t next = 0; next < order.size(); ++next) {
     const Binary& one = *order[next].first.binary;
-    Strings folders = LibrarySearch::folders_of(one);
+    Strings folders = search_folders(one);
     if (!one.elf.has_runpath) {
       std::ranges::copy_if(inherited[next], std::back_inserter(folders),
                            [own = folders](const std::string& folder) { return !contains(own, folder); });
@@ -295,11 +281,6 @@ Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours)
     }
   }
   return names;
-}
-
-std::optional<std::string> after_origin(const std::string& path) {
-  const std::string_view rest = without_prefix(path, {"$ORIGIN", "${ORIGIN}"});
-  return rest.size() == path.size() ? std::nullopt : std::optional(std::string(rest));
 }
 
 }  // namespace tebuild::verify

@@ -1,7 +1,6 @@
 #include "tebuild/verify/subject.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "tebuild/wheel/libraries.hpp"
@@ -9,8 +8,6 @@
 
 namespace tebuild::verify {
 namespace {
-
-constexpr std::string_view python_folder = "/env/lib/python";
 
 template <typename Item>
 bool can_agree(const std::set<Item>& ours, const std::set<Item>& theirs) {
@@ -105,28 +102,6 @@ SubjectList neighbours_of(const Subject& wheel, const Subjects& set) {
 
 SubjectList for_another_cuda(const Subject& wheel, const Subjects& set) {
   return others_for_this_python(wheel, set, false);
-}
-
-std::string installed_path(std::string_view member_path) {
-  const std::string site_packages = std::string(python_folder) + "/site-packages/";
-  const std::size_t top = member_path.find('/');
-  const std::size_t second = top == std::string_view::npos ? top : member_path.find('/', top + 1);
-  if (second == std::string_view::npos || !member_path.substr(0, top).ends_with(".data"))
-    return site_packages + std::string(member_path);
-  const std::string_view scheme = member_path.substr(top + 1, second - top - 1);
-  const std::string rest(member_path.substr(second + 1));
-  if (scheme == "purelib" || scheme == "platlib") return site_packages + rest;
-  if (scheme == "scripts") return "/env/bin/" + rest;
-  if (scheme == "data") return normal_path("/env/" + rest);
-  return "/env/include/" + std::string(member_path);  // each distribution has its own folder of headers
-}
-
-std::string normal_path(const std::string& path) {
-  std::string normal = std::filesystem::path(path).lexically_normal().string();
-  // Some search paths spell out the folder of one Python, such as lib/python3.12.
-  if (normal.starts_with(python_folder))
-    normal.erase(python_folder.size(), normal.find('/', python_folder.size()) - python_folder.size());
-  return normal;
 }
 
 }  // namespace tebuild::verify

@@ -36,6 +36,18 @@ const Binary* module_for_one_python(const Scan& scan) {
   return nullptr;
 }
 
+bool is_libpython(std::string_view soname) { return soname.starts_with("libpython3"); }
+
+Strings needless_libpythons(const Binary& one, const Scan& scan) {
+  Strings sonames;
+  std::ranges::copy_if(one.elf.needed, std::back_inserter(sonames), [&](const std::string& soname) {
+    return is_libpython(soname) && !scan.libraries().contains(soname);
+  });
+  if (sonames.empty() || !one.is_library()) return {};
+  const bool is_module = parse_module_name(one.path) || is_python_module(one);
+  return is_module || std::ranges::none_of(scan.binaries, &Binary::is_program) ? sonames : Strings();
+}
+
 bool is_python_symbol(std::string_view symbol) {
   const std::string_view rest = without_prefix(symbol, {"Py", "_Py"});
   return rest.size() < symbol.size() && rest.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == 0;

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING
 from .. import hooks, interpreter, machine, source
 from ..compiler import placeholders
 from ..protocol import OUTPUT, Failure, Refusal
-from ..repair import repair
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
 from . import cache_entries, compile_report, cuda_home, linking, temporary_names, toolchain
@@ -49,7 +48,7 @@ def set_up(request: BuildRequest) -> Path:
     path[1:1] = Path(request["tools"]).glob("cmake/data/bin")
     env |= {"PATH": ":".join(map(str, path)), "VIRTUAL_ENV": str(interpreter.VENV), "HOME": "/tmp"}
     os.environ.update(env | request["env"])
-    if libraries := request["repair"]["libraries"]:
+    if libraries := request["libraries"]:
         linking.announce_libraries(libraries)
     cache_entries.take_given()
     source.complete_repositories()
@@ -137,7 +136,6 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
         "file": file.name,
         "peak_memory": usage.ru_maxrss * 1024,
         "other_seconds": compiles.other_seconds(usage.ru_utime + usage.ru_stime),
-        "repair": repair(request, file),
         "tools": tool_versions(request),
         "cache_hits": compiles.hits,
         "cache_misses": compiles.done - compiles.hits,

@@ -64,17 +64,16 @@ def set_up(request: BuildRequest, tool: FindTool) -> list[str]:
     options = [f"-B{FOLDER}/"]
     if not os.path.exists(tool("gcc")):
         return options  # a pure wheel or an sdist
-    repair = request["repair"]
     originals = copy_without_debug_data(tool, RUNTIME_FILES if request["compiler"] else ["crtfastmath.o"])
     splits_libstdcxx = bool(request["compiler"])
     if splits_libstdcxx:
-        libstdcxx.split(compiler_file(tool, "libstdc++.so.6"), repair["libstdcxx_versions"], FOLDER, tool)
-    if repair["tools"] or splits_libstdcxx:
+        libstdcxx.split(compiler_file(tool, "libstdc++.so.6"), request["libstdcxx_versions"], FOLDER, tool)
+    if request["logs_links"] or splits_libstdcxx:
         wrap_linker(tool, originals, splits_libstdcxx)
-    if repair["libraries"]:
+    if request["libraries"]:
         specs = FOLDER / "libraries.specs"
-        specs.write_text(f"*link:\n+ -rpath-link {repair['libraries']}/lib\n\n")
-        options += [f"-B{repair['libraries']}/lib/", f"-specs={specs}"]
+        specs.write_text(f"*link:\n+ -rpath-link {request['libraries']}/lib\n\n")
+        options += [f"-B{request['libraries']}/lib/", f"-specs={specs}"]
     return options
 
 

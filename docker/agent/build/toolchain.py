@@ -142,7 +142,7 @@ def configure_wrapper(request: BuildRequest) -> None:
         sm=request["sm"],
         ptx=request["ptx"],
         force_gencode=request["force_gencode"],
-        strip=request["repair"]["strip"],
+        strip=request["strip"],
         precompile=request["precompile"],
         ccache=f"{request['ccache']}/bin/ccache" if request["ccache"] else "/usr/bin/ccache",
         ccache_env={"CCACHE_DIR": str(ROOT / "cache"), **request["ccache_env"]},

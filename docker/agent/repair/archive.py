@@ -19,8 +19,6 @@ from typing import IO
 
 from zlib_ng import zlib_ng
 
-from ..protocol import Failure
-
 BLOCK = 1 << 20
 LARGE_MEMBER = 32 << 20
 WINDOW = 32 << 10
@@ -28,21 +26,8 @@ RAW_DEFLATE = -15
 REGULAR_FILE = 0o100000
 
 
-def installed_path(member: str) -> str:
-    """Relative to site-packages; "" for a member that is installed elsewhere, such as a script."""
-    path = re.sub(r"^[^/]+\.data/p(lat|ure)lib/", "", member)
-    return "" if re.match(r"[^/]+\.data/", path) else path
-
-
-def libraries_in(wheel: Path) -> dict[str, str]:
-    """The installed folder of each shared library, by its name."""
-    with zipfile.ZipFile(wheel) as archive:
-        paths = [installed_path(name) for name in archive.namelist() if re.search(r"\.so(\.\d+)*$", name)]
-    return {posixpath.basename(path): posixpath.dirname(path) for path in paths if path}
-
-
 def is_compressed_already(block: bytes) -> bool:
-    """As most GPU code is. Deflating such a block takes the longest, and saves about one percent."""
+    """Most GPU code is compressed. Deflating such a block takes the longest, and saves about one percent."""
     sample = b"".join(block[start : start + 1024] for start in range(0, len(block), WINDOW))
     return len(zlib_ng.compress(sample, 2)) > 0.99 * len(sample)
 
@@ -66,27 +51,20 @@ def deflate(stream: IO[bytes], level: int, is_large: bool) -> Iterator[tuple[byt
 
 
 class Wheel:
+    """tebuild has read the wheel before, so its paths are safe and unique, and it has one RECORD."""
+
     def __init__(self, file: Path, tree: Path) -> None:
         self.file = file
         self.tree = tree
         self.zip = zipfile.ZipFile(file)
         self.members = {info.filename: info for info in self.zip.infolist()}
-        self.changed: set[str] = set()  # whose contents are now those in the tree
-        records = [name for name in self.members if re.fullmatch(r"[^/]+\.dist-info/RECORD", name)]
-        if len(records) != 1 or len(self.members) != len(self.zip.infolist()):
-            raise Failure("the build made a wheel with a repeated member, or without exactly one RECORD")
-        self.record = records[0]
+        self.changed: set[str] = set()  # the members whose contents are now those in the tree
+        self.record = next(name for name in self.members if re.fullmatch(r"[^/]+\.dist-info/RECORD", name))
         self.info_folder = posixpath.dirname(self.record)
 
     def path_of(self, name: str) -> Path:
-        if name.startswith("/") or ".." in name.split("/"):
-            raise Failure(f"the build made a wheel with the unsafe path {name}")
         (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
         return self.tree / name
-
-    def start_of(self, name: str) -> bytes:
-        with self.zip.open(name) as member:
-            return member.read(8)
 
     def packed_blocks(self, info: zipfile.ZipInfo) -> Iterator[bytes]:
         with self.file.open("rb") as stream:
@@ -96,6 +74,8 @@ class Wheel:
                 yield stream.read(min(BLOCK, info.compress_size - offset))
 
     def unpack(self, name: str) -> Path:
+        """Returns a file that now stands for the member, and may be edited."""
+        self.changed.add(name)
         info = self.members[name]
         with self.path_of(name).open("wb") as file:
             if info.compress_type == zipfile.ZIP_DEFLATED:  # twice as fast as zipfile
@@ -113,7 +93,7 @@ class Wheel:
             self.members[name].external_attr = (REGULAR_FILE | mode) << 16
 
     def write_member(self, name: str, output: IO[bytes], level: int) -> tuple[zipfile.ZipInfo, str]:
-        """Returns its directory entry and, if it has changed, its hash."""
+        """Returns the member's directory entry and, if the member has changed, its hash."""
         info = copy.copy(self.members[name])
         info.header_offset, info.flag_bits, info.extra = output.tell(), 0, b""
         if name not in self.changed:

@@ -16,7 +16,7 @@ from .packages import Package, package_of
 
 
 def stem_of(path: str) -> str:
-    """The same for libq.so.1.2 in the build folder and libq.so in the wheel."""
+    """A library's stem is the same for libq.so.1.2 in the build folder and libq.so in the wheel."""
     return posixpath.basename(path).partition(".so")[0]
 
 
@@ -37,7 +37,7 @@ def component(package: Package, uses: list[tuple[str, str]]) -> dict[str, Any]:
 
 
 def sbom(name: str, version: str, components: list[dict[str, Any]]) -> dict[str, Any]:
-    """Without a time or a serial number, so that a build is reproducible."""
+    """The document has no time or serial number, so that a build is reproducible."""
     purl = f"pkg:pypi/{name.lower().replace('_', '-')}@{quote(version)}"
     return {
         "bomFormat": "CycloneDX",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .common import TargetPython
-from .repair import RepairRequest, RepairResult
 
 
 class Compile(TypedDict):
@@ -34,7 +33,6 @@ class BuildResult(TypedDict):
     cache_misses: int
     gpu_target_changes: list[str]
     native_cpu: dict[str, list[str]]
-    repair: RepairResult
 
 
 class BuildRequest(TargetPython):
@@ -64,7 +62,10 @@ class BuildRequest(TargetPython):
     expected_version: str
     before_build: list[list[str]]
     after_build: list[list[str]]
-    repair: RepairRequest
+    libraries: str
+    libstdcxx_versions: list[str]
+    strip: bool
+    logs_links: bool
 
 
 class SliceResult(TypedDict):

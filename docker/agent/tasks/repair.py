@@ -5,22 +5,18 @@ from __future__ import annotations
 from typing import TypedDict
 
 
-class RepairRequest(TypedDict):
-    tools: str
-    packages: str
-    libraries: str
-    libstdcxx_versions: list[str]
-    strip: bool
-    relink: bool
-    library_folders: dict[str, str]
-    bundle: bool
-    exclude: list[str]
-    package: str
-
-
 class RepairResult(TypedDict):
-    seconds: float
     bundled: list[str]
     without_licence: list[str]
-    missing_library: str
-    problem: str
+
+
+class RepairRequest(TypedDict):
+    arch: str
+    file: str
+    tools: str
+    packages: str
+    commands: dict[str, list[list[str]]]
+    bundle: bool
+    exclude: list[str]
+    search: list[str]
+    package: str

@@ -46,7 +46,7 @@ class Failure : public Error {
 };
 
 /// What was going on. The same words in a log can mean different things in each.
-enum class Activity { inspect, download, build, test, engine_command };
+enum class Activity { inspect, download, build, repair, test, engine_command };
 
 struct FailureReport;
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -11,6 +13,19 @@
 
 namespace tebuild::agent {
 
+/// A container that a runner has made. It is removed when this object is destroyed.
+struct OwnedContainer {
+  OwnedContainer() = default;
+  OwnedContainer(const OwnedContainer&) = delete;
+  OwnedContainer& operator=(const OwnedContainer&) = delete;
+  ~OwnedContainer() {
+    if (remove) remove();
+  }
+
+  std::string name;  // empty until a task has made it
+  std::function<void()> remove;
+};
+
 /// Where a task runs. Its files are copied in and all that it makes is copied out, so that a remote engine
 /// works as a local one does.
 struct Sandbox {
@@ -19,6 +34,9 @@ struct Sandbox {
   std::map<std::string, std::filesystem::path> files;  // by their path in `task_folder`
   std::filesystem::path source;                        // a tar file, unpacked at the root, with /project
   std::filesystem::path output;                        // receives the container's output folder
+  /// If this is set, the container outlives the task. A later task with the same pointer runs in it, among
+  /// the files that the first one left, and ignores its own `container` and `python`.
+  std::shared_ptr<OwnedContainer> kept;
 };
 
 /// A request of tasks.hpp, ready to be sent.

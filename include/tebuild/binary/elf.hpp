@@ -65,6 +65,7 @@ struct Elf {
   std::uint64_t largest_page = 0;  // that its segments are aligned for; 0 without segments
   unsigned x86_level = 0;          // 3 if a note says that it needs x86-64-v3
   std::uint64_t debug_bytes = 0;
+  bool has_symbol_table = false;  // the full table, which `strip` removes
   std::vector<Section> fatbins;
   Section rehearsal_marks;    // see binary/rehearsal.hpp
   bool has_sections = false;  // without them, neither symbols nor GPU code can be found

@@ -22,9 +22,9 @@ struct Artifact {
   std::filesystem::path file;
   std::filesystem::path stubs;  // of the driver's libraries, from the build
   std::vector<agent::Compile> compiles;
-  environment::CostRecord costs;  // of those
-  agent::RepairResult repaired;   // what the build did to its binaries
-  wheel::TagChange retagging;     // what its repair asks of the next step
+  environment::CostRecord costs;                           // of those
+  std::shared_ptr<agent::OwnedContainer> build_container;  // kept for the repair, if its binaries need one
+  wheel::TagChange retagging;                              // what its repair asks of the next step
   model::Manifest manifest;
 
   bool is_wheel() const { return file.extension() == ".whl"; }

@@ -58,7 +58,4 @@ Linkage link_wheel(const Subject& wheel, SubjectList neighbours);
 /// ones.
 Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours);
 
-/// What follows `$ORIGIN` at the start of a path; nothing for a path that does not start so.
-std::optional<std::string> after_origin(const std::string& path);
-
 }  // namespace tebuild::verify

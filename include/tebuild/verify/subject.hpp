@@ -7,6 +7,7 @@
 
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/verify/verify.hpp"
+#include "tebuild/wheel/layout.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/scan.hpp"
 
@@ -50,10 +51,5 @@ bool share_a_name(const std::string& one, const std::string& other);
 SubjectList neighbours_of(const Subject& wheel, const Subjects& set);
 /// Those for its arch and Python, and for another CUDA.
 SubjectList for_another_cuda(const Subject& wheel, const Subjects& set);
-
-/// Where an installer puts a member, as an absolute path in an imagined environment.
-std::string installed_path(std::string_view member_path);
-/// A path that a binary looks in, in the form that `installed_path` gives.
-std::string normal_path(const std::string& path);
 
 }  // namespace tebuild::verify

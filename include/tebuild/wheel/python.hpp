@@ -23,6 +23,11 @@ std::optional<ModuleName> parse_module_name(const std::string& path);
 bool is_python_module(const Binary& one);
 /// The first binary that uses CPython and is not named `*.abi3.so`, or null. It too needs the exports.
 const Binary* module_for_one_python(const Scan& scan);
+bool is_libpython(std::string_view soname);
+/// The libpythons that a library needs and should not, since the Python that loads it has their symbols.
+/// A libpython that the wheel ships is wanted. So is one that a library other than a module needs beside a
+/// program, which may embed Python.
+Strings needless_libpythons(const Binary& one, const Scan& scan);
 bool is_python_symbol(std::string_view symbol);
 /// The Python that added a symbol to the stable ABI, such as "3.10"; "" for one that is not in it.
 std::string stable_abi_since(std::string_view symbol);

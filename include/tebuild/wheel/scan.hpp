@@ -29,6 +29,8 @@ struct Binary {
   bool unreadable = false;                   // in part, at least
   bool has_execute_bit = false;
 
+  bool is_library() const { return elf.kind == binary::Elf::Kind::library; }
+  bool is_program() const { return elf.kind == binary::Elf::Kind::program; }
   /// The libraries that it needs, or is, whose version is CUDA's major, with that major.
   std::vector<std::pair<std::string, unsigned>> cuda_libraries() const;
   /// Whether it exports `symbol`, in `version` if both name one.

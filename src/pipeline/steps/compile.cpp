@@ -4,12 +4,13 @@
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/pipeline/estimate.hpp"
+#include "tebuild/pipeline/repair_task.hpp"
 #include "tebuild/pipeline/slices.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
 
-agent::BuildResult run_backend(const Artifact& artifact, const environment::Parallelism& parallelism,
+agent::BuildResult run_backend(Artifact& artifact, const environment::Parallelism& parallelism,
                                const StepContext& context) {
   const bool has_nvcc = artifact.plan.packages.find(environment::PartRole::cuda) != nullptr;
   context.log.begin(artifact.plan.inputs.rehearsal ? "rehearsal" : "build");
@@ -21,7 +22,10 @@ agent::BuildResult run_backend(const Artifact& artifact, const environment::Para
   BuildTask task = build_task(artifact, parallelism, context);
   hand_over_slices(task.sandbox, context);
   task.sandbox.output = context.scratch / "output";
-  return context.host.runner().run(task.request, task.sandbox, context.log);
+  if (needs_repair_task(artifact.plan)) task.sandbox.kept = std::make_shared<agent::OwnedContainer>();
+  agent::BuildResult built = context.host.runner().run(task.request, task.sandbox, context.log);
+  artifact.build_container = task.sandbox.kept;
+  return built;
 }
 
 void warn_of_native_cpu(const std::map<std::string, Strings>& files_by_option, const model::Recipe& recipe,
@@ -63,7 +67,6 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   warn_of_native_cpu(built.native_cpu, artifact.plan.recipe(), context.log);
   artifact.manifest.gpu_target_changes = built.gpu_target_changes;
   artifact.file = context.scratch / "output/dist" / std::filesystem::path(built.file).filename();
-  artifact.repaired = built.repair;
   artifact.stubs = context.scratch / "output/stubs";
   artifact.manifest.tools = built.tools;
   artifact.manifest.usage = {{"peak_memory", std::to_string(built.peak_memory)},

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "tebuild/pipeline/repair_task.hpp"
 #include "tebuild/repair/linkage.hpp"
@@ -8,24 +8,46 @@
 namespace tebuild::pipeline::steps {
 namespace {
 
-/// The binaries were repaired in the build's container, since only that has the libraries that they need.
-void review_binaries(Artifact& artifact, BuildLog& log) {
-  const agent::RepairResult& result = artifact.repaired;
-  if (!result.missing_library.empty()) {
-    throw agent::Failure(
-        agent::Cause::check,
-        fmt::format("the wheel needs {}, which `bundle` cannot find", printable(result.missing_library)),
-        "add its package to `libraries`, or leave it out with `bundle: {exclude: [SONAME]}`");
-  }
-  if (!result.problem.empty())
-    throw agent::Failure(
-        agent::Cause::check, printable(result.problem),
-        "the log has the details; `bundle`, `cuda_runtime` and `strip` choose what is repaired");
-  if (!result.bundled.empty()) log.progress("bundled " + join(result.bundled, ", "));
+agent::RepairRequest repair_request(const Artifact& artifact, const StepContext& context) {
+  using environment::PartRole;
+  const Plan& plan = artifact.plan;
+  const repair::Row row = row_of(artifact);
+  const wheel::Archive archive(artifact.file);
+  archive.read_record();  // The agent rewrites RECORD, and relies on its being sound.
+  const wheel::Scan scan = wheel::scan_wheel(archive, {.exports = true});
+  const model::Variables of_needed_wheels = repair::libraries_in(wheels_of(context.needs));
+  repair::BinaryEdits edits = repair::binary_edits(row, plan.image_inputs.arch, scan, of_needed_wheels);
+  agent::RepairRequest request{.arch = plan.image_inputs.arch,
+                               .file = artifact.file.filename(),
+                               .tools = plan.packages.path_of(PartRole::repair),
+                               .packages = plan.packages.path_of(PartRole::repair_packages),
+                               .commands = std::move(edits.commands),
+                               .bundle = row.shipping().bundle.enabled &&
+                                         std::ranges::any_of(scan.binaries,
+                                                             [&](const wheel::Binary& one) {
+                                                               return one.elf.is_loadable() &&
+                                                                      one.elf.machine ==
+                                                                          name_of(plan.image_inputs.arch);
+                                                             }),
+                               .exclude = repair::unbundled_libraries(row),
+                               .search = std::move(edits.dropped_folders),
+                               .package = plan.recipe().package.empty() ? "" : plan.names().at("package")};
+  for (const auto& [name, folder] : of_needed_wheels) request.exclude.push_back(name);
+  if (const std::string part = plan.packages.path_of(PartRole::libraries); !part.empty())
+    request.search.push_back(part + "/lib");
+  return request;
+}
+
+/// Runs in the build's container, since only that has the libraries that the wheel was linked with.
+void repair_binaries(Artifact& artifact, const StepContext& context) {
+  const agent::Sandbox sandbox{.output = context.scratch / "repaired",
+                               .kept = std::move(artifact.build_container)};
+  const agent::RepairResult result =
+      context.host.runner().run(repair_request(artifact, context), sandbox, context.log);
+  std::filesystem::rename(sandbox.output / "dist" / artifact.file.filename(), artifact.file);
+  if (!result.bundled.empty()) context.log.progress("bundled " + join(result.bundled, ", "));
   for (const std::string& library : result.without_licence)
-    log.warn(
-        fmt::format("{} was bundled, and no licence was found for it; see that the wheel has one", library));
-  artifact.manifest.usage["repair_binaries_seconds"] = fmt::format("{:.2f}", result.seconds);
+    context.log.warn(library + " was bundled, and no licence was found for it; see that the wheel has one");
 }
 
 Strings requirements_for(const repair::Row& row, const wheel::Metadata& metadata, const wheel::Scan& scan) {
@@ -46,7 +68,7 @@ Artifact repair(Artifact artifact, const StepContext& context) {
       shipping.is_manylinux() || shipping.takes_cuda_from_pip() || shipping.pin_framework;
   if (!reads_binaries && !shipping.repairs_binaries() && shipping.requirements.empty()) return artifact;
   context.log.begin("repair");
-  if (shipping.repairs_binaries()) review_binaries(artifact, context.log);
+  if (artifact.build_container) repair_binaries(artifact, context);
 
   const wheel::Archive archive(artifact.file);
   const wheel::Scan scan =

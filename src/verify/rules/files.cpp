@@ -72,7 +72,6 @@ void check_has_binary(Subject& wheel) {
 }
 
 void check_top_level_names(const Archive& archive, Subject& wheel) {
-  const std::string site_packages = installed_path("");
   for (const binary::ZipMember& member : archive.zip().members()) {
     const std::string path = installed_path(member.name);
     const std::size_t slash = path.find('/', site_packages.size());

@@ -122,22 +122,15 @@ void check_reached(const LoadedBinary& loaded, const Dependency& dependency, Sub
   const Member& library = dependency.library;
   const bool is_own = library.wheel == &wheel;
   // With no search path at all, an extension evidently counts on its core's package to open the core.
-  const bool is_opened_by_core = !is_own && !library.wheel->is_external() &&
-                                 std::ranges::none_of(one.elf.rpath, [](const std::string& entry) {
-                                   return after_origin(entry).has_value();
-                                 });
+  const bool is_opened_by_core = !is_own && !library.wheel->is_external() && search_folders(one).empty();
   if (is_opened_by_core || is_loaded_by_framework(dependency.soname, loaded)) return;
-  const auto folder_of = [](const Binary& binary) {
-    return std::filesystem::path(installed_path(binary.path)).parent_path();
-  };
-  const std::string relative = folder_of(*library.binary).lexically_relative(folder_of(one)).string();
   const bool has_its_name = base_name(library.binary->path) == dependency.soname;
   wheel.report_loading(
       Severity::warning, "library-path",
       fmt::format("{} needs {}, and its RPATH does not reach {}{}, so that must be loaded first", one.path,
                   dependency.soname, library.binary->path,
                   is_own ? "" : " of " + library.wheel->metadata.name),
-      has_its_name ? fmt::format("link it with -Wl,-rpath,$ORIGIN{}", relative == "." ? "" : "/" + relative)
+      has_its_name ? "link it with -Wl,-rpath," + rpath_entry_for(one, installed_folder(library.binary->path))
                    : "install that file under its soname, as with CMake's NO_SONAME or without VERSION",
       {library.wheel->distribution, one.path, dependency.soname});
 }

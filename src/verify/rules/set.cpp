@@ -117,7 +117,7 @@ void check_file_conflicts(Subject& wheel, const Linkage& linkage) {
     for (const auto& [path, hash] : wheel.files) {
       const auto theirs = other->files.find(path);
       if (theirs == other->files.end() || theirs->second == hash) continue;
-      const std::string shown(without_prefix(path, {installed_path(""), "/env/"}));
+      const std::string shown(without_prefix(path, {site_packages, environment_folder}));
       wheel.report.add(wheel.is_external() || other->is_external() ? Severity::warning : Severity::error,
                        "file-conflict",
                        fmt::format("{} is also in {}, with other bytes, so whichever is installed last wins",

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "tebuild/agent/tasks/common.hpp"
-#include "tebuild/agent/tasks/repair.hpp"
 
 /// The records of the tasks that run a project's build.
 namespace tebuild::agent {
@@ -36,10 +35,9 @@ struct BuildResult {
   int cache_misses = 0;
   Strings gpu_target_changes;                 // what the wrapper did to the project's own flags
   std::map<std::string, Strings> native_cpu;  // the sources of each option such as -march=native
-  RepairResult repair;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildResult, file, other_seconds, peak_memory, tools, cache_hits,
-                                   cache_misses, gpu_target_changes, native_cpu, repair)
+                                   cache_misses, gpu_target_changes, native_cpu)
 
 struct BuildRequest : TargetPython {
   static constexpr const char* task = "build.builder.build";
@@ -71,14 +69,17 @@ struct BuildRequest : TargetPython {
   std::string expected_version;
   std::vector<Strings> before_build;
   std::vector<Strings> after_build;
-  RepairRequest repair;
+  std::string libraries;       // the path of the part that `libraries` filled, or empty
+  Strings libstdcxx_versions;  // the newest that may be linked dynamically
+  bool strip = false;
+  bool logs_links = false;  // notes the static libraries of each link, for the SBOM
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
                                    nvcc_threads, sm, ptx, force_gencode, rehearsal, precompile, directory,
                                    distribution, env, config_settings, expected_version, before_build,
-                                   after_build, repair)
+                                   after_build, libraries, libstdcxx_versions, strip, logs_links)
 
 struct SliceResult {
   bool stopped = false;  // the project's build failed, perhaps only because it ran as a slice

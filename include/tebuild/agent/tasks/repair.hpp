@@ -5,30 +5,28 @@
 /// The records of a wheel's repair.
 namespace tebuild::agent {
 
-/// How to link, and what to do to the binaries of the wheel that comes out. See repair/.
-struct RepairRequest {
-  std::string tools;           // the path of a part; "" leaves the wheel as it is
-  std::string packages;        // the part with the packages of its Python
-  std::string libraries;       // a part too, or ""
-  Strings libstdcxx_versions;  // the newest that may be linked dynamically
-  bool strip = false;
-  bool relink = false;        // rewrite each RPATH
-  Variables library_folders;  // by the pattern of a soname
-  bool bundle = false;
-  Strings exclude;
-  std::string package;  // for the SBOM; "" for the name that it is built under
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairRequest, tools, packages, libraries, libstdcxx_versions, strip,
-                                   relink, library_folders, bundle, exclude, package)
-
-/// After a missing library or another problem, the wheel is as the backend made it.
 struct RepairResult {
-  double seconds = 0;
-  Strings bundled;
-  Strings without_licence;
-  std::string missing_library;
-  std::string problem;
+  Strings bundled;          // the new members
+  Strings without_licence;  // the bundled libraries for which no licence was found
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairResult, seconds, bundled, without_licence, missing_library, problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairResult, bundled, without_licence)
+
+/// Rewrites a built wheel in place. It runs in the container that built the wheel: see Sandbox::kept.
+struct RepairRequest {
+  static constexpr const char* task = "repair.task.repair";
+  static constexpr Activity activity = Activity::repair;
+  using Result = RepairResult;
+  Arch arch = Arch::x86_64;
+  std::string file;      // in `dist` of the output folder
+  std::string tools;     // the part with patchelf and the Python that does the repair
+  std::string packages;  // the part with that Python's packages
+  std::map<std::string, std::vector<Strings>> commands;  // see repair::BinaryEdits
+  bool bundle = false;
+  Strings exclude;      // the patterns of the libraries that are not bundled
+  Strings search;       // the folders in which libraries are sought before the system's
+  std::string package;  // for the SBOM; "" for the name that the wheel is built under
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairRequest, arch, file, tools, packages, commands, bundle, exclude,
+                                   search, package)
 
 }  // namespace tebuild::agent
