@@ -8,27 +8,25 @@ from pathlib import Path
 
 IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 LOADS_BY_HAND = re.compile(rb"CDLL|PyDLL|dlopen|load_?(dynamic|lib)", re.IGNORECASE)
+# The paths of binaries come from wheel/layout.hpp. A test holds this one, for modules, to the same cases.
+SITE_PACKAGES_IN_DATA = re.compile(r"^[^/]+\.data/(purelib|platlib|data/lib/python[^/]*/site-packages)/")
 MODULE_SUFFIX = re.compile(r"(/__init__)?(\.pyc?|(\.[\w-]+)?\.so)$")
 
 
-def site_path(member: str) -> str | None:
-    """Where in site-packages a member is installed. None for metadata, scripts, headers and data."""
-    top, _, rest = member.partition("/")
-    if top.endswith(".data"):
-        scheme, _, path = rest.partition("/")
-        return path if scheme in ("purelib", "platlib") else None
-    return None if top.endswith(".dist-info") else member
+def site_path(member: str) -> str:
+    """The member's path in site-packages. That of a script or a header keeps its `.data` folder."""
+    return SITE_PACKAGES_IN_DATA.sub("", member)
 
 
 def module_name(path: str) -> str:
-    """ "" for a file that cannot be imported."""
+    """The name under which a file of site-packages is imported, or an empty text if it cannot be."""
     parts = MODULE_SUFFIX.sub("", path).split("/")
     return ".".join(parts) if MODULE_SUFFIX.search(path) and all(map(str.isidentifier, parts)) else ""
 
 
 def modules_of(wheel: Path) -> set[str]:
     with zipfile.ZipFile(wheel) as archive:
-        return {module_name(site_path(name) or "") for name in archive.namelist()} - {""}
+        return {module_name(site_path(name)) for name in archive.namelist()} - {""}
 
 
 def top_levels(modules: set[str]) -> set[str]:

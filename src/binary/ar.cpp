@@ -15,7 +15,7 @@ void for_each_in_ar(ByteSource& library, const std::function<void(ByteSource&)>&
     if (std::from_chars(digits.begin(), digits.end(), size).ec != std::errc{} || header.take(2) != "`\n") {
       throw FormatError("the object header at offset " + std::to_string(at) + " is damaged");
     }
-    Slice object(library, at + header_size, size, "an object");
+    ByteRange object(library, at + header_size, size, "an object");
     visit(object);
     at += header_size + size + size % 2;
   }

@@ -317,7 +317,7 @@ class ElfParser {
     }
   }
 
-  /// By the symbol's index. It is empty for machines other than the two that builds are for.
+  /// Says by index which symbols a relocation names. It is empty except on x86_64 and aarch64.
   std::vector<bool> relocated_symbols(const DynamicEntries& entries) {
     if (!wide_ || (elf_.machine != "x86_64" && elf_.machine != "aarch64")) return {};
     std::vector<bool> relocated(std::min(symbol_table_.size, ByteSource::largest_piece) / sizeof(Elf64_Sym));

@@ -17,7 +17,7 @@
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/verify/pypi_rules.hpp"
 #include "tebuild/verify/targets.hpp"
-#include "tebuild/wheel/policy.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/sdist.hpp"
 
 namespace tebuild::cli {

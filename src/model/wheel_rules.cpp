@@ -41,6 +41,11 @@ const WheelRule* find_wheel_rule(std::string_view name) {
   return found == wheel_rules().end() ? nullptr : &*found;
 }
 
+Severity severity_of(std::string_view rule, Severity at_most) {
+  const WheelRule* known = find_wheel_rule(rule);
+  return known == nullptr ? at_most : std::max(known->severity, at_most);
+}
+
 Strings waivable_wheel_rules() {
   Strings names;
   for (const WheelRule& rule : wheel_rules()) {

@@ -6,8 +6,8 @@
 
 #include "tebuild/model/templates.hpp"
 #include "tebuild/wheel/layout.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
-#include "tebuild/wheel/policy.hpp"
 #include "tebuild/wheel/python.hpp"
 
 namespace tebuild::repair {
@@ -113,12 +113,12 @@ BinaryEdits binary_edits(const Row& row, model::Arch arch, const wheel::Scan& sc
 
 Strings shared_libstdcxx_versions(const model::Recipe& recipe, model::Arch arch, const std::string& glibc) {
   const std::string of_image = replace_all(glibc, ".", "_");
-  const bool image_is_older = !glibc.empty() && wheel::compare_levels(of_image, recipe.manylinux) < 0;
-  const wheel::Ceiling ceiling(image_is_older ? of_image : recipe.manylinux, name_of(arch));
+  const bool image_is_older = !glibc.empty() && packaging::compare_levels(of_image, recipe.manylinux) < 0;
+  const packaging::Ceiling ceiling(image_is_older ? of_image : recipe.manylinux, name_of(arch));
   Strings versions = {ceiling.newest_like("GLIBCXX_3.4"), ceiling.newest_like("CXXABI_1.3")};
   std::erase(versions, "");
   for (const char* single : {"CXXABI_TM_1", "CXXABI_FLOAT128"}) {
-    if (ceiling.judge(single) == wheel::Ceiling::Verdict::allowed) versions.emplace_back(single);
+    if (ceiling.judge(single) == packaging::Ceiling::Verdict::allowed) versions.emplace_back(single);
   }
   return versions;
 }
@@ -127,7 +127,7 @@ std::string manylinux_tag(const Row& row, model::Arch arch, const wheel::Scan& s
   const std::string& ceiling = row.target.recipe->manylinux;
   const std::string level = wheel::oldest_manylinux(scan, name_of(arch), row.framework_libraries().manylinux);
   return fmt::format("manylinux_{}_{}",
-                     level.empty() || wheel::compare_levels(ceiling, level) < 0 ? ceiling : level, arch);
+                     level.empty() || packaging::compare_levels(ceiling, level) < 0 ? ceiling : level, arch);
 }
 
 }  // namespace tebuild::repair

@@ -8,19 +8,19 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
 
-std::string automatic_platform(const Scan& scan, const Platform& present, const std::string& floor,
+std::string automatic_platform(const Scan& scan, const packaging::Platform& present, const std::string& floor,
                                Report& report) {
   std::set<std::string> machines;
   for (const Binary& one : scan.binaries) machines.insert(one.machines.begin(), one.machines.end());
   const std::string arch =
       machines.empty() || machines.contains(present.arch) ? present.arch : *machines.begin();
-  const Strings levels = manylinux_levels(arch);
+  const Strings levels = packaging::manylinux_levels(arch);
   if (levels.empty()) {
     report.refuse("machine",
                   arch.empty() ? "it has no Linux binaries to choose a platform tag by"
@@ -34,13 +34,14 @@ std::string automatic_platform(const Scan& scan, const Platform& present, const 
 
 /// Whether each of the new platform tags promises no more than an old one did.
 bool follows_from(const std::string& new_tags, const std::string& old_tags) {
-  const std::vector<Platform> old = platforms_of(old_tags);
-  return std::ranges::all_of(platforms_of(new_tags), [&](const Platform& next) {
-    return std::ranges::any_of(old, [&](const Platform& was) {
+  const std::vector<packaging::Platform> old = packaging::platforms_of(old_tags);
+  return std::ranges::all_of(packaging::platforms_of(new_tags), [&](const packaging::Platform& next) {
+    return std::ranges::any_of(old, [&](const packaging::Platform& was) {
       if (was.tag == next.tag) return true;
       if (was.arch.empty() || was.arch != next.arch) return false;
-      return next.kind == Platform::Kind::plain_linux ||
-             (!was.glibc.empty() && !next.glibc.empty() && compare_levels(was.glibc, next.glibc) <= 0);
+      return next.kind == packaging::Platform::Kind::plain_linux ||
+             (!was.glibc.empty() && !next.glibc.empty() &&
+              packaging::compare_levels(was.glibc, next.glibc) <= 0);
     });
   });
 }
@@ -61,13 +62,13 @@ void check_new_promises(const Archive& archive, const Metadata& metadata, const 
   Scan scan = scan_wheel(archive, {.exports = new_python, .only_modules = only_python});
   if (!only_python) report.add(scan.findings);
   if (automatic) {
-    name.platform_tag =
-        automatic_platform(scan, platforms_of(old.platform_tag).front(), change.oldest_manylinux, report);
+    name.platform_tag = automatic_platform(scan, packaging::platforms_of(old.platform_tag).front(),
+                                           change.oldest_manylinux, report);
   }
   Subject wheel({archive.file(), {.waived = change.waived}}, name, metadata, std::move(scan));
   if (new_platform) {
     check_platforms(wheel);
-    check_external_libraries(wheel, {});
+    check_needed_libraries(wheel, {}, /*checks_requirements=*/false);
   }
   if (new_claims) check_claims(wheel);
   if (new_platform || new_python) check_extension_suffixes(archive, wheel);

@@ -12,7 +12,6 @@
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -80,7 +79,8 @@ class LibrarySearch {
 /// What opening one binary loads, in the loader's order, with the dependencies of each.
 using LoadOrder = std::vector<std::pair<Member, std::vector<Dependency>>>;
 
-/// Breadth first. A soname is searched for once, and an RPATH also serves everything below its binary.
+/// The order is breadth first. A soname is searched for once, and an RPATH also serves everything below its
+/// binary.
 LoadOrder load_order(const Member& root, const LibrarySearch& search) {
   LoadOrder order = {{root, {}}};
   std::vector<Strings> inherited = {{}};
@@ -216,21 +216,25 @@ class Linker {
     const auto own = std::ranges::find_if(wheel_.scan.binaries, defines_it);
     if (own != wheel_.scan.binaries.end()) {
       // A plugin gets its symbols from the program that opens it.
-      if (own->elf.kind != binary::Elf::Kind::program)
-        state.loaded.unresolved.push_back({import.name, need, nullptr, &*own});
+      if (!own->is_program()) state.loaded.unresolved.push_back({import.name, need, nullptr, &*own});
       return;
     }
-    if (need == nullptr) provider = likely_provider(import.name, state.loaded);
+    if (need == nullptr) provider = wheel_that_should_define(import.name, state.loaded);
     if (provider != nullptr) link(provider);
     state.loaded.unresolved.push_back({import.name, need, provider});
   }
 
-  /// A symbol without a version does not say which library should have it. It is taken to belong to a wheel
-  /// that exports others of the same owner. A framework's symbols are sought only in the framework, though
-  /// every extension exports some from its headers.
-  const Subject* likely_provider(std::string_view symbol, const LoadedBinary& loaded) {
-    if (const CudaLibrary* library = cuda_library_exporting(symbol)) return wheel_with(*library, loaded);
+  /// A symbol without a version does not say which library should have it. It is taken to belong to the
+  /// needed library that its name suggests, or else to a wheel that exports others of the same owner. A
+  /// framework's symbols are sought only in the framework, though every extension exports some from its
+  /// headers.
+  const Subject* wheel_that_should_define(std::string_view symbol, const LoadedBinary& loaded) {
+    const std::string soname = likely_provider(symbol, loaded.binary->elf.needed);
+    const auto needed = std::ranges::find(loaded.needed, soname, &Dependency::soname);
+    const Subject* named = needed == loaded.needed.end() ? nullptr : needed->library.wheel;
+    if (cuda_library_exporting(symbol) != nullptr) return named;
     if (wheel_.is_external()) return nullptr;
+    if (named != nullptr && named != &wheel_ && !loaded.loads_unseen) return named;
     const std::string_view owner = owner_of(symbol);
     const auto [known, is_new] = provider_of_owner_.try_emplace(owner, nullptr);
     if (!is_new) return known->second;
@@ -247,19 +251,6 @@ class Linker {
     return nullptr;
   }
 
-  static const Subject* wheel_with(const CudaLibrary& library, const LoadedBinary& loaded) {
-    const Subject* wheel = nullptr;
-    for (const Dependency& dependency : loaded.needed) {
-      // Such as cuSPARSELt, whose symbols look like those of cuSPARSE.
-      if (dependency.library.binary == nullptr && is_external_library(dependency.soname) &&
-          contains(lowercase(dependency.soname), library.name)) {
-        return nullptr;
-      }
-      if (cuda_library_named(dependency.soname) == &library) wheel = dependency.library.wheel;
-    }
-    return wheel;
-  }
-
   const Subject& wheel_;
   Linkage linkage_;
   std::map<const Binary*, State> states_;  // in the wheel's order, as they lie in one vector
@@ -270,6 +261,10 @@ class Linker {
 
 Linkage link_wheel(const Subject& wheel, SubjectList neighbours) {
   return Linker(wheel, std::move(neighbours)).run();
+}
+
+bool lacks_required_wheel(const Subject& wheel, const SubjectList& neighbours) {
+  return (wheel.expected.has_core && neighbours.empty()) || !unseen_requirements(wheel, neighbours).empty();
 }
 
 Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours) {

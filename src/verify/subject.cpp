@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "tebuild/wheel/libraries.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -17,7 +16,7 @@ bool can_agree(const std::set<Item>& ours, const std::set<Item>& theirs) {
 
 std::set<std::string> arches_of(const Subject& wheel) {
   std::set<std::string> arches;
-  for (const Platform& platform : platforms_of(wheel.name.platform_tag)) {
+  for (const packaging::Platform& platform : packaging::platforms_of(wheel.name.platform_tag)) {
     if (!platform.arch.empty()) arches.insert(platform.arch);
   }
   return arches;
@@ -74,13 +73,8 @@ bool Subject::mentions(const Subject& other) const {
   return std::ranges::count(requirements, other.distribution, &packaging::Requirement::name) > 0;
 }
 
-void Subject::report_loading(Severity severity, std::string rule, const std::string& message, std::string fix,
-                             const Repeat& repeat) {
-  if (matches_any(expected.optional_binaries, repeat.path)) {
-    report.add(Severity::note, std::move(rule), "optional: " + message, {}, repeat);
-  } else {
-    report.add(severity, std::move(rule), message, std::move(fix), repeat);
-  }
+void Subject::report_loading(const Binary& one, const Problem& problem) {
+  report_problem(problem, one.path, report, matches_any(expected.optional_binaries, one.path));
 }
 
 bool is_optional(const packaging::Requirement& requirement) { return contains(requirement.marker, "extra"); }

@@ -11,7 +11,6 @@
 #include "tebuild/sys/files.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/metadata.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -52,7 +51,7 @@ bool fits(const model::Target& target, const model::Variables& values, const pac
   const auto differs = [](const std::string& wanted, const std::string& named) {
     return !wanted.empty() && wanted != named;
   };
-  const Platform platform = platforms_of(name.platform_tag).front();
+  const packaging::Platform platform = packaging::platforms_of(name.platform_tag).front();
   const packaging::NameClaims claims = packaging::claims_of(name);
   if (target.recipe) {
     const model::WheelKind kind = target.recipe->kind;
@@ -97,7 +96,7 @@ bool needs_core(const model::Target& target, const std::vector<model::Target>& t
   });
 }
 
-/// Returns whether anything had to go.
+/// Keeps only what both expect, and returns whether a promise was dropped.
 bool keep_shared(Expectation& kept, const Expectation& other) {
   bool dropped = kept.sm != other.sm || kept.ptx != other.ptx;
   std::erase_if(kept.ptx, [&](const model::Sm& sm) { return !other.ptx.contains(sm); });

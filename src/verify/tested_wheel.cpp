@@ -1,30 +1,31 @@
 #include "tebuild/verify/tested_wheel.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "tebuild/packaging/requirement.hpp"
+#include "tebuild/wheel/layout.hpp"
 #include "tebuild/wheel/metadata.hpp"
-#include "tebuild/wheel/scan.hpp"
+#include "tebuild/wheel/python.hpp"
 
 namespace tebuild::verify {
 namespace {
 
 std::string why_unloadable(const wheel::Binary& binary, const std::string& python) {
-  using Kind = binary::Elf::Kind;
   if (binary.format == "static-library") return "a static library";
   if (binary.format != "elf" || !binary.elf.is_host_code()) return "GPU code";
-  if (binary.elf.kind == Kind::program) return "a program";
-  if (binary.elf.kind == Kind::object) return "an object file";
-  if (binary.elf.kind != Kind::library) return "not a library";
-  const std::string name = wheel::base_name(binary.path);
-  const bool for_other_python =
-      contains(name, ".cpython-") && !contains(name, ".cpython-" + replace_all(python, ".", "") + "-");
-  return for_other_python ? "a module for another Python" : "";
+  if (binary.is_program()) return "a program";
+  if (binary.elf.kind == binary::Elf::Kind::object) return "an object file";
+  if (!binary.is_library()) return "not a library";
+  if (wheel::installed_path(binary.path).starts_with(wheel::headers_folder))
+    return "installed among the headers";
+  const std::optional<wheel::ModuleName> module = wheel::parse_module_name(binary.path);
+  const bool is_for_this_python =
+      !module || module->abi == "abi3" || module->abi == "cp" + replace_all(python, ".", "");
+  return is_for_this_python ? "" : "a module for another Python";
 }
 
-agent::LibraryToLoad library_to_load(const wheel::Binary& binary) {
-  agent::LibraryToLoad library{.path = binary.path, .soname = binary.elf.soname, .needed = binary.elf.needed};
+agent::LibraryToLoad library_to_load(const wheel::Binary& binary, const std::string& python) {
+  const std::string installed =
+      wheel::installed_path(binary.path, python).substr(wheel::environment_folder.size());
+  agent::LibraryToLoad library{binary.path, installed, binary.elf.soname, binary.elf.needed};
   for (const binary::Import& import : binary.elf.symbols.imports) {
     if (import.is_required()) library.imports.emplace_back(import.name);
   }
@@ -45,25 +46,13 @@ TestedWheel describe_wheel(const std::filesystem::path& file, const model::Recip
           .waive = recipe.waive};
 }
 
-void list_binaries(std::vector<TestedWheel>& wheels, const std::string& python) {
-  std::vector<wheel::Scan> scans;
-  std::set<std::string_view> imported;
-  for (const TestedWheel& wheel : wheels) {
-    scans.push_back(wheel::scan_wheel(wheel::Archive(wheel.file), {.exports = true}));
-    for (const wheel::Binary& binary : scans.back().binaries) {
-      for (const binary::Import& import : binary.elf.symbols.imports) imported.insert(import.name);
-    }
-  }
-  for (std::size_t i = 0; i < wheels.size(); ++i) {
-    for (const wheel::Binary& binary : scans[i].binaries) {
-      const std::string unloadable = why_unloadable(binary, python);
-      wheels[i].binaries.push_back({binary.path, unloadable, !binary.export_like("PyInit_").empty()});
-      if (!unloadable.empty()) continue;
-      agent::LibraryToLoad& library = wheels[i].libraries.emplace_back(library_to_load(binary));
-      for (const binary::Export& symbol : binary.elf.symbols.exports) {
-        if (imported.contains(symbol.name)) library.provides.emplace_back(symbol.name);
-      }
-    }
+void list_binaries(TestedWheel& tested, const std::string& python) {
+  const wheel::Scan scan = wheel::scan_wheel(wheel::Archive(tested.file), {.exports = true});
+  for (const wheel::Binary& binary : scan.binaries) {
+    const std::string unloadable = why_unloadable(binary, python);
+    tested.binaries.push_back(
+        {binary.path, unloadable, wheel::is_python_module(binary), wheel::needless_libpythons(binary, scan)});
+    if (unloadable.empty()) tested.libraries.push_back(library_to_load(binary, python));
   }
 }
 

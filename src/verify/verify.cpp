@@ -51,10 +51,10 @@ Linkage link_in_set(Subject& wheel, const Subjects& set) {
   const SubjectList cores = link_wheel(wheel, std::move(others)).cores;
   if (cores.empty()) return linkage;
   for (const Subject* core : cores) {
-    wheel.report.error("cuda-major",
-                       fmt::format("it is for CUDA {}, and its core {} is for CUDA {}",
-                                   *wheel.cuda_majors.begin(), core->file_name, *core->cuda_majors.begin()),
-                       "give `tebuild verify` the core of its own CUDA");
+    wheel.report.add("cuda-major",
+                     fmt::format("it is for CUDA {}, and its core {} is for CUDA {}",
+                                 *wheel.cuda_majors.begin(), core->file_name, *core->cuda_majors.begin()),
+                     "give `tebuild verify` the core of its own CUDA");
     linkage.neighbours.push_back(core);
   }
   return link_wheel(wheel, std::move(linkage.neighbours));
@@ -62,8 +62,8 @@ Linkage link_in_set(Subject& wheel, const Subjects& set) {
 
 void check_in_set(Subject& wheel, const Subjects& set) {
   const Linkage linkage = link_in_set(wheel, set);
-  check_external_libraries(wheel, linkage);
-  check_library_sources(wheel, linkage);
+  check_needed_libraries(wheel, linkage);
+  check_library_paths(wheel, linkage);
   check_imports(wheel, linkage);
   check_framework_version(wheel, linkage);
   check_versions(wheel, set, linkage);
@@ -97,13 +97,12 @@ Diagnostics verify(const std::vector<Candidate>& wheels) {
     try {
       set.push_back(read_and_check(candidate, wheels.size() > 1));
     } catch (const FindingsError& error) {
-      findings.insert(findings.end(), error.findings().begin(), error.findings().end());
+      append(findings, error.findings());
     }
   }
   for (Subject& wheel : set) {
     check_in_set(wheel, set);
-    const Diagnostics own = wheel.report.findings();
-    findings.insert(findings.end(), own.begin(), own.end());
+    append(findings, wheel.report.findings());
   }
   return findings;
 }

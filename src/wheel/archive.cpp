@@ -38,18 +38,18 @@ void check_paths(const std::vector<binary::ZipMember>& members, Report& report) 
   for (const binary::ZipMember& member : members) {
     const std::string_view name = member.name;
     if (!is_safe_path(name.substr(0, name.size() - (member.is_folder() ? 1 : 0)))) {
-      report.error("unsafe-path", fmt::format("\"{}\" is not a plain path inside the wheel", name),
-                   "do not install this wheel; build it again");
+      report.add("unsafe-path", fmt::format("\"{}\" is not a plain path inside the wheel", name),
+                 "do not install this wheel; build it again");
     } else if (!(member.is_folder() ? folders : files).insert(name).second) {
-      report.error("duplicate-member", fmt::format("{} is in the archive twice", name),
-                   "installers differ in which they take; build the wheel again");
+      report.add("duplicate-member", fmt::format("{} is in the archive twice", name),
+                 "installers differ in which they take; build the wheel again");
     }
   }
   for (const std::string_view file : files) {
     const std::string as_folder = std::string(file) + '/';
     const auto inside = files.lower_bound(as_folder);
     if (inside != files.end() && inside->starts_with(as_folder)) {
-      report.error("duplicate-member", fmt::format("{} is both a file and a folder", file), fetch_again);
+      report.add("duplicate-member", fmt::format("{} is both a file and a folder", file), fetch_again);
     }
   }
 }

@@ -11,8 +11,8 @@
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/gpus.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -33,7 +33,7 @@ std::string newest_version(std::span<const Binary> binaries, const std::string& 
   std::string newest;
   for (const Binary& one : binaries) {
     for (const binary::VersionNeed& need : one.elf.versions) {
-      const SymbolVersion version(need.version);
+      const packaging::SymbolVersion version(need.version);
       if (version.family == family && packaging::numbers_less(newest, version.number))
         newest = version.number;
     }
@@ -186,7 +186,7 @@ Table code_table(const binary::GpuCode& code) {
   return table;
 }
 
-/// By name, the frameworks of which it uses only the stable ABI.
+/// The frameworks of which the wheel uses only the stable ABI, by name.
 std::map<std::string, FrameworkAbi> stable_abis(const Scan& scan) {
   std::map<std::string, FrameworkAbi> abis;
   for (const model::Framework& framework : model::frameworks()) {

@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/embedded.hpp"
+#include "tebuild/base/error.hpp"
+#include "tebuild/model/spelling.hpp"
 #include "tebuild/wheel/mangling.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -74,6 +75,12 @@ bool is_named_after(const std::string& distribution, const std::string& soname) 
   return contains(words, "_" + stem + "_") || contains(words, "_lib" + stem + "_");
 }
 
+bool matches_listed(const nlohmann::json& patterns, const std::string& name) {
+  return std::any_of(patterns.begin(), patterns.end(), [&](const nlohmann::json& pattern) {
+    return matches_pattern(pattern.get_ref<const std::string&>(), name);
+  });
+}
+
 }  // namespace
 
 bool CudaLibrary::has_package(std::string_view distribution, unsigned cuda_major) const {
@@ -117,6 +124,29 @@ const FrameworkLibraries* framework_exporting(std::string_view symbol) {
   return entry_matching(library_table().frameworks, &FrameworkLibraries::namespaces, std::string(names[0]));
 }
 
+std::string likely_provider(std::string_view symbol, const Strings& sonames) {
+  const CudaLibrary* listed = cuda_library_exporting(symbol);
+  const std::string lower = lowercase(symbol);
+  std::string best;
+  std::size_t best_score = 0;
+  for (const std::string& soname : sonames) {
+    const std::string stem = lowercase(without_prefix(soname.substr(0, soname.find('.')), {"lib"}));
+    const bool is_listed_one = listed != nullptr && cuda_library_named(soname) == listed;
+    // libcublasmp may have a symbol that the table gives to cuBLAS, but libcuda does not have cudaMalloc.
+    const bool is_eligible = listed == nullptr || is_listed_one || stem.starts_with(listed->name);
+    const bool is_named_so = is_eligible && stem.size() > 2 && lower.starts_with(stem);
+    const std::size_t score = is_named_so ? stem.size() : is_listed_one ? 1 : 0;
+    if (score <= best_score) continue;
+    best = soname;
+    best_score = score;
+  }
+  return best;
+}
+
+bool is_for_one_python(const std::string& soname) {
+  return entry_matching(library_table().frameworks, &FrameworkLibraries::python_sonames, soname) != nullptr;
+}
+
 bool is_driver_library(const std::string& soname) {
   return matches_any(library_table().driver_sonames, soname);
 }
@@ -150,6 +180,50 @@ bool brings(const packaging::Requirement& requirement, const std::string& soname
     return (&other == library || contains(other.brings, library->name)) &&
            installs(requirement, other, cuda_major);
   });
+}
+
+std::string parse_manylinux(std::string_view text) {
+  const model::Spelling level = model::spell_manylinux(text);
+  if (!level.problem.empty()) throw Error(ExitCode::usage, printable(level.problem), level.fix);
+  return level.text;
+}
+
+bool is_system_library(const std::string& soname, std::string_view glibc) {
+  for (const auto& since : packaging::manylinux_data()["system_libraries"].items()) {
+    if (matches_listed(since.value(), soname) &&
+        (glibc.empty() || packaging::compare_levels(since.key(), glibc) <= 0)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool is_listed(const char* list, const std::string& name) {
+  return matches_listed(packaging::manylinux_data().at(list), name);
+}
+
+std::string first_level_with(const std::string& library, std::string_view symbol) {
+  using Levels = std::map<std::string, std::string, std::less<>>;
+  static const auto libraries = nlohmann::json::parse(embedded_file("data/forbidden-symbols.json"))
+                                    .at("allowed_from")
+                                    .get<std::map<std::string, Levels>>();
+  const auto symbols = libraries.find(library);
+  if (symbols == libraries.end()) return "";
+  const auto level = symbols->second.find(symbol);
+  return level == symbols->second.end() ? "" : level->second;
+}
+
+std::string without_hash(std::string_view library) {
+  constexpr std::size_t hash_size = 9;  // with its dash or dot
+  std::size_t end = library.find(".so");
+  std::string result(library);
+  while (end != library.npos && end > hash_size &&
+         (result[end - hash_size] == '-' || result[end - hash_size] == '.') &&
+         result.find_first_not_of("0123456789abcdef", end - hash_size + 1) == end) {
+    end -= hash_size;
+    result.erase(end, hash_size);
+  }
+  return result;
 }
 
 }  // namespace tebuild::wheel

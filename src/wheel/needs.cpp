@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
-#include "tebuild/wheel/policy.hpp"
+#include "tebuild/wheel/libraries.hpp"
 
 namespace tebuild::wheel {
 namespace {
 
 Strings levels_from(const std::string& floor, const std::string& arch) {
-  Strings levels = manylinux_levels(arch);
+  Strings levels = packaging::manylinux_levels(arch);
   if (floor.empty()) return levels;
   const std::string lowest = parse_manylinux(floor);
-  std::erase_if(levels, [&](const std::string& level) { return compare_levels(level, lowest) <= 0; });
+  std::erase_if(levels,
+                [&](const std::string& level) { return packaging::compare_levels(level, lowest) <= 0; });
   levels.insert(levels.begin(), lowest);
   return levels;
 }
@@ -45,7 +46,7 @@ std::vector<UndefinedSymbol> undefined_symbols(const Scan& scan, bool (*is_wante
 }
 
 bool has_ceiling(const binary::VersionNeed& need, const std::set<std::string>& bundled) {
-  return is_listed("versioned_families", SymbolVersion(need.version).family) &&
+  return is_listed("versioned_families", packaging::SymbolVersion(need.version).family) &&
          is_system_library(need.library) && !bundled.contains(need.library);
 }
 
@@ -78,13 +79,13 @@ std::string oldest_manylinux(const Scan& scan, const std::string& arch, const st
   std::erase_if(libraries, [](const std::string& name) { return !is_system_library(name); });
   const std::vector<ForbiddenSymbol> symbols = forbidden_symbols(scan);
   for (const std::string& level : levels_from(floor, arch)) {
-    const Ceiling ceiling(level, arch);
+    const packaging::Ceiling ceiling(level, arch);
     const auto is_allowed = [&](const std::string& version) {
-      return ceiling.judge(version) == Ceiling::Verdict::allowed;
+      return ceiling.judge(version) == packaging::Ceiling::Verdict::allowed;
     };
     const auto is_there = [&](const std::string& library) { return is_system_library(library, level); };
     const auto comes_later = [&](const ForbiddenSymbol& symbol) {
-      return symbol.allowed_from != "never" && compare_levels(level, symbol.allowed_from) < 0;
+      return symbol.allowed_from != "never" && packaging::compare_levels(level, symbol.allowed_from) < 0;
     };
     if (std::ranges::all_of(versions, is_allowed) && std::ranges::all_of(libraries, is_there) &&
         std::ranges::none_of(symbols, comes_later)) {

@@ -14,7 +14,7 @@ constexpr std::size_t most_findings_of_a_rule = 10;
 constexpr std::size_t room_for_details = 200;
 constexpr std::size_t room_for_paths = 80;
 
-/// As many as fit in `room` characters, and at least one.
+/// Lists as many names as fit in `room` characters, and at least one.
 std::string shortened(const std::set<std::string>& names, std::size_t room) {
   Strings shown;
   std::size_t used = 0;
@@ -29,8 +29,9 @@ std::string shortened(const std::set<std::string>& names, std::size_t room) {
 
 }  // namespace
 
-void Report::add(Severity severity, std::string rule, std::string message, std::string fix,
+void Report::add(Severity at_most, std::string rule, std::string message, std::string fix,
                  const Repeat& repeat) {
+  const Severity severity = model::severity_of(rule, at_most);
   Diagnostic finding{severity, {file_}, std::move(rule), std::move(message), std::move(fix)};
   if (!waivers_.empty()) model::apply_waivers(waivers_, finding, {repeat.path, repeat.detail});
   if (!repeat.cause.empty()) {
@@ -51,16 +52,12 @@ void Report::add(const Diagnostics& findings) {
     model::apply_waivers(waivers_, groups_.emplace_back(Group{finding}).first, {});
 }
 
-void Report::error(std::string rule, std::string message, std::string fix, const Repeat& repeat) {
+void Report::add(std::string rule, std::string message, std::string fix, const Repeat& repeat) {
   add(Severity::error, std::move(rule), std::move(message), std::move(fix), repeat);
 }
 
-void Report::warn(std::string rule, std::string message, std::string fix, const Repeat& repeat) {
-  add(Severity::warning, std::move(rule), std::move(message), std::move(fix), repeat);
-}
-
 void Report::refuse(std::string rule, std::string message, std::string fix) {
-  error(std::move(rule), std::move(message), std::move(fix));
+  add(std::move(rule), std::move(message), std::move(fix));
   throw FindingsError(findings());
 }
 

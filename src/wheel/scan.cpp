@@ -16,12 +16,11 @@
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::wheel {
 namespace {
 
-/// Each may hold some 25 MB, and may use a second core for a large member.
+/// Each worker may hold some 25 MB, and may use a second core for a large member.
 constexpr int most_workers = 4;
 constexpr std::uint64_t bytes_of_a_non_binary = 1024;
 constexpr std::uint64_t size_of_a_large_library = 16 << 20;
@@ -59,7 +58,7 @@ std::vector<AbiEvidence> abi_evidence(const binary::Symbols& symbols) {
 
 void add_fatbins(binary::ByteSource& file, const binary::Section& place, Binary& into) {
   try {
-    binary::Slice section(file, place.offset, place.size, "the GPU code");
+    binary::ByteRange section(file, place.offset, place.size, "the GPU code");
     into.gpu.add(binary::read_fatbins(section));
   } catch (const binary::FormatError& error) {
     throw DamagedFatbin(error.what());
@@ -111,7 +110,7 @@ struct MemberResult {
 void describe(binary::ByteSource& file, Binary& into, Report& report) {
   const auto damaged = [&](const char* rule, const binary::FormatError& error) {
     into.unreadable = true;
-    report.error(rule, fmt::format("{} is damaged: {}", into.path, error.what()), fetch_again);
+    report.add(rule, fmt::format("{} is damaged: {}", into.path, error.what()), fetch_again);
   };
   try {
     read_binary(file, into);
@@ -122,7 +121,7 @@ void describe(binary::ByteSource& file, Binary& into, Report& report) {
   }
   if (!into.unreadable && into.format == "elf" && into.elf.is_host_code() && !into.elf.has_sections) {
     into.unreadable = true;
-    report.add(Severity::unverified, "unreadable",
+    report.add("unreadable",
                into.path + " has no table of sections, so its symbols and GPU code were not read");
   }
 }
@@ -170,12 +169,12 @@ MemberResult scan_member(const Archive& archive, const binary::ZipMember& member
     if (member.can_unpack()) {
       read_member(archive, member, options, result, report);
     } else {
-      report.add(Severity::unverified, "unreadable",
+      report.add("unreadable",
                  fmt::format("{} is packed with zip method {}, and was not read", member.name, member.method),
                  "pack it with deflate, which every installer reads");
     }
   } catch (const binary::FormatError& error) {
-    report.error("bad-zip", member.name + ": " + error.what(), fetch_again);
+    report.add("bad-zip", member.name + ": " + error.what(), fetch_again);
   }
   result.findings = report.findings();
   return result;
@@ -186,7 +185,7 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-/// Largest first, so that the workers finish together.
+/// The largest members are taken first, so that the workers finish together.
 std::vector<MemberResult> scan_members(const Archive& archive, const ScanOptions& options) {
   const std::vector<binary::ZipMember>& members = archive.zip().members();
   std::vector<std::size_t> order(members.size());
@@ -264,7 +263,7 @@ Scan scan_wheel(const Archive& archive, const ScanOptions& options) {
     scan.hashes.push_back(std::move(result.hash));
     if (result.binary) scan.binaries.push_back(std::move(*result.binary));
     if (result.non_binary) scan.non_binaries.push_back(std::move(*result.non_binary));
-    scan.findings.insert(scan.findings.end(), result.findings.begin(), result.findings.end());
+    append(scan.findings, result.findings);
   }
   return scan;
 }

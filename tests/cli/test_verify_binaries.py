@@ -94,6 +94,17 @@ def test_a_module_that_links_libpython(tmp_path):
     ]
 
 
+def test_a_plain_library_may_link_libpython_only_beside_a_program(tmp_path):
+    def rules(path, binary):
+        files = {"p/libp.so": library(needs=("libpython3.12.so.1.0",)), path: binary}
+        return rules_of(write_wheel(tmp_path, files, tags=NATIVE))
+
+    assert rules("p/tool.sh", compiled("int main() {}")) == []
+    # Like libc.so.6, this one names an interpreter and is a library all the same.
+    interpreter = 'extern const char ld[] __attribute__((section(".interp"))) = "/lib/ld.so";'
+    assert rules("p/libq.so", library(interpreter, soname="libq.so")) == ["error libpython"]
+
+
 @pytest.mark.parametrize(
     ("arch", "sound", "faulty", "expected"),
     [

@@ -53,7 +53,7 @@ def test_an_undefined_symbol_in_the_only_library(tmp_path, symbol):
     broken = wheel(tmp_path, {"p/_c.so": library(calls(symbol))})
     assert not loads("p/_c.so", broken)
     assert only_finding(broken) == (
-        f"error undefined-symbol: p/_c.so imports {symbol}, which none of its libraries defines"
+        f"error undefined-symbol: p/_c.so needs {symbol}, which no library defines"
     )
     weak = f'extern "C" __attribute__((weak)) void {symbol}(); void f() {{ if ({symbol}) {symbol}(); }}'
     sound = wheel(tmp_path, {"p/_c.so": library(weak + calls("cos", "PyLong_FromLong"))})
@@ -77,7 +77,7 @@ def test_a_wheel_that_was_not_given_may_define_a_symbol(tmp_path):
 
 def test_cudas_libraries_do_not_hide_an_undefined_symbol(tmp_path):
     binary = library(calls("cudaMalloc", "forward"), needs=("libcudart.so.13",))
-    assert "imports forward," in only_finding(wheel(tmp_path, {"p/_c.so": binary}, requires=["torch"]))
+    assert "needs forward," in only_finding(wheel(tmp_path, {"p/_c.so": binary}, requires=["torch"]))
 
 
 def test_a_symbol_of_a_library_that_is_not_linked(tmp_path):
@@ -133,7 +133,7 @@ def test_an_rpath_that_misses_the_given_nccl(tmp_path):
     assert (finding["severity"], finding["rule"]) == ("warning", "library-path")
     assert finding["fix"].endswith("-rpath,$ORIGIN/../nvidia/nccl/lib")
     assert only_finding(user("../nvidia/nccl/lib", "ncclB"), nccl).startswith(
-        "error undefined-symbol: p/_c.so imports ncclB, which is missing from nvidia_nccl_cu13 1.0"
+        "error undefined-symbol: p/_c.so needs ncclB, which libnccl.so.2 of nvidia_nccl_cu13 1.0 does not define"
     )
 
 
@@ -160,7 +160,7 @@ def test_a_symbol_and_its_version_in_the_given_cublas(tmp_path, version, names, 
     assert [finding["message"] for finding in findings_of(*wheels, severity="error")] == (
         []
         if is_sound
-        else [f"p/libp.so imports cublasNew@V2, which is missing from {soname} in nvidia_cublas 1.0"]
+        else [f"p/libp.so needs cublasNew@V2, which {soname} of nvidia_cublas 1.0 does not define"]
     )
 
 

@@ -37,7 +37,7 @@ def test_a_waived_rule_is_named_and_does_not_count(faulty):
     assert rules_of(faulty) == ["warning rpath", "error undefined-symbol"]
     waivers = ("--waive", "undefined-symbol", "--waive", "rpath", "--strict")
     result = tebuild("verify", faulty, *waivers)
-    assert "note: waived: p/_c.so imports forward" in result.stdout
+    assert "note: waived: p/_c.so needs forward" in result.stdout
     assert result.stderr.endswith("passed (waived: rpath, undefined-symbol)\n")
     report = json.loads(tebuild("verify", faulty, *waivers, "--json").stdout)
     assert report["findings"] == []

@@ -33,6 +33,12 @@ def test_it_runs_without_its_build_libraries_and_auditwheel_agrees_with_its_tag(
     assert tag.endswith(HOST) and int(tag.split("_")[2]) <= 28
 
 
+def test_the_repair_has_its_own_part_of_the_log(bundled):
+    build, _, repair = Path(bundled["file"]).with_name("build.log").read_text().partition("==> repair")
+    assert "bundled /" in repair.partition("==> ")[0] and "bundled /" not in build
+    assert float(bundled["manifest"]["usage"]["repair_seconds"]) > 0
+
+
 def test_only_what_the_system_does_not_have_is_bundled(bundled):
     copies = [name for name in members(bundled["file"]) if name.startswith("tiny.libs/")]
     assert [Path(name).name.partition("-")[0] for name in copies] == ["libgomp", "libpng16"]

@@ -27,7 +27,7 @@ void read_object(binary::ByteSource& file) {
   }
   if (object.machine == "cuda") binary::read_cubin(file, object);
   for (const binary::Section& place : object.fatbins) {
-    binary::Slice section(file, place.offset, place.size, "the GPU code");
+    binary::ByteRange section(file, place.offset, place.size, "the GPU code");
     binary::read_fatbins(section);
   }
 }

@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import resource
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -14,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import hooks, interpreter, machine, source
+from .. import hooks, interpreter, machine, source, wheel_code
 from ..compiler import placeholders
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
@@ -29,11 +28,10 @@ def unpack_needed_wheels() -> None:
     for wheel in interpreter.given_wheels():
         with zipfile.ZipFile(wheel) as archive:
             for member in archive.infolist():
+                member.filename = wheel_code.site_path(member.filename) or "./"
                 path = Path(archive.extract(member, interpreter.SITE))
                 if member.external_attr >> 16 & 0o100:
                     path.chmod(0o755)
-    for folder in interpreter.SITE.glob("*.data/p*lib"):
-        shutil.copytree(folder, interpreter.SITE, dirs_exist_ok=True)
 
 
 def set_up(request: BuildRequest) -> Path:
@@ -68,7 +66,7 @@ def tool_versions(request: BuildRequest) -> dict[str, str]:
 
 
 def check_gpu_targets(request: BuildRequest) -> None:
-    """This nvcc's own word, for a CUDA that is newer than tebuild's table."""
+    """Asks nvcc which GPUs it knows, since its CUDA may be newer than tebuild's table."""
     if not request["nvcc"] or not request["sm"]:
         return
     words = subprocess.run([cuda_home.REAL_NVCC, "--help"], capture_output=True, text=True).stdout.split("'")
@@ -89,7 +87,7 @@ def refuse_placeholders(wheel: Path) -> None:
 
 @contextlib.contextmanager
 def removing_rehearsed_objects() -> Iterator[None]:
-    """From a build folder that outlives the container, where make would take them for up to date."""
+    """Removes a rehearsal's objects, which make would take as up to date if their folder is mounted."""
     try:
         yield
     finally:
@@ -99,7 +97,7 @@ def removing_rehearsed_objects() -> Iterator[None]:
 
 
 def start_backend(request: BuildRequest, folder: Path) -> Backend:
-    """All that comes before the build itself, in a slice too."""
+    """Does all that comes before the build itself, in a slice too."""
     check_gpu_targets(request)
     hooks.run_commands("before_build", request["before_build"], folder, os.environ)
     sys.path.append(request["tools"])

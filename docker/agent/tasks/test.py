@@ -9,11 +9,11 @@ from .common import TargetPython
 
 class LibraryToLoad(TypedDict):
     path: str
+    installed: str
     soname: str
     needed: list[str]
     imports: list[str]
     versions: list[str]
-    provides: list[str]
 
 
 class WheelToTest(TypedDict):
@@ -40,6 +40,7 @@ class LoadReport(TypedDict):
     blamed: FoundLibrary
     needed: list[FoundLibrary]
     preloaded: list[FoundLibrary]
+    defined_in: dict[str, list[FoundLibrary]]
     crash: str
     called_driver: bool
 

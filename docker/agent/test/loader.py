@@ -13,6 +13,7 @@ import json
 import os
 import re
 import signal
+import struct
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ Send = Callable[[Any], None]
 
 LOAD_SECONDS = 300
 RTLD_DI_LINKMAP = 2
+SHT_DYNSYM = 11
 MISSING_FILE = re.compile(r"(.+?): cannot open shared object file")
 MISSING_SYMBOL = re.compile(r"(.+?): undefined symbol: ([^\s,]+)")
 
@@ -54,7 +56,7 @@ def handle_of(name: str) -> int | None:
 
 
 def file_of(soname: str) -> str:
-    """Of a library that is loaded; otherwise ""."""
+    """The file of a loaded library, or an empty text if none of that name is loaded."""
     link_map = ctypes.POINTER(LinkMap)()
     handle = handle_of(soname)
     if not handle or dlinfo(handle, RTLD_DI_LINKMAP, ctypes.byref(link_map)) != 0:
@@ -62,10 +64,25 @@ def file_of(soname: str) -> str:
     return os.path.realpath(os.fsdecode(link_map.contents.name))
 
 
+def exports(file: str, symbol: str) -> bool:
+    """Whether a 64-bit library defines the symbol. Its table is read, since loading it would run its code."""
+    name = symbol.encode() + b"\0"
+    with contextlib.suppress(OSError, OverflowError, struct.error, LookupError), open(file, "rb") as stream:
+        magic, table, count = struct.unpack("<6s34xQ12xH2x", stream.read(64))
+        headers = os.pread(stream.fileno(), 64 * count, table) if magic == b"\x7fELF\2\1" else b""
+        sections = [*struct.iter_unpack("<4xI16xQQI20x", headers)]
+        _, offset, size, link = [each for each in sections if each[0] == SHT_DYNSYM][0]
+        names = os.pread(stream.fileno(), sections[link][2], sections[link][1])
+        symbols = struct.iter_unpack("<I2xH16x", os.pread(stream.fileno(), size, offset))
+        return name in names and any(section and names.startswith(name, start) for start, section in symbols)
+    return False
+
+
 def in_child(work: Callable[[Send], None]) -> tuple[list[Any], str]:
     """What `work` sent from a process of its own, and how that process ended if it did not finish."""
     sys.stdout.flush()
     with open(f"/tmp/tebuild-load-{os.getpid()}", "w+") as lines:
+        os.unlink(lines.name)
         child = os.fork()
         if child == 0:
             try:
@@ -92,6 +109,7 @@ class Loader:
         self.libraries: list[Record] = request["libraries"]
         self.installed: dict[str, str] = request["installed"]  # every library of every package, by name
         self.driver_mark: str = request["driver_mark"]
+        self.defined_in: dict[str, list[str]] = {}  # filled only in the process that loads one library
 
     def users_of(self, library: Record) -> list[Record]:
         """The library, and those of the set that need it, directly or not."""
@@ -114,32 +132,30 @@ class Loader:
 
         return [name for name in library["imports"] if not is_defined(name.encode())]
 
-    def provider_of(self, symbol: str) -> str:
-        """A library of the set that defines it, or else an installed one of its name: libnvrtc for nvrtcX."""
-        for library in self.libraries:
-            if symbol in library["provides"]:
-                return str(library["file"])
-        stems = {re.sub(r"^lib|\.so.*", "", name).lower(): file for name, file in self.installed.items()}
-        matches = [stem for stem in stems if len(stem) > 2 and symbol.lower().startswith(stem)]
-        return stems[max(matches, key=len)] if matches else ""
+    def files_defining(self, symbol: str) -> list[str]:
+        """The installed libraries that export the symbol, those of the wheels first."""
+        files = dict.fromkeys([*(library["file"] for library in self.libraries), *self.installed.values()])
+        return [file for file in files if exports(file, symbol)]
 
     def open_with_help(self, file: str, mode: int, preloaded: list[str]) -> str:
         """Loads by hand what the loader misses and is installed, as a package's own code may do."""
         tried = {file}
         while message := open_library(file, mode):
-            helper, scope = "", os.RTLD_LOCAL
+            symbol, helpers = "", list[str]()
             if match := MISSING_FILE.match(message):
-                helper = self.installed.get(match[1], "")
+                helpers = [self.installed[match[1]]] if match[1] in self.installed else []
             elif match := MISSING_SYMBOL.match(message):
-                helper, scope = self.provider_of(match[2]), os.RTLD_GLOBAL
-            if not helper or helper in tried or helper in preloaded:
+                symbol, helpers = match[2], self.files_defining(match[2])
+            if not helpers or helpers[0] in tried or helpers[0] in preloaded:
                 break
-            tried.add(helper)
-            preloaded.append(helper)
-            failure = self.open_with_help(helper, os.RTLD_LAZY | scope, preloaded)
-            if failure or (scope == os.RTLD_GLOBAL and match and not dlsym(None, match[2].encode())):
-                preloaded.remove(helper)
-                return failure if failure and scope == os.RTLD_LOCAL else message
+            tried.add(helpers[0])
+            preloaded.append(helpers[0])
+            scope = os.RTLD_GLOBAL if symbol else os.RTLD_LOCAL
+            if failure := self.open_with_help(helpers[0], os.RTLD_LAZY | scope, preloaded):
+                preloaded.remove(helpers[0])
+                return message if symbol else failure
+            if symbol:
+                self.defined_in[symbol] = helpers
         return message
 
     def describe(self, library: Record, **facts: Any) -> Record:
@@ -164,13 +180,13 @@ class Loader:
         if message:
             send({"file": file, "message": message})  # a constructor may call the missing function
             open_library(file, os.RTLD_LAZY)
-        send(self.describe(library, message=message, preloaded=preloaded))
+        send(self.describe(library, message=message, preloaded=preloaded, defined_in=self.defined_in))
         for other in others:
             if not message and not preloaded and handle_of(other["file"]):
                 send(self.describe(other))
 
     def load_all(self, files: list[str]) -> Iterator[Record]:
-        """Each in its own process, since two libraries of one wheel may be alternatives that clash."""
+        """Loads each library in its own process, since two of one wheel may be alternatives that clash."""
         # Those that others need come last: they may load only as a part of those others.
         pending = [library for library in self.libraries if library["file"] in files]
         pending.sort(key=lambda library: len(self.users_of(library)))

@@ -13,7 +13,7 @@ from .. import distributions, hooks, interpreter, source, wheel_code
 from ..build.cuda_home import DRIVER_MARK
 from ..links import link_into
 from ..protocol import ROOT, TASK_FOLDER, Failure, progress, run
-from ..tasks.test import FoundLibrary, LibraryToLoad, LoadReport, TestRequest, TestResult, WheelToTest
+from ..tasks.test import FoundLibrary, LoadReport, TestRequest, TestResult, WheelToTest
 from .loader import MISSING_SYMBOL, Record
 
 WHEELS = TASK_FOLDER / "wheels"
@@ -45,7 +45,7 @@ def before_overrides(request: TestRequest, env: dict[str, str]) -> dict[str, str
 
 
 def install(wheels: list[WheelToTest], env: dict[str, str]) -> None:
-    """By requirement, as a user does. pip says which files it took."""
+    """Installs the wheels by requirement, as a user does, and checks that pip took these very files."""
     progress("pip install")
     report = SCRATCH / "pip.json"
     pip = [str(interpreter.PYTHON), "-m", "pip", "--isolated", "--disable-pip-version-check", "install"]
@@ -76,22 +76,11 @@ def run_project_tests(request: TestRequest, env: dict[str, str]) -> None:
     hooks.run_commands("test.command", request["project_tests"], folder, with_driver_stub(env))
 
 
-def installed_file(library: LibraryToLoad, site: Path) -> Path:
-    if path := wheel_code.site_path(library["path"]):
-        return site / path
-    if ".dist-info/" in library["path"]:
-        return site / library["path"]
-    _, scheme, rest = library["path"].split("/", 2)
-    if scheme == "headers":
-        return next((interpreter.VENV / "include").glob(f"site/*/*/{rest}"))
-    return interpreter.VENV / ("bin" if scheme == "scripts" else "") / rest
-
-
 class Loading:
     """Runs loader.py, and adds to its reports who owns each file."""
 
     def __init__(self, request: TestRequest, env: dict[str, str]) -> None:
-        site = interpreter.site_packages(request)
+        self.site = site = interpreter.site_packages(request)
         self.env = {**with_driver_stub(env), DRIVER_MARK: str(SCRATCH / "driver-called")}
         self.framework = [request["framework"]] if request["framework"] else []
         self.installed = distributions.Libraries(site, [*map(Path, request["site"] + request["image_site"])])
@@ -99,7 +88,7 @@ class Loading:
             each["package"]: wheel_code.modules_of(WHEELS / each["file"]) for each in request["wheels"]
         }
         self.libraries = {
-            str(installed_file(library, site)): (wheel["package"], library)
+            str(interpreter.VENV / library["installed"]): (wheel["package"], library)
             for wheel in request["wheels"]
             for library in wheel["libraries"]
         }
@@ -109,7 +98,7 @@ class Loading:
             "imports": self.framework + imports,
             "top_level": sorted(wheel_code.top_levels(set().union(*self.modules.values()))),
             "libraries": [
-                {**library, "file": file, "parent": self.parent_package(library)}
+                {**library, "file": file, "parent": self.parent_package(Path(file))}
                 for file, (_, library) in self.libraries.items()
             ],
             "files": files,
@@ -132,9 +121,8 @@ class Loading:
             raise Failure("the import failed", status=status or 1)
         return dict(json.loads(result.read_text()))
 
-    @staticmethod
-    def parent_package(library: LibraryToLoad) -> str:
-        return os.path.dirname(wheel_code.site_path(library["path"]) or "").replace("/", ".")
+    def parent_package(self, file: Path) -> str:
+        return ".".join(file.parent.relative_to(self.site).parts) if file.is_relative_to(self.site) else ""
 
     def load_all(self, imports: list[str]) -> tuple[Record, int]:
         """The facts, and the status of a failed import. The libraries may then show why it failed."""
@@ -144,14 +132,15 @@ class Loading:
             if not imports or not self.libraries:
                 raise
             return self.run([], list(self.libraries), quietly=True), failure.report["status"]
-        # One may crash only beside its alternative, which an import chose.
+        # A library may crash only beside its alternative, which an import chose.
         crashed = [load["file"] for load in facts["loads"] if load.get("crash")]
         if crashed and imports:
             alone = {load["file"]: load for load in self.run([], crashed, quietly=True)["loads"]}
             facts["loads"] = [alone.get(load["file"], load) for load in facts["loads"]]
         return facts, 0
 
-    def found(self, soname: str, file: str) -> FoundLibrary:
+    def found(self, file: str, soname: str = "") -> FoundLibrary:
+        soname = soname or os.path.basename(file)
         copies = self.installed.by_name.get(soname, [])
         owner = self.installed.owner_of(file or next(iter(copies), ""))
         return {
@@ -171,9 +160,12 @@ class Loading:
             "loaded": load.get("loaded", False),
             "message": load.get("message", ""),
             "unbound": load.get("unbound", []),
-            "blamed": self.found(os.path.basename(blamed), blamed),
-            "needed": [self.found(name, load.get("needed", {}).get(name, "")) for name in library["needed"]],
-            "preloaded": [self.found(os.path.basename(file), file) for file in load.get("preloaded", [])],
+            "blamed": self.found(blamed),
+            "needed": [self.found(load.get("needed", {}).get(name, ""), name) for name in library["needed"]],
+            "preloaded": [*map(self.found, load.get("preloaded", []))],
+            "defined_in": {
+                name: [*map(self.found, files)] for name, files in load.get("defined_in", {}).items()
+            },
             "crash": load.get("crash", ""),
             "called_driver": load.get("called_driver", False),
         }

@@ -35,7 +35,7 @@ class ByteReader {
   std::uint64_t u64() { return number(8); }
   std::uint64_t number(std::size_t width);
   std::string_view take(std::uint64_t size);
-  /// Up to the next NUL.
+  /// Takes the text up to the next NUL.
   std::string_view c_string();
 
   ByteReader& seek(std::uint64_t offset);
@@ -86,9 +86,9 @@ class MemorySource : public ByteSource {
   std::string_view bytes_;
 };
 
-class Slice : public ByteSource {
+class ByteRange : public ByteSource {
  public:
-  Slice(ByteSource& whole, std::uint64_t offset, std::uint64_t count, const char* what)
+  ByteRange(ByteSource& whole, std::uint64_t offset, std::uint64_t count, const char* what)
       : whole_(whole), offset_(offset), size_(count), what_(what) {
     whole.require(offset, count, what);
   }

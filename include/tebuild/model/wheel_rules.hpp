@@ -23,10 +23,12 @@ struct WheelRule {
   Waivable waivable = Waivable::nothing;
 };
 
-/// Null for a name that is not in the table.
+/// Returns null for a name that is not in the table.
 const WheelRule* find_wheel_rule(std::string_view name);
+/// The rule's severity in the table, or `at_most` if that is milder.
+Severity severity_of(std::string_view rule, Severity at_most = Severity::error);
 Strings waivable_wheel_rules();
-/// An item of a wheel's `waive`.
+/// Checks an item of a wheel's `waive`.
 Spelling spell_waiver(std::string_view text);
 /// The values of `--waive`. Throws a usage error for a rule that cannot be waived.
 Waivers waivers_from_options(const Strings& rules);

@@ -14,7 +14,7 @@ struct TestTask {
   Strings cuda_folders;  // the parts that `cuda_components` filled
 };
 
-/// The wheels that it needs, and then the artifact.
+/// The wheels that the artifact needs, and then the artifact.
 std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context);
 /// Installs the wheels' dependencies in the store first.
 TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Artifact& artifact,

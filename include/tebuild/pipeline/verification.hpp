@@ -10,11 +10,18 @@
 /// The checks of `tebuild verify`, for a wheel that was built, found in OUT or prebuilt.
 namespace tebuild::pipeline {
 
-/// About `file`, checked together with the wheels that it needs.
+/// The findings about `file`, which is checked together with the wheels that it needs.
 Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& planned,
                         const std::vector<Outcome>& needs);
 
-/// Logs those findings, and throws a Failure if one is an error.
+/// Writes the findings to the log and shows their warnings. Returns a Failure for the first error, if there
+/// is one. With `names_wheels`, each message starts with its wheel's file name.
+std::optional<agent::Failure> log_findings(const Diagnostics& findings, BuildLog& log,
+                                           bool names_wheels = false);
+/// The end of a check's detail, such as "; warnings: rpath; waived: debug-data".
+std::string rules_in(const Diagnostics& findings);
+
+/// Logs the result of `findings_on`, and throws a Failure if it has an error.
 model::Check verify_file(const std::filesystem::path& file, const PlannedTarget& planned,
                          const std::vector<Outcome>& needs, BuildLog& log);
 

@@ -57,5 +57,7 @@ Linkage link_wheel(const Subject& wheel, SubjectList neighbours);
 /// The normalised names that the wheel requires and that are not among `neighbours`, other than external
 /// ones.
 Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours);
+/// Whether a wheel that `wheel` is installed with was not given, and so may have any library or symbol.
+bool lacks_required_wheel(const Subject& wheel, const SubjectList& neighbours);
 
 }  // namespace tebuild::verify

@@ -29,7 +29,7 @@ void check_files(const Archive& archive, Subject& wheel);
 // platform.cpp: the binaries against the platform tag.
 
 void check_platforms(Subject& wheel);
-/// The arch and the ceiling of its target.
+/// Compares the wheel with the arch and the ceiling of its target.
 void check_target_platform(Subject& wheel);
 
 // segments.cpp: what a binary demands of the kernel and the CPU.
@@ -38,7 +38,7 @@ void check_segments(Subject& wheel);
 
 // modules.cpp: Python's extension modules.
 
-/// Needs only the members' names.
+/// This check needs only the members' names.
 void check_extension_suffixes(const Archive& archive, Subject& wheel);
 void check_modules(Subject& wheel);
 
@@ -49,8 +49,8 @@ void check_python_abi(Subject& wheel);
 // libraries.cpp: where each needed library comes from.
 
 void check_search_paths(Subject& wheel);
-void check_external_libraries(Subject& wheel, const Linkage& linkage);
-void check_library_sources(Subject& wheel, const Linkage& linkage);
+void check_needed_libraries(Subject& wheel, const Linkage& linkage, bool checks_requirements = true);
+void check_library_paths(Subject& wheel, const Linkage& linkage);
 
 // symbols.cpp: imports and exports.
 
@@ -64,7 +64,8 @@ void check_bundled_drivers(const Archive& archive, Subject& wheel);
 
 // gpu_code.cpp: the GPUs that are promised.
 
-/// Call it first: in a rehearsal, it puts the targets that nvcc was asked for in the place of the GPU code.
+/// This check comes first: in a rehearsal, it puts the targets that nvcc was asked for in the place of the
+/// GPU code.
 void check_rehearsed_code(Subject& wheel);
 void check_gpu_code(Subject& wheel, const Linkage& linkage);
 

@@ -7,7 +7,7 @@
 #include "tebuild/base/diagnostic.hpp"
 #include "tebuild/verify/tested_wheel.hpp"
 
-/// What the facts of a smoke test mean. Pure: docker/agent/test/smoke.py only reports what the loader did.
+/// What the facts of a smoke test mean. docker/agent/test/ only reports what the loader did.
 namespace tebuild::verify {
 
 /// What tebuild knows of a test, beside the agent's facts.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tebuild/packaging/wheel_name.hpp"
+#include "tebuild/verify/verdict.hpp"
 #include "tebuild/verify/verify.hpp"
 #include "tebuild/wheel/layout.hpp"
 #include "tebuild/wheel/metadata.hpp"
@@ -33,23 +34,22 @@ struct Subject {
   bool is_external() const;
   /// Whether it requires `other`, if only for an extra or on some platforms.
   bool mentions(const Subject& other) const;
-  /// Reports why the binary `repeat.path` may not load: as a note if the release file marks it optional.
-  void report_loading(Severity severity, std::string rule, const std::string& message, std::string fix,
-                      const Repeat& repeat);
+  /// Reports why a binary may not load. The finding is a note if the release file marks the binary optional.
+  void report_loading(const Binary& one, const Problem& problem);
 };
 using Subjects = std::vector<Subject>;
 using SubjectList = std::vector<const Subject*>;
 
-/// Whether only an extra asks for it.
+/// Whether only an extra asks for the requirement.
 bool is_optional(const packaging::Requirement& requirement);
-/// ">=2.9,<3"
+/// The requirement's specifiers, such as ">=2.9,<3".
 std::string specifiers_of(const packaging::Requirement& requirement);
 /// Whether the first words of two normalised names agree, as those of one project's wheels do.
 bool share_a_name(const std::string& one, const std::string& other);
 
 /// The other wheels that could be installed beside `wheel`: those for its arch, Python and CUDA.
 SubjectList neighbours_of(const Subject& wheel, const Subjects& set);
-/// Those for its arch and Python, and for another CUDA.
+/// The other wheels that have its arch and Python, and are for another CUDA.
 SubjectList for_another_cuda(const Subject& wheel, const Subjects& set);
 
 }  // namespace tebuild::verify

@@ -13,6 +13,7 @@ struct TestedBinary {
   std::string path;
   std::string unloadable;  // what it is instead of a library, such as "a program"
   bool is_module = false;  // Python imports it, and then binds all of its symbols
+  Strings needless_libpythons;
 };
 
 /// A wheel that a test installs.
@@ -28,9 +29,9 @@ struct TestedWheel {
   std::vector<agent::LibraryToLoad> libraries;  // those of `binaries` that can be loaded
 };
 
-/// Reads only its metadata.
+/// Reads only the wheel's metadata.
 TestedWheel describe_wheel(const std::filesystem::path& file, const model::Recipe& recipe, bool third_party);
-/// Lists the binaries of wheels that are installed together for `python`, such as "3.13t".
-void list_binaries(std::vector<TestedWheel>& wheels, const std::string& python);
+/// Fills `binaries` and `libraries`, for a test with `python`, such as "3.13t".
+void list_binaries(TestedWheel& tested, const std::string& python);
 
 }  // namespace tebuild::verify

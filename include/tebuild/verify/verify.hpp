@@ -21,7 +21,7 @@ struct Expectation {
   Strings needs;   // the ids of the targets that it is installed with
 
   model::SmSet sm;   // native code, here or, if this wheel has none, elsewhere in the set
-  model::SmSet ptx;  // likewise
+  model::SmSet ptx;  // PTX, in the same places
   std::optional<model::Arch> arch;
   unsigned cuda_major = 0;
   std::optional<bool> cxx11_abi;
@@ -30,9 +30,9 @@ struct Expectation {
   std::string manylinux;          // a ceiling such as "2_35", also for a linux_* wheel
 
   // With `shared_by`:
-  Strings pythons;             // that it serves
-  std::string framework;       // whose versions it serves
-  Strings framework_versions;  // those
+  Strings pythons;             // the Pythons that it serves
+  std::string framework;       // the framework whose versions it serves
+  Strings framework_versions;  // those versions
 
   bool is_compiled = false;     // it must contain a binary and, for a CUDA row, GPU code
   bool has_asset_name = false;  // the release file asks for this file name, whatever METADATA says

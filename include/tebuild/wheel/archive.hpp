@@ -22,7 +22,7 @@ class Archive {
   const binary::ZipArchive& zip() const { return zip_; }
   /// "name-version", as the `.dist-info` folder spells it.
   const std::string& stem() const { return stem_; }
-  /// The path of, say, "RECORD".
+  /// The path of a file of the `.dist-info` folder, such as "RECORD".
   std::string info_path(std::string_view name) const;
   bool has(std::string_view path) const;
   /// Whether this is a signature of RECORD, which RECORD cannot list.

@@ -17,8 +17,8 @@ struct AbiNeed {
 };
 
 struct FrameworkAbi {
-  AbiNeed unstable;    // the first that binds the wheel to one minor version
-  AbiNeed newest;      // of the stable ABI's functions in the table
+  AbiNeed unstable;    // the first need that binds the wheel to one minor version
+  AbiNeed newest;      // the stable function that the table dates latest
   std::string lowest;  // the version that added `newest`, such as "2.10"
   AbiNeed unlisted;    // a function of the stable ABI that is newer than the table
 

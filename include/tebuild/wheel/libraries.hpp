@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tebuild/base/text.hpp"
+#include "tebuild/packaging/manylinux.hpp"
 #include "tebuild/packaging/requirement.hpp"
 
 /// The libraries that a wheel may need and leave out, and what brings them: data/libraries.json.
@@ -43,16 +44,22 @@ const std::vector<CudaLibrary>& cuda_libraries();
 /// The patterns of the driver's and CUDA's libraries.
 Strings nvidia_sonames();
 
-// Each of these is null for a name of something else.
+// Each of these returns null for a name that is not in the table.
 const CudaLibrary* cuda_library_named(const std::string& soname);
 const CudaLibrary* cuda_library_exporting(std::string_view symbol);
 const FrameworkLibraries* libraries_of_framework(const std::string& name);
 const FrameworkLibraries* framework_with_library(const std::string& soname);
-/// Only for a symbol of its C++ interface.
+/// This one knows only the symbols of a framework's C++ interface.
 const FrameworkLibraries* framework_exporting(std::string_view symbol);
 
+/// Which of `sonames` should define `symbol`, going by the table and then by the longest name that starts the
+/// symbol, as libcublasLt.so.13 does cublasLtMatmul. Returns "" if the names do not tell.
+std::string likely_provider(std::string_view symbol, const Strings& sonames);
+
+/// Whether `soname` is a framework's library that is built for one version of Python.
+bool is_for_one_python(const std::string& soname);
 bool is_driver_library(const std::string& soname);
-/// Whether it is the driver's, CUDA's or a framework's, and so is expected outside the wheel.
+/// Whether the library is the driver's, CUDA's or a framework's, and so is expected outside the wheel.
 bool is_external_library(const std::string& soname);
 bool is_external_symbol(std::string_view symbol);
 /// Whether a normalised name is that of a framework's or CUDA's own package.
@@ -61,5 +68,19 @@ bool is_external_distribution(const std::string& name);
 /// Whether installing `requirement` installs `soname`. For libraries outside the table, that is taken to be
 /// so if the package is named after it. `cuda_major` is 0 where it is not known.
 bool brings(const packaging::Requirement& requirement, const std::string& soname, unsigned cuda_major);
+
+/// Returns "2_28" for that text, for "2.28" or for "manylinux_2_28", and throws for anything else.
+std::string parse_manylinux(std::string_view text);
+/// Whether every Linux with that glibc has the library; without a glibc, whether a recent one does.
+bool is_system_library(const std::string& soname, std::string_view glibc = {});
+
+/// The first level at which every system's `library` has `symbol`, or "never". It is "" for the usual
+/// symbol, whose version says enough.
+std::string first_level_with(const std::string& library, std::string_view symbol);
+
+/// Whether `name` matches a pattern in one of the lists of data/manylinux.json, such as "build_folders".
+bool is_listed(const char* list, const std::string& name);
+/// "libcudart-9335f6a2.so.12", as auditwheel renames what it bundles, is "libcudart.so.12".
+std::string without_hash(std::string_view library);
 
 }  // namespace tebuild::wheel

@@ -30,7 +30,7 @@ std::string framework_series_in(const packaging::WheelName& name, const std::str
 
 /// The values of one header of a METADATA or WHEEL file. The body is not searched.
 Strings header_values(std::string_view text, std::string_view key);
-/// The first of them, or "".
+/// The first value of a header, or "".
 std::string header_value(std::string_view text, std::string_view key);
 /// Puts `values` where that header stood, or else after the last one. All other bytes stay.
 std::string with_header(std::string_view text, std::string_view key, const Strings& values);

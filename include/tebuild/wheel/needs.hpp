@@ -9,7 +9,7 @@
 /// What a wheel's binaries need from outside the wheel.
 namespace tebuild::wheel {
 
-/// The sonames that they need and that it does not contain, the system's too.
+/// The sonames that the binaries need and the wheel does not contain, the system's too.
 std::set<std::string> needed_libraries(const Scan& scan);
 
 struct UndefinedSymbol {
@@ -17,12 +17,12 @@ struct UndefinedSymbol {
   std::string_view name;
   const binary::VersionNeed* version = nullptr;  // with the library that must have it; null if unversioned
 };
-/// The symbols that they require and that it does not define. The scan must have kept the exports.
-/// With `is_wanted`, only those that it accepts.
+/// The symbols that the binaries require and the wheel does not define. The scan must have kept the exports.
+/// If `is_wanted` is given, only the symbols that it accepts are listed.
 std::vector<UndefinedSymbol> undefined_symbols(const Scan& scan,
                                                bool (*is_wanted)(std::string_view) = nullptr);
 
-/// Whether the manylinux ceilings apply to it. `bundled` is `Scan::libraries()`.
+/// Whether the manylinux ceilings apply to this need. `bundled` is `Scan::libraries()`.
 bool has_ceiling(const binary::VersionNeed& need, const std::set<std::string>& bundled);
 
 /// An import that some systems' library does not have, whatever its version says.

@@ -16,10 +16,10 @@ struct ModuleName {
   std::string abi;   // "cp313t" or "abi3"
   std::string arch;  // "" when the suffix has none
 };
-/// Nothing for a plain `.so`, which may be a module or not.
+/// Returns nothing for a plain `.so`, which may be a module or not.
 std::optional<ModuleName> parse_module_name(const std::string& path);
 
-/// Whether it exports the function that Python calls on import. The scan must have kept the exports.
+/// Whether the binary exports the function that Python calls on import. The scan must have kept exports.
 bool is_python_module(const Binary& one);
 /// The first binary that uses CPython and is not named `*.abi3.so`, or null. It too needs the exports.
 const Binary* module_for_one_python(const Scan& scan);

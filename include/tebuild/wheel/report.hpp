@@ -27,15 +27,16 @@ class Report {
   explicit Report(const std::filesystem::path& wheel, model::Waivers waivers = {})
       : file_(wheel.string()), waivers_(std::move(waivers)) {}
 
-  void add(Severity severity, std::string rule, std::string message, std::string fix = {},
+  /// Adds a finding with the severity that data/wheel-rules.json gives its rule.
+  void add(std::string rule, std::string message, std::string fix = {}, const Repeat& repeat = {});
+  /// Adds a finding whose severity is no worse than `at_most`.
+  void add(Severity at_most, std::string rule, std::string message, std::string fix = {},
            const Repeat& repeat = {});
   void add(const Diagnostics& findings);
-  void error(std::string rule, std::string message, std::string fix = {}, const Repeat& repeat = {});
-  void warn(std::string rule, std::string message, std::string fix = {}, const Repeat& repeat = {});
   /// Throws FindingsError with the findings so far and this error.
   [[noreturn]] void refuse(std::string rule, std::string message, std::string fix = {});
   void throw_if_errors() const;
-  /// Of one rule and severity there are at most ten, and then their number.
+  /// The findings so far. After ten of one rule and severity, the rest are only counted.
   Diagnostics findings() const;
 
  private:

@@ -26,7 +26,7 @@ struct Binary {
   binary::GpuCode gpu;
   std::optional<binary::GpuCode> rehearsed;  // what nvcc was asked for, if a rehearsal compiled any of it
   std::vector<AbiEvidence> abi;              // at most one of each kind
-  bool unreadable = false;                   // in part, at least
+  bool unreadable = false;                   // some or all of it could not be read
   bool has_execute_bit = false;
 
   bool is_library() const { return elf.kind == binary::Elf::Kind::library; }
@@ -37,7 +37,7 @@ struct Binary {
   bool defines(std::string_view symbol, std::string_view version = {}) const;
   /// The first of its exports that starts with `prefix`, or "".
   std::string_view export_like(std::string_view prefix) const;
-  /// Null for an import without a version.
+  /// The version that an import asks for, or null if it has none.
   const binary::VersionNeed* version_of(const binary::Import& import) const;
 };
 
@@ -70,7 +70,7 @@ struct ScanOptions {
 Scan scan_wheel(const Archive& archive, const ScanOptions& options);
 
 std::string base_name(std::string_view member_path);
-/// Whether it ends in `.so`, or in that and a version.
+/// Whether the path ends in `.so`, or in that and a version.
 bool is_named_like_library(std::string_view member_path);
 
 }  // namespace tebuild::wheel

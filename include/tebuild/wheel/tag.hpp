@@ -9,7 +9,7 @@
 
 namespace tebuild::wheel {
 
-/// What is left empty stays as it is.
+/// The changes to a wheel's name and metadata. What is left empty stays as it is.
 struct TagChange {
   std::string python_tag;
   std::string abi_tag;

@@ -1,6 +1,9 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "tebuild/pipeline/steps.hpp"
+#include "tebuild/pipeline/verification.hpp"
 #include "tebuild/verify/pypi_rules.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -30,18 +33,15 @@ Artifact check_for_pypi(Artifact artifact, const StepContext& context) {
   Diagnostics findings = findings_for_pypi(artifact, context);
   model::Check check{std::string(model::pypi_check), model::CheckResult::passed,
                      "it meets PyPI's rules for a file"};
-  std::string text;
   for (Diagnostic& finding : findings) {
     finding.where.file = artifact.file.filename().string();
-    text += as_text(finding);
     if (finding.severity == Severity::note) check.detail += "; " + finding.message;
   }
-  if (!text.empty()) context.log.output(text);
-  const auto error = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
-  if (error != findings.end()) {
-    if (plan.inputs.rehearsal) throw agent::Failure(agent::Cause::check, error->message, error->fix, text);
-    context.log.warn("`publish` will refuse it: " + error->message + " [" + error->rule + "]");
-    check = {check.name, model::CheckResult::unverified, error->message};
+  if (const std::optional<agent::Failure> error = log_findings(findings, context.log)) {
+    if (plan.inputs.rehearsal) throw agent::Failure(*error);
+    const std::string& rule = std::ranges::find(findings, Severity::error, &Diagnostic::severity)->rule;
+    context.log.warn(fmt::format("`publish` will refuse it: {} [{}]", error->what(), rule));
+    check = {check.name, model::CheckResult::unverified, error->what()};
   }
   artifact.manifest.checks.push_back(check);
   return artifact;

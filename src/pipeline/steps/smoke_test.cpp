@@ -1,12 +1,10 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <optional>
-#include <set>
 
-#include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/pipeline/test_task.hpp"
+#include "tebuild/pipeline/verification.hpp"
 #include "tebuild/verify/smoke_verdict.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -40,40 +38,22 @@ std::string what_was_loaded(const verify::LoadVerdict& verdict) {
   if (const std::size_t all = verdict.loaded + verdict.not_loaded.size(); all > 0)
     text = fmt::format("; {} of {} binaries loaded with all symbols bound", verdict.loaded, all);
   if (!verdict.not_loaded.empty()) text += "; not loaded: " + first_few(verdict.not_loaded, most_named);
-  std::set<std::string> warned;
-  std::set<std::string> waived;
-  for (const Diagnostic& finding : verdict.findings)
-    (model::is_waived(finding) ? waived : warned).insert(finding.rule);
-  if (!warned.empty()) text += "; warnings: " + join({warned.begin(), warned.end()}, ", ");
-  if (!waived.empty()) text += "; waived: " + join({waived.begin(), waived.end()}, ", ");
-  return text;
+  return text + rules_in(verdict.findings);
 }
-
-std::string with_wheel(const Diagnostic& finding) { return finding.where.file + ": " + finding.message; }
 
 /// Throws if there is an error among the findings, or else if an import failed.
 void report_findings(const verify::LoadVerdict& verdict, const std::optional<agent::Failure>& failed_import,
                      BuildLog& log) {
   for (const std::string& binary : verdict.not_loaded) log.output("not loaded: " + printable(binary) + "\n");
-  std::string errors;
-  for (const Diagnostic& finding : verdict.findings) {
-    log.output(as_text(finding));
-    if (finding.severity == Severity::warning)
-      log.warn(fmt::format("{} [{}]", with_wheel(finding), finding.rule));
-    if (finding.severity == Severity::error) errors += as_text(finding);
-  }
-  const auto first =
-      std::find_if(verdict.findings.begin(), verdict.findings.end(),
-                   [](const Diagnostic& finding) { return finding.severity == Severity::error; });
-  if (first == verdict.findings.end()) {
-    if (failed_import) throw agent::Failure(*failed_import);
-    return;
-  }
-  const std::string fix = first->fix.empty() ? "if it need not load, list it in `test.optional`" : first->fix;
-  if (!failed_import) throw agent::Failure(agent::Cause::test, with_wheel(*first), fix, errors);
-  throw agent::Failure(
-      failed_import->cause(), fmt::format("{}; {}", failed_import->what(), with_wheel(*first)),
-      failed_import->cause() == agent::Cause::test ? fix : "", failed_import->excerpt + errors);
+  const std::optional<agent::Failure> error = log_findings(verdict.findings, log, /*names_wheels=*/true);
+  if (!error && failed_import) throw agent::Failure(*failed_import);
+  if (!error) return;
+  const std::string fix =
+      error->remedy().empty() ? "if the binary need not load, list it in `test.optional`" : error->remedy();
+  if (!failed_import) throw agent::Failure(agent::Cause::test, error->what(), fix, error->excerpt);
+  throw agent::Failure(failed_import->cause(), fmt::format("{}; {}", failed_import->what(), error->what()),
+                       failed_import->cause() == agent::Cause::test ? fix : "",
+                       failed_import->excerpt + error->excerpt);
 }
 
 model::Check import_and_load(const Plan& plan, const std::vector<verify::TestedWheel>& wheels,
@@ -99,8 +79,8 @@ model::Check run_smoke_test(const Artifact& artifact, const StepContext& context
   const Plan& plan = artifact.plan;
   const bool has_imports = !plan.recipe().test.imports.empty();
   std::vector<verify::TestedWheel> wheels = wheels_to_test(artifact, context);
-  verify::list_binaries(wheels, plan.target().python());
-  // Such as a metapackage, which requires wheels that are yet to be built.
+  for (verify::TestedWheel& wheel : wheels) verify::list_binaries(wheel, plan.target().python());
+  // A metapackage is such a wheel, and it requires others that are yet to be built.
   if (!has_imports && wheels.back().binaries.empty())
     return {smoke_check, model::CheckResult::skipped, "the wheel names no `test.imports`, and has no binary"};
   context.log.begin("smoke test");
@@ -108,7 +88,7 @@ model::Check run_smoke_test(const Artifact& artifact, const StepContext& context
   try {
     task = prepare_test(wheels, artifact, context);
   } catch (const agent::Failure& failure) {
-    // They may be on an index that only the wheel's users have.
+    // The requirements may be on an index that only the wheel's users have.
     if (has_imports || failure.cause() != agent::Cause::packages) throw;
     const std::string why = fmt::format("its requirements could not be installed: {}", failure.what());
     context.log.warn("the wheel was not tested, since " + why);

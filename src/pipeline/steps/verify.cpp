@@ -7,18 +7,31 @@
 #include "tebuild/pipeline/verification.hpp"
 
 namespace tebuild::pipeline {
-namespace {
 
-std::string rules_of(const Diagnostics& findings, const std::string& label,
-                     bool (*counts)(const Diagnostic&)) {
-  Strings rules;
+std::optional<agent::Failure> log_findings(const Diagnostics& findings, BuildLog& log, bool names_wheels) {
+  const auto headline = [&](const Diagnostic& one) {
+    return (names_wheels ? one.where.file + ": " : "") + one.message;
+  };
+  std::string errors;
   for (const Diagnostic& finding : findings) {
-    if (counts(finding) && !contains(rules, finding.rule)) rules.push_back(finding.rule);
+    log.output(as_text(finding));
+    if (finding.severity == Severity::warning) log.warn(headline(finding) + " [" + finding.rule + "]");
+    if (finding.severity == Severity::error) errors += as_text(finding);
   }
-  return rules.empty() ? "" : "; " + label + ": " + join(rules, ", ");
+  const auto first = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
+  if (first == findings.end()) return std::nullopt;
+  return agent::Failure(agent::Cause::check, headline(*first), first->fix, errors);
 }
 
-}  // namespace
+std::string rules_in(const Diagnostics& findings) {
+  std::set<std::string> warned, waived;
+  for (const Diagnostic& finding : findings) {
+    if (finding.severity == Severity::warning) warned.insert(finding.rule);
+    if (model::is_waived(finding)) waived.insert(finding.rule);
+  }
+  return (warned.empty() ? "" : "; warnings: " + join({warned.begin(), warned.end()}, ", ")) +
+         (waived.empty() ? "" : "; waived: " + join({waived.begin(), waived.end()}, ", "));
+}
 
 Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& planned,
                         const std::vector<Outcome>& needs) {
@@ -52,19 +65,13 @@ model::Check verify_file(const std::filesystem::path& file, const PlannedTarget&
         (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") +
         to_string(sm);
   const Diagnostics findings = findings_on(file, planned, needs);
-  std::string text;
+  if (const std::optional<agent::Failure> failure = log_findings(findings, log))
+    throw agent::Failure(*failure);
   for (const Diagnostic& finding : findings) {
-    log.output(as_text(finding));
-    text += as_text(finding);
-    if (finding.severity == Severity::warning) log.warn(finding.message + " [" + finding.rule + "]");
     if (finding.severity == Severity::unverified)
       result = {"verify", model::CheckResult::unverified, finding.message};
   }
-  const auto error = std::ranges::find(findings, Severity::error, &Diagnostic::severity);
-  if (error != findings.end()) throw agent::Failure(agent::Cause::check, error->message, error->fix, text);
-  result.detail +=
-      rules_of(findings, "warnings", [](const Diagnostic& one) { return one.severity == Severity::warning; });
-  result.detail += rules_of(findings, "waived", model::is_waived);
+  result.detail += rules_in(findings);
   return result;
 }
 

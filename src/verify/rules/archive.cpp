@@ -18,22 +18,21 @@ void check_row(const RecordRow& row, const binary::ZipMember& member, const std:
   if (algorithm == "sha256") {
     const std::string unpadded = row.hash.substr(0, row.hash.find_last_not_of('=') + 1);
     if (!hash.empty() && unpadded != hash) {
-      return report.error("record-hash",
-                          fmt::format("{} has {}, and RECORD says {}", row.path, hash, row.hash),
-                          changed_after_build, {"differs", row.path});
+      return report.add("record-hash", fmt::format("{} has {}, and RECORD says {}", row.path, hash, row.hash),
+                        changed_after_build, {"differs", row.path});
     }
   } else if (algorithm.empty() || algorithm == "md5" || algorithm == "sha1") {
-    report.error("record-hash", fmt::format("RECORD has no strong hash of {}", row.path),
-                 "`wheel unpack` and `wheel pack` write a RECORD with SHA-256", {"weak", row.path});
+    report.add("record-hash", fmt::format("RECORD has no strong hash of {}", row.path),
+               "`wheel unpack` and `wheel pack` write a RECORD with SHA-256", {"weak", row.path});
   } else {
     report.add(Severity::unverified, "record-hash",
                fmt::format("RECORD hashes {} with {}, and only sha256 is compared", row.path, algorithm), {},
                {algorithm, row.path});
   }
   if (!row.size.empty() && row.size != std::to_string(member.size)) {
-    report.error("record-size",
-                 fmt::format("{} has {} bytes, and RECORD says {}", row.path, member.size, row.size),
-                 changed_after_build, {"differs", row.path});
+    report.add("record-size",
+               fmt::format("{} has {} bytes, and RECORD says {}", row.path, member.size, row.size),
+               changed_after_build, {"differs", row.path});
   }
 }
 
@@ -52,10 +51,10 @@ void check_folders(const Archive& archive, const Metadata& metadata, Report& rep
   }
   for (const std::string& folder : folders) {
     if (is_stem_of(folder.substr(0, folder.rfind('.')), metadata)) continue;
-    report.error("dist-info",
-                 fmt::format("the folder {} is not named for METADATA's {} {}", folder, metadata.name,
-                             metadata.version),
-                 "`tebuild tag` renames it");
+    report.add("dist-info",
+               fmt::format("the folder {} is not named for METADATA's {} {}", folder, metadata.name,
+                           metadata.version),
+               "`tebuild tag` renames it");
   }
 }
 
@@ -81,19 +80,19 @@ Strings tags_in(const std::string& wheel_file) {
 
 void check_wheel_file(const std::string& text, const packaging::WheelName& name, Report& report) {
   if (const std::string version = header_value(text, "Wheel-Version"); !version.starts_with("1.")) {
-    report.error("wheel-file",
-                 fmt::format("WHEEL has Wheel-Version \"{}\", and installers know only 1.x", version),
-                 fetch_again);
+    report.add("wheel-file",
+               fmt::format("WHEEL has Wheel-Version \"{}\", and installers know only 1.x", version),
+               fetch_again);
   }
   const std::string stated = sorted_tags(tags_in(text));
   if (const std::string named = sorted_tags(expand_tags(name)); stated != named) {
-    report.error("tag-mismatch",
-                 fmt::format("the file name has the tags {}, and WHEEL has {}", named,
-                             stated.empty() ? "none" : stated),
-                 "`tebuild tag WHEEL --out DIR` writes the file name's tags into WHEEL");
+    report.add("tag-mismatch",
+               fmt::format("the file name has the tags {}, and WHEEL has {}", named,
+                           stated.empty() ? "none" : stated),
+               "`tebuild tag WHEEL --out DIR` writes the file name's tags into WHEEL");
   }
   if (const std::string build = header_value(text, "Build"); build != name.build_tag) {
-    report.error(
+    report.add(
         "tag-mismatch",
         fmt::format("the file name has the build tag \"{}\", and WHEEL has \"{}\"", name.build_tag, build),
         "set it with `tebuild tag --build-tag`");
@@ -112,16 +111,16 @@ void check_record(const Archive& archive, const Record& record, const Strings& h
     const auto [first, last] = rows.equal_range(member.name);
     if (!member.is_folder() && member.name != record_path && !archive.is_signature(member.name)) {
       if (first == last) {
-        report.error("record-unlisted", member.name + " is not in RECORD", changed_after_build,
-                     {"unlisted", "", member.name});
+        report.add("record-unlisted", member.name + " is not in RECORD", changed_after_build,
+                   {"unlisted", "", member.name});
       }
       for (auto row = first; row != last; ++row) check_row(*row->second, member, hashes[i], report);
     }
     rows.erase(first, last);
   }
   for (const auto& [path, row] : rows) {
-    report.error("record-missing", fmt::format("RECORD lists {}, which is not in the wheel", path),
-                 changed_after_build, {"missing", "", row->path});
+    report.add("record-missing", fmt::format("RECORD lists {}, which is not in the wheel", path),
+               changed_after_build, {"missing", "", row->path});
   }
 }
 

@@ -6,7 +6,6 @@
 #include "tebuild/verify/rules.hpp"
 #include "tebuild/wheel/gpus.hpp"
 #include "tebuild/wheel/libraries.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -18,9 +17,9 @@ void check_cuda_major(Subject& wheel, unsigned major, const std::string& promise
     const auto libraries = one.cuda_libraries();
     for (const auto& [library, needed] : libraries) {
       if (needed == major) continue;
-      wheel.report.error("cuda-major",
-                         fmt::format("{} needs {}, of CUDA {}, and {}", one.path, library, needed, promise),
-                         fix, {promise + std::to_string(needed), one.path, library});
+      wheel.report.add("cuda-major",
+                       fmt::format("{} needs {}, of CUDA {}, and {}", one.path, library, needed, promise),
+                       fix, {promise + std::to_string(needed), one.path, library});
     }
     // With a static runtime, only the compiler's marks are left. Older code still runs on a newer driver.
     if (libraries.empty() && one.gpu.toolkit != 0 && one.gpu.toolkit != major) {
@@ -42,10 +41,10 @@ void check_cuda_claims(Subject& wheel, const std::vector<unsigned>& named) {
     check_cuda_major(wheel, major, fmt::format("the name says cu{}", major));
     const unsigned other = asked == 0 ? named[0] : asked;
     if (major == other) continue;
-    wheel.report.error("cuda-major",
-                       fmt::format("the name says cu{}, and {} CUDA {}", major,
-                                   asked == 0 ? "also" : "its target has", other),
-                       "use {cuda_major} in its `package`, `asset` and `local_version`");
+    wheel.report.add("cuda-major",
+                     fmt::format("the name says cu{}, and {} CUDA {}", major,
+                                 asked == 0 ? "also" : "its target has", other),
+                     "use {cuda_major} in its `package`, `asset` and `local_version`");
   }
   if (asked != 0 && std::ranges::count(named, asked) == 0)
     check_cuda_major(wheel, asked, fmt::format("its target has CUDA {}", asked));
@@ -77,7 +76,7 @@ void check_abi_claims(Subject& wheel, std::optional<bool> named) {
   if (!expected.cxx11_abi || expected.cxx11_abi == named) return;
   const std::string promise = "its target has " + spelled(*expected.cxx11_abi);
   if (named && expected.states_cxx11_abi) {
-    wheel.report.error("cxx11-abi", fmt::format("the name says {}, and {}", spelled(*named), promise));
+    wheel.report.add("cxx11-abi", fmt::format("the name says {}, and {}", spelled(*named), promise));
   } else {
     check_cxx11_abi(wheel, *expected.cxx11_abi, promise, expected.states_cxx11_abi);
   }
@@ -104,10 +103,11 @@ void check_bundled_drivers(const Archive& archive, Subject& wheel) {
   }
   for (const std::string& path : paths) {
     if (contains("/" + path, "/stubs/")) {
-      wheel.report.warn("bundled-driver", path + " is a stub of the NVIDIA driver, fit only for linking",
-                        "keep its folder out of every RPATH", {"stub", "", path});
+      wheel.report.add(Severity::warning, "bundled-driver",
+                       path + " is a stub of the NVIDIA driver, fit only for linking",
+                       "keep its folder out of every RPATH", {"stub", "", path});
     } else {
-      wheel.report.error(
+      wheel.report.add(
           "bundled-driver",
           path + " is a bundled NVIDIA driver library, which works with one kernel driver only",
           "leave it out, as with `auditwheel repair --exclude libcuda.so.1`: the host provides it",

@@ -4,15 +4,15 @@
 #include <array>
 
 #include "tebuild/verify/rules.hpp"
-#include "tebuild/wheel/policy.hpp"
+#include "tebuild/wheel/libraries.hpp"
 
 namespace tebuild::verify {
 namespace {
 
 bool is_for_linux(const Subject& wheel) {
-  return std::ranges::none_of(platforms_of(wheel.name.platform_tag), [](const Platform& platform) {
-    return platform.kind == Platform::Kind::other;
-  });
+  return std::ranges::none_of(
+      packaging::platforms_of(wheel.name.platform_tag),
+      [](const packaging::Platform& platform) { return platform.kind == packaging::Platform::Kind::other; });
 }
 
 /// Text that stands in for `libx.so` when a program is linked.
@@ -42,19 +42,20 @@ void check_non_binaries(Subject& wheel) {
   for (const NonBinary& file : wheel.scan.non_binaries) {
     if (is_linker_script(file.start) || is_for_macos_or_windows(file.start)) continue;
     if (is_unneeded_link(file, wheel.scan)) {
-      wheel.report.warn("not-a-binary", file.path + " is a symbolic link, which pip installs as a text file",
-                        {}, {"link", file.path});
+      wheel.report.add(Severity::warning, "not-a-binary",
+                       file.path + " is a symbolic link, which pip installs as a text file", {},
+                       {"link", file.path});
       continue;
     }
     const std::string description = description_of(file);
-    wheel.report.error("not-a-binary", file.path + " " + description,
-                       contains(description, "LFS") ? "run `git lfs pull` before the build" : "",
-                       {description, file.path});
+    wheel.report.add("not-a-binary", file.path + " " + description,
+                     contains(description, "LFS") ? "run `git lfs pull` before the build" : "",
+                     {description, file.path});
   }
   for (const Binary& one : wheel.scan.binaries) {
     if (is_named_like_library(one.path) && one.elf.kind == binary::Elf::Kind::object) {
-      wheel.report.error("not-a-binary", one.path + " is an object file, not a shared library",
-                         "link it with -shared", {"object", one.path});
+      wheel.report.add("not-a-binary", one.path + " is an object file, not a shared library",
+                       "link it with -shared", {"object", one.path});
     }
   }
 }
@@ -78,7 +79,7 @@ void check_top_level_names(const Archive& archive, Subject& wheel) {
     if (member.is_folder() || !path.starts_with(site_packages) || slash == std::string::npos) continue;
     const std::string top = path.substr(site_packages.size(), slash - site_packages.size());
     if (top == wheel.distribution || !is_listed("shared_top_level_names", top)) continue;
-    wheel.report.warn(
+    wheel.report.add(
         "top-level-name",
         fmt::format("it installs {}/ into site-packages, where other wheels' files mix with it", top),
         "leave it out of the project's `packages`, as with find_packages(include=[…])",
@@ -87,16 +88,15 @@ void check_top_level_names(const Archive& archive, Subject& wheel) {
 }
 
 void check_binary_file(const Binary& one, Report& report) {
-  if (one.elf.kind == binary::Elf::Kind::program && !one.has_execute_bit &&
-      !is_named_like_library(one.path)) {
-    report.warn("not-executable", one.path + " is a program, and is installed without permission to run it",
-                "run `chmod +x` on it before the wheel is packed", {"mode", one.path});
+  if (one.is_program() && !one.has_execute_bit && !is_named_like_library(one.path)) {
+    report.add("not-executable", one.path + " is a program, and is installed without permission to run it",
+               "run `chmod +x` on it before the wheel is packed", {"mode", one.path});
   }
   if (one.elf.is_loadable() && one.elf.debug_bytes > one.size / 2) {
-    report.warn("debug-data",
-                fmt::format("{} has {} of debug data in its {}", one.path, human_size(one.elf.debug_bytes),
-                            human_size(one.size)),
-                "set `strip: true`, or compile with -g0", {"debug", one.path});
+    report.add("debug-data",
+               fmt::format("{} has {} of debug data in its {}", one.path, human_size(one.elf.debug_bytes),
+                           human_size(one.size)),
+               "set `strip: true`, or compile with -g0", {"debug", one.path});
   }
 }
 

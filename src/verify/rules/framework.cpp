@@ -53,8 +53,8 @@ std::optional<packaging::Requirement> requirement_on(const std::string& framewor
   return all;
 }
 
-/// By its target, or else by its name. A framework that is given with it counts too, as it is meant to
-/// be installed with that one.
+/// The framework's minor version, by the wheel's target or else by its name. A framework that is given with
+/// the wheel counts too, as the two are meant to be installed together.
 std::string series_built_with(const std::string& framework, const Subject& wheel, const Linkage& linkage) {
   if (!wheel.expected.framework_version.empty())
     return packaging::minor_version(wheel.expected.framework_version);

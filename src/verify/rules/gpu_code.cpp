@@ -104,7 +104,7 @@ void report_missing_target(const AvailableCode& available, const GpuTarget& want
     report.add(Severity::unverified, "sm-missing", name + " must be in its core, which was not given",
                "give `tebuild verify` both wheels");
   } else if (available.places.empty()) {
-    report.error(
+    report.add(
         "sm-missing", name + " is missing: there is no GPU code at all",
         "turn the project's CUDA on: a variable such as FORCE_CUDA under `env`, or an option under "
         "`config_settings`, "
@@ -113,10 +113,10 @@ void report_missing_target(const AvailableCode& available, const GpuTarget& want
     const Strings& places = available.places;
     const std::string where =
         places.size() == 1 ? places[0] + " has" : fmt::format("its {} binaries have", places.size());
-    report.error("sm-missing",
-                 fmt::format("{} is missing: {} {}{}", name, where, list_targets(available.code),
-                             consequence(available.code, wanted)),
-                 fix);
+    report.add("sm-missing",
+               fmt::format("{} is missing: {} {}{}", name, where, list_targets(available.code),
+                           consequence(available.code, wanted)),
+               fix);
   }
 }
 
@@ -124,7 +124,7 @@ std::string share_of(std::uint64_t count, const Coverage& coverage) {
   return coverage.objects == 1 ? "" : fmt::format(" in {} of its {} objects", count, coverage.objects);
 }
 
-/// One warning for the library, whichever of the GPUs it falls short on.
+/// Gives the library one warning, whichever of the GPUs it falls short on.
 void check_objects(const Binary& one, const std::set<unsigned>& gpus, Report& report) {
   Strings gaps;
   Strings flags;
@@ -137,10 +137,10 @@ void check_objects(const Binary& one, const std::set<unsigned>& gpus, Report& re
     if (coverage.without_code + coverage.by_jit > 0) flags.push_back(gencode_for(sass_for({sm})));
   }
   if (gaps.empty()) return;
-  report.warn("sm-partial", fmt::format("{} has {}", one.path, join(gaps, ", and ")),
-              fmt::format("compile every file with {}, unless those kernels are only for other GPUs",
-                          join(flags, " ")),
-              {.path = one.path});
+  report.add("sm-partial", fmt::format("{} has {}", one.path, join(gaps, ", and ")),
+             fmt::format("compile every file with {}, unless those kernels are only for other GPUs",
+                         join(flags, " ")),
+             {.path = one.path});
 }
 
 }  // namespace
@@ -152,9 +152,9 @@ void check_rehearsed_code(Subject& wheel) {
       one.gpu.objects.clear();  // an nvcc before 12.4 has made real code, for one target
       one.gpu.add(*one.rehearsed);
     } else {
-      wheel.report.error("rehearsed", one.path + " was compiled by a rehearsal, so its kernels are missing",
-                         "build it without --rehearse; empty any build folder that --run-arg mounts",
-                         {"rehearsed", one.path});
+      wheel.report.add("rehearsed", one.path + " was compiled by a rehearsal, so its kernels are missing",
+                       "build it without --rehearse; empty any build folder that --run-arg mounts",
+                       {"rehearsed", one.path});
     }
   }
 }
@@ -179,7 +179,7 @@ void check_gpu_code(Subject& wheel, const Linkage& linkage) {
   for (const Binary& one : wheel.scan.binaries) check_objects(one, served, wheel.report);
   if (expected.is_compiled && expected.cuda_major != 0 && expected.sm.empty() && available.places.empty() &&
       available.read_all && !available.is_in_unseen_core && !wheel.scan.binaries.empty()) {
-    wheel.report.warn(
+    wheel.report.add(
         "no-gpu-code",
         fmt::format("its row has CUDA {} and no `sm`, and it contains no GPU code", expected.cuda_major),
         "give the row an `sm`: many projects skip their kernels on a machine without a GPU");

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "tebuild/verify/rules.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -47,12 +47,12 @@ void check_needed_path(const Binary& one, const std::string& soname, Subject& wh
   const bool may_exist =
       wheel.expected.has_image && is_within(path, "system_folders") && !is_within(path, "build_folders");
   wheel.report_loading(
-      may_exist ? Severity::warning : Severity::error, "needed-path",
-      fmt::format("{} needs {} at that very path, which users do not have", one.path, soname),
-      "link that library with -Wl,-soname, or run `patchelf --replace-needed`", {"path", one.path, soname});
+      one, {"needed-path", fmt::format("needs {} at that very path, which users do not have", soname),
+            "link that library with -Wl,-soname, or run `patchelf --replace-needed`", soname, "path",
+            may_exist ? Severity::warning : Severity::error});
 }
 
-/// Its own requirements, and those of the given wheels that these lead to.
+/// The wheel's own requirements, and those of the given wheels that these lead to.
 Requirements all_requirements(const Subject& wheel, const SubjectList& neighbours) {
   Requirements all = wheel.requirements;
   std::set<const Subject*> reached;
@@ -69,12 +69,13 @@ unsigned only_cuda_major(const Subject& wheel) {
   return wheel.cuda_majors.size() == 1 ? *wheel.cuda_majors.begin() : 0;
 }
 
-/// Whether a requirement brings it: the given wheel that has it, or by the table one that was not given.
-bool is_declared(const Dependency& dependency, const Requirements& requirements, const Subject& wheel) {
+/// Whether a requirement brings the library: a given wheel that has it, or by the table one that was not
+/// given.
+bool is_declared(const std::string& soname, const Requirements& requirements, const Subject& wheel,
+                 const SubjectList& holders) {
   return std::ranges::any_of(requirements, [&](const packaging::Requirement& requirement) {
-    return (dependency.library.wheel != nullptr &&
-            dependency.library.wheel->distribution == requirement.name) ||
-           brings(requirement, dependency.soname, only_cuda_major(wheel));
+    return std::ranges::count(holders, requirement.name, &Subject::distribution) > 0 ||
+           brings(requirement, soname, only_cuda_major(wheel));
   });
 }
 
@@ -96,20 +97,6 @@ std::string package_with(const std::string& soname, const Subject& wheel) {
   return package != library->packages.end() ? package->second : library->packages.rbegin()->second;
 }
 
-void report_undeclared(const Binary& one, const Dependency& dependency, const std::string& package,
-                       Subject& wheel) {
-  const std::string fix =
-      dependency.soname.starts_with("libgomp")
-          ? "set `bundle: true`"
-          : fmt::format(
-                "add {} to `requires`{}", package,
-                cuda_library_named(dependency.soname) != nullptr ? ", or set `cuda_runtime: pip`" : "");
-  wheel.report_loading(
-      Severity::warning, "undeclared-library",
-      fmt::format("{} needs {}, and the wheel requires nothing that brings it", one.path, dependency.soname),
-      fix, {"undeclared", one.path, dependency.soname});
-}
-
 /// Importing a framework loads its libraries, and the CUDA libraries that it requires.
 bool is_loaded_by_framework(const std::string& soname, const LoadedBinary& loaded) {
   return framework_with_library(soname) != nullptr ||
@@ -126,13 +113,14 @@ void check_reached(const LoadedBinary& loaded, const Dependency& dependency, Sub
   if (is_opened_by_core || is_loaded_by_framework(dependency.soname, loaded)) return;
   const bool has_its_name = base_name(library.binary->path) == dependency.soname;
   wheel.report_loading(
-      Severity::warning, "library-path",
-      fmt::format("{} needs {}, and its RPATH does not reach {}{}, so that must be loaded first", one.path,
-                  dependency.soname, library.binary->path,
-                  is_own ? "" : " of " + library.wheel->metadata.name),
-      has_its_name ? "link it with -Wl,-rpath," + rpath_entry_for(one, installed_folder(library.binary->path))
-                   : "install that file under its soname, as with CMake's NO_SONAME or without VERSION",
-      {library.wheel->distribution, one.path, dependency.soname});
+      one, {"library-path",
+            fmt::format("needs {}, and its RPATH does not reach {}{}, so that must be loaded first",
+                        dependency.soname, library.binary->path,
+                        is_own ? "" : " of " + library.wheel->metadata.name),
+            has_its_name
+                ? "link it with -Wl,-rpath," + rpath_entry_for(one, installed_folder(library.binary->path))
+                : "install that file under its soname, as with CMake's NO_SONAME or without VERSION",
+            dependency.soname, library.wheel->distribution});
 }
 
 }  // namespace
@@ -144,40 +132,44 @@ void check_search_paths(Subject& wheel) {
   }
 }
 
-void check_external_libraries(Subject& wheel, const Linkage& linkage) {
-  const std::optional<Platform> platform = oldest_manylinux_in(wheel.name.platform_tag);
-  if (!platform) return;
-  std::set<std::string> given = wheel.scan.libraries();
-  for (const Subject* other : linkage.neighbours) given.merge(other->scan.libraries());
+void check_needed_libraries(Subject& wheel, const Linkage& linkage, bool checks_requirements) {
+  using enum UndeclaredLibrary::Source;
+  const std::optional<packaging::Platform> platform = packaging::oldest_manylinux_in(wheel.name.platform_tag);
   const Requirements requirements = all_requirements(wheel, linkage.neighbours);
-  const bool may_be_elsewhere = !unseen_requirements(wheel, linkage.neighbours).empty() ||
-                                (wheel.expected.has_core && linkage.neighbours.empty());
+  const bool knows_requirements = checks_requirements && !requires_unseen_core(wheel, linkage);
+  const bool may_be_elsewhere = lacks_required_wheel(wheel, linkage.neighbours);
+  const std::set<std::string> own = wheel.scan.libraries();
+  std::map<std::string, SubjectList> holders;
+  for (const Subject* other : linkage.neighbours) {
+    for (const std::string& name : other->scan.libraries()) holders[name].push_back(other);
+  }
   for (const Binary& one : wheel.scan.binaries) {
     for (const std::string& soname : one.elf.needed) {
-      if (given.contains(base_name(soname)) || is_system_library(soname, platform->glibc) ||
-          is_external_library(soname) || is_declared({soname}, requirements, wheel)) {
-        continue;
+      const SubjectList& given = holders[base_name(soname)];
+      if (own.contains(base_name(soname)) || is_declared(soname, requirements, wheel, given)) continue;
+      // Without running anything, only the table's libraries and the promise of a manylinux tag can be
+      // judged.
+      std::optional<Problem> problem;
+      if (const std::string package = package_with(soname, wheel); !package.empty() && knows_requirements) {
+        problem = judge_library({soname, wheel.expected.has_image ? rows_image : other_package,
+                                 "and the wheel requires nothing that brings it", package},
+                                "external-library");
+      } else if (platform && given.empty() && !is_external_library(soname)) {
+        const std::string clause = fmt::format(
+            "which is neither in the wheel nor promised by {}{}", platform->tag,
+            may_be_elsewhere ? "; a required wheel that `tebuild verify` was not given may have it" : "");
+        problem = judge_library({soname, nowhere, clause}, "external-library", platform->glibc);
+        if (problem && may_be_elsewhere) problem->at_most = Severity::unverified;
       }
-      wheel.report_loading(
-          may_be_elsewhere ? Severity::unverified : Severity::error, "external-library",
-          fmt::format("{} needs {}, which is neither in the wheel nor promised by {}{}", one.path, soname,
-                      platform->tag, may_be_elsewhere ? "; a wheel that it requires may have it" : ""),
-          "set `bundle: true`, or give `tebuild verify` the wheel that has it",
-          {"external", one.path, soname});
+      if (problem) wheel.report_loading(one, *problem);
     }
   }
 }
 
-void check_library_sources(Subject& wheel, const Linkage& linkage) {
-  const Requirements requirements = all_requirements(wheel, linkage.neighbours);
-  const bool requirements_are_known = !wheel.expected.has_image && !requires_unseen_core(wheel, linkage);
+void check_library_paths(Subject& wheel, const Linkage& linkage) {
   for (const LoadedBinary& loaded : linkage.binaries) {
     for (const Dependency& dependency : loaded.needed) {
       if (dependency.found == Dependency::Found::off_path) check_reached(loaded, dependency, wheel);
-      const std::string package =
-          dependency.library.wheel == &wheel ? "" : package_with(dependency.soname, wheel);
-      if (requirements_are_known && !package.empty() && !is_declared(dependency, requirements, wheel))
-        report_undeclared(*loaded.binary, dependency, package, wheel);
     }
   }
 }

@@ -11,23 +11,23 @@ constexpr const char* retag_instead = "restore the file's name, and change it wi
 
 void report_version_mismatch(const packaging::WheelName& name, const Metadata& metadata, const char* fix,
                              Report& report) {
-  report.error(
-      "version-mismatch",
-      fmt::format("the file name has version {}, and METADATA has {}", name.version, metadata.version), fix);
+  report.add("version-mismatch",
+             fmt::format("the file name has version {}, and METADATA has {}", name.version, metadata.version),
+             fix);
 }
 
 }  // namespace
 
 void check_identity(const packaging::WheelName& name, const Metadata& metadata, Report& report) {
   if (packaging::normalize_name(name.name) != packaging::normalize_name(metadata.name)) {
-    report.error("name-mismatch",
-                 fmt::format("the file is named {}, and METADATA says \"{}\"", name.name, metadata.name),
-                 retag_instead);
+    report.add("name-mismatch",
+               fmt::format("the file is named {}, and METADATA says \"{}\"", name.name, metadata.name),
+               retag_instead);
   }
   if (!packaging::parse_version(metadata.version)) {
-    report.error("version-mismatch",
-                 fmt::format("METADATA has \"{}\", which is not a valid version", metadata.version),
-                 "give the project a `version` as PEP 440 describes");
+    report.add("version-mismatch",
+               fmt::format("METADATA has \"{}\", which is not a valid version", metadata.version),
+               "give the project a `version` as PEP 440 describes");
   } else if (!is_same_version(packaging::public_version(name.version),
                               packaging::public_version(metadata.version))) {
     report_version_mismatch(name, metadata, retag_instead, report);
@@ -39,14 +39,14 @@ void check_local_version(Subject& wheel) {
   const std::optional<packaging::Version> named = packaging::parse_version(wheel.name.version);
   const std::optional<packaging::Version> stated = packaging::parse_version(wheel.metadata.version);
   if (!named) {
-    wheel.report.warn(
+    wheel.report.add(
         "local-version",
         fmt::format("{} is not a valid version, so pip and uv refuse the file under this name",
                     wheel.name.version),
         "publish it so only for an installer that renames it; `tebuild tag` writes an installable copy");
   } else if (stated && stated->local.empty() && !named->local.empty()) {
     const std::string local = packaging::local_version(wheel.name.version);
-    wheel.report.warn(
+    wheel.report.add(
         "local-version",
         fmt::format("only the file name has +{}, so pip refuses the wheel from an index or --find-links",
                     local),
@@ -62,7 +62,7 @@ void check_requirement_syntax(Subject& wheel) {
     const std::optional<packaging::Requirement> requirement = packaging::parse_requirement(line);
     if (requirement && std::ranges::all_of(requirement->specifiers, &packaging::Specifier::is_valid))
       continue;
-    wheel.report.error(
+    wheel.report.add(
         "bad-requirement",
         fmt::format("Requires-Dist \"{}\" is not a valid requirement, so pip refuses the wheel", line),
         "correct it in the project's `dependencies`; `.*` and `+local` go only with == and !=");
@@ -76,9 +76,9 @@ void check_license_files(const Archive& archive, Subject& wheel) {
     if (std::ranges::any_of(places,
                             [&](const std::string& place) { return archive.has(archive.info_path(place)); }))
       continue;
-    wheel.report.warn("license-file",
-                      fmt::format("METADATA names the License-File {}, which is not in the wheel", file),
-                      "correct the project's `license-files`", {"missing", "", file});
+    wheel.report.add("license-file",
+                     fmt::format("METADATA names the License-File {}, which is not in the wheel", file),
+                     "correct the project's `license-files`", {"missing", "", file});
   }
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "tebuild/verify/rules.hpp"
-#include "tebuild/wheel/policy.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/python.hpp"
 
 namespace tebuild::verify {
@@ -12,7 +12,7 @@ namespace {
 
 using Modules = std::vector<ModuleName>;
 
-/// By the path without its suffix, since a wheel may carry one module for several Pythons.
+/// The modules by their path without its suffix, since a wheel may carry one for several Pythons.
 std::map<std::string, Modules> modules_of(const Archive& archive) {
   std::map<std::string, Modules> modules;
   for (const binary::ZipMember& member : archive.zip().members()) {
@@ -45,7 +45,7 @@ void check_module_abi(const Modules& variants, Subject& wheel) {
   }
 }
 
-void check_module_arch(const Modules& variants, const Platform& platform, Report& report) {
+void check_module_arch(const Modules& variants, const packaging::Platform& platform, Report& report) {
   // Python spells other machines in its own way, such as i386 and powerpc64le.
   if (!parse_enum<model::Arch>(platform.arch) || std::ranges::any_of(variants, [&](const ModuleName& m) {
         return m.arch.empty() || m.arch == platform.arch;
@@ -53,10 +53,10 @@ void check_module_arch(const Modules& variants, const Platform& platform, Report
     return;
   }
   const ModuleName& first = variants.front();
-  report.error("extension-suffix",
-               fmt::format("{} is named for {}, so Python on {} will not find it", first.path, first.arch,
-                           platform.arch),
-               "build it with the target's own Python, as `method: emulated` does", {first.arch, first.path});
+  report.add("extension-suffix",
+             fmt::format("{} is named for {}, so Python on {} will not find it", first.path, first.arch,
+                         platform.arch),
+             "build it with the target's own Python, as `method: emulated` does", {first.arch, first.path});
 }
 
 /// A library of operators has no PyInit function either, but it imports what registers them.
@@ -78,35 +78,24 @@ void check_entry_point(const Binary& one, const ModuleName& module, Subject& whe
       std::ranges::all_of(one.elf.needed,
                           [](const std::string& soname) { return is_system_library(soname); })) {
     wheel.report_loading(
-        Severity::error, "empty-module",
-        fmt::format("{} contains no code, so importing it fails with no PyInit_{}", one.path, name),
-        "check the extension's `sources`, and that -fvisibility or LTO has not dropped that function",
-        {"empty", one.path});
+        one,
+        {.rule = "empty-module",
+         .message = "contains no code, so importing it fails with no PyInit_" + name,
+         .fix = "check the extension's `sources`, and that -fvisibility or LTO has not dropped that function",
+         .cause = "empty"});
   } else if (!found.empty() && name != "__init__" && !one.defines("PyInit_" + replace_all(name, "-", "_"))) {
-    wheel.report_loading(Severity::warning, "empty-module",
-                         fmt::format("{} has {} and no PyInit_{}, so it cannot be imported under its name",
-                                     one.path, found, name),
-                         "give the Extension's `name` and the module's definition the same name",
-                         {"misnamed", one.path});
-  }
-}
-
-/// Most Pythons have no shared libpython, and in those that do, the module has its symbols anyway.
-void check_libpython(const Binary& one, Subject& wheel) {
-  for (const std::string& soname : one.elf.needed) {
-    if (!soname.starts_with("libpython3") || wheel.scan.libraries().contains(soname)) continue;
-    wheel.report_loading(wheel.expected.has_image ? Severity::warning : Severity::error, "libpython",
-                         fmt::format("{} needs {}, which many Pythons do not have", one.path, soname),
-                         "do not link a module to libpython (in CMake, use Python::Module), or set `bundle: "
-                         "true`, which removes the link",
-                         {soname, one.path});
+    wheel.report_loading(
+        one, {"empty-module",
+              fmt::format("has {} and no PyInit_{}, so it cannot be imported under its name", found, name),
+              "give the Extension's `name` and the module's definition the same name", "", "misnamed",
+              Severity::warning});
   }
 }
 
 }  // namespace
 
 void check_extension_suffixes(const Archive& archive, Subject& wheel) {
-  const Platform platform = platforms_of(wheel.name.platform_tag).front();
+  const packaging::Platform platform = packaging::platforms_of(wheel.name.platform_tag).front();
   for (const auto& [stem, variants] : modules_of(archive)) {
     check_module_abi(variants, wheel);
     check_module_arch(variants, platform, wheel.report);
@@ -115,10 +104,11 @@ void check_extension_suffixes(const Archive& archive, Subject& wheel) {
 
 void check_modules(Subject& wheel) {
   for (const Binary& one : wheel.scan.binaries) {
-    if (one.elf.kind != binary::Elf::Kind::library) continue;
+    if (!one.is_library()) continue;
     const std::optional<ModuleName> module = parse_module_name(one.path);
     if (module) check_entry_point(one, *module, wheel);
-    if (module || is_python_module(one)) check_libpython(one, wheel);
+    for (const std::string& soname : needless_libpythons(one, wheel.scan))
+      wheel.report_loading(one, judge_libpython(soname, wheel.expected.has_image));
   }
 }
 

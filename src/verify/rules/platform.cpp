@@ -5,8 +5,8 @@
 #include <set>
 
 #include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
-#include "tebuild/wheel/policy.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -19,11 +19,11 @@ std::string machine_for(const std::string& arch) {
   return arch == "armv6l" || arch == "armv8l" ? "armv7l" : arch;
 }
 
-void check_machines(Subject& wheel, const Platform& platform) {
+void check_machines(Subject& wheel, const packaging::Platform& platform) {
   for (const Binary& one : wheel.scan.binaries) {
     for (const std::string& machine : one.machines) {
       if (machine == machine_for(platform.arch)) continue;
-      wheel.report.error(
+      wheel.report.add(
           "machine",
           fmt::format("{} contains code for {}, and the platform tag is {}", one.path, machine, platform.tag),
           {}, {machine + platform.tag, one.path});
@@ -37,20 +37,20 @@ std::string with_symbols(const binary::VersionNeed& need) {
   return names.empty() ? need.version + " of " + need.library : join(names, ", ");
 }
 
-void check_version(const Binary& one, const binary::VersionNeed& need, const Ceiling& ceiling,
+void check_version(const Binary& one, const binary::VersionNeed& need, const packaging::Ceiling& ceiling,
                    const std::string& promise, Report& report) {
-  const Ceiling::Verdict verdict = ceiling.judge(need.version);
-  if (verdict == Ceiling::Verdict::allowed) return;
+  const packaging::Ceiling::Verdict verdict = ceiling.judge(need.version);
+  if (verdict == packaging::Ceiling::Verdict::allowed) return;
   const std::string problem = fmt::format("{} needs {}", one.path, with_symbols(need));
   const std::string newest = ceiling.newest_like(need.version);
-  const Repeat repeat{promise + SymbolVersion(need.version).family, one.path, need.version};
-  if (verdict == Ceiling::Verdict::unknown) {
+  const Repeat repeat{promise + packaging::SymbolVersion(need.version).family, one.path, need.version};
+  if (verdict == packaging::Ceiling::Verdict::unknown) {
     report.add(
         Severity::unverified, "symbol-version",
         fmt::format("{}, and tebuild does not know what {} allows on {}", problem, promise, one.elf.machine),
         {}, repeat);
   } else {
-    report.error(
+    report.add(
         "symbol-version",
         fmt::format("{}, and {} allows {}", problem, promise, newest.empty() ? "none" : "at most " + newest),
         promise_less, repeat);
@@ -60,8 +60,8 @@ void check_version(const Binary& one, const binary::VersionNeed& need, const Cei
 void check_forbidden_symbols(Subject& wheel, const std::string& glibc, const std::string& promise) {
   for (const ForbiddenSymbol& symbol : forbidden_symbols(wheel.scan)) {
     const bool is_private = symbol.allowed_from == "never";
-    if (!is_private && compare_levels(glibc, symbol.allowed_from) >= 0) continue;
-    wheel.report.error(
+    if (!is_private && packaging::compare_levels(glibc, symbol.allowed_from) >= 0) continue;
+    wheel.report.add(
         "forbidden-symbol",
         fmt::format("{} imports {} from {}, which {} does not promise{}", symbol.binary->path, symbol.name,
                     symbol.library, promise,
@@ -73,24 +73,24 @@ void check_forbidden_symbols(Subject& wheel, const std::string& glibc, const std
 
 void check_ceiling(Subject& wheel, const std::string& glibc, const std::string& promise) {
   const std::set<std::string> bundled = wheel.scan.libraries();
-  std::map<std::string, Ceiling> ceilings;
+  std::map<std::string, packaging::Ceiling> ceilings;
   for (const Binary& one : wheel.scan.binaries) {
     for (const binary::VersionNeed& need : one.elf.versions) {
       if (!has_ceiling(need, bundled)) continue;
-      const Ceiling& ceiling = ceilings.try_emplace(one.elf.machine, glibc, one.elf.machine).first->second;
+      const packaging::Ceiling& ceiling =
+          ceilings.try_emplace(one.elf.machine, glibc, one.elf.machine).first->second;
       check_version(one, need, ceiling, promise, wheel.report);
     }
   }
   check_forbidden_symbols(wheel, glibc, promise);
 }
 
-void check_musl(Subject& wheel, const Platform& platform) {
+void check_musl(Subject& wheel, const packaging::Platform& platform) {
   for (const Binary& one : wheel.scan.binaries) {
     if (!contains(one.elf.needed, "libc.so.6")) continue;
-    wheel.report.error(
-        "symbol-version",
-        fmt::format("{} needs glibc's libc.so.6, and {} promises musl", one.path, platform.tag),
-        "tag it with `tebuild tag --platform-tag auto`", {platform.tag, one.path});
+    wheel.report.add("symbol-version",
+                     fmt::format("{} needs glibc's libc.so.6, and {} promises musl", one.path, platform.tag),
+                     "tag it with `tebuild tag --platform-tag auto`", {platform.tag, one.path});
   }
 }
 
@@ -98,30 +98,31 @@ void check_musl(Subject& wheel, const Platform& platform) {
 
 void check_platforms(Subject& wheel) {
   std::set<std::string> arches;
-  for (const Platform& platform : platforms_of(wheel.name.platform_tag)) {
+  for (const packaging::Platform& platform : packaging::platforms_of(wheel.name.platform_tag)) {
     if (arches.insert(platform.arch).second) check_machines(wheel, platform);
-    if (platform.kind == Platform::Kind::musllinux) check_musl(wheel, platform);
-    if (platform.kind == Platform::Kind::other) {
-      wheel.report.add(Severity::unverified, "unreadable",
-                       "only Linux binaries are read, not those of " + platform.tag);
+    if (platform.kind == packaging::Platform::Kind::musllinux) check_musl(wheel, platform);
+    if (platform.kind == packaging::Platform::Kind::other) {
+      wheel.report.add("unreadable", "only Linux binaries are read, not those of " + platform.tag);
     }
   }
-  if (const std::optional<Platform> oldest = oldest_manylinux_in(wheel.name.platform_tag))
+  if (const std::optional<packaging::Platform> oldest =
+          packaging::oldest_manylinux_in(wheel.name.platform_tag))
     check_ceiling(wheel, oldest->glibc, oldest->tag);
 }
 
 void check_target_platform(Subject& wheel) {
   const Expectation& expected = wheel.expected;
-  const auto is_for_its_arch = [&](const Platform& platform) {
-    return platform.arch == name_of(*expected.arch) || platform.kind == Platform::Kind::any;
+  const auto is_for_its_arch = [&](const packaging::Platform& platform) {
+    return platform.arch == name_of(*expected.arch) || platform.kind == packaging::Platform::Kind::any;
   };
-  if (expected.arch && std::ranges::none_of(platforms_of(wheel.name.platform_tag), is_for_its_arch)) {
-    wheel.report.error("machine", fmt::format("it is tagged {}, and its target is {}",
-                                              wheel.name.platform_tag, *expected.arch));
+  if (expected.arch &&
+      std::ranges::none_of(packaging::platforms_of(wheel.name.platform_tag), is_for_its_arch)) {
+    wheel.report.add("machine", fmt::format("it is tagged {}, and its target is {}", wheel.name.platform_tag,
+                                            *expected.arch));
   }
   if (expected.manylinux.empty()) return;
-  const std::optional<Platform> oldest = oldest_manylinux_in(wheel.name.platform_tag);
-  if (!oldest || compare_levels(oldest->glibc, expected.manylinux) > 0)
+  const std::optional<packaging::Platform> oldest = packaging::oldest_manylinux_in(wheel.name.platform_tag);
+  if (!oldest || packaging::compare_levels(oldest->glibc, expected.manylinux) > 0)
     check_ceiling(wheel, expected.manylinux, "the ceiling manylinux_" + expected.manylinux);
 }
 

@@ -29,12 +29,12 @@ bool pypi_takes_platform(const std::string& tag) {
 void check_pypi_name(const packaging::WheelName& name, Report& report) {
   for (const std::string& tag : split(name.platform_tag, '.')) {
     if (!pypi_takes_platform(tag))
-      report.error("pypi-platform", "PyPI refuses the platform tag " + tag, "set `platform: manylinux`");
+      report.add("pypi-platform", "PyPI refuses the platform tag " + tag, "set `platform: manylinux`");
   }
   if (const std::string normal = packaging::normalize_name(name.name); normal != name.name) {
-    report.error("pypi-name",
-                 fmt::format("PyPI requires the file name to start with {}, not {}", normal, name.name),
-                 "set `package: " + normal + "`, or use a newer build backend in `build_requires`");
+    report.add("pypi-name",
+               fmt::format("PyPI requires the file name to start with {}, not {}", normal, name.name),
+               "set `package: " + normal + "`, or use a newer build backend in `build_requires`");
   }
 }
 
@@ -43,16 +43,16 @@ void check_pypi_licences(const Metadata& metadata, const std::function<bool(cons
   if (packaging::numbers_less(header_value(metadata.text, "Metadata-Version"), "2.4")) return;
   for (const std::string& license : header_values(metadata.text, "License-File")) {
     if (has(license)) continue;
-    report.error("pypi-metadata", "PyPI refuses it, since its License-File is missing: " + license,
-                 "correct the project's `license-files`", {.path = license});
+    report.add("pypi-metadata", "PyPI refuses it, since its License-File is missing: " + license,
+               "correct the project's `license-files`", {.path = license});
   }
 }
 
-/// Returns its metadata.
+/// Returns the file's metadata.
 Metadata check_pypi_sdist(const std::filesystem::path& file, Report& report) {
   const SdistContents contents = read_sdist(file);
   if (contents.top_folders.size() != 1 || contents.metadata.empty()) {
-    report.error("pypi-archive", "PyPI takes only an sdist that has one top folder, with a PKG-INFO in it");
+    report.add("pypi-archive", "PyPI takes only an sdist that has one top folder, with a PKG-INFO in it");
     return {};
   }
   Metadata metadata = parse_metadata(contents.metadata);
@@ -60,8 +60,8 @@ Metadata check_pypi_sdist(const std::filesystem::path& file, Report& report) {
       fmt::format("{}-{}.tar.gz", packaging::normalize_name(metadata.name),
                   packaging::normalize_version(metadata.version).value_or(metadata.version));
   if (normal != file.filename()) {
-    report.error("pypi-name", "PyPI requires this sdist to be named " + normal,
-                 "use a newer build backend in `build_requires`, such as setuptools>=69.3");
+    report.add("pypi-name", "PyPI requires this sdist to be named " + normal,
+               "use a newer build backend in `build_requires`, such as setuptools>=69.3");
   }
   check_pypi_licences(
       metadata, [&](const std::string& path) { return contents.files.contains(path); }, report);
@@ -72,15 +72,15 @@ void check_pypi_compression(const Archive& archive, std::uint64_t file_size, Rep
   std::uint64_t unpacked = 0;
   for (const binary::ZipMember& member : archive.zip().members()) unpacked += member.size;
   if (unpacked > pypi_ratio_threshold && unpacked > pypi_highest_ratio * file_size) {
-    report.error("pypi-archive",
-                 fmt::format("it unpacks to {}, which is {} times its size, and PyPI allows {} times",
-                             human_size(unpacked), unpacked / file_size, pypi_highest_ratio));
+    report.add("pypi-archive",
+               fmt::format("it unpacks to {}, which is {} times its size, and PyPI allows {} times",
+                           human_size(unpacked), unpacked / file_size, pypi_highest_ratio));
   }
   if (!std::ranges::all_of(archive.zip().members(), &binary::ZipMember::can_unpack))
-    report.error("pypi-archive", "PyPI takes only members that are stored or deflated");
+    report.add("pypi-archive", "PyPI takes only members that are stored or deflated");
 }
 
-/// Returns its metadata.
+/// Returns the file's metadata.
 Metadata check_pypi_wheel(const std::filesystem::path& file, std::uint64_t size, Report& report) {
   const Archive archive(file);
   Metadata metadata = parse_metadata(archive.read_info("METADATA"));
@@ -100,11 +100,10 @@ Diagnostics check_pypi_rules(const std::filesystem::path& file, std::optional<st
   Report report(file, waivers);
   const std::uint64_t size = std::filesystem::file_size(file);
   if (const std::uint64_t limit = file_limit.value_or(pypi_default_file_limit); size > limit) {
-    report.error(
-        "pypi-size",
-        fmt::format("it has {} bytes, over PyPI's size limit of {:g} MiB", size,
-                    static_cast<double>(limit) / 0x1p20),
-        "set `strip: true` or `compress: size`; if PyPI has raised the limit, set `pypi.file_limit`");
+    report.add("pypi-size",
+               fmt::format("it has {} bytes, over PyPI's size limit of {:g} MiB", size,
+                           static_cast<double>(limit) / 0x1p20),
+               "set `strip: true` or `compress: size`; if PyPI has raised the limit, set `pypi.file_limit`");
   }
   Metadata metadata;
   try {
@@ -112,12 +111,12 @@ Diagnostics check_pypi_rules(const std::filesystem::path& file, std::optional<st
   } catch (const FindingsError&) {  // `verify` reports a wheel that cannot be read
   } catch (const Error& error) {
     if (error.code() != ExitCode::failed) throw;
-    report.error("pypi-archive", error.what());
+    report.add("pypi-archive", error.what());
   }
   check_pypi_fields(metadata.text, report);
   if (contains(file.filename().string(), "+") || contains(metadata.version, "+")) {
-    report.error("pypi-version", "PyPI refuses a local version, which is the part after a +",
-                 "remove `local_version`, or turn the project's own off in `env`");
+    report.add("pypi-version", "PyPI refuses a local version, which is the part after a +",
+               "remove `local_version`, or turn the project's own off in `env`");
   }
   return report.findings();
 }

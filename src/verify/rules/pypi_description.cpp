@@ -38,10 +38,9 @@ std::string rst_description(const std::filesystem::path& file) {
 Diagnostics description_findings(const std::filesystem::path& file, const std::string& problem,
                                  const model::Waivers& waivers) {
   Report report(file, waivers);
-  report.error(
-      "pypi-metadata", "PyPI refuses a description that does not render: " + on_one_line(problem),
-      "correct the README's reStructuredText; if it is Markdown, state the content type text/markdown",
-      {.detail = "Description"});
+  report.add("pypi-metadata", "PyPI refuses a description that does not render: " + on_one_line(problem),
+             "correct the README's reStructuredText; if it is Markdown, state the content type text/markdown",
+             {.detail = "Description"});
   return report.findings();
 }
 
@@ -68,7 +67,7 @@ Diagnostics check_with_twine(const std::filesystem::path& file, const model::Wai
       without_prefix(output.substr(contains(output, "ERROR") ? output.find("ERROR") : 0), {"ERROR"}));
   if (contains(problem, "long_description"))
     return description_findings(file, "`twine check`: " + problem, waivers);
-  report.error("pypi-metadata", "`twine check` refuses it: " + on_one_line(problem));
+  report.add("pypi-metadata", "`twine check` refuses it: " + on_one_line(problem));
   return report.findings();
 }
 

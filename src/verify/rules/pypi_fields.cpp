@@ -128,7 +128,7 @@ class FieldChecker {
   }
 
   void refuse(const std::string& what, std::string fix, std::string subject) {
-    report_.error("pypi-metadata", "PyPI refuses " + what, std::move(fix), {.detail = std::move(subject)});
+    report_.add("pypi-metadata", "PyPI refuses " + what, std::move(fix), {.detail = std::move(subject)});
   }
 
   std::string_view metadata_;

@@ -7,7 +7,6 @@
 #include "tebuild/verify/rules.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
-#include "tebuild/wheel/policy.hpp"
 #include "tebuild/wheel/python.hpp"
 
 namespace tebuild::verify {
@@ -47,7 +46,7 @@ bool needs_unknown_library(const Binary& one, const Scan& scan) {
   const std::set<std::string> outside = needed_libraries(scan);
   return std::ranges::any_of(one.elf.needed, [&](const std::string& soname) {
     return outside.contains(soname) && !is_system_library(soname) && !is_external_library(soname) &&
-           !soname.starts_with("libpython");
+           !is_libpython(soname);
   });
 }
 
@@ -55,12 +54,11 @@ void check_stable_abi(const Binary& one, const PythonImports& imports, Subject& 
   constexpr const char* fix =
       "compile it with Py_LIMITED_API, or tag it for one Python with `tebuild tag --abi-tag`";
   for (const std::string& soname : one.elf.needed) {
-    const FrameworkLibraries* framework = framework_with_library(soname);
-    if (framework == nullptr || !contains(framework->python_sonames, soname)) continue;
-    wheel.report.error("python-abi",
-                       fmt::format("{} needs {}, which is built for one Python, and the wheel is tagged abi3",
-                                   one.path, soname),
-                       fix, {soname, one.path});
+    if (!is_for_one_python(soname)) continue;
+    wheel.report.add("python-abi",
+                     fmt::format("{} needs {}, which is built for one Python, and the wheel is tagged abi3",
+                                 one.path, soname),
+                     fix, {soname, one.path});
   }
   const std::string oldest = oldest_python_of(wheel.name.python_tag);
   for (const std::string_view symbol : imports) {
@@ -86,12 +84,12 @@ void check_for_any_python(const Binary& one, const PythonImports& imports, Subje
   const std::string tags = fmt::format(
       "{}-none also installs on Pythons that it was not built for, such as 3.13t", wheel.name.python_tag);
   if (is_python_module(one)) {
-    wheel.report.error("python-abi", fmt::format("{} is a CPython module, and {}", one.path, tags),
-                       keep_true_tags, {"module", one.path});
+    wheel.report.add("python-abi", fmt::format("{} is a CPython module, and {}", one.path, tags),
+                     keep_true_tags, {"module", one.path});
   } else if (!imports.empty()) {
-    wheel.report.warn("python-abi",
-                      fmt::format("{} imports {} from CPython, and {}", one.path, imports[0], tags),
-                      keep_true_tags, {"imports", one.path});
+    wheel.report.add(Severity::warning, "python-abi",
+                     fmt::format("{} imports {} from CPython, and {}", one.path, imports[0], tags),
+                     keep_true_tags, {"imports", one.path});
   }
 }
 
@@ -101,11 +99,11 @@ void check_threading(const Binary& one, const PythonImports& imports, const std:
   const auto has = [&](std::string_view symbol) { return std::ranges::count(imports, symbol) > 0; };
   const bool is_free_threaded = has("_Py_DecRefShared") || has("_Py_MergeZeroLocalRefcount");
   if (abi.ends_with('t') ? is_free_threaded || !has("_Py_Dealloc") : !is_free_threaded) return;
-  report.error("python-abi",
-               fmt::format("{} was compiled for a {}, and is labelled {}", one.path,
-                           is_free_threaded ? "free-threaded Python" : "Python with the GIL", abi),
-               "compile it against the headers of the row's `python`, in a clean build folder",
-               {abi, one.path});
+  report.add("python-abi",
+             fmt::format("{} was compiled for a {}, and is labelled {}", one.path,
+                         is_free_threaded ? "free-threaded Python" : "Python with the GIL", abi),
+             "compile it against the headers of the row's `python`, in a clean build folder",
+             {abi, one.path});
 }
 
 void check_binary_abi(const Binary& one, const PythonImports& imports, Subject& wheel) {
@@ -129,7 +127,7 @@ void check_python_abi(Subject& wheel) {
   for (const UndefinedSymbol& symbol : undefined_symbols(wheel.scan, is_python_symbol))
     imports[symbol.binary].push_back(symbol.name);
   for (const Binary& one : wheel.scan.binaries) {
-    if (one.elf.kind == binary::Elf::Kind::library) check_binary_abi(one, imports[&one], wheel);
+    if (one.is_library()) check_binary_abi(one, imports[&one], wheel);
   }
 }
 

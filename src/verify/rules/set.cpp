@@ -43,8 +43,8 @@ void check_pin(Subject& wheel, const Subject& other) {
                           [&](const packaging::Requirement& demand) { return meets(other, demand); })) {
     return;
   }
-  wheel.report.error("set-version", describe_unmet(demands[0], other),
-                     "run `tebuild wheel` for both from the same source");
+  wheel.report.add("set-version", describe_unmet(demands[0], other),
+                   "run `tebuild wheel` for both from the same source");
 }
 
 /// pip fetches another version of an external wheel. A project's own wheels are expected to fit each other.

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* shared_rule = "shared-by";
 
-/// What shows best that it was not built for the stable ABI, or "".
+/// What shows best that the wheel was not built for the stable ABI, or "".
 std::string bond_to_one_python(const Scan& scan) {
   for (const UndefinedSymbol& symbol : undefined_symbols(scan, is_python_symbol)) {
     if (stable_abi_since(symbol.name).empty())
@@ -21,8 +21,7 @@ std::string bond_to_one_python(const Scan& scan) {
   }
   for (const Binary& one : scan.binaries) {
     for (const std::string& soname : one.elf.needed) {
-      const FrameworkLibraries* framework = framework_with_library(soname);
-      if (framework != nullptr && contains(framework->python_sonames, soname))
+      if (is_for_one_python(soname))
         return fmt::format("{} needs {}, which is built for one Python", one.path, soname);
     }
   }
@@ -51,7 +50,7 @@ void check_served_versions(const FrameworkAbi& abi, Subject& wheel) {
   const std::string& framework = wheel.expected.framework;
   for (const std::string& served : wheel.expected.framework_versions) {
     if (abi.newest && packaging::numbers_less(served, abi.lowest)) {
-      wheel.report.error(
+      wheel.report.add(
           shared_rule,
           fmt::format(
               "{0} imports {1}, which is in the stable ABI from {2} {3}, and the wheel is shared by {2} {4}",
@@ -65,15 +64,15 @@ void check_served_versions(const FrameworkAbi& abi, Subject& wheel) {
     for (const packaging::Requirement& required : wheel.requirements) {
       if (required.name != framework || !required.marker.empty() || !version || required.allows(*version))
         continue;
-      wheel.report.error(shared_rule,
-                         fmt::format("it requires {0}{1}, and is shared by {0} {2}", framework,
-                                     specifiers_of(required), served),
-                         "set `pin_torch: true`, or widen the requirement", {"required", "", served});
+      wheel.report.add(shared_rule,
+                       fmt::format("it requires {0}{1}, and is shared by {0} {2}", framework,
+                                   specifiers_of(required), served),
+                       "set `pin_torch: true`, or widen the requirement", {"required", "", served});
     }
   }
 }
 
-/// An installer would pair it with a version that lacks one of its functions.
+/// Without a lower bound, an installer may pair the wheel with a version that lacks one of its functions.
 void check_lower_bound(const FrameworkAbi& abi, Subject& wheel) {
   const Strings numbers = split(abi.lowest, '.');
   const packaging::Version before{.release =
@@ -87,12 +86,12 @@ void check_lower_bound(const FrameworkAbi& abi, Subject& wheel) {
   if (std::ranges::none_of(wheel.requirements, is_for_framework) ||
       std::ranges::any_of(wheel.requirements, excludes_it))
     return;
-  wheel.report.warn("framework-version",
-                    fmt::format("{} imports {}, which is in the stable ABI from {} {}, and the wheel's "
-                                "requirements allow older ones",
-                                abi.newest.binary, abi.newest.name, wheel.expected.framework, abi.lowest),
-                    "set `pin_torch: true`",
-                    {.path = std::string(abi.newest.binary), .detail = std::string(abi.newest.name)});
+  wheel.report.add(Severity::warning, "framework-version",
+                   fmt::format("{} imports {}, which is in the stable ABI from {} {}, and the wheel's "
+                               "requirements allow older ones",
+                               abi.newest.binary, abi.newest.name, wheel.expected.framework, abi.lowest),
+                   "set `pin_torch: true`",
+                   {.path = std::string(abi.newest.binary), .detail = std::string(abi.newest.name)});
 }
 
 }  // namespace
@@ -104,7 +103,7 @@ void check_shared_pythons(Subject& wheel) {
   // `python-abi` compares the symbols with either of these tags.
   if (!contains(abis, "abi3") && !contains(abis, "none")) {
     const std::string bond = bond_to_one_python(wheel.scan);
-    wheel.report.error(
+    wheel.report.add(
         shared_rule,
         fmt::format("`shared_by` has python, but the wheel is {}{}", tags, bond.empty() ? "" : ": " + bond),
         "build it for the limited API, as `py_limited_api` does, or take python out of `shared_by`");
@@ -112,15 +111,15 @@ void check_shared_pythons(Subject& wheel) {
   }
   for (const std::string& python : wheel.expected.pythons) {
     if (!tags_allow(wheel.name, python)) {
-      wheel.report.error(
-          shared_rule, fmt::format("it is tagged {}, and is shared by Python {}", tags, python),
-          "take that Python out of the matrix, or change the project's tag", {"tags", "", python});
+      wheel.report.add(shared_rule, fmt::format("it is tagged {}, and is shared by Python {}", tags, python),
+                       "take that Python out of the matrix, or change the project's tag",
+                       {"tags", "", python});
     } else if (!requires_python_allows(wheel.metadata, python)) {
-      wheel.report.error(shared_rule,
-                         fmt::format("it requires Python {}, and is shared by Python {}",
-                                     wheel.metadata.requires_python, python),
-                         "take that Python out of the matrix, or widen `requires-python`",
-                         {"requires-python", "", python});
+      wheel.report.add(shared_rule,
+                       fmt::format("it requires Python {}, and is shared by Python {}",
+                                   wheel.metadata.requires_python, python),
+                       "take that Python out of the matrix, or widen `requires-python`",
+                       {"requires-python", "", python});
     }
   }
 }
@@ -131,10 +130,10 @@ void check_shared_framework(Subject& wheel) {
   const FrameworkLibraries* framework = libraries_of_framework(name);
   const FrameworkAbi abi = framework == nullptr ? FrameworkAbi() : framework_abi(wheel.scan, *framework);
   if (abi.unstable) {
-    wheel.report.error(shared_rule,
-                       fmt::format("`shared_by` has {0}, but {1} needs {2}, which is not in {0}'s stable ABI",
-                                   name, abi.unstable.binary, abi.unstable.name),
-                       fmt::format("use only the stable ABI's headers, or take {} out of `shared_by`", name));
+    wheel.report.add(shared_rule,
+                     fmt::format("`shared_by` has {0}, but {1} needs {2}, which is not in {0}'s stable ABI",
+                                 name, abi.unstable.binary, abi.unstable.name),
+                     fmt::format("use only the stable ABI's headers, or take {} out of `shared_by`", name));
     return;
   }
   check_served_versions(abi, wheel);

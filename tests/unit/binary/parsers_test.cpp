@@ -92,7 +92,7 @@ TEST(Fatbin, NeedsNoSecondPassHoweverItsBytesArrived) {
     NotedSource noted(file);
     for (std::size_t at = 0; at < bytes.size(); at += piece)
       noted.note(std::string_view(bytes).substr(at, piece));
-    Slice section(noted, 1000, two_fatbins().size(), "the section");
+    ByteRange section(noted, 1000, two_fatbins().size(), "the section");
     EXPECT_EQ(read_fatbins(section).targets.at({GpuTarget::Kind::sass, 90}).count, 2);
     EXPECT_EQ(file.fetches, 0) << piece;
   }

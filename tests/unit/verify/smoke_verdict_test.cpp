@@ -8,7 +8,7 @@ namespace {
 using agent::FoundLibrary;
 
 /// An extension with one module, and a core with one library. Both load, until a test changes the facts.
-class LoadPolicy : public testing::Test {
+class SmokeVerdict : public testing::Test {
  protected:
   agent::LoadReport& core() { return facts.loads[0]; }
   agent::LoadReport& module() { return facts.loads[1]; }
@@ -44,26 +44,26 @@ class LoadPolicy : public testing::Test {
   LoadVerdict verdict;
 };
 
-TEST_F(LoadPolicy, CountsWhatLoadedAndNamesTheRest) {
+TEST_F(SmokeVerdict, CountsWhatLoadedAndNamesTheRest) {
   wheels[1].binaries.push_back({"ext/tool", "a program"});
   EXPECT_EQ(judged(), "");
   EXPECT_EQ(verdict.loaded, 2U);
   EXPECT_EQ(verdict.not_loaded, Strings{"ext/tool (a program)"});
 }
 
-TEST_F(LoadPolicy, ALibraryWithoutAReportIsNotProven) {
+TEST_F(SmokeVerdict, ALibraryWithoutAReportIsNotProven) {
   facts.loads.pop_back();
   EXPECT_EQ(judged(), "error load-failure");
 }
 
-TEST_F(LoadPolicy, TheSystemTheDriverAndDeclaredRequirementsMayBringLibraries) {
+TEST_F(SmokeVerdict, TheSystemTheDriverAndDeclaredRequirementsMayBringLibraries) {
   facts.required["ext"] = {"torch", "nvidia-cublas"};
   EXPECT_EQ(judged_with({"libz.so.1", "/opt/tebuild/python/lib/libz.so.1"}), "");
   EXPECT_EQ(judged_with({"libcuda.so.1", "/opt/tebuild/job/stubs/libcuda.so.1"}), "");
   EXPECT_EQ(judged_with(cublas), "");
 }
 
-TEST_F(LoadPolicy, WhatOnlyTheTestBroughtIsAWarningThatNamesIt) {
+TEST_F(SmokeVerdict, WhatOnlyTheTestBroughtIsAWarningThatNamesIt) {
   EXPECT_EQ(judged_with(cublas), "warning undeclared-library");
   EXPECT_TRUE(says("libcublasLt.so.13, which only torch brought"));
   EXPECT_EQ(judged_with(core_library), "warning undeclared-library");
@@ -75,18 +75,16 @@ TEST_F(LoadPolicy, WhatOnlyTheTestBroughtIsAWarningThatNamesIt) {
   EXPECT_TRUE(says("`test.requires`"));
 }
 
-TEST_F(LoadPolicy, TheTestsOwnPythonAndImageMayNot) {
+TEST_F(SmokeVerdict, TheTestsOwnPythonAndImageMayNot) {
   EXPECT_EQ(judged_with({"libsqlite3.so.0", "/opt/tebuild/python/lib/libsqlite3.so.0"}),
             "error load-failure");
-  EXPECT_EQ(judged_with({"libpython3.12.so.1.0", "/opt/tebuild/python/lib/libpython3.12.so.1.0"}),
-            "error libpython");
   EXPECT_EQ(judged_with({"libzstd.so.1", "/usr/lib/libzstd.so.1"}), "error load-failure");
   EXPECT_EQ(verdict.loaded, 1U);
   EXPECT_EQ(judged_with({"libgomp.so.1", "/opt/tebuild/python/lib/libgomp.so.1"}),
             "warning undeclared-library");
 }
 
-TEST_F(LoadPolicy, ARowsImageMayBringItsFrameworkAndCudaButNoCopyOfTheWheel) {
+TEST_F(SmokeVerdict, ARowsImageMayBringItsFrameworkAndCudaButNoCopyOfTheWheel) {
   context.own_image = true;
   EXPECT_EQ(judged_with({"libc10.so", "/usr/lib/python3/torch/lib/libc10.so", "torch"}), "");
   EXPECT_EQ(judged_with({"libcudart.so.13", "/usr/local/cuda/lib64/libcudart.so.13"}), "");
@@ -97,7 +95,7 @@ TEST_F(LoadPolicy, ARowsImageMayBringItsFrameworkAndCudaButNoCopyOfTheWheel) {
   EXPECT_EQ(judged_with({"libc.so.6"}), "error other-copy");
 }
 
-TEST_F(LoadPolicy, OnlyAThirdPartysLazyFunctionIsAWarning) {
+TEST_F(SmokeVerdict, OnlyAThirdPartysLazyFunctionIsAWarning) {
   core().unbound = {"cublasLtGroupedMatrixLayoutInit_internal"};
   core().needed = {{"libcublas.so.13", cublas.file, "other", "1"}, cublas};
   facts.required["core"] = {"other", "nvidia-cublas"};
@@ -115,7 +113,7 @@ TEST_F(LoadPolicy, OnlyAThirdPartysLazyFunctionIsAWarning) {
   EXPECT_EQ(judged(), "error undefined-symbol");
 }
 
-TEST_F(LoadPolicy, AModuleCannotBindItsDependencyLazily) {
+TEST_F(SmokeVerdict, AModuleCannotBindItsDependencyLazily) {
   module().message = "/x/libq.so: undefined symbol: q_new, version Q_2";
   module().blamed = {"libq.so", "/x/libq.so", "q", "1.5"};
   EXPECT_EQ(judged(), "error undefined-symbol");
@@ -124,7 +122,7 @@ TEST_F(LoadPolicy, AModuleCannotBindItsDependencyLazily) {
   EXPECT_EQ(judged(), "warning undefined-symbol");
 }
 
-TEST_F(LoadPolicy, AnAbsentLibraryIsAnErrorUnlessTheUsersMachineHasIt) {
+TEST_F(SmokeVerdict, AnAbsentLibraryIsAnErrorUnlessTheUsersMachineHasIt) {
   const auto without = [&](const std::string& soname) {
     module().loaded = false;
     module().message = soname + ": cannot open shared object file: No such file or directory";
@@ -137,7 +135,7 @@ TEST_F(LoadPolicy, AnAbsentLibraryIsAnErrorUnlessTheUsersMachineHasIt) {
   EXPECT_EQ(verdict.not_loaded.size(), 1U);
 }
 
-TEST_F(LoadPolicy, ACrashIsAnErrorUnlessTheMachineExplainsIt) {
+TEST_F(SmokeVerdict, ACrashIsAnErrorUnlessTheMachineExplainsIt) {
   module() = {.package = "ext", .path = "ext/_C.so", .crash = "SIGABRT"};
   EXPECT_EQ(judged(), "error load-failure");
   module().called_driver = true;
@@ -145,21 +143,21 @@ TEST_F(LoadPolicy, ACrashIsAnErrorUnlessTheMachineExplainsIt) {
   EXPECT_EQ(verdict.loaded, 1U);
 }
 
-TEST_F(LoadPolicy, AModuleThatNothingCouldPreloadForIsAnError) {
+TEST_F(SmokeVerdict, AModuleThatNothingCouldPreloadForIsAnError) {
   module().preloaded = {core_library};
   EXPECT_EQ(judged(), "error load-failure");
   facts.loads_by_hand = true;
   EXPECT_EQ(judged(), "warning library-path");
 }
 
-TEST_F(LoadPolicy, AnImportOfANeededWheelMustBeDeclared) {
+TEST_F(SmokeVerdict, AnImportOfANeededWheelMustBeDeclared) {
   facts.imported_packages = {"core"};
   EXPECT_EQ(judged(), "warning undeclared-import");
   wheels[1].requirements = {"Core==2.0; extra == 'gpu'"};
   EXPECT_EQ(judged(), "");
 }
 
-TEST_F(LoadPolicy, OptionalBinariesAndWaiversAreNamed) {
+TEST_F(SmokeVerdict, OptionalBinariesAndWaiversAreNamed) {
   module().unbound = {"missing"};
   wheels[1].waive = {{"undefined-symbol"}};
   EXPECT_EQ(judged(), "note undefined-symbol");
@@ -168,7 +166,7 @@ TEST_F(LoadPolicy, OptionalBinariesAndWaiversAreNamed) {
   EXPECT_TRUE(contains(verdict.not_loaded.at(0), "ext/_C.so (optional: it needs missing"));
 }
 
-TEST_F(LoadPolicy, AWaiverForGuardedSymbolsHidesNoOther) {
+TEST_F(SmokeVerdict, AWaiverForGuardedSymbolsHidesNoOther) {
   core().needed = {{"libnccl.so.2", "/opt/tebuild/torch/libnccl.so.2", "nvidia-nccl-cu13", "2.28.9"}};
   core().unbound = {"ncclNew", "ncclNewer"};
   EXPECT_EQ(judged(), "error undefined-symbol");
@@ -180,7 +178,7 @@ TEST_F(LoadPolicy, AWaiverForGuardedSymbolsHidesNoOther) {
   EXPECT_TRUE(says("forgotten") && !says("ncclNew"));
 }
 
-TEST_F(LoadPolicy, BinariesWithOneProblemShareAFinding) {
+TEST_F(SmokeVerdict, BinariesWithOneProblemShareAFinding) {
   module().needed = {cublas};
   for (const char* path : {"a.so", "b.so", "c.so"}) {
     wheels[1].binaries.push_back({path});
@@ -188,6 +186,33 @@ TEST_F(LoadPolicy, BinariesWithOneProblemShareAFinding) {
   }
   EXPECT_EQ(judged(), "warning undeclared-library");
   EXPECT_TRUE(says("ext/_C.so needs") && says("a.so"));
+}
+
+TEST_F(SmokeVerdict, LibpythonHasTheSeverityThatVerifyGivesIt) {
+  wheels[1].binaries[0].needless_libpythons = {"libpython3.12.so.1.0"};
+  const FoundLibrary libpython{"libpython3.12.so.1.0", "/opt/tebuild/python/lib/libpython3.12.so.1.0"};
+  EXPECT_EQ(judged_with(libpython), "error libpython");
+  context.own_image = true;
+  EXPECT_EQ(judged_with(libpython), "warning libpython");
+}
+
+TEST_F(SmokeVerdict, ASymbolsProviderComesFromTheTableWhenTheNamesDiffer) {
+  facts.required["core"] = {"nvidia-cuda-runtime"};
+  core().needed = {{"libcuda.so.1", "/x/libcuda.so.1", "compat", "1"},
+                   {"libcudart.so.13", "/x/libcudart.so.13", "nvidia-cuda-runtime", "13.0"}};
+  core().unbound = {"cudaNewCall"};
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  EXPECT_TRUE(says("libcudart.so.13 of nvidia-cuda-runtime 13.0 does not define"));
+}
+
+TEST_F(SmokeVerdict, ASymbolThatAnUnrelatedLibraryHappensToExportIsStillUndefined) {
+  const FoundLibrary stray{"libopenblas-1a2b.so", "/x/libopenblas-1a2b.so", "numpy", "2.0"};
+  module().preloaded = {stray};
+  module().defined_in = {{"cblas_dgemm", {stray}}};
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  module().preloaded = {cublas};
+  module().defined_in = {{"cublasLtMatmul", {cublas}}};
+  EXPECT_EQ(judged(), "warning library-path");
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include "tebuild/base/error.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/wheel/gpus.hpp"
+#include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
 #include "tebuild/wheel/metadata.hpp"
-#include "tebuild/wheel/policy.hpp"
 #include "tebuild/wheel/record.hpp"
 
 namespace tebuild::wheel {
@@ -72,21 +72,21 @@ TEST(Mangling, Owners) {
 }
 
 TEST(Policy, CeilingsCompareNumbersAndKnowWhatTheyDoNotKnow) {
-  using enum Ceiling::Verdict;
-  const Ceiling x86("2_28", "x86_64");
+  using enum packaging::Ceiling::Verdict;
+  const packaging::Ceiling x86("2_28", "x86_64");
   EXPECT_EQ(x86.judge("GLIBC_2.3.4"), allowed);
   EXPECT_EQ(x86.judge("GLIBC_2.29"), too_new);
   EXPECT_EQ(x86.judge("GLIBCXX_3.4.9"), allowed);
   EXPECT_EQ(x86.judge("CXXABI_FLOAT128"), allowed);
   EXPECT_EQ(x86.judge("GLIBC_PRIVATE"), too_new);
   EXPECT_EQ(x86.judge("GLIBC_ABI_DT_RELR"), too_new);
-  EXPECT_EQ(Ceiling("2_36", "x86_64").judge("GLIBC_ABI_DT_RELR"), allowed);
-  EXPECT_EQ(Ceiling("2_34", "x86_64").judge("GCC_11.0"), too_new);
-  EXPECT_EQ(Ceiling("2_34", "aarch64").judge("GCC_11.0"), allowed);
-  EXPECT_EQ(Ceiling("2_99", "x86_64").judge("GLIBC_2.99"), allowed);
-  EXPECT_EQ(Ceiling("2_99", "x86_64").judge("GLIBCXX_3.4.99"), unknown);
-  EXPECT_EQ(Ceiling("2_28", "s390x").judge("GLIBC_2.34"), too_new);
-  EXPECT_EQ(Ceiling("2_28", "s390x").judge("GLIBCXX_3.4"), unknown);
+  EXPECT_EQ(packaging::Ceiling("2_36", "x86_64").judge("GLIBC_ABI_DT_RELR"), allowed);
+  EXPECT_EQ(packaging::Ceiling("2_34", "x86_64").judge("GCC_11.0"), too_new);
+  EXPECT_EQ(packaging::Ceiling("2_34", "aarch64").judge("GCC_11.0"), allowed);
+  EXPECT_EQ(packaging::Ceiling("2_99", "x86_64").judge("GLIBC_2.99"), allowed);
+  EXPECT_EQ(packaging::Ceiling("2_99", "x86_64").judge("GLIBCXX_3.4.99"), unknown);
+  EXPECT_EQ(packaging::Ceiling("2_28", "s390x").judge("GLIBC_2.34"), too_new);
+  EXPECT_EQ(packaging::Ceiling("2_28", "s390x").judge("GLIBCXX_3.4"), unknown);
 }
 
 TEST(Gpus, TheOldNumberOfThorIsNoBlackwell) {

@@ -6,14 +6,14 @@
 namespace tebuild::agent {
 
 struct LibraryToLoad {
-  std::string path;  // in its wheel
+  std::string path;       // in its wheel
+  std::string installed;  // its path in the virtual environment
   std::string soname;
   Strings needed;
   Strings imports;   // the symbols that the loader must bind
   Strings versions;  // that they may have
-  Strings provides;  // its exports that another library of the test imports
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryToLoad, path, soname, needed, imports, versions, provides)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryToLoad, path, installed, soname, needed, imports, versions)
 
 struct WheelToTest {
   std::string file;     // in `wheels` of the task's folder
@@ -42,13 +42,15 @@ struct LoadReport {
   FoundLibrary blamed;  // whose symbol `message` is about
   std::vector<FoundLibrary> needed;
   std::vector<FoundLibrary> preloaded;  // what had to be loaded by hand first
-  std::string crash;                    // "SIGABRT" or "exit status 1", if loading ended the process
+  /// For each symbol that a preloaded library supplied, all installed libraries that define it.
+  std::map<std::string, std::vector<FoundLibrary>> defined_in;
+  std::string crash;  // "SIGABRT" or "exit status 1", if loading ended the process
   bool called_driver = false;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadReport, package, path, loaded, message, unbound, blamed, needed,
-                                   preloaded, crash, called_driver)
+                                   preloaded, defined_in, crash, called_driver)
 
-/// Facts only: verify/smoke_verdict.hpp says what they mean.
+/// The result has only facts, and verify/smoke_verdict.hpp says what they mean.
 struct TestResult {
   bool used_stub = false;
   bool has_compiler = false;

@@ -1,27 +1,13 @@
-#include "tebuild/wheel/policy.hpp"
+#include "tebuild/packaging/manylinux.hpp"
 
 #include <algorithm>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/embedded.hpp"
-#include "tebuild/base/error.hpp"
-#include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
-namespace tebuild::wheel {
+namespace tebuild::packaging {
 namespace {
-
-const nlohmann::json& policy_data() {
-  static const auto data = nlohmann::json::parse(embedded_file("data/manylinux.json"));
-  return data;
-}
-
-bool matches_listed(const nlohmann::json& patterns, const std::string& name) {
-  return std::any_of(patterns.begin(), patterns.end(), [&](const nlohmann::json& pattern) {
-    return matches_pattern(pattern.get_ref<const std::string&>(), name);
-  });
-}
 
 /// Takes "2_28_" from the start of "2_28_x86_64".
 std::string take_libc_version(Strings& parts) {
@@ -32,13 +18,18 @@ std::string take_libc_version(Strings& parts) {
 
 }  // namespace
 
+const nlohmann::json& manylinux_data() {
+  static const auto data = nlohmann::json::parse(embedded_file("data/manylinux.json"));
+  return data;
+}
+
 int compare_levels(std::string_view left, std::string_view right) {
-  return packaging::compare_numbers(replace_all(left, "_", "."), replace_all(right, "_", "."));
+  return compare_numbers(replace_all(left, "_", "."), replace_all(right, "_", "."));
 }
 
 SymbolVersion::SymbolVersion(std::string_view version) : family(version.substr(0, version.find('_'))) {
   const std::string_view rest = version.substr(std::min(family.size() + 1, version.size()));
-  if (packaging::is_dotted_number(rest)) number = rest;
+  if (is_dotted_number(rest)) number = rest;
 }
 
 Platform::Platform(std::string_view text) : tag(text) {
@@ -47,8 +38,7 @@ Platform::Platform(std::string_view text) : tag(text) {
   if (parts.size() < 2) return;
   const std::string system = parts.front();
   parts.erase(parts.begin());
-  const bool has_version =
-      parts.size() > 2 && packaging::is_number(parts[0]) && packaging::is_number(parts[1]);
+  const bool has_version = parts.size() > 2 && is_number(parts[0]) && is_number(parts[1]);
   if (system == "linux") {
     kind = Kind::plain_linux;
   } else if (system == "manylinux" && has_version) {
@@ -57,9 +47,9 @@ Platform::Platform(std::string_view text) : tag(text) {
   } else if (system == "musllinux" && has_version) {
     kind = Kind::musllinux;
     take_libc_version(parts);
-  } else if (policy_data()["aliases"].contains(system)) {
+  } else if (manylinux_data()["aliases"].contains(system)) {
     kind = Kind::manylinux;
-    glibc = policy_data()["aliases"][system];
+    glibc = manylinux_data()["aliases"][system];
   }
   if (kind != Kind::other) arch = join(parts, "_");
 }
@@ -79,14 +69,8 @@ std::optional<Platform> oldest_manylinux_in(std::string_view tag_set) {
   return oldest;
 }
 
-std::string parse_manylinux(std::string_view text) {
-  const model::Spelling level = model::spell_manylinux(text);
-  if (!level.problem.empty()) throw Error(ExitCode::usage, printable(level.problem), level.fix);
-  return level.text;
-}
-
 Strings manylinux_levels(const std::string& arch) {
-  const nlohmann::json& ceilings = policy_data()["ceilings"];
+  const nlohmann::json& ceilings = manylinux_data()["ceilings"];
   Strings levels;
   if (!ceilings.contains(arch)) return levels;
   for (const auto& level : ceilings[arch].items()) levels.push_back(level.key());
@@ -99,7 +83,7 @@ Ceiling::Ceiling(std::string_view glibc, const std::string& arch) {
   for (const std::string& level : manylinux_levels(arch)) {
     complete_ = compare_levels(level, glibc) >= 0;
     if (compare_levels(level, glibc) > 0) break;
-    newest_ = split(policy_data()["ceilings"][arch][level].get<std::string>(), ' ');
+    newest_ = split(manylinux_data()["ceilings"][arch][level].get<std::string>(), ' ');
   }
   complete_ = complete_ && !newest_.empty();
   // Between and beyond the table's levels, the tag itself says which glibc it means.
@@ -120,48 +104,11 @@ Ceiling::Verdict Ceiling::judge(std::string_view version) const {
   const SymbolVersion needed(version);
   if (contains(newest_, version) ||
       (!needed.number.empty() &&
-       packaging::compare_numbers(needed.number, SymbolVersion(newest_like(version)).number) <= 0)) {
+       compare_numbers(needed.number, SymbolVersion(newest_like(version)).number) <= 0)) {
     return Verdict::allowed;
   }
   return complete_ || (needed.family == "GLIBC" && !needed.number.empty()) ? Verdict::too_new
                                                                            : Verdict::unknown;
 }
 
-bool is_system_library(const std::string& soname, std::string_view glibc) {
-  for (const auto& since : policy_data()["system_libraries"].items()) {
-    if (matches_listed(since.value(), soname) && (glibc.empty() || compare_levels(since.key(), glibc) <= 0)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-bool is_listed(const char* list, const std::string& name) {
-  return matches_listed(policy_data().at(list), name);
-}
-
-std::string first_level_with(const std::string& library, std::string_view symbol) {
-  using Levels = std::map<std::string, std::string, std::less<>>;
-  static const auto libraries = nlohmann::json::parse(embedded_file("data/forbidden-symbols.json"))
-                                    .at("allowed_from")
-                                    .get<std::map<std::string, Levels>>();
-  const auto symbols = libraries.find(library);
-  if (symbols == libraries.end()) return "";
-  const auto level = symbols->second.find(symbol);
-  return level == symbols->second.end() ? "" : level->second;
-}
-
-std::string without_hash(std::string_view library) {
-  constexpr std::size_t hash_size = 9;  // with its dash or dot
-  std::size_t end = library.find(".so");
-  std::string result(library);
-  while (end != library.npos && end > hash_size &&
-         (result[end - hash_size] == '-' || result[end - hash_size] == '.') &&
-         result.find_first_not_of("0123456789abcdef", end - hash_size + 1) == end) {
-    end -= hash_size;
-    result.erase(end, hash_size);
-  }
-  return result;
-}
-
-}  // namespace tebuild::wheel
+}  // namespace tebuild::packaging
