@@ -56,7 +56,7 @@ class LibraryJudge {
     discount_chance_definitions(report);
     if (const std::size_t end = report.message.find(": cannot open shared object file");
         end != std::string::npos) {
-      judge_absent(report.message.substr(0, end));
+      judge_absent(report.message.substr(0, end), report);
     } else if (!report.unbound.empty() || !symbol_in(report.message).empty()) {
       judge_unbound(report);
     } else if (!report.message.empty()) {
@@ -103,9 +103,13 @@ class LibraryJudge {
     }
   }
 
-  void judge_absent(const std::string& soname) {
+  void judge_absent(const std::string& soname, const LoadReport& report) {
+    // Loading a file by hand does not help if it lacks the soname under which it is needed.
+    const bool is_installed = std::ranges::count(report.preloaded, soname, &FoundLibrary::soname) > 0;
+    const char* clause =
+        is_installed ? "which is installed where its RPATH does not reach" : "which nothing installed has";
     if (!contains(binary.needless_libpythons, soname))
-      add(judge_library({soname, Source::nowhere, "which nothing installed has"}, "load-failure"));
+      add(judge_library({soname, Source::nowhere, clause}, "load-failure"));
     if (why_not_loaded.empty()) why_not_loaded = "the test's container has no " + soname;
   }
 
