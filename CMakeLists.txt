@@ -26,6 +26,8 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(GUMBO_LIBRARY gumbo REQUIRED)
+find_library(INIH_LIBRARY NAMES libinih.a inih REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
 
 include(cmake/batches.cmake)
@@ -40,7 +42,8 @@ target_include_directories(tebuild_lib PUBLIC include)
 target_link_libraries(tebuild_lib PUBLIC fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads)
 target_link_libraries(tebuild_lib PRIVATE CLI11::CLI11 OpenSSL::Crypto)
 target_link_libraries(tebuild_lib PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
-target_link_libraries(tebuild_lib PRIVATE tomlplusplus::tomlplusplus libzip::zip ${ISAL_LIBRARY})
+target_link_libraries(tebuild_lib PRIVATE tomlplusplus::tomlplusplus libzip::zip)
+target_link_libraries(tebuild_lib PRIVATE ${GUMBO_LIBRARY} ${INIH_LIBRARY} ${ISAL_LIBRARY})
 # Only the headers: libarchive and libcurl themselves are loaded on first use.
 target_include_directories(tebuild_lib SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS}
                            $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)

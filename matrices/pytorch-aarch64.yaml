@@ -1,4 +1,3 @@
-# yaml-language-server: $schema=../data/tebuild.schema.json
 # The 35 jobs of PyTorch's own aarch64 wheel workflow, as they were in October 2025.
 matrix:
   python: [3.10, 3.11, 3.12, 3.13, 3.13t, 3.14, 3.14t]

@@ -1,4 +1,3 @@
-# yaml-language-server: $schema=../data/tebuild.schema.json
 # The aarch64 matrix of pytorch/test-infra for torchvision and its siblings, as it was in October 2025.
 matrix:
   python: 3.10

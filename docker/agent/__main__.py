@@ -13,11 +13,8 @@ def main() -> int:
     module, function = task["task"].rsplit(".", 1)
     try:
         send("result", getattr(importlib.import_module(f".{module}", __package__), function)(task["request"]))
-    except Failure as failure:
-        send("failure", failure.report)
-        return 1
-    except OSError as error:
-        send("failure", Failure(str(error)).report)
+    except (Failure, OSError) as error:
+        send("failure", (error if isinstance(error, Failure) else Failure(str(error))).report)
         return 1
     return 0
 

@@ -10,6 +10,7 @@ from .protocol import Failure, Refusal, progress, run
 
 BUILT_FILE = "TEBUILD_BUILT_FILE"
 TEST_FOLDERS = {"test", "tests", "testing"}
+TEST_FIX = "the log has its output; it has no GPU, and only `test.requires` beside the wheels"
 IMPORTABLE = (".py", ".pyc", ".so")
 
 
@@ -27,9 +28,7 @@ def run_commands(key: str, commands: list[list[str]], folder: Path, env: Mapping
             ) from None
         except Failure as failure:
             if is_test:
-                failure.report["fix"] = (
-                    "the log has its output; it has no GPU, and only `test.requires` beside the wheels"
-                )
+                failure.report["fix"] = TEST_FIX
             raise
 
 
@@ -52,7 +51,7 @@ def is_test_file(name: str) -> bool:
 
 
 def is_project(folder: Path) -> bool:
-    """A project's folder is often named like its package."""
+    """Tells a project's folder from its package, which often has the same name."""
     has_build_file = (folder / "setup.py").exists() or (folder / "pyproject.toml").exists()
     return has_build_file and not (folder / "__init__.py").exists()
 

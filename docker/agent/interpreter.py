@@ -10,17 +10,17 @@ import zipfile
 from collections.abc import Mapping, Set
 from pathlib import Path
 
-from .distributions import copies_in, distribution_of
+from .distributions import Distribution, copies_in, distribution_of
 from .links import link_into
-from .protocol import ROOT, TASK_FOLDER, run
+from .protocol import ROOT, TASK_FOLDER, run, write_shell_script
 from .tasks.common import FrameworkProbe, TargetPython
 
 VENV = ROOT / "venv"
 PYTHON = VENV / "bin/python"
-# No Python version in the path, so that the compiler cache hits from one Python to the next.
+# This path has no Python version, so that the compiler cache hits from one Python to the next.
 SITE = ROOT / "site"
 
-# A server CPU without pointer authentication or SVE, both of which are slow to emulate.
+# neoverse-n1 is a server CPU without pointer authentication or SVE, both of which are slow to emulate.
 QEMU_CPUS = {"aarch64": "neoverse-n1", "x86_64": "max"}
 
 
@@ -28,13 +28,8 @@ def emulator(request: TargetPython) -> list[str]:
     if not request["emulator"]:
         return []
     arch, part = request["arch"], request["emulator"]
-    return [
-        f"{part}/usr/bin/qemu-{arch}-static",
-        "-cpu",
-        QEMU_CPUS[arch],
-        "-L",
-        f"{part}/usr/{arch}-linux-gnu",
-    ]
+    qemu, libraries = f"{part}/usr/bin/qemu-{arch}-static", f"{part}/usr/{arch}-linux-gnu"
+    return [qemu, "-cpu", QEMU_CPUS[arch], "-L", libraries]
 
 
 def python_command(request: TargetPython) -> list[str]:
@@ -62,10 +57,8 @@ def write_launcher(request: TargetPython) -> None:
     PYTHON.parent.mkdir(parents=True)
     if request["emulator"]:
         # With -0, sys.executable is this script: child Pythons start with no binfmt registration.
-        PYTHON.write_text(
-            f'#!/bin/sh\nexec {shlex.join(emulator(request))} -0 "$0" {shlex.quote(str(program))} "$@"\n'
-        )
-        PYTHON.chmod(0o755)
+        qemu = shlex.join(emulator(request))
+        write_shell_script(PYTHON, f'exec {qemu} -0 "$0" {shlex.quote(str(program))} "$@"')
     else:
         PYTHON.symlink_to(program)
     for alias in {"python3", f"python{request['python']}", f"python{request['python'].rstrip('t')}"}:
@@ -88,19 +81,14 @@ def link_part(part: Path, copies: Set[str] = frozenset()) -> None:
     for entry in part.iterdir():
         if distribution_of(entry) in present:
             hidden.add(entry.name)
-            record = entry / "RECORD"
-            tops = (
-                {line.split(",")[0].split("/")[0] for line in record.read_text().splitlines()}
-                if record.exists()
-                else set()
-            )
+            tops = {file.split("/")[0] for file in Distribution(entry).files()}
             hidden |= {top for top in tops if (part / top / "__init__.py").exists() and top != "nvidia"}
     link_into(SITE, (entry for entry in part.iterdir() if entry.name not in hidden))
     link_into(PYTHON.parent, part.glob("bin/*"))
 
 
 def create_venv(request: TargetPython, as_installed: bool = False) -> None:
-    """One site-packages, as after a real install, so that an RPATH such as $ORIGIN/../nvidia works.
+    """Makes one site-packages, as after a real install, so that an RPATH such as $ORIGIN/../nvidia works.
 
     With `as_installed` it lies inside the environment and SITE is the link, so that an RPATH can leave it.
     """

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def link_into(destination: Path, entries: Iterable[Path]) -> None:
-    """What is there first wins. Two folders of one name become a real folder with both contents."""
+    """The first entry of a name wins, but two folders of one name become one with the contents of both."""
     destination.mkdir(parents=True, exist_ok=True)
     for entry in entries:
         link = destination / entry.name

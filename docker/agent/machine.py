@@ -10,12 +10,13 @@ from pathlib import Path
 
 from .tasks.common import Machine, ProbeRequest
 
+PROC = Path("/proc")
 CGROUPS = Path("/sys/fs/cgroup")
 
 
 def cgroup_files(controller: str, name: str) -> Iterator[list[str]]:
-    """The words of a control file, in this process's group and each one above it."""
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
+    """Yields the words of a control file, for this process's group and for each group above it."""
+    for line in (PROC / "self/cgroup").read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
             continue
@@ -28,14 +29,14 @@ def cgroup_files(controller: str, name: str) -> Iterator[list[str]]:
 
 def cores() -> int:
     quotas = [(words[0], words[1]) for words in cgroup_files("cpu", "cpu.max")]
-    old_style = zip(cgroup_files("cpu", "cpu.cfs_quota_us"), cgroup_files("cpu", "cpu.cfs_period_us"))
-    quotas += [(quota[0], period[0]) for quota, period in old_style]
+    version_1 = zip(cgroup_files("cpu", "cpu.cfs_quota_us"), cgroup_files("cpu", "cpu.cfs_period_us"))
+    quotas += [(quota[0], period[0]) for quota, period in version_1]
     limits = [math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdigit()]
     return min([len(os.sched_getaffinity(0)), *limits])
 
 
 def memory() -> int:
-    fields = Path("/proc/meminfo").read_text().split()
+    fields = (PROC / "meminfo").read_text().split()
     limits = [int(fields[fields.index("MemAvailable:") + 1]) * 1024]
     for name in ("memory.max", "memory.limit_in_bytes"):
         limits += [int(words[0]) for words in cgroup_files("memory", name) if words[0].isdigit()]

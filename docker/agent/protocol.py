@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,7 +19,7 @@ OUTPUT = ROOT / "output"
 
 
 class Failure(Exception):
-    """What failed. tebuild tells the cause from this report and the output before it."""
+    """A task failed. tebuild tells the cause from this report and from the output before it."""
 
     def __init__(self, message: str, fix: str = "", status: int = 0) -> None:
         super().__init__(message)
@@ -34,12 +34,17 @@ class Failure(Exception):
 
 
 class Refusal(Failure):
-    """The request cannot be met, and the message says all."""
+    """The request cannot be met, and the message alone explains why."""
+
+
+def as_utf8(value: object) -> Any:
+    """A file's name need not be UTF-8, but tebuild reads only that. Other bytes in `value` become U+FFFD."""
+    return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False)))
 
 
 def send(event: str, value: object) -> None:
-    # In one write, since other processes and threads share the stream.
-    print("##tebuild " + json.dumps({event: value}) + "\n", end="", flush=True)
+    # The line goes out in one write, since other processes and threads share the stream.
+    print("##tebuild " + json.dumps({event: as_utf8(value)}) + "\n", end="", flush=True)
 
 
 def progress(text: str) -> None:
@@ -47,7 +52,7 @@ def progress(text: str) -> None:
 
 
 def run(argv: Sequence[str | Path], what: str, **options: Any) -> str:
-    """Runs a program with its output in the log, or returned if `stdout` is a pipe."""
+    """Runs a program with its output in the log. If `stdout` is a pipe, that output is returned."""
     print("+", shlex.join(map(str, argv)).replace("\n", "\\n"), flush=True)
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, stderr=sys.stdout, text=True, **options)
     if done.returncode != 0:
@@ -55,10 +60,17 @@ def run(argv: Sequence[str | Path], what: str, **options: Any) -> str:
     return done.stdout or ""
 
 
-def write_script(path: Path, argv: Sequence[str | Path]) -> None:
-    """A program that runs `argv` with its own arguments appended."""
+def output_of(*argv: str | Path) -> str:
+    return subprocess.run(argv, capture_output=True, text=True).stdout
+
+
+def write_shell_script(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if os.path.lexists(path):
-        path.unlink()
-    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, argv))} "$@"\n')
+    path.unlink(missing_ok=True)  # it may be a link into a part
+    path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
+
+
+def write_script(path: Path, argv: Sequence[str | Path]) -> None:
+    """Writes a program that runs `argv` with its own arguments appended."""
+    write_shell_script(path, f'exec {shlex.join(map(str, argv))} "$@"')

@@ -34,20 +34,17 @@ def git(folder: Path, *arguments: str, paths: set[bytes] | None = None) -> bytes
 
 
 def make_index(folder: Path) -> None:
-    """Afterwards git sees the changes that it sees on the host, and no others."""
+    """Makes git's index, so that git sees the changes that it sees on the host, and no others."""
     listing = folder / ".git/tebuild-changed"
     changed = paths_in(listing.read_bytes())
     listing.unlink()
-    git(
-        folder,
-        "read-tree",
-        "HEAD" if git(folder, "rev-list", "-1", "--ignore-missing", "HEAD") else "--empty",
-    )
+    has_commit = git(folder, "rev-list", "-1", "--ignore-missing", "HEAD")
+    git(folder, "read-tree", "HEAD" if has_commit else "--empty")
     added = changed - paths_in(git(folder, "ls-files", "-z"))
     present = {path for path in added if os.path.lexists(folder / os.fsdecode(path))}
     git(folder, "update-index", "--add", "--replace", "-z", "--stdin", paths=present)
     git(folder, "update-index", "-q", "--ignore-submodules", "--refresh")
-    # The rest was left out, or went through a filter of the host's, such as Git LFS.
+    # Any other file that differs was left out, or went through a filter of the host's, such as Git LFS.
     different = paths_in(git(folder, "diff-files", "--name-only", "-z", "--ignore-submodules=dirty"))
     git(folder, "update-index", "--skip-worktree", "-z", "--stdin", paths=different - changed)
 

@@ -98,10 +98,9 @@ void note_component(ProjectSurvey& survey, std::string_view header_or_library, b
 }
 
 void note_range(Supported& supported, std::string_view specifiers) {
-  const auto requirement = packaging::parse_requirement(fmt::format("name {}", specifiers));
-  if (!requirement) return;
-  for (const packaging::Specifier& specifier : requirement->specifiers) {
-    if (specifier.is_valid()) supported.range.push_back(specifier);
+  for (const std::string& clause : split(specifiers, ',')) {
+    const auto parsed = packaging::parse_specifiers(clause);
+    if (parsed && !parsed->empty()) supported.range.push_back(parsed->front());
   }
 }
 

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <cctype>
-#include <map>
 
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
+#include "tebuild/base/ini.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
@@ -41,30 +40,8 @@ Declared from_pyproject(const ProjectFiles& files) {
   return declared;
 }
 
-/// The lines of each value of an INI file, by "section.key".
-std::map<std::string, Strings> ini_values(const std::string& text) {
-  std::map<std::string, Strings> values;
-  std::string section;
-  std::string key;
-  for (const std::string& whole_line : split(text, '\n')) {
-    std::string_view line = trim(whole_line);
-    if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
-    if (whole_line.starts_with('[')) {
-      section = line.substr(1, line.find(']') - 1);
-      continue;
-    }
-    if (std::isspace(static_cast<unsigned char>(whole_line.front())) == 0) {
-      const std::size_t sign = std::min(line.find_first_of("=:"), line.size() - 1);
-      key = section + "." + replace_all(trim(line.substr(0, sign)), "-", "_");
-      line = trim(line.substr(sign + 1));
-    }
-    if (!line.empty()) values[key].emplace_back(line);
-  }
-  return values;
-}
-
 Declared from_setup_cfg(const ProjectFiles& files) {
-  auto values = ini_values(files.text_of("setup.cfg"));
+  Ini values = parse_ini(files.text_of("setup.cfg"));
   return {join(values["metadata.name"], ""),
           join(values["options.python_requires"], ""),
           values["metadata.classifiers"],
@@ -100,7 +77,9 @@ Declared from_meson(const ProjectFiles& files) {
 }
 
 Declared from_git(const ProjectFiles& files) {
-  return {.urls = ini_values(files.text_of(".git/config"))["remote \"origin\".url"]};
+  // git indents its keys, which in INI would continue the value above.
+  return {.urls =
+              parse_ini(replace_all(files.text_of(".git/config"), "\n\t", "\n"))["remote \"origin\".url"]};
 }
 
 /// OWNER/NAME of an address on GitHub, or "".
@@ -145,7 +124,7 @@ std::string cuda_major_in(const std::string& package) {
 
 void note_requirement(const std::string& text, ProjectSurvey& survey) {
   const auto requirement = packaging::parse_requirement(trim(text.substr(0, text.find('#'))));
-  if (!requirement || contains(requirement->marker, "extra")) return;
+  if (!requirement || requirement->marker.mentions("extra")) return;
   if (const std::string major = cuda_major_in(requirement->name);
       !major.empty() && !contains(survey.cuda.named, major)) {
     survey.cuda.named.push_back(major);

@@ -41,7 +41,8 @@ ExitCode run_index(const IndexArguments& arguments) {
   const sys::TemporaryFolder downloads;
   publish::add_published_wheels(release, selection, downloads.path(), set);
   publish::publish(release, set, {&index},
-                   {.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing)},
+                   {.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing),
+                    .allow_mismatch = arguments.set.allow_mismatch},
                    [](const publish::Destination&, const Table& table) { fmt::print("{}", as_text(table)); });
   return ExitCode::ok;
 }
@@ -52,13 +53,7 @@ void add_index(Command& root) {
   const auto options = std::make_shared<IndexArguments>();
   Command command = root.subcommand("index", "Write a static pip index for each torch and CUDA",
                                     "tebuild index --out site --base-url https://acme.github.io/demo/");
-  add_selection_options(command, options->file, options->selection);
-  add_waive_option(command, options->selection.waived);
-  command
-      .option("--prebuilt", options->selection.prebuilt,
-              "A wheel that was taken as prebuilt, and is left out")
-      .value_name("NAME[=FILE|REQUIREMENT]");
-  command.option("--dir", options->set.folder, "The output folder of `tebuild wheel`").value_name("DIR");
+  add_wheel_set_options(command, options->file, options->selection, options->set);
   command.option("--out", options->index.folder, "The site's folder; earlier versions in it are kept")
       .value_name("DIR");
   command
@@ -72,14 +67,10 @@ void add_index(Command& root) {
   command.flag("--link-assets", options->index.link_assets, "Link to release assets instead of copying them");
   command.option("--repository", options->index.repository, "Of those assets, instead of project.repository")
       .value_name("OWNER/NAME");
-  command.option("--extra", options->set.extra, "A folder of wheels from other tools, which join the set")
-      .value_name("DIR");
   const Option replace =
       command.flag("--replace", options->replace, "Replace wheels that are there with other contents");
   command.flag("--skip-existing", options->skip_existing, "Keep wheels that are there with other contents")
       .excludes(replace);
-  command.flag("--allow-incomplete", options->set.allow_incomplete,
-               "Go on though some wheels were not built");
   command.on_run([options] { return run_index(*options); });
 }
 

@@ -87,16 +87,8 @@ void add_publish(Command& root) {
   Command command =
       root.subcommand("publish", "Publish a complete, verified set of wheels to a GitHub release and PyPI",
                       "GITHUB_TOKEN=... tebuild publish --tag v1.2.0");
-  add_selection_options(command, options->file, options->selection);
-  add_waive_option(command, options->selection.waived);
-  command
-      .option("--prebuilt", options->selection.prebuilt,
-              "A wheel that was taken as prebuilt, and is left out")
-      .value_name("NAME[=FILE|REQUIREMENT]");
+  add_wheel_set_options(command, options->file, options->selection, options->set);
   command.option("--tag", options->policy.tag, "The release's tag").required().value_name("TAG");
-  command.option("--dir", options->set.folder, "The output folder of `tebuild wheel`").value_name("DIR");
-  command.option("--extra", options->set.extra, "A folder of wheels from other tools, which join the set")
-      .value_name("DIR");
   command.option("--to", options->to, "Only this destination");
   command
       .option("--stage", options->stage, "Leave PyPI's files in DIR/1, DIR/2, ... for another tool to upload")
@@ -108,10 +100,6 @@ void add_publish(Command& root) {
   command.option("--repository", options->repository, "Instead of project.repository or GITHUB_REPOSITORY")
       .value_name("OWNER/NAME");
   command.flag("--create", options->create, "Make the release if need be: draft, upload, publish");
-  command.flag("--allow-incomplete", options->set.allow_incomplete,
-               "Go on though some wheels were not built");
-  command.flag("--allow-mismatch", options->set.allow_mismatch,
-               "Go on though a wheel is from another commit, a dirty tree or another recipe");
   const Option replace =
       command.flag("--replace", options->replace, "Replace assets that have other contents");
   command.flag("--skip-existing", options->skip_existing, "Keep assets that have other contents")

@@ -29,4 +29,18 @@ void add_waive_option(Command& command, Strings& rules) {
       .value_name("RULE");
 }
 
+void add_wheel_set_options(Command& command, std::string& file, matrix::Selection& selection,
+                           publish::WheelSetOptions& set) {
+  add_selection_options(command, file, selection);
+  add_waive_option(command, selection.waived);
+  command.option("--prebuilt", selection.prebuilt, "A wheel that was taken as prebuilt, and is left out")
+      .value_name("NAME[=FILE|REQUIREMENT]");
+  command.option("--dir", set.folder, "The output folder of `tebuild wheel`").value_name("DIR");
+  command.option("--extra", set.extra, "A folder of wheels from other tools, which join the set")
+      .value_name("DIR");
+  command.flag("--allow-incomplete", set.allow_incomplete, "Go on though some wheels were not built");
+  command.flag("--allow-mismatch", set.allow_mismatch,
+               "Go on though a wheel is out of date, or from another commit or a dirty tree");
+}
+
 }  // namespace tebuild::cli

@@ -5,10 +5,10 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "tebuild/base/embedded.hpp"
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/selection.hpp"
+#include "tebuild/config/schema.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -57,8 +57,7 @@ ExitCode validate_files(const ValidateOptions& options) {
 }
 
 ExitCode print_schema() {
-  const std::string_view schema = embedded_file("data/tebuild.schema.json");
-  std::fwrite(schema.data(), 1, schema.size(), stdout);
+  std::fputs(config::schema_text().c_str(), stdout);
   return ExitCode::ok;
 }
 

@@ -27,7 +27,7 @@ bool covers(std::string_view key, const std::string& wanted, const std::string& 
   if (key == "python" && wanted.ends_with('t')) {
     return value.ends_with('t') && packaging::minor_version(wanted) == packaging::minor_version(value);
   }
-  if (key == model::default_framework().name && packaging::with_patch(value) == wanted) return true;
+  if (model::framework_named(key).name == key && packaging::with_patch(value) == wanted) return true;
   return packaging::is_dotted_number(wanted) && packaging::has_version_prefix(value, wanted);
 }
 
@@ -47,15 +47,15 @@ bool clause_holds(const Pattern::Clause& clause, std::string_view key, const std
 
 }  // namespace
 
-Pattern parse_pattern(std::string_view key, std::string_view text) {
+Pattern parse_pattern(std::string_view key, std::string_view text, bool is_framework) {
   if (text == "*" || text == "none") return {std::string(text), {{std::string(text), ""}}};
   Pattern pattern;
   Strings shown;
   for (const std::string& piece :
        comparison_at_start(text).empty() ? Strings{std::string(text)} : split(text, ',')) {
     const std::string_view op = comparison_at_start(trim(piece));
-    const model::Spelling bound =
-        model::canonical(key, op.empty() ? piece : trim(trim(piece).substr(op.size())));
+    const auto spell = is_framework ? model::canonical_framework : model::canonical;
+    const model::Spelling bound = spell(key, op.empty() ? piece : trim(trim(piece).substr(op.size())));
     const bool orders = op.starts_with('<') || op.starts_with('>');
     if (!bound.problem.empty()) {
       pattern.problem = bound.problem;

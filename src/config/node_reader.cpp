@@ -85,11 +85,11 @@ bool NodeReader::boolean(const Node& node) {
   return spelled(node, model::spell_boolean(text(node))) == "true";
 }
 
-std::string NodeReader::choice(const Node& node, const Strings& choices) {
+std::string NodeReader::choice(const Node& node, const Strings& choices, std::string_view what, std::string_view lead) {
   std::string chosen = lowercase(text(node));
   if (contains(choices, chosen)) return chosen;
-  findings.error(node, "bad-value", fmt::format("\"{}\" is not allowed here", node.text),
-                 suggest(chosen, choices, "the choices are"));
+  findings.error(node, "bad-value", fmt::format("\"{}\" is not {}", node.text, what),
+                 suggest(chosen, choices, lead));
   return {};
 }
 

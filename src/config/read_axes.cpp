@@ -10,12 +10,9 @@ namespace {
 
 /// Users may add axes of their own, so only a near miss of a key that is absent counts as a typo.
 void check_misspelling(FileReader& reader, const Node& map, const Node& key) {
-  static const Strings usual = [] {
-    Strings keys = model::known_keys();
-    std::erase(keys, "sm");  // too short to tell a typo from another word
-    keys.insert(keys.end(), {"include", "exclude"});
-    return keys;
-  }();
+  Strings usual = model::known_keys();
+  std::erase(usual, "sm");  // too short to tell a typo from another word
+  usual.insert(usual.end(), {"include", "exclude"});
   const std::string lower = lowercase(key.text);
   std::string meant = closest(lower, usual, 1);
   if (lower.ends_with(meant)) meant.clear();  // the key itself, or another word, as `march` is
@@ -55,7 +52,7 @@ void add_monthly_images(FileReader& reader, const Node& node, Axis& axis) {
 }
 
 void add_value(FileReader& reader, const Node& node, Axis& axis) {
-  if (!model::is_known_key(axis.key)) {
+  if (!reader.file.knows(axis.key)) {
     std::vector<model::Tuple::Entry> leaves;
     flatten(reader, node, axis.key, leaves);
     axis.values.push_back({model::Tuple(std::move(leaves)), &node});
@@ -77,7 +74,7 @@ void add_value(FileReader& reader, const Node& node, Axis& axis) {
 
 /// In `include` and `exclude` a list does not fan out: as in GitHub, it is one value.
 void add_single_value(FileReader& reader, const Node& node, Axis& axis, std::string_view what) {
-  if (!model::is_known_key(axis.key) || node.is_null()) return add_value(reader, node, axis);
+  if (!reader.file.knows(axis.key) || node.is_null()) return add_value(reader, node, axis);
   for (const Node* item : reader.items(node)) add_value(reader, *item, axis);
   const bool already_reported = axis.values.empty() && !(node.is_list() && node.items.empty());
   if (axis.values.size() == 1 || already_reported) return;
@@ -170,19 +167,19 @@ std::string declare_key(FileReader& reader, const Node& key) {
                           "choose another name; `row:` can rename it in the output");
     return {};
   }
-  return reader.file.keys.try_emplace(lower, model::is_known_key(lower) ? lower : key.text).first->second;
+  return reader.file.keys.try_emplace(lower, reader.file.knows(lower) ? lower : key.text).first->second;
 }
 
 std::vector<Value> values_of(const ReleaseFile& file, const std::string& key, const std::string& text,
                              const Node* node, model::Spelling& spelling) {
-  const std::string word = model::is_known_key(key) ? lowercase(trim(text)) : "-";
+  const std::string word = file.knows(key) ? lowercase(trim(text)) : "-";
   if (word.empty() || word == "none") return {{{}, node}};
   std::vector<Value> values;
   for (const std::string& value : word == "published" ? file.table.published_values(key) : Strings()) {
     values.push_back({model::Tuple({{key, value}}), node, true});
   }
   if (!values.empty()) return values;
-  spelling = model::canonical(key, text);
+  spelling = file.canonical(key, text);
   if (key == "python" && spelling.problem.empty() && !contains(spelling.text, ".")) {
     spelling = {text, fmt::format("python {} is ambiguous without its minor version", text),
                 "write it like 3.12"};

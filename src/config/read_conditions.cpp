@@ -22,7 +22,8 @@ Terms read_terms(FileReader& reader, const Node& node, bool may_name_wheel) {
       const std::string text = item->is_null()              ? "none"
                                : reader.text(*item).empty() ? ""
                                                             : scalar_text(*item);
-      const Pattern& pattern = term.patterns.emplace_back(parse_pattern(term.key, text));
+      const Pattern& pattern = term.patterns.emplace_back(
+          parse_pattern(term.key, text, contains(reader.file.frameworks, term.key)));
       if (!pattern.problem.empty()) reader.findings.error(*item, "bad-value", pattern.problem, pattern.fix);
     }
     if (term.patterns.empty())

@@ -20,12 +20,11 @@ std::string read_url(FileReader& reader, const Node& node) {
 }
 
 std::optional<std::uint64_t> read_size(FileReader& reader, const Node& node) {
-  return model::parse_size(reader.spelled(node, model::spell_size(reader.text(node))));
+  return model::parse_size(reader.spelled(node, model::types::size.as_written(reader.text(node))));
 }
 
 std::string read_row_template(FileReader& reader, const Node& node) {
-  check_template(reader, node, {"project"});
-  return reader.text(node);
+  return read_template(reader, reader.text(node), node, {"project"}).text();
 }
 
 void read_pypi(FileReader& reader, const Node& section) {

@@ -13,30 +13,51 @@ struct SettingReader {
   const model::RecipeKey& key;
   const Node& node;
 
-  std::string text(const Node& at, const char* rule = "bad-value") const {
-    const std::string written = reader.text(at);
-    return key.spelling != nullptr ? reader.spelled(at, key.spelling(written), rule) : written;
+  model::Spelling spelling(const Node& at, const char* rule = "bad-value") const {
+    if (key.type.choices != nullptr) return {reader.choice(at, key.type.choices(), key.type.name, fmt::format("`{}` takes", key.name))};
+    if (key.type.as_written == nullptr) return {reader.text(at)};
+    model::Spelling spelt = key.type.as_written(reader.text(at));
+    reader.spelled(at, spelt, rule);
+    return spelt;
   }
 
-  void operator()(std::string* field) const { *field = text(node); }
-  void operator()(bool* field) const { *field = reader.boolean(node); }
+  model::Template as_template(std::string text, const Node& at) const {
+    // The package's name is itself a placeholder, and must be known before anything is built.
+    static const Strings for_package = {"id", "wheel", "runner", "project"};
+    return read_template(reader, std::move(text), at,
+                         key.name == "package" ? for_package : model::recipe_placeholders());
+  }
 
-  void operator()(Strings* field) const {
+  void read_item(const Node& at, std::string& item) const { item = spelling(at).text; }
+  void read_item(const Node& at, model::Template& item) const { item = as_template(spelling(at).text, at); }
+
+  void operator()(std::string* field) const { read_item(node, *field); }
+  void operator()(model::Template* field) const { read_item(node, *field); }
+  void operator()(bool* field) const { *field = reader.boolean(node); }
+  void operator()(model::Quantity* field) const {
+    const model::Spelling spelt = spelling(node);
+    *field = {spelt.text, spelt.number};
+  }
+
+  template <typename Item>
+  void operator()(std::vector<Item>* field) const {
     if (!node.is_null()) field->clear();  // of its default
-    for (const Node* item : reader.items(node)) {
-      std::string value = text(*item);
+    for (const Node* at : reader.items(node)) {
+      Item item;
+      read_item(*at, item);
       // A command keeps its empty and repeated arguments.
-      if (key.merge == model::Merge::replace || !(value.empty() || contains(*field, value)))
-        field->push_back(std::move(value));
+      if (key.merge == model::Merge::replace || !(item.empty() || std::ranges::count(*field, item) > 0))
+        field->push_back(std::move(item));
     }
   }
 
-  Strings command(const Node& at) const {
-    Strings arguments = reader.texts(at);
+  model::Templates command(const Node& at) const {
+    model::Templates arguments;
+    SettingReader{reader, key, at}(&arguments);
     if (arguments.empty() || arguments.front().empty()) {
       reader.findings.error(at, "bad-value", fmt::format("a command of `{}` names no program", key.name),
                             "write it like [python, script.py]");
-    } else if (arguments.front().find_first_of(" \t\n") != std::string::npos) {
+    } else if (arguments.front().text().find_first_of(" \t\n") != std::string::npos) {
       reader.findings.error(
           at, "bad-value",
           fmt::format("a command of `{}` is a list of arguments, not a line of shell", key.name),
@@ -46,7 +67,7 @@ struct SettingReader {
     return arguments;
   }
 
-  /// One command, or a list of them.
+  /// The value is one command, or a list of them.
   void operator()(model::Commands* field) const {
     if (std::ranges::any_of(node.items, &Node::is_list)) {
       for (const Node* item : node.items) field->push_back(command(*item));
@@ -55,9 +76,9 @@ struct SettingReader {
     }
   }
 
-  void operator()(model::Variables* field) const {
+  void operator()(model::TemplateMap* field) const {
     for (const auto& [name, value] : reader.fields(node, fmt::format("`{}`", key.name)))
-      (*field)[text(*name, "bad-key")] = reader.text(*value);
+      (*field)[spelling(*name, "bad-key").text] = as_template(reader.text(*value), *value);
   }
 
   void operator()(model::Bundle* field) const {
@@ -73,28 +94,9 @@ struct SettingReader {
 
   template <NamedEnum Enum>
   void operator()(std::optional<Enum>* field) const {
-    *field = parse_enum<Enum>(reader.choice(node, names_of<Enum>()));
+    *field = parse_enum<Enum>(spelling(node).text);
   }
 };
-
-/// Checks the placeholders of every text below `node`, and notes where each was written.
-void check_texts(FileReader& reader, const Node& node, const Strings& placeholders) {
-  for (const Node::Field& field : node.fields) check_texts(reader, *field.value, placeholders);
-  for (const Node* item : reader.items(node)) {
-    if (item->is_list()) check_texts(reader, *item, placeholders);
-    if (!item->is_scalar()) continue;
-    check_template(reader, *item, placeholders);
-    reader.file.recipe_texts.push_back(item);
-  }
-}
-
-void read_setting(FileReader& reader, const model::RecipeKey& key, const Node& value, model::Recipe& recipe) {
-  std::visit(SettingReader{reader, key, value}, key.field(recipe));
-  // The package's name is itself a placeholder, and must be known before anything is built.
-  check_texts(
-      reader, value,
-      key.name == "package" ? Strings{"id", "wheel", "runner", "project"} : model::recipe_placeholders());
-}
 
 /// `prefix` is "" for the recipe itself, and "test." for that section.
 void read_section(FileReader& reader, const Node& node, std::string_view what, const std::string& prefix,
@@ -108,7 +110,8 @@ void read_section(FileReader& reader, const Node& node, std::string_view what, c
     const Node* value = node.find(name);
     if (value == nullptr) continue;
     if (name == path) {
-      read_setting(reader, key, *value, recipe);
+      std::visit(SettingReader{reader, key, *value}, key.field(recipe));
+      recipe.places[key.name] = reader.file.document.locate(*value);
       found.push_back(&key);
     } else {
       read_section(reader, *value, "`" + name + "`", prefix + name + ".", {}, recipe, found);

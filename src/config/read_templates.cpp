@@ -32,7 +32,7 @@ Case read_case(FileReader& reader, const Node& node, const Strings& placeholders
   Strings pieces;
   for (const Node* item : value != nullptr ? reader.items(*value) : std::vector<const Node*>()) {
     pieces.push_back(reader.text(*item).empty() ? "" : scalar_text(*item));
-    check_template(reader, *item, placeholders);
+    read_template(reader, item->text, *item, placeholders);
   }
   result.text = join(pieces, separator);
   return result;
@@ -53,12 +53,14 @@ std::vector<Case> read_cases(FileReader& reader, const Node& node, const Strings
 
 }  // namespace
 
-void check_template(FileReader& reader, const Node& node, const Strings& more) {
-  const auto check = [&](std::string_view name) {
+model::Template read_template(FileReader& reader, std::string text, const Node& node, const Strings& more) {
+  model::Template parsed(std::move(text), reader.file.document.locate(node));
+  if (const std::optional<Error> mistake = parsed.mistake())
+    reader.findings.error(node, "unknown-placeholder", mistake->what(), mistake->remedy());
+  for (const std::string& name : parsed.placeholders()) {
     if (contains(more, name) || contains(model::tuple_placeholders(), name) ||
-        reader.file.spelling_of(name) == name) {
-      return std::string();
-    }
+        reader.file.spelling_of(name) == name)
+      continue;
     Strings names = reader.file.key_names();
     for (const Strings* others : {&model::tuple_placeholders(), &more}) {
       std::copy_if(others->begin(), others->end(), std::back_inserter(names),
@@ -67,13 +69,8 @@ void check_template(FileReader& reader, const Node& node, const Strings& more) {
     reader.findings.error(
         node, "unknown-placeholder", fmt::format("unknown placeholder {{{}}}", name),
         suggest(name, names, fmt::format("write {{{{{}}}}} for that text itself; here there are", name)));
-    return std::string();
-  };
-  try {
-    model::expand_with(node.text, check);
-  } catch (const Error& error) {
-    reader.findings.error(node, "unknown-placeholder", error.what(), error.remedy());
   }
+  return parsed;
 }
 
 void read_derive(FileReader& reader, const Node& section) {
@@ -88,10 +85,9 @@ void read_derive(FileReader& reader, const Node& section) {
 void read_row(FileReader& reader, const Node& section) {
   for (const Node* name : section.is_map() ? std::vector<const Node*>() : reader.items(section)) {
     if (!reader.is_name(*name)) continue;
-    Node reference = *name;
-    reference.text = "{" + name->text + "}";
-    check_template(reader, reference, row_placeholders());
-    reader.file.row.push_back({name->text, name, {{{}, reference.text, name}}});
+    const model::Template reference =
+        read_template(reader, "{" + name->text + "}", *name, row_placeholders());
+    reader.file.row.push_back({name->text, name, {{{}, reference, name}}});
   }
   for (const auto& [key, value] : section.fields) {
     if (reader.is_name(*key))

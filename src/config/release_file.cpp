@@ -55,8 +55,7 @@ void read_project(FileReader& reader, const Node& section) {
     if (key->text == "name") project.name = text;
     if (key->text == "source") project.source = text;
     if (key->text == "tag") {
-      project.tag = text;
-      check_template(reader, *value, {"version", "project"});
+      project.tag = read_template(reader, text, *value, {"version", "project"}).text();
     }
     if (key->text != "repository") continue;
     project.repository = text;
@@ -118,6 +117,16 @@ void read_waive(FileReader& reader, const Node& section) {
   }
 }
 
+/// Tuples are read before wheels, and the values of a framework's key have a spelling of their own.
+void find_frameworks(ReleaseFile& file, const Node* wheel) {
+  if (wheel == nullptr) return;
+  const Node* named = wheel->find("framework");
+  const std::string& name = model::framework_named(named == nullptr ? "" : lowercase(named->text)).name;
+  if (!file.knows(name)) file.frameworks.push_back(name);
+  find_frameworks(file, wheel->find("overrides"));
+  for (const Node* item : wheel->items) find_frameworks(file, item);
+}
+
 /// In the order in which sections refer to one another, whatever their order in the file.
 void read_sections(FileReader& reader) {
   const Node& root = reader.file.document.root();
@@ -128,6 +137,9 @@ void read_sections(FileReader& reader) {
        "wheels", "companions", "pypi", "index", "workflow", "compatibility", "waive", "$schema"});
   if (const Node* lists = root.find("lists")) reader.define_lists(*lists);
   if (const Node* table = root.find("compatibility")) reader.file.table.extend(reader, *table);
+  if (const Node* wheels = root.find("wheels")) {
+    for (const Node::Field& wheel : wheels->fields) find_frameworks(reader.file, wheel.value);
+  }
   if (const Node* matrix = root.find("matrix")) read_matrix(reader, *matrix);
   if (const Node* tuples = root.find("tuples")) reader.file.tuples = read_tuples(reader, *tuples);
   const Node* profiles = root.find("profiles");
@@ -159,11 +171,15 @@ ReleaseFile::ReleaseFile(const std::filesystem::path& file, const std::string& b
   has_unread_tuples = has_unread_tuples || (has_no_tuples && has_errors(findings));
 }
 
+model::Spelling ReleaseFile::canonical(std::string_view key, std::string_view text) const {
+  return contains(frameworks, key) ? model::canonical_framework(key, text) : model::canonical(key, text);
+}
+
 std::string ReleaseFile::spelling_of(std::string_view key) const {
   const std::string_view root = model::root_key(key);
   const std::string lower = lowercase(root);
   const auto found = keys.find(lower);
-  if (found == keys.end() && !model::is_known_key(lower)) return {};
+  if (found == keys.end() && !knows(lower)) return {};
   return (found != keys.end() ? found->second : lower) + std::string(key.substr(root.size()));
 }
 

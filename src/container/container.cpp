@@ -10,7 +10,7 @@ namespace {
 std::string mount_argument(const Mount& mount) {
   if (mount.type == Mount::Type::volume)
     return fmt::format("--volume={}:{}{}", mount.source, mount.target, mount.writable ? "" : ":ro");
-  // Not `:z`: tebuild relabels no folder, and its containers run without SELinux's labels instead.
+  // There is no `:z`, since tebuild relabels no folder: its containers run without SELinux's labels.
   return fmt::format("--mount=type=bind,\"source={}\",target={}{}", replace_all(mount.source, "\"", "\"\""),
                      mount.target, mount.writable ? "" : ",readonly");
 }

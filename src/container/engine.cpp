@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 
 #include <atomic>
-#include <chrono>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/log.hpp"
+#include "tebuild/sys/clock.hpp"
 #include "tebuild/sys/owner.hpp"
 #include "tebuild/sys/process.hpp"
 #include "tebuild/sys/signals.hpp"
@@ -17,7 +17,7 @@
 namespace tebuild::container {
 namespace {
 
-constexpr auto patience = std::chrono::seconds(60);
+constexpr double seconds_to_answer = 60;
 constexpr std::string_view name_prefix = "tebuild-";
 
 model::Arch arch_of_engine(const std::string& go_arch) {
@@ -41,7 +41,7 @@ std::optional<ImageInfo> parse_image_info(const std::optional<std::string>& answ
 }
 
 /// Podman 4 asks for higher limits than a sandbox or a container may have, and then cannot start.
-Strings limits_within_ours() {
+Strings ulimit_options() {
   rlimit files{};
   rlimit processes{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -75,11 +75,10 @@ Engine Engine::find(const std::string& program, const std::string& url) {
     }
     Engine engine(name, model::Arch::x86_64);
     if (!url.empty()) engine.prefix_.push_back((name == "docker" ? "--host=" : "--url=") + url);
-    const auto end = std::chrono::steady_clock::now() + patience;
+    const sys::Deadline deadline(seconds_to_answer);
+    const auto should_stop = [&] { return sys::interrupted() || deadline.has_passed(); };
     const sys::ProcessResult answer =
-        sys::run({.argv = engine.command({"version", "--format", "{{json .}}"}), .should_stop = [end] {
-                    return sys::interrupted() || std::chrono::steady_clock::now() > end;
-                  }});
+        sys::run({.argv = engine.command({"version", "--format", "{{json .}}"}), .should_stop = should_stop});
     sys::throw_if_interrupted();
     const auto json = nlohmann::json::parse(answer.out, nullptr, false);
     if (!answer.ok() || !json.is_object()) {
@@ -87,7 +86,7 @@ Engine Engine::find(const std::string& program, const std::string& url) {
                                     answer.stopped ? "within a minute" : printable(trim(answer.err))));
       continue;
     }
-    // By its answer and not by its name, since `docker` may be Podman's shim.
+    // The answer tells which engine it is. The name does not, since `docker` may be Podman's shim.
     const auto& side =
         json.value("Server", nlohmann::json()).is_object() ? json["Server"] : json.at("Client");
     engine.podman_ = side.contains("OsArch");
@@ -95,7 +94,7 @@ Engine Engine::find(const std::string& program, const std::string& url) {
                                                  : side.value("Arch", ""));
     engine.description_ = (engine.podman_ ? "podman " : "docker ") + side.value("Version", "");
     if (engine.podman_ && url.empty() && !json.contains("Server")) {
-      engine.limits_ = limits_within_ours();
+      engine.limits_ = ulimit_options();
       // crun refuses a host that has both versions of cgroups.
       if (std::filesystem::exists("/sys/fs/cgroup/unified") && sys::find_program("runc"))
         engine.prefix_.emplace_back("--runtime=runc");
@@ -127,9 +126,9 @@ std::string Engine::call(const Strings& args) const {
 
 std::optional<std::string> Engine::try_call(const Strings& args) const noexcept {
   try {
-    const auto end = std::chrono::steady_clock::now() + patience;
-    sys::ProcessResult result = sys::run(
-        {.argv = command(args), .should_stop = [end] { return std::chrono::steady_clock::now() > end; }});
+    const sys::Deadline deadline(seconds_to_answer);
+    sys::ProcessResult result =
+        sys::run({.argv = command(args), .should_stop = [&] { return deadline.has_passed(); }});
     if (result.ok()) return std::move(result.out);
     log::debug("{}", trim(result.err));
   } catch (const std::exception&) {

@@ -11,8 +11,6 @@
 namespace tebuild::container {
 namespace {
 
-constexpr const char* list_the_images = "list the images with --images";
-
 std::string manifest_url(const std::string& image) {
   const std::size_t slash = image.find('/');
   const std::size_t colon = image.rfind(':');
@@ -22,7 +20,7 @@ std::string manifest_url(const std::string& image) {
     throw Error(ExitCode::failed, printable(image) + " does not name its registry and tag",
                 "write `image` as HOST/NAME:TAG");
   }
-  // Like Docker, expect no TLS of a registry on this machine.
+  // As for Docker, a registry on this machine is expected to have no TLS.
   const std::string name = host.substr(0, host.find(':'));
   return fmt::format("{}://{}/v2/{}/manifests/{}",
                      name == "localhost" || name == "127.0.0.1" ? "http" : "https", host,
@@ -30,7 +28,7 @@ std::string manifest_url(const std::string& image) {
                      sys::percent_encode(image.substr(colon + 1)));
 }
 
-/// `realm` of `Bearer realm="…",scope="…"`, or "".
+/// The value of one key in a challenge such as `Bearer realm="…",scope="…"`, or "".
 std::string challenge_value(const std::string& challenge, const std::string& key) {
   const std::size_t at = challenge.find(key + "=\"");
   if (at == std::string::npos) return {};
@@ -74,7 +72,7 @@ bool registry_has(const std::string& image) {
   throw Error(
       ExitCode::environment,
       printable(fmt::format("cannot tell whether the registry has {}: {}", image, response.problem())),
-      list_the_images);
+      "list the images with --images");
 }
 
 }  // namespace tebuild::container

@@ -68,17 +68,21 @@ agent::TargetPython target_python(const ImageInputs& inputs, const Packages& pac
   return python;
 }
 
-agent::InstallResult install_parts(const std::vector<Part>& parts, const ImageInputs& inputs,
+agent::InstallResult install_parts(std::vector<Part>& parts, const ImageInputs& inputs,
                                    const Packages& packages, BuildHost& host, agent::TaskLog& log) {
   agent::InstallRequest request;
-  for (const Part& part : parts) request.parts.push_back(request_for(part));
+  for (const Part& part : parts) {
+    std::string& python = request.parts.emplace_back(request_for(part)).python;
+    if (python.empty() && part.source == PartSource::pypi) python = inputs.target.python();
+  }
   request.native_python = agent_python(inputs, packages, inputs.engine_arch);
   request.target = target_python(inputs, packages, inputs.engine_arch);
   // The installer's container has no program of a row's own image.
   request.target.python_program = python_in(packages, PartRole::python);
   request.spare_size = spare_disk;
+  agent::InstallResult result;
   try {
-    return host.download(request, log);
+    result = host.download(request, log);
   } catch (const agent::Failure& failure) {
     if (failure.unbuilt_sdist.empty()) throw;
     if (inputs.arch != inputs.engine_arch) {
@@ -92,8 +96,10 @@ agent::InstallResult install_parts(const std::vector<Part>& parts, const ImageIn
     }
     log.progress(
         fmt::format("compiling {}, which has no wheel for this row", printable(failure.unbuilt_sdist)));
+    result = host.install_with_compiler(request, log);
   }
-  return host.install_with_compiler(request, log);
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i].path = result.parts.at(i).path;
+  return result;
 }
 
 agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packages, BuildHost& host,
@@ -105,7 +111,8 @@ agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packa
                                              .arch = inputs.arch,
                                              .mounts = {packages_mount()}},
                                .python = agent_python(inputs, packages, inputs.arch)};
-  install_parts({*packages.find(PartRole::python)}, inputs, packages, host, log);
+  std::vector<Part> python = {*packages.find(PartRole::python)};
+  install_parts(python, inputs, packages, host, log);
   agent::ImageSurvey survey = host.runner().run(
       agent::SurveyRequest{target.python(), {target.framework().module, target.framework().probe}}, sandbox,
       log);
@@ -115,12 +122,14 @@ agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packa
   return survey;
 }
 
-BuilderImage install_image(const ImageInputs& inputs, const Packages& packages, BuildHost& host,
+BuilderImage install_image(const ImageInputs& inputs, Packages& packages, BuildHost& host,
                            agent::TaskLog& log) {
   BuilderImage image;
   image.name = inputs.own_image().empty() ? host.images().stack(packages.layers, inputs.container_arch(), log)
                                           : foundation(inputs, host, log).id;
-  image.parts = install_parts(packages.parts, inputs, packages, host, log).parts;
+  const agent::InstallResult installed = install_parts(packages.parts, inputs, packages, host, log);
+  for (std::size_t i = 0; i < packages.parts.size(); ++i)
+    image.parts[packages.parts[i].name()] = installed.parts[i];
   if (const Part* framework = packages.find(PartRole::framework)) {
     image.framework = image.parts.at(framework->name()).framework;
     check_framework(inputs.target, image.framework, true);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/environment/toolkit.hpp"
@@ -31,17 +30,33 @@ agent::FrameworkBuild framework_build(const FrameworkRow& row, const std::string
   const bool takes_plugin =
       !framework.cuda_packages.empty() && names.contains("cuda") && names.at("cuda") != "cpu";
   agent::FrameworkBuild build{
-      .specs = expand_all(takes_plugin ? framework.cuda_packages : framework.packages, names),
+      .specs = model::expand_all(takes_plugin ? framework.cuda_packages : framework.packages, names),
       .python = replace_all(target.python(), "t", "")};
   if (framework.index.empty()) return build;
   const std::string wanted =
       target.cuda().empty() ? target.values.get("cuda") : packaging::minor_version(target.cuda());
   if (row.pypi_cuda.empty() || wanted.empty() || packaging::has_version_prefix(row.pypi_cuda, wanted))
     return build;
-  const std::string& own = target.recipe->torch_index;
-  build.index = index.empty() ? expand_known(own.empty() ? framework.index : own, row.names)
+  const model::Template& own = target.recipe->torch_index;
+  build.index = index.empty() ? (own.empty() ? framework.index : own).expand_known(row.names)
                               : model::expand(index, row.names);
   return build;
+}
+
+/// The key of a part with the project's requirements. Lock files of release 0.1.0 key these by their text as
+/// it was written, and a digest cannot be converted without that text, so such a key is migrated here.
+std::string key_in_lock(const ImageInputs& inputs, const Part& part, const std::string& under_key) {
+  const std::string key = lock_key(part, inputs.target.python(), under_key);
+  if (inputs.lock == nullptr || inputs.lock->packages.contains(key) || !inputs.more_requirements.empty())
+    return key;
+  Part written = part;
+  written.requirements = expand_known(inputs.target.recipe->build_requirements, inputs.names);
+  const std::string table = written.requirements.empty() ? inputs.pyproject.build_system_text : "";
+  for (const std::string& text : {table, replace_all(table, "\r\n", "\n")}) {
+    std::string former = lock_key(written, inputs.target.python(), under_key, text);
+    if (inputs.lock->packages.contains(former)) return former;
+  }
+  return key;
 }
 
 class PackageChooser {
@@ -81,17 +96,19 @@ class PackageChooser {
         {{.where = recipe_.where, .rule = "cannot-build", .message = target_.id + ": " + why, .fix = fix}});
   }
 
-  Strings from_toolkit(const Strings& texts) const { return expand_all(texts, toolkit_names_); }
+  Strings from_toolkit(const Strings& texts) const { return model::expand_all(texts, toolkit_names_); }
 
-  Strings from_recipe(Strings texts) const {
-    for (std::string& text : texts) text = expand_known(text, inputs_.names);
-    return texts;
+  Strings from_recipe(const model::Templates& texts) const { return expand_known(texts, inputs_.names); }
+
+  void add(const Part& part, const std::string& under_key = "") {
+    add_with_key(part, lock_key(part, target_.python(), under_key));
   }
 
-  void add(Part part, const std::string& under_key = "") {
+  void add_with_key(Part part, const std::string& key) {
     // The survey itself runs on the Python part, so that is chosen before the image is known.
     if (part.role != PartRole::python) part.glibc = image_glibc(inputs_);
-    chosen_.parts.push_back(locate(std::move(part), target_.python(), under_key, inputs_.lock));
+    if (part.source == PartSource::pypi) part.indexes = inputs_.indexes;
+    chosen_.parts.push_back(locate(std::move(part), key, inputs_.lock));
   }
 
   void add_layer(const std::string& name, const Strings& packages) {
@@ -217,21 +234,22 @@ class PackageChooser {
   }
 
   void add_requirements() {
-    Part common{.source = PartSource::pypi, .requirements = from_recipe(recipe_.build_requirements)};
-    Strings declared;
     // The file's list replaces the project's, which may ask for a whole other framework.
-    if (common.requirements.empty()) {
-      common.build_system = inputs_.pyproject.build_system_text;
-      declared = inputs_.pyproject.build_requirements;
-    }
-    for (const std::string& requirement : declared) {
+    Strings declared = from_recipe(recipe_.build_requirements);
+    for (const std::string& requirement :
+         declared.empty() ? inputs_.pyproject.build_requirements : Strings()) {
       if (!packaging::parse_requirement(requirement))
         refuse(fmt::format("pyproject.toml: \"{}\" is not a valid requirement", printable(requirement)),
                "correct `[build-system] requires`, or set `build_requires`");
+      declared.push_back(requirement);
     }
-    common.requirements.insert(common.requirements.end(), inputs_.more_requirements.begin(),
-                               inputs_.more_requirements.end());
-    declared.insert(declared.begin(), common.requirements.begin(), common.requirements.end());
+    declared.insert(declared.end(), inputs_.more_requirements.begin(), inputs_.more_requirements.end());
+    Part common{.source = PartSource::pypi};
+    for (const std::string& text : declared) {
+      const std::optional<packaging::Requirement> requirement = packaging::parse_requirement(text);
+      common.requirements.push_back(requirement ? to_string(*requirement) : text);
+    }
+    std::ranges::sort(common.requirements);
 
     Part tools = common;
     tools.role = PartRole::tools;
@@ -250,8 +268,8 @@ class PackageChooser {
       const bool is_native = contains(toolkit().native_tools, packaging::requirement_name(requirement));
       (is_native ? tools : others).project_specs.push_back(requirement);
     }
-    add(tools);
-    add(others, framework_key());
+    add_with_key(tools, key_in_lock(inputs_, tools, ""));
+    add_with_key(others, key_in_lock(inputs_, others, framework_key()));
   }
 
   /// Neither is visible to a smoke test, so a library that was not bundled fails there.
@@ -310,11 +328,13 @@ std::string image_glibc(const ImageInputs& inputs) {
 Layer installer_layer() { return {"installer", toolkit().layers.at("installer")}; }
 
 Part installer_part(model::Arch arch) {
-  return locate({PartRole::installer, PartSource::pip, arch, toolkit().installer}, "", "", nullptr);
+  const Part part{PartRole::installer, PartSource::pip, arch, toolkit().installer};
+  return locate(part, lock_key(part, "", ""));
 }
 
 Part renderer_part(model::Arch arch) {
-  return locate({PartRole::renderer, PartSource::pip, arch, toolkit().description_renderer}, "", "", nullptr);
+  const Part part{PartRole::renderer, PartSource::pip, arch, toolkit().description_renderer};
+  return locate(part, lock_key(part, "", ""));
 }
 
 }  // namespace tebuild::environment

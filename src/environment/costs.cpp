@@ -132,7 +132,7 @@ double elapsed_seconds(const CostRecord& record, int slices) {
 }
 
 int slice_count(const model::Recipe& recipe, const CostRecord& record) {
-  if (recipe.slices != "auto") return packaging::is_number(recipe.slices) ? std::stoi(recipe.slices) : 1;
+  if (recipe.slices.text != "auto") return std::max(1, static_cast<int>(recipe.slices.value));
   if (record.files.empty()) return slices_without_record;
   // No slice ends before its longest file.
   const double seconds =

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "tebuild/base/table.hpp"
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/host_pool.hpp"
 #include "tebuild/environment/parallelism.hpp"
 #include "tebuild/environment/toolkit.hpp"
@@ -147,8 +146,8 @@ class Doctor {
     agent::ReachRequest request;
     request.conda_platform = names.at("conda");
     request.debian = true;
-    request.debian_packages = expand_all(toolkit().emulator, names);
-    for (const std::string& name : expand_all(toolkit().layers.at("cross_compiler"), names))
+    request.debian_packages = model::expand_all(toolkit().emulator, names);
+    for (const std::string& name : model::expand_all(toolkit().layers.at("cross_compiler"), names))
       request.debian_packages.push_back(name);
     if (!reach("cross-building", request,
                fmt::format("add them to the mirror, or use an engine of that arch: --remote {}=URL", foreign),

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "tebuild/base/ini.hpp"
 #include "tebuild/base/text.hpp"
+#include "tebuild/model/record.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/secrets.hpp"
 
@@ -61,12 +63,14 @@ std::map<std::string, std::filesystem::path> download_files() {
 std::string index_identity() {
   std::string text;
   for (const auto& [name, value] : download_variables()) {
-    if (contains(name, "INDEX")) text += fmt::format("{}={}\n", name, value);
+    if (contains(name, "INDEX") || name == "CONDA_CHANNEL_ALIAS") text += fmt::format("{}={}\n", name, value);
   }
   for (const auto& [name, file] : download_files()) {
-    if (name.starts_with("pip-")) text += sys::read_file(file) + "\n";
+    for (const auto& [key, lines] : name.starts_with("pip-") ? parse_ini(sys::read_file(file)) : Ini()) {
+      if (key.ends_with("index_url")) text += fmt::format("{}={}\n", key, join(lines, " "));
+    }
   }
-  return sys::hide_passwords(text);
+  return model::short_digest_of(sys::hide_passwords(text));
 }
 
 }  // namespace tebuild::environment

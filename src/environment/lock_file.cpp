@@ -24,6 +24,18 @@ Strings LockFile::pins_of(const std::string& key) const {
   return found == packages.end() ? Strings{} : found->second;
 }
 
+model::Variables LockFile::packages_for(const model::Record& built) const {
+  model::Variables pinned;
+  if (!built.contains(model::Input::packages)) return pinned;
+  for (const auto& [key, used] : built.at(model::Input::packages)) {
+    if (packages.contains(key)) pinned[key] = model::packages_text(packages.at(key));
+    for (const auto& [arch, image] : base_images) {
+      if (key == base_image_key(model::parse_arch(arch).value_or(model::Arch::x86_64))) pinned[key] = image;
+    }
+  }
+  return pinned;
+}
+
 std::filesystem::path lock_path(const std::filesystem::path& release_file) {
   return std::filesystem::path(release_file).replace_extension(".lock");
 }

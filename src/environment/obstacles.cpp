@@ -8,9 +8,8 @@
 #include <optional>
 
 #include "tebuild/base/suggest.hpp"
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/toolkit.hpp"
-#include "tebuild/model/placeholders.hpp"
+#include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
@@ -21,27 +20,7 @@ namespace tebuild::environment {
 namespace {
 
 using MaybeObstacle = std::optional<Obstacle>;
-/// What a text can be with its placeholders filled in: nothing if one has no value yet.
-using Expander = std::function<Strings(const std::string&)>;
-
-Strings expansions(const std::string& text, const model::Project& project, const model::Target& target) {
-  // A row without `arch` is built for whichever the engine has.
-  Strings texts;
-  for (const std::string& arch : names_of<model::Arch>()) {
-    bool known = true;
-    const std::string expanded = model::expand_with(text, [&](std::string_view name) {
-      const auto value = model::placeholder(project, target, name);
-      known = known && (value || name == "arch");
-      return value.value_or(arch);
-    });
-    if (known && !contains(texts, expanded)) texts.push_back(expanded);
-  }
-  return texts;
-}
-
-Obstacle because(std::string message, std::string fix) {
-  return {.message = std::move(message), .fix = std::move(fix)};
-}
+Obstacle because(std::string message, std::string fix) { return {std::move(message), std::move(fix)}; }
 
 MaybeObstacle judge_cuda(const model::Target& target) {
   const model::Arch arch = target.arch().value_or(model::Arch::x86_64);
@@ -70,22 +49,14 @@ MaybeObstacle judge_nvcc(const model::Target& target) {
                  only_for_others);
 }
 
-/// `validate` and the matrix check only the default framework's axis, since any other may be the user's own.
+/// Only the default framework may be absent, since a wheel does not have to name it.
 MaybeObstacle judge_framework(const model::Target& target) {
-  const std::string& name = target.framework().name;
-  if (&target.framework() == &model::default_framework() || target.is_core() || target.is_companion())
+  if (&target.framework() == &model::default_framework() || target.is_core() || target.is_companion() ||
+      !target.framework_version().empty() || target.values.has("image"))
     return std::nullopt;
-  const std::string& version = target.framework_version();
-  if (version.empty()) {
-    if (target.values.has("image")) return std::nullopt;
-    return because(
-        fmt::format("`framework` is {0}, and this row has no `{0}`", name),
-        fmt::format("give its tuple a `{0}`, or limit the wheel with `when: {{{0}: \"*\"}}`", name));
-  }
-  const model::Spelling spelling = model::canonical_framework(name, version);
-  if (spelling.problem.empty() && spelling.text == version) return std::nullopt;
-  return because(fmt::format("\"{}\" is not a {} version", printable(version), name),
-                 fmt::format("write `{}` as the numbers of a release on PyPI", name));
+  const std::string& name = target.framework().name;
+  return because(fmt::format("`framework` is {0}, and this row has no `{0}`", name),
+                 fmt::format("give its tuple a `{0}`, or limit the wheel with `when: {{{0}: \"*\"}}`", name));
 }
 
 MaybeObstacle judge_component(const std::string& entry) {
@@ -105,20 +76,6 @@ MaybeObstacle judge_component(const std::string& entry) {
                  "remove " + version + " from `cuda_components`");
 }
 
-MaybeObstacle judge_debian_package(const std::string& name) {
-  if (!name.empty() && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.:=~") == std::string::npos)
-    return std::nullopt;
-  return because(fmt::format("\"{}\" is not the name of a Debian package", printable(name)),
-                 "give each entry of `system_packages` one name, or name=version");
-}
-
-MaybeObstacle judge_requirement(const std::string& text) {
-  if (packaging::parse_requirement(text)) return std::nullopt;
-  return because(fmt::format("\"{}\" is not a valid requirement", printable(text)),
-                 "write each entry of `build_requires` as pip takes it, such as numpy>=2 or NAME @ URL");
-}
-
 MaybeObstacle judge_source(const std::string& origin) {
   try {
     source::index_requirement(origin);
@@ -128,48 +85,23 @@ MaybeObstacle judge_source(const std::string& origin) {
   }
 }
 
-class ObstacleList {
- public:
-  explicit ObstacleList(const Expander& expand) : expand_(expand) {}
-
-  void add(MaybeObstacle obstacle, const char* key, const std::string& value, bool in_row = false) {
-    if (obstacle)
-      found.push_back({key, in_row, value, std::move(obstacle->message), std::move(obstacle->fix)});
+/// Judges a setting by its row in the table of keys.
+MaybeObstacle judge_setting(const model::Setting& setting, const repair::Row& row) {
+  const model::RecipeKey& key = *setting.key;
+  const model::WheelKind kind = row.target.recipe->kind;
+  const bool is_default = key.type.choices != nullptr && setting.value == key.type.choices().front();
+  if (!key.is_taken_by(kind) && !is_default) {
+    return because(fmt::format("`{}` does not apply to {} {}", key.name,
+                               kind == model::WheelKind::sdist ? "an" : "a", kind),
+                   fmt::format("remove `{}` from \"{}\"", key.name, row.target.recipe->name));
   }
-
-  void judge_each(const Strings& texts, const char* key, MaybeObstacle (*judge)(const std::string&)) {
-    for (const std::string& text : texts) {
-      for (const std::string& expanded : expand_(text)) add(judge(expanded), key, text);
-    }
-  }
-
-  std::vector<Obstacle> found;
-
- private:
-  const Expander& expand_;
-};
-
-void judge_packages(const model::Target& target, bool has_cuda, ObstacleList& list) {
-  const model::Recipe& recipe = *target.recipe;
-  // With an image, only a real run refuses: a file may well list rows that something else builds.
-  if (!target.values.has("image"))
-    list.add(judge_python(target.python()), "python", target.python(), target.values.has("python"));
-  list.add(judge_cuda(target), "cuda", target.cuda(), true);
-  list.add(judge_nvcc(target), "nvcc", recipe.nvcc);
-  list.add(judge_framework(target), "framework", recipe.framework);
-  if (has_cuda) list.judge_each(recipe.cuda_components, "cuda_components", judge_component);
-  list.judge_each(recipe.build_requirements, "build_requires", judge_requirement);
-  list.judge_each(recipe.system_packages, "system_packages", judge_debian_package);
-  if (!recipe.system_packages.empty() && target.values.has("image")) {
-    list.add(because("`system_packages` cannot be added to a row's own image",
-                     "install them in that `image`, and list them under `overrides:` for the other rows"),
-             "system_packages", recipe.system_packages.front());
-  }
-}
-
-void judge_shipping(const repair::Row& row, ObstacleList& list) {
-  for (const repair::Refusal& refusal : repair::find_refusals(row))
-    list.add(because(refusal.message, refusal.fix), refusal.key, refusal.value);
+  const bool is_component = key.name == "cuda_components" && !row.cuda.empty();
+  if (!is_component && key.type.as_expanded == nullptr) return std::nullopt;
+  const std::optional<std::string> text = setting.value.try_expand(model::lookup_in(row.names));
+  if (!text) return std::nullopt;
+  if (is_component) return judge_component(*text);
+  const model::Spelling spelling = key.type.as_expanded(*text);
+  return spelling.problem.empty() ? MaybeObstacle() : because(spelling.problem, fmt::format("in `{}`, {}", key.name, spelling.fix));
 }
 
 }  // namespace
@@ -193,32 +125,42 @@ bool can_install_cuda(const std::string& cuda, model::Arch arch) {
 
 std::vector<Obstacle> find_obstacles(const model::Project& project, const model::Target& target) {
   if (!target.recipe || !target.recipe->prebuilt.empty()) return {};
-  const Expander expand = [&](const std::string& text) {
-    try {
-      return expansions(text, project, target);
-    } catch (const Error&) {
-      return Strings();  // an unknown filter, which was reported when the file was read
-    }
-  };
-  ObstacleList list(expand);
-  judge_packages(target, !target.cuda().empty(), list);
-  const bool has_requirements = !target.recipe->shipping.requirements.empty();
-  judge_shipping({target, has_requirements ? model::placeholders(project, target) : model::Variables(),
-                  target.cuda(), target.framework_version()},
-                 list);
-  list.judge_each({target.recipe->source.empty() ? project.source : target.recipe->source}, "source",
-                  judge_source);
-  return list.found;
+  model::Variables names = model::placeholders(project, target);
+  // A row without `arch` is built for whichever the engine has, and both are spelt alike.
+  names.emplace("arch", name_of(model::Arch::x86_64));
+  std::vector<Obstacle> found = find_obstacles(target, names);
+  if (MaybeObstacle obstacle = judge_source(model::source_of(project, target))) {
+    obstacle->where = target.recipe->place_of("source");
+    found.push_back(*obstacle);
+  }
+  return found;
 }
 
 std::vector<Obstacle> find_obstacles(const model::Target& target, const model::Variables& names) {
-  const Expander expand = [&](const std::string& text) {
-    return can_expand(text, names) ? Strings{model::expand(text, names)} : Strings();
+  const model::Recipe& recipe = *target.recipe;
+  std::vector<Obstacle> found;
+  const auto add = [&](MaybeObstacle obstacle, const Location& where, const std::string& key = "") {
+    if (obstacle) found.push_back({obstacle->message, obstacle->fix, where, key, target.values.get(key)});
   };
-  ObstacleList list(expand);
-  judge_packages(target, names.contains("cuda") && names.at("cuda") != "cpu", list);
-  judge_shipping({target, names, target.cuda(), target.framework_version()}, list);
-  return list.found;
+  // With an image, only a real run refuses: a file may well list rows that something else builds.
+  if (!target.values.has("image"))
+    add(judge_python(target.python()), recipe.place_of("python"),
+        target.values.has("python") ? "python" : "");
+  add(judge_cuda(target), recipe.where, "cuda");
+  add(judge_nvcc(target), recipe.place_of("nvcc"));
+  add(judge_framework(target), recipe.place_of("framework"));
+  if (!recipe.system_packages.empty() && target.values.has("image")) {
+    add(because("`system_packages` cannot be added to a row's own image",
+                "install them in that `image`, and list them under `overrides:` for the other rows"),
+        recipe.system_packages.front().where());
+  }
+  const std::string cuda = model::lookup_in(names)("cuda").value_or("cpu");
+  const repair::Row row{target, names, cuda == "cpu" ? "" : cuda, target.framework_version()};
+  for (const model::Setting& setting : settings_of(recipe))
+    add(judge_setting(setting, row), setting.value.where());
+  for (const repair::Refusal& refusal : repair::find_refusals(row))
+    add(because(refusal.message, refusal.fix), refusal.where);
+  return found;
 }
 
 }  // namespace tebuild::environment

@@ -13,7 +13,7 @@ namespace tebuild::environment {
 namespace {
 
 /// Raise this when the agent lays a part out differently, so that old ones are not used.
-constexpr int part_layout = 1;
+constexpr int part_layout = 2;
 
 }  // namespace
 
@@ -41,26 +41,26 @@ bool has_own_version(const std::string& spec) {
 }
 
 // Released lock files contain these keys, so what is hashed here must not change.
-Part locate(Part part, const std::string& row_python, const std::string& under_key, const LockFile* lock) {
+std::string lock_key(const Part& part, const std::string& row_python, const std::string& under_key,
+                     const std::string& build_system_text) {
   const std::string python = part.python.empty() ? row_python : part.python;
   const agent::Json definition = {name_of(part.source),    part.specs,
-                                  part.requirements,       part.build_system,
+                                  part.requirements,       build_system_text,
                                   part.unless_present,     part.exclude,
                                   sys::redact(part.index), part.source == PartSource::pypi ? python : ""};
-  const std::string prefix = fmt::format("{}-{}-", part.name(), part.arch);
-  part.key = prefix + agent::short_digest({definition, under_key});
-  if (lock != nullptr) part.pins = lock->pins_of(part.key);
-  agent::Json contents = {part_layout, part.key, part.pins, part.over, part.beside, part.prefer};
+  return fmt::format("{}-{}-{}", part.name(), part.arch, agent::short_digest({definition, under_key}));
+}
+
+Part locate(Part part, const std::string& key, const LockFile* lock) {
+  part.key = key;
+  if (lock != nullptr) part.pins = lock->pins_of(key);
   if (!part.pins.empty()) part.fit.clear();
+  agent::Json request = {part_layout, key,        part.pins,      part.over,   part.beside,
+                         part.prefer, part.glibc, part.overrides, part.indexes};
   for (const agent::FrameworkBuild& build : part.fit)
-    contents.push_back({build.specs, sys::redact(build.index), build.python});
-  if (!part.overrides.empty()) contents.push_back(part.overrides);
-  for (const auto& [header, spec] : part.unless_present) {
-    if (has_own_version(spec)) contents.push_back(spec);
-  }
-  if (!part.glibc.empty()) contents.push_back(part.glibc);
-  part.path = fmt::format("/opt/tebuild/{}/{}{}", part.has_compiler ? "compilers" : "packages", prefix,
-                          agent::short_digest(contents));
+    request.push_back({build.specs, sys::redact(build.index), build.python});
+  part.path = fmt::format("/opt/tebuild/{}/{}-{}-{}", part.has_compiler ? "compilers" : "packages",
+                          part.name(), part.arch, agent::short_digest(request));
   return part;
 }
 
@@ -85,7 +85,8 @@ agent::PartRequest request_for(const Part& part) {
                              .prefer = part.prefer,
                              .fit = part.fit,
                              .fitted = toolkit().fitted_to_framework,
-                             .glibc = part.glibc};
+                             .glibc = part.glibc,
+                             .indexes = part.indexes};
   request.specs.insert(request.specs.end(), part.project_specs.begin(), part.project_specs.end());
   if (part.framework != nullptr) request.probe = {part.framework->module, part.framework->probe};
   return request;

@@ -24,6 +24,7 @@ Part requirements_part(const ImageInputs& inputs, const Packages& packages, cons
             .arch = inputs.arch,
             .specs = needs.requirements,
             .exclude = needs.provided,
+            .indexes = inputs.indexes,
             .glibc = image_glibc(inputs)};
   part.specs.emplace_back("pip");
   if (const Part* framework = packages.find(PartRole::framework)) {
@@ -45,7 +46,7 @@ Part requirements_part(const ImageInputs& inputs, const Packages& packages, cons
       if (all_allow(needs.requirements, package, version)) part.exclude.push_back(package);
     }
   }
-  return locate(part, inputs.target.python(), "", nullptr);
+  return locate(part, lock_key(part, inputs.target.python(), ""));
 }
 
 }  // namespace
@@ -57,15 +58,15 @@ std::vector<Part> test_parts(const ImageInputs& inputs, const Packages& packages
   }
   if (needs.cuda_components.empty() || packages.find(PartRole::cuda) == nullptr) return parts;
   model::Recipe recipe = *inputs.target.recipe;
-  recipe.cuda_components = needs.cuda_components;
-  if (packages.find(PartRole::framework) != nullptr) {
-    // Users get the framework's copy of a library, whichever a core was compiled against.
-    for (std::string& entry : recipe.cuda_components) entry = parse_component(entry).name;
-  }
+  recipe.cuda_components.clear();
+  // Users get the framework's copy of a library, whichever a core was compiled against.
+  for (const std::string& entry : needs.cuda_components)
+    recipe.cuda_components.emplace_back(
+        packages.find(PartRole::framework) != nullptr ? parse_component(entry).name : entry);
   ImageInputs with_theirs = inputs;
   with_theirs.target.recipe = std::make_shared<const model::Recipe>(std::move(recipe));
   const Packages theirs = choose_packages(with_theirs);
-  if (theirs.path_of(PartRole::cuda) != parts.back().path) parts.push_back(*theirs.find(PartRole::cuda));
+  if (theirs.find(PartRole::cuda)->key != parts.back().key) parts.push_back(*theirs.find(PartRole::cuda));
   return parts;
 }
 

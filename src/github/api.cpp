@@ -30,7 +30,7 @@ bool is_redirect(const sys::HttpResponse& response, const sys::HttpRequest& requ
 
 double number_in(const std::string& text) { return std::strtod(text.c_str(), nullptr); }
 
-/// GitHub's own words: the `message`, and each of the `errors`.
+/// GitHub's own words for a fault: the answer's `message`, and each of its `errors`.
 std::string explanation(const std::string& body) {
   const auto json = nlohmann::json::parse(body, nullptr, false);
   Strings parts;

@@ -24,7 +24,7 @@ std::string next_page(std::string_view link_header) {
   return {};
 }
 
-/// "" also for the `null` that GitHub sends for what it does not have.
+/// The text under a key. It is "" if the key is absent, or has the `null` that GitHub sends for no value.
 std::string text_at(const json& object, const char* key) {
   return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
 }
@@ -274,17 +274,20 @@ void Repository::remove(const Asset& asset) {
   if (!response.ok() && response.status != 404) api_.fail(response, purpose);
 }
 
-std::string Repository::read(const Asset& asset) {
+sys::HttpRequest Repository::download_request(const Asset& asset) const {
   sys::HttpRequest download = request("GET", asset_path(asset));
   download.headers = headers_for(raw_bytes, "");
-  return expect_ok(download, "download " + printable(asset.name));
+  return download;
+}
+
+std::string Repository::read(const Asset& asset) {
+  return expect_ok(download_request(asset), "download " + printable(asset.name));
 }
 
 std::string Repository::sha256_of(const Asset& asset) {
   if (!asset.sha256.empty()) return asset.sha256;
   const std::string purpose = "download " + printable(asset.name);
-  sys::HttpRequest download = request("GET", asset_path(asset));
-  download.headers = headers_for(raw_bytes, "");
+  sys::HttpRequest download = download_request(asset);
   for (int attempt = 1;; ++attempt) {
     Sha256 hash;
     download.on_body = [&](std::string_view bytes) { hash.update(bytes); };

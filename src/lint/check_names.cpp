@@ -36,7 +36,7 @@ void report_same_asset(const config::ReleaseFile& file, config::Findings& findin
           ? fmt::format("; if one wheel serves both, set `shared_by: [{}]`", join(shared, ", "))
           : "";
   findings.add(
-      Severity::error, locate_text(file, *second.recipe, second.recipe->asset), "duplicate-asset",
+      Severity::error, second.recipe->place_of("asset"), "duplicate-asset",
       fmt::format("{} and {} have one asset name: {}", first.id, second.id, name),
       same_wheel
           ? fmt::format("they differ in {}: put that in `asset`, `local_version` or `package`, or drop one{}",
@@ -46,7 +46,9 @@ void report_same_asset(const config::ReleaseFile& file, config::Findings& findin
 
 /// `python-version` is a fine axis of a bare matrix, but a build would ignore it.
 void check_workflow_spellings(const matrix::Expansion& expansion, config::Findings& findings) {
-  for (const std::string& key : Strings{"python", model::default_framework().name, "cuda"}) {
+  Strings keys = expansion.file->frameworks;
+  keys.insert(keys.end(), {"python", model::default_framework().name, "cuda"});
+  for (const std::string& key : keys) {
     for (const std::string& other : {key + "-version", key + "_version"}) {
       for (std::size_t i = 0; i < expansion.tuples.size(); ++i) {
         const model::Tuple& tuple = expansion.tuples[i].values;
@@ -62,14 +64,6 @@ void check_workflow_spellings(const matrix::Expansion& expansion, config::Findin
 
 }  // namespace
 
-Location locate_text(const config::ReleaseFile& file, const model::Recipe& recipe, const std::string& text) {
-  const config::Node* found = nullptr;
-  for (const config::Node* node : file.recipe_texts) {
-    if (node->text == text && (found == nullptr || found->line < recipe.where.line)) found = node;
-  }
-  return found != nullptr && !text.empty() ? file.document.locate(*found) : recipe.where;
-}
-
 void check_names(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings) {
   constexpr int most_reported = 20;
   const config::ReleaseFile& file = *expansion.file;
@@ -84,9 +78,11 @@ void check_names(const matrix::Expansion& expansion, const Positions& targets, c
     if (!target.recipe->prebuilt.empty()) continue;  // never published
     const std::string name = predicted_asset(file.project, target);
     // Without `package` the build finds the name, and two recipes may well build two packages.
-    const bool name_is_guessed = target.recipe->package.empty() &&
-                                 (target.recipe->asset.empty() || contains(target.recipe->asset, "{package"));
-    const std::string project = name_is_guessed ? target.recipe->source + "/" + target.recipe->directory : "";
+    const bool name_is_guessed =
+        target.recipe->package.empty() &&
+        (target.recipe->asset.empty() || contains(target.recipe->asset.placeholders(), "package"));
+    const std::string project =
+        name_is_guessed ? target.recipe->source.text() + "/" + target.recipe->directory.text() : "";
     const auto [first, is_new] = first_with_name.emplace(lowercase(name) + "/" + project, i);
     if (is_new || !(asked[i] || asked[first->second])) continue;
     report_same_asset(file, findings, expansion.wheels[first->second], target, name);

@@ -18,10 +18,10 @@ void check_packages(const matrix::Expansion& expansion, const Positions& targets
       const auto has_value = [&](std::uint32_t i) {
         return expansion.tuples[i].values.get(obstacle.key) == obstacle.value;
       };
-      const auto origin = obstacle.in_row ? std::ranges::find_if(tuples, has_value) : tuples.end();
+      const auto origin = obstacle.key.empty() ? tuples.end() : std::ranges::find_if(tuples, has_value);
       const Location where = origin != tuples.end()
                                  ? file.document.locate(expansion.origin_of(*origin, obstacle.key))
-                                 : locate_text(file, *target.recipe, obstacle.value);
+                                 : obstacle.where;
       // A value that is already an error, such as a CUDA that does not exist, needs no second one.
       const auto is_error_there = [&](const Diagnostic& other) {
         return other.severity == Severity::error && other.where.line == where.line &&

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tebuild/lint/checks.hpp"
-#include "tebuild/lint/markers.hpp"
 #include "tebuild/matrix/rows.hpp"
 #include "tebuild/packaging/requirement.hpp"
 
@@ -29,8 +28,7 @@ Strings pins_with_markers(matrix::Evaluator& evaluator, const model::Target& tar
   }
   for (const auto& [key, name, value] :
        target.recipe ? settings_of(*target.recipe) : std::vector<model::Setting>()) {
-    if (contains(value, ";") || contains(value, "{"))
-      add(expand_loosely(value, evaluator.file.project, target));
+    add(expand_loosely(value, evaluator.file.project, target));
   }
   return pins;
 }
@@ -52,9 +50,13 @@ void check_pins(const matrix::Expansion& expansion, matrix::Evaluator& evaluator
   std::set<std::string> reported;
   for (const model::Target& target : expansion.targets()) {
     const std::string& arch = target.values.get("arch");
+    model::Variables platform = {
+        {"platform_system", "Linux"}, {"sys_platform", "linux"}, {"os_name", "posix"}};
+    if (!arch.empty()) platform["platform_machine"] = arch;
     const Strings pins = pins_with_markers(evaluator, target);
     const auto is_skipped = [&](std::string_view pin) {
-      return marker_excludes(pin.substr(pin.find(';') + 1), arch);
+      const auto marker = packaging::parse_marker(pin.substr(pin.find(';') + 1));
+      return marker && marker->holds_in(platform) == false;
     };
     for (const std::string& pin : pins) {
       // One pin for each platform is how markers are meant to be used.

@@ -12,8 +12,7 @@ void check_placeholder(const config::ReleaseFile& file, const model::Target& tar
   const bool is_known = !file.spelling_of(name).empty() || contains(model::tuple_placeholders(), name);
   if (!known_from && !is_known) return;  // reported when the file was read
   const auto report = [&](std::string message, std::string fix) {
-    findings.add(Severity::error, locate_text(file, *target.recipe, setting.value), "missing-value",
-                 std::move(message), std::move(fix));
+    findings.add(Severity::error, setting.value.where(), "missing-value", std::move(message), std::move(fix));
   };
   if (known_from && !is_known) {
     Strings keys;
@@ -23,20 +22,12 @@ void check_placeholder(const config::ReleaseFile& file, const model::Target& tar
     return report(fmt::format("{{{}}} has no value when `{}` is used", name, setting.key->name),
                   "use it only in " + listed(keys));
   }
-  for (const model::Framework& framework : model::frameworks()) {
-    const bool is_its_own =
-        name == framework.placeholders.at("minor") || name == framework.placeholders.at("full");
-    if (is_its_own && target.values.has(framework.name) && &framework != &target.framework()) {
-      return report(fmt::format("\"{}\" has no {{{}}}", target.recipe->name, name),
-                    fmt::format("set its `framework` to {}", framework.name));
-    }
-  }
-  report(
-      fmt::format("some rows of \"{}\" have no {{{}}}", target.recipe->name, name),
-      target.is_core()
-          ? fmt::format("{} has no python or torch, and only the keys on which its tuples agree", target.id)
-          : fmt::format("give {} that key, or move the setting under `overrides:` with a `when:`",
-                        target.id));
+  report(fmt::format("some rows of \"{}\" have no {{{}}}", target.recipe->name, name),
+         target.is_core()
+             ? fmt::format("{} has no python or framework, and only the keys on which its tuples agree",
+                           target.id)
+             : fmt::format("give {} that key, or move the setting under `overrides:` with a `when:`",
+                           target.id));
 }
 
 }  // namespace
@@ -47,12 +38,8 @@ void check_placeholders(const matrix::Expansion& expansion, const Positions& tar
   for (const std::size_t position : targets) {
     const model::Target& target = expansion.wheels[position];
     for (const model::Setting& setting : settings_of(*target.recipe)) {
-      try {
-        for (const std::string& name : model::placeholders_in(setting.value))
-          check_placeholder(*expansion.file, target, setting, name, findings);
-      } catch (const Error&) {
-        continue;  // an unknown filter, which was reported when the file was read
-      }
+      for (const std::string& name : setting.value.placeholders())
+        check_placeholder(*expansion.file, target, setting, name, findings);
     }
   }
 }

@@ -17,29 +17,30 @@ bool goes_to_pypi(const model::Target& target) {
 void check_recipe_for_pypi(const config::ReleaseFile& file, const model::Target& target,
                            config::Findings& findings) {
   const model::Recipe& recipe = *target.recipe;
-  const auto report = [&](const std::string& text, const char* rule, const char* what, const char* fix) {
-    findings.add(Severity::error, locate_text(file, recipe, text), rule,
+  const auto report = [&](const Location& where, const char* rule, const char* what, const char* fix) {
+    findings.add(Severity::error, where, rule,
                  fmt::format("\"{}\" goes to PyPI, which refuses {}", recipe.name, what), fix);
   };
   if (recipe.kind == model::WheelKind::extension && !recipe.shipping.is_manylinux()) {
-    report("", "pypi-platform", "its linux_* platform tag",
+    report(recipe.where, "pypi-platform", "its linux_* platform tag",
            "add `platform: manylinux`, or remove pypi from `publish_to`");
   }
   if (!model::expand_loosely(recipe.local_version, file.project, target).empty()) {
-    report(recipe.local_version, "pypi-version", "local versions",
+    report(recipe.local_version.where(), "pypi-version", "local versions",
            "remove `local_version`, and tell its rows apart in `package`");
   }
-  for (const std::string& text : recipe.shipping.requirements) {
+  for (const model::Template& text : recipe.shipping.requirements) {
     const auto requirement = packaging::parse_requirement(model::expand_loosely(text, file.project, target));
     if (requirement && !requirement->url.empty())
-      report(text, "pypi-metadata", "a requirement with a URL", "give a version in `requires` instead");
+      report(text.where(), "pypi-metadata", "a requirement with a URL",
+             "give a version in `requires` instead");
   }
 }
 
 /// PyPI gets the installable name, so an `asset` template does not tell two rows apart there.
 std::string name_on_pypi(const model::Project& project, model::Target target) {
   const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
-  recipe->asset.clear();
+  recipe->asset = {};
   target.recipe = recipe;
   return lowercase(model::predicted_asset(project, target));
 }

@@ -15,13 +15,13 @@ namespace {
 /// Such as `torch=={torch}`, which is expanded once, for the row that is built.
 void check_shared_requirements(const config::ReleaseFile& file, const model::Target& row,
                                config::Findings& findings) {
-  for (const std::string& written : row.recipe->shipping.requirements) {
+  for (const model::Template& written : row.recipe->shipping.requirements) {
     const std::string requirement = model::expand_loosely(written, file.project, row);
     for (const model::Target& tuple : row.served) {
       const std::optional<std::string> why = repair::contradiction(
           {.target = tuple, .framework_version = tuple.framework_version()}, requirement);
-      if (!why || written == requirement) continue;  // `check_packages` reports a fixed one
-      findings.add(Severity::error, locate_text(file, *row.recipe, written), "bad-value",
+      if (!why || written.placeholders().empty()) continue;  // `check_packages` reports a fixed one
+      findings.add(Severity::error, written.where(), "bad-value",
                    fmt::format("{}, which shares the wheel of {}", *why, row.id),
                    "widen it, or set `pin_torch: true` instead");
       break;
@@ -37,10 +37,9 @@ class FixedTags {
   source::PythonTag of(const model::Target& row) {
     if (source::PythonTag tag = source::python_tag_in(row.recipe->config_settings); !tag.tags.empty())
       return tag;
-    const std::string& origin = row.recipe->source.empty() ? project_.source : row.recipe->source;
-    const auto [known, is_new] =
-        by_folder_.try_emplace(model::expand_loosely(origin + "/" + row.recipe->directory, project_, row));
-    if (is_new) known->second = source::declared_python_tag(project_.folder / known->first);
+    const auto [known, is_new] = by_folder_.try_emplace(
+        model::source_of(project_, row) + "/" + model::expand_loosely(row.recipe->directory, project_, row));
+    if (is_new) known->second = source::declared_python_tag(known->first);
     return known->second;
   }
 
@@ -63,14 +62,23 @@ void check_sharing(const matrix::Expansion& expansion, const Positions& targets,
   for (const std::size_t position : targets) {
     const model::Target& row = expansion.targets()[position];
     if (!row.recipe || row.recipe->shared_by.empty()) continue;
-    if (row.recipe->kind == model::WheelKind::extension) {
-      check_shared_requirements(file, row, findings);
+    const auto refuse = [&](std::string message, std::string fix) {
+      findings.add(Severity::error, row.recipe->place_of("shared_by"), "bad-value", std::move(message),
+                   std::move(fix));
+    };
+    if (row.recipe->kind != model::WheelKind::extension) {
+      refuse(fmt::format("`shared_by` is for extensions, and \"{}\" already serves every Python",
+                         row.recipe->name),
+             "remove `shared_by`, or give the wheel `kind: extension`");
       continue;
     }
-    findings.add(Severity::error, locate_text(file, *row.recipe, row.recipe->shared_by.front()), "bad-value",
-                 fmt::format("`shared_by` is for extensions, and \"{}\" already serves every Python",
-                             row.recipe->name),
-                 "remove `shared_by`, or give the wheel `kind: extension`");
+    for (const std::string& key : row.recipe->shared_by) {
+      if (key.empty() || key == "python" || key == row.framework().name) continue;
+      refuse(fmt::format("`shared_by` names {}, and \"{}\" is built against {}", key, row.recipe->name,
+                         row.framework().name),
+             fmt::format("write {} there, or set `framework: {}`", row.framework().name, key));
+    }
+    check_shared_requirements(file, row, findings);
   }
 }
 

@@ -194,8 +194,8 @@ class VersionChecker {
 
 void check_nvcc(const config::ReleaseFile& file, const model::Target& target, config::Findings& findings) {
   const std::string nvcc = target.nvcc();
-  if (!model::spell_nvcc(nvcc).problem.empty() || file.table.toolkit(nvcc) != nullptr) return;
-  findings.add(Severity::warning, locate_text(file, *target.recipe, nvcc), "unknown-version",
+  if (!model::types::nvcc.as_written(nvcc).problem.empty() || file.table.toolkit(nvcc) != nullptr) return;
+  findings.add(Severity::warning, target.recipe->place_of("nvcc"), "unknown-version",
                fmt::format("nvcc {} is not in the built-in table, so it is not checked", nvcc),
                "correct `nvcc`, or describe that CUDA under `compatibility:`");
 }

@@ -14,29 +14,34 @@ namespace {
 
 /// A file for one arch alone is taken to mean it.
 void check_one_arch(const matrix::Expansion& expansion, config::Findings& findings) {
-  using Variant = std::pair<std::string, std::string>;  // torch and CUDA
+  using Variant = std::tuple<std::string, std::string, std::string>;  // a framework, its version, and CUDA
   std::map<Variant, std::map<std::string, std::size_t>> first_tuples;
   std::set<std::string> arches;
   for (std::size_t i = 0; i < expansion.tuples.size(); ++i) {
     const model::Tuple& tuple = expansion.tuples[i].values;
     if (!contains(config::architectures(), tuple.get("arch"))) continue;
     arches.insert(tuple.get("arch"));
-    const std::string cuda = packaging::minor_version(tuple.get("cuda"));
-    if (!cuda.empty())
-      first_tuples[{packaging::with_patch(expansion.tuples[i].framework_version()), cuda}].emplace(
-          tuple.get("arch"), i);
+    std::string framework = model::default_framework().name;
+    for (const std::string& name : expansion.file->frameworks) framework = tuple.has(name) ? name : framework;
+    const Variant variant(framework, packaging::with_patch(tuple.get(framework)),
+                          packaging::minor_version(tuple.get("cuda")));
+    if (!std::get<2>(variant).empty()) first_tuples[variant].emplace(tuple.get("arch"), i);
   }
   for (const auto& [variant, built] : first_tuples) {
     if (arches.size() < 2 || built.size() > 1) continue;
-    const auto& [torch, cuda] = variant;
+    const auto& [framework, version, cuda] = variant;
     const auto& [arch, tuple] = *built.begin();
     const std::string& other = config::architectures()[arch == config::architectures()[0] ? 1 : 0];
     model::Tuple wanted({{"cuda", cuda}, {"arch", other}});
-    if (!torch.empty()) wanted.set(model::default_framework().name, torch);
+    if (!version.empty()) wanted.set(framework, version);
     if (!expansion.file->table.publishes(wanted, true)) continue;
+    const std::string whose = version.empty() ? ""
+                              : framework == model::default_framework().name
+                                  ? ", though {} {} has it for {} too"
+                                  : " with {} {}";
     findings.warning(expansion.origin_of(tuple, "cuda"), "one-arch",
-                     fmt::format("CUDA {} is built only for {}, though torch{} has it for {} too", cuda, arch,
-                                 torch.empty() ? "" : " " + torch, other),
+                     fmt::format("CUDA {} is built only for {}", cuda, arch) +
+                         fmt::format(fmt::runtime(whose), framework, version, other),
                      fmt::format("add {}; `tebuild matrix --explain cuda={} arch={}` says what leaves it out",
                                  other, cuda, other));
   }

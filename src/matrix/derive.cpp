@@ -18,9 +18,9 @@ std::optional<std::string> derived_value(Evaluator& evaluator, const config::Der
         tuple, name, name == "CXX11_ABI" ? evaluator.file.table.cxx11_abi(tuple) : std::nullopt);
   };
   std::optional<std::string> text = evaluator.evaluate(*chosen, tuple, placeholders, report);
-  if (!text || !model::is_known_key(derived.key)) return text;
+  if (!text || !evaluator.file.knows(derived.key)) return text;
   if (text->empty() || *text == "none") return std::nullopt;
-  model::Spelling spelling = model::canonical(derived.key, *text);
+  model::Spelling spelling = evaluator.file.canonical(derived.key, *text);
   if (!spelling.problem.empty())
     evaluator.findings.error(*chosen->node, "bad-value", spelling.problem, spelling.fix);
   return std::move(spelling.text);

@@ -22,7 +22,7 @@ const config::Case* Evaluator::first_match(const std::vector<config::Case>& case
 }
 
 std::optional<std::string> Evaluator::evaluate(const config::Case& chosen, const model::Tuple& row,
-                                               const Placeholders& placeholders, bool report) {
+                                               const model::Lookup& placeholders, bool report) {
   std::string missing;
   std::size_t bytes = 0;
   const auto lookup = [&](std::string_view name) {
@@ -32,16 +32,9 @@ std::optional<std::string> Evaluator::evaluate(const config::Case& chosen, const
       findings.refuse(*chosen.node, "limit", "this expands past the limit of 64 KiB",
                       "use fewer placeholders");
     }
-    return std::move(value).value_or("");
+    return value;
   };
-  try {
-    std::string text = model::expand_with(chosen.text, lookup);
-    if (missing.empty()) return text;
-  } catch (const FindingsError&) {
-    throw;
-  } catch (const Error&) {
-    return std::nullopt;  // an unknown filter, which was reported when the file was read
-  }
+  if (std::optional<std::string> text = chosen.text.try_expand(lookup)) return text;
   const bool is_known = !file.spelling_of(missing).empty() ||
                         contains(model::tuple_placeholders(), missing) || missing == "wheel";
   if (report && is_known) {

@@ -81,7 +81,7 @@ void mark_prebuilt(const std::string& assignment, std::vector<model::Target>& ta
   for (model::Target& target : targets) {
     if (!target.recipe || target.recipe->name != name) continue;
     const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
-    recipe->prebuilt = model::spell_prebuilt(value).text;
+    recipe->prebuilt = model::types::prebuilt.as_written(value).text;
     target.recipe = recipe;
     found = true;
   }
@@ -188,10 +188,11 @@ ReleaseMatrix load_release(const std::filesystem::path& file, const Selection& s
   return release;
 }
 
-std::string pypi_torch_cuda(const ReleaseMatrix& release, const std::string& torch, const std::string& arch) {
+std::string cuda_on_pypi(const ReleaseMatrix& release, const model::Target& row, const std::string& arch) {
+  if (&row.framework() != &model::default_framework()) return "";
   const config::Compatibility built_in;
   const config::TorchSeries* series =
-      (release.expansion ? release.expansion->file->table : built_in).torch(torch);
+      (release.expansion ? release.expansion->file->table : built_in).torch(row.framework_version());
   return series != nullptr && series->pypi.contains(arch) ? series->pypi.at(arch) : "";
 }
 

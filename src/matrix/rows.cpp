@@ -46,7 +46,7 @@ void add_stated(Evaluator& evaluator, const config::Derivation& stated, const mo
   const config::Case* chosen =
       evaluator.first_match(stated.cases, target.values, target.recipe ? &target.recipe->name : nullptr);
   if (chosen == nullptr) return;
-  const std::string& text = chosen->text;
+  const std::string& text = chosen->text.text();
   const std::string name =
       text.starts_with('{') && text.ends_with('}') ? text.substr(1, text.size() - 2) : "";
   const std::size_t before = entries.size();

@@ -37,8 +37,7 @@ const model::Target* row_to_prove(const ReleaseMatrix& release, const model::Tar
                                   model::Arch arch) {
   if (sdist.recipe->kind != model::WheelKind::sdist) return nullptr;
   const auto merit = [&](const model::Target& row) {
-    const std::string on_pypi =
-        pypi_torch_cuda(release, row.framework_version(), name_of(row.arch().value_or(arch)));
+    const std::string on_pypi = cuda_on_pypi(release, row, name_of(row.arch().value_or(arch)));
     return std::tuple(
         !row.is_companion(), std::ranges::count(release.targets, row.id, &model::Target::id),
         !release.expansion->is_filtered_out[static_cast<std::size_t>(&row - release.universe.data())],

@@ -115,12 +115,14 @@ config::Terms read_filters(const config::ReleaseFile& file, const Strings& argum
     if (assignment.text.starts_with('<') || assignment.text.starts_with('>') ||
         assignment.text.starts_with("!=")) {
       assignment.values = {assignment.text};
-    } else if (assignment.values.size() > 1 && !model::is_known_key(assignment.key)) {
+    } else if (assignment.values.size() > 1 && !file.knows(assignment.key)) {
       assignment.values.push_back(assignment.text);  // a user's value may contain commas
     }
     for (const std::string& text : assignment.values) {
       const config::Pattern& pattern =
-          with_key(terms, assignment.key).patterns.emplace_back(config::parse_pattern(assignment.key, text));
+          with_key(terms, assignment.key)
+              .patterns.emplace_back(
+                  config::parse_pattern(assignment.key, text, contains(file.frameworks, assignment.key)));
       if (!pattern.problem.empty()) refuse_value(option, argument, pattern.problem, pattern.fix);
     }
   }

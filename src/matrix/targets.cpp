@@ -25,9 +25,7 @@ std::string runner_for(Evaluator& evaluator, const Target& target) {
   if (!labels.empty()) return join(labels, ",");
   const std::string* wheel = target.recipe ? &target.recipe->name : nullptr;
   if (const config::Case* chosen = evaluator.first_match(evaluator.file.runners, target.values, wheel)) {
-    const auto placeholders = [&](std::string_view name) {
-      return model::placeholder(evaluator.file.project, target, name);
-    };
+    const model::Lookup placeholders = model::lookup_in(evaluator.file.project, target);
     std::string text = evaluator.evaluate(*chosen, target.values, placeholders, true).value_or("");
     if (!text.empty()) return text;
   }
@@ -73,25 +71,13 @@ Tuple core_values(const Expansion& expansion, const model::Recipe& core, const M
   return values;
 }
 
-/// The package that a requirement is for in this row. A placeholder that only a build knows stands for
-/// itself.
-std::string pinned_package(std::string_view pin, const model::Project& project, const Target& row) {
-  try {
-    return packaging::requirement_name(model::expand_with(pin, [&](std::string_view name) {
-      return model::placeholder(project, row, name).value_or(std::string(name));
-    }));
-  } catch (const Error&) {
-    return {};  // an unknown filter, which was reported when the file was read
-  }
-}
-
-Strings templated_pins(const config::WheelEntry& wheel) {
+model::Templates templated_pins(const config::WheelEntry& wheel) {
   std::vector<const model::Recipe*> recipes = {&wheel.recipe};
   for (const config::Override& change : wheel.overrides) recipes.push_back(&change.settings);
-  Strings pins;
+  model::Templates pins;
   for (const model::Recipe* recipe : recipes) {
     for (const model::Setting& setting : model::settings_of(*recipe)) {
-      if (setting.key->merge == model::Merge::pins && contains(setting.value, "{"))
+      if (setting.key->merge == model::Merge::pins && !setting.value.placeholders().empty())
         pins.push_back(setting.value);
     }
   }
@@ -174,22 +160,19 @@ class TargetMaker {
 
   /// Rows share one recipe if the same overrides match them, and replace the same pins.
   std::shared_ptr<const model::Recipe> recipe_for(const config::WheelEntry& wheel, const Target& row) {
-    const model::Lookup package_of = [&](std::string_view pin) {
-      return pinned_package(pin, expansion_.file->project, row);
-    };
+    const model::Lookup names = model::lookup_in(expansion_.file->project, row);
     std::vector<const config::Override*> matching;
     for (const config::Override& change : wheel.overrides) {
       if (evaluator_.holds(change.when, row.values)) matching.push_back(&change);
     }
     Strings packages;
-    for (const std::string& pin : matching.empty() ? Strings() : pinned_templates_)
-      packages.push_back(package_of(pin));
+    for (const model::Template& pin : matching.empty() ? model::Templates() : pinned_templates_)
+      packages.push_back(model::pinned_package(pin, names));
     std::shared_ptr<const model::Recipe>& known = recipes_[{matching, packages}];
     if (known) return known;
     auto recipe = std::make_shared<model::Recipe>(wheel.recipe);
     for (const config::Override* change : matching) {
-      for (const model::RecipeKey* key : change->keys)
-        merge_setting(*key, change->settings, *recipe, package_of);
+      for (const model::RecipeKey* key : change->keys) merge_setting(*key, change->settings, *recipe, names);
     }
     return known = recipe;
   }
@@ -229,7 +212,7 @@ class TargetMaker {
   std::unordered_set<std::string> ids_;
   std::map<std::pair<std::vector<const config::Override*>, Strings>, std::shared_ptr<const model::Recipe>>
       recipes_;
-  Strings pinned_templates_;  // of the current wheel: requirements whose package depends on the row
+  model::Templates pinned_templates_;  // of the current wheel: requirements whose package depends on the row
 };
 
 }  // namespace

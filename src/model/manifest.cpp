@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tebuild/base/sha256.hpp"
+
 namespace tebuild::model {
 namespace {
 
@@ -18,11 +20,33 @@ bool is_plain_file_name(const std::string& name) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Check, name, result, detail)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, id, wheel, row, serves, package, version, file,
                                                 asset, sha256, size, names, rehearsal, method, inputs, recipe,
-                                                source, images, tools, usage, gpu_target_changes, checks)
+                                                source, made_from, images, tools, usage, gpu_target_changes,
+                                                checks)
+
+Record Manifest::record() const {
+  Record all = record_of_row(row, serves);
+  if (row.empty()) all.erase(Input::row);
+  if (!source.empty()) all[Input::source] = source;
+  if (!recipe.empty()) all[Input::recipe] = {{"", recipe}};
+  for (const auto& [kind, values] : made_from) {
+    if (const std::optional<Input> input = parse_enum<Input>(kind)) all[*input] = values;
+  }
+  return all;
+}
+
+void Manifest::set_record(const Record& record) {
+  for (const auto& [input, values] : record) {
+    if (input > Input::recipe) made_from[name_of(input)] = values;
+  }
+  inputs = sha256_hex(nlohmann::json(record).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
 
 std::string to_text(const Manifest& manifest) {
   nlohmann::json json = manifest;
   json["format"] = manifest_format;
+  json["findings"] = nlohmann::json::array();
+  for (const Diagnostic& finding : manifest.findings)
+    json["findings"].push_back({{"rule", finding.rule}, {"message", finding.message}, {"fix", finding.fix}});
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -37,6 +61,9 @@ Manifest parse_manifest(std::string_view text, const std::string& origin) {
     for (const char* key : {"id", "wheel", "package", "version", "file", "asset", "sha256", "size", "checks"})
       json.at(key);
     Manifest manifest = json;
+    for (const nlohmann::json& finding : json.value("findings", nlohmann::json::array()))
+      manifest.findings.push_back(
+          {Severity::warning, {}, finding.at("rule"), finding.at("message"), finding.at("fix")});
     if (!is_plain_file_name(manifest.file) || !is_plain_file_name(manifest.asset)) {
       throw Error(ExitCode::failed, origin + " names a file outside its folder", "build that target again");
     }

@@ -70,7 +70,10 @@ MaybeText tuple_placeholder(const Tuple& tuple, std::string_view name, std::opti
   const std::string* cuda = tuple.find("cuda");
   if (cuda != nullptr && (name == "cuda_major" || name == "cuda_minor" || name == "cuda_tag"))
     return from_cuda(*cuda, name);
-  return from_framework(default_framework(), tuple, name);
+  for (const Framework& framework : frameworks()) {
+    if (MaybeText value = from_framework(framework, tuple, name)) return value;
+  }
+  return std::nullopt;
 }
 
 MaybeText placeholder(const Project& project, const Target& target, std::string_view name) {
@@ -78,7 +81,7 @@ MaybeText placeholder(const Project& project, const Target& target, std::string_
   if (name == "runner") return target.runner;
   if (name == "wheel") return target.recipe ? MaybeText(target.recipe->name) : std::nullopt;
   if (name == "package" && target.recipe && !target.recipe->package.empty()) {
-    return expand_with(target.recipe->package, [&](std::string_view inner) {
+    return target.recipe->package.try_expand([&](std::string_view inner) {
       return inner == "package" ? project.name : placeholder(project, target, inner).value_or("");
     });
   }
@@ -86,7 +89,6 @@ MaybeText placeholder(const Project& project, const Target& target, std::string_
   if (name == "sm" && target.recipe) return replace_all(target.values.get("sm"), "+PTX", "");
   if (name == "abi_tag" && target.shares_python() && !target.values.has(name)) return "abi3";
   if (MaybeText value = tuple_placeholder(target.values, name, target.cxx11_abi)) return value;
-  if (MaybeText value = from_framework(target.framework(), target.values, name)) return value;
   if (name == "project" || name == "package") return project.name;
   if (!target.python().empty() && (name == "python_tag" || name == "abi_tag")) {
     if (target.recipe->kind != WheelKind::extension) return name == "python_tag" ? "py3" : "none";
@@ -96,7 +98,7 @@ MaybeText placeholder(const Project& project, const Target& target, std::string_
 }
 
 Variables placeholders(const Project& project, const Target& target) {
-  Variables values(target.values.entries().begin(), target.values.entries().end());
+  Variables values = target.values.variables();
   for (const Strings* names : {&tuple_placeholders(), &recipe_placeholders()}) {
     for (const std::string& name : *names) {
       if (MaybeText value = placeholder(project, target, name)) values[name] = std::move(*value);
@@ -112,27 +114,28 @@ std::optional<Phase> phase_of(const Project& project, const Target& target, std:
   if (name == "platform_tag") return Phase::built;
   if (!target.values.has("image") || target.recipe->kind != WheelKind::extension) return std::nullopt;
   const Tuple of_any_image({{"python", "0"}, {"cuda", "0"}, {target.framework().name, "0"}});
-  const bool is_known =
-      tuple_placeholder(of_any_image, name) || from_framework(target.framework(), of_any_image, name);
-  return is_known ? std::optional(Phase::image) : std::nullopt;
+  return tuple_placeholder(of_any_image, name) ? std::optional(Phase::image) : std::nullopt;
 }
 
-void add_image_placeholders(const Framework& framework, const Tuple& found, Variables& values) {
+void add_image_placeholders(const Tuple& found, Variables& values) {
   values.insert(found.entries().begin(), found.entries().end());
   for (const std::string& name : tuple_placeholders()) {
     if (MaybeText value = tuple_placeholder(found, name)) values.emplace(name, std::move(*value));
-    if (MaybeText value = from_framework(framework, found, name)) values.emplace(name, std::move(*value));
   }
 }
 
-std::string expand_loosely(std::string_view text, const Project& project, const Target& target) {
-  try {
-    return expand_with(text, [&](std::string_view name) {
-      return placeholder(project, target, name).value_or(fmt::format("<{}>", name));
-    });
-  } catch (const Error&) {
-    return std::string(text);  // an unknown filter, which was reported when the file was read
-  }
+Lookup lookup_in(const Project& project, const Target& target) {
+  return [&](std::string_view name) { return placeholder(project, target, name); };
+}
+
+std::string expand_loosely(const Template& text, const Project& project, const Target& target) {
+  return text.expand_known(lookup_in(project, target));
+}
+
+std::string source_of(const Project& project, const Target& target) {
+  const Template& own = target.recipe->source;
+  const std::string named = expand_loosely(own.empty() ? project.source : own, project, target);
+  return named.starts_with("pypi:") ? named : (project.folder / named).lexically_normal().string();
 }
 
 }  // namespace tebuild::model

@@ -26,28 +26,4 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
   return static_cast<std::uint64_t>(bytes);
 }
 
-Spelling spell_size(std::string_view text) {
-  if (parse_size(text)) return {std::string(trim(text))};
-  return {std::string(text), fmt::format("\"{}\" is not a size", text),
-          "write it like 100MiB or 1.5GB; the units are B, kB, MB, GB, KiB, MiB and GiB"};
-}
-
-Spelling spell_library(std::string_view text) {
-  const std::string_view spec = trim(text);
-  // A colon or a slash would name another channel, or a URL.
-  const auto is_allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || contains("_-.+ =<>!~,|*{}", std::string(1, static_cast<char>(c)));
-  };
-  const bool has_name = spec.find_first_of("-.+=<>!~,|*") != 0;
-  if (has_name && std::all_of(spec.begin(), spec.end(), is_allowed)) return {std::string(spec)};
-  return {std::string(text), fmt::format("\"{}\" is not a package of conda-forge", text),
-          "write it like libpng, or \"libpng >=1.6\""};
-}
-
-Spelling spell_soname(std::string_view text) {
-  if (!contains(text, "/")) return {std::string(text)};
-  return {std::string(text), fmt::format("\"{}\" is a path, and not the name of a library", text),
-          "write it like libgomp.so.1, or \"libmpi*\""};
-}
-
 }  // namespace tebuild::model

@@ -6,7 +6,6 @@
 #include <cctype>
 #include <initializer_list>
 
-#include "tebuild/base/suggest.hpp"
 #include "tebuild/model/arch.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/sm.hpp"
@@ -17,10 +16,6 @@ namespace {
 
 bool is_short_version(std::string_view text) {
   return packaging::is_dotted_number(text) && std::count(text.begin(), text.end(), '.') <= 2;
-}
-
-Spelling not_a(std::string_view what, std::string_view given, std::string fix) {
-  return {std::string(given), fmt::format("\"{}\" is not {}", given, what), std::move(fix)};
 }
 
 Spelling canonical_python(std::string_view given, std::string_view lower) {
@@ -119,50 +114,8 @@ Spelling spell_boolean(std::string_view text) {
   return not_a("a boolean", text, "write true or false");
 }
 
-Spelling spell_python(std::string_view text) { return canonical("python", text); }
-
-Spelling spell_framework(std::string_view text) {
-  Strings names;
-  for (const Framework& framework : frameworks()) names.push_back(framework.name);
-  if (contains(names, lowercase(text))) return {lowercase(text)};
-  return not_a("a framework that tebuild knows", text, suggest(lowercase(text), names, "the choices are"));
-}
-
-Spelling spell_nvcc(std::string_view text) {
-  const Spelling cuda = canonical("cuda", text);
-  if (cuda.problem.empty() && contains(cuda.text, ".")) return {cuda.text};
-  return not_a("a CUDA version with its minor", text,
-               "write it like 13.2, under `overrides:` if rows differ");
-}
-
-Spelling spell_manylinux(std::string_view text) {
-  const std::string level = replace_all(replace_all(lowercase(text), "manylinux_", ""), "_", ".");
-  if (!packaging::is_dotted_number(level) || split(level, '.').size() != 2)
-    return not_a("a manylinux level", text, "write it like 2_28");
-  return {replace_all(level, ".", "_")};
-}
-
-Spelling spell_asset(std::string_view text) {
-  if (!contains(text, "/")) return {std::string(text)};
-  return {std::string(text), "an asset's name cannot contain a /", "give `asset` the file's name alone"};
-}
-
-Spelling spell_directory(std::string_view text) {
-  if (!text.starts_with('/') && !contains(split(text, '/'), "..")) return {std::string(text)};
-  return {std::string(text), "`directory` must be inside the source",
-          "give a path from the top of the source, or name another `source`"};
-}
-
-Spelling spell_prebuilt(std::string_view text) { return {std::string(without_prefix(text, {"pypi:"}))}; }
-
-Spelling spell_variable(std::string_view text) {
-  return is_identifier(text) ? Spelling{std::string(text)}
-                             : not_a("the name of a variable", text, "write NAME: value");
-}
-
-Spelling spell_config_setting(std::string_view text) {
-  return contains(text, "=") ? not_a("the name of a setting", text, "write NAME: value")
-                             : Spelling{std::string(text)};
+Spelling not_a(std::string_view what, std::string_view given, std::string fix) {
+  return {std::string(given), fmt::format("\"{}\" is not {}", given, what), std::move(fix)};
 }
 
 }  // namespace tebuild::model

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/base/error.hpp"
 #include "tebuild/model/sm.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
@@ -10,23 +9,22 @@
 namespace tebuild::model {
 namespace {
 
-std::string apply_filter(std::string_view filter, std::string_view value) {
+/// Nothing for an unknown filter.
+std::optional<std::string> apply_filter(std::string_view filter, const std::string& value) {
   if (filter == "nodots") return replace_all(value, ".", "");
   if (filter == "underscores") return replace_all(value, ".", "_");
-  const bool is_stand_in = value.starts_with('<') && value.ends_with('>');  // for a value that comes later
-  if (is_stand_in && (filter == "major" || filter == "minor")) return std::string(value);
-  if (filter == "major") return packaging::major_version(value);
-  if (filter == "minor") return packaging::minor_version(value);
+  const bool comes_later = value.starts_with('<') && value.ends_with('>');
+  if (filter == "major") return comes_later ? value : packaging::major_version(value);
+  if (filter == "minor") return comes_later ? value : packaging::minor_version(value);
   if (filter == "upper") return uppercase(value);
   if (filter == "lower") return lowercase(value);
   if (filter == "dotted") {
     const std::optional<SmList> targets = parse_sm_list(value);
-    return targets ? dotted(*targets) : std::string(value);
+    return targets ? dotted(*targets) : value;
   }
   if (filter == "spaces") return replace_all(value, ";", " ");
   if (filter == "commas") return replace_all(value, ";", ",");
-  throw Error(ExitCode::failed, fmt::format("unknown filter \"{}\"", filter),
-              "the filters are nodots, underscores, major, minor, upper, lower, dotted, spaces and commas");
+  return std::nullopt;
 }
 
 /// The length of the `{name|filter}` that starts `text`, or 0.
@@ -37,58 +35,123 @@ std::size_t placeholder_length(std::string_view text) {
   return is_identifier(inside.substr(0, inside.find_first_of(".|"))) && !contains(inside, " ") ? end + 1 : 0;
 }
 
-std::string evaluate_placeholder(std::string_view inside, const Lookup& lookup) {
-  const std::size_t bar = inside.rfind('|');
-  if (bar == std::string_view::npos) return lookup(inside);
-  const Strings parts = split(inside, '|');
-  std::string value = lookup(parts[0]);
-  for (std::size_t i = 1; i < parts.size(); ++i) value = apply_filter(parts[i], value);
-  return value;
-}
-
 }  // namespace
 
-std::string expand_with(std::string_view text, const Lookup& lookup) {
-  std::string result;
-  for (std::size_t open = text.find('{'); open != std::string_view::npos; open = text.find('{')) {
-    const bool after_dollar = open > 0 && text[open - 1] == '$';
-    result += text.substr(0, open);
-    text.remove_prefix(open);
+/// Placeholder i, with its filters, stands between the literals i and i + 1.
+struct Template::Parsed {
+  std::string text;
+  Location where;
+  Strings literals = {""};
+  Strings names;
+  std::vector<Strings> filters;
+};
+
+Template::Template(std::string text, Location where) {
+  const auto parsed = std::make_shared<Parsed>(Parsed{std::move(text), std::move(where)});
+  std::string_view rest = parsed->text;
+  for (std::size_t open = rest.find('{'); open != std::string_view::npos; open = rest.find('{')) {
+    const bool after_dollar = open > 0 && rest[open - 1] == '$';
+    std::string& literal = parsed->literals.back() += rest.substr(0, open);
+    rest.remove_prefix(open);
     std::size_t used = 1;
     if (after_dollar) {
-      used = text.starts_with("{{") ? 2 : 1;
-      result += text.substr(0, used);
-    } else if (const std::size_t length = placeholder_length(text); length > 0) {
+      used = rest.starts_with("{{") ? 2 : 1;
+      literal += rest.substr(0, used);
+    } else if (const std::size_t length = placeholder_length(rest); length > 0) {
       used = length;
-      result += evaluate_placeholder(text.substr(1, length - 2), lookup);
-    } else if (const std::size_t inner = placeholder_length(text.substr(1));
-               inner > 0 && text.substr(inner + 1).starts_with('}')) {
+      const Strings words = split(rest.substr(1, length - 2), '|');
+      parsed->names.push_back(words.front());
+      parsed->filters.emplace_back(words.begin() + 1, words.end());
+      parsed->literals.emplace_back();
+    } else if (const std::size_t inner = placeholder_length(rest.substr(1));
+               inner > 0 && rest.substr(inner + 1).starts_with('}')) {
       used = inner + 2;
-      result += text.substr(1, inner);
+      literal += rest.substr(1, inner);
     } else {
-      result += '{';
+      literal += '{';
     }
-    text.remove_prefix(used);
+    rest.remove_prefix(used);
   }
-  return result.append(text);
+  parsed->literals.back() += rest;
+  parsed_ = parsed;
 }
 
-std::string expand(std::string_view text, const Variables& values) {
-  return expand_with(text, [&](std::string_view name) {
+const std::string& Template::text() const { return parsed_->text; }
+const Location& Template::where() const { return parsed_->where; }
+const Strings& Template::placeholders() const { return parsed_->names; }
+
+std::optional<Error> Template::mistake() const {
+  for (const Strings& filters : parsed_->filters) {
+    for (const std::string& filter : filters) {
+      if (apply_filter(filter, "")) continue;
+      return Error(
+          ExitCode::failed, fmt::format("unknown filter \"{}\"", filter),
+          "the filters are nodots, underscores, major, minor, upper, lower, dotted, spaces and commas");
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Template::try_expand(const Lookup& lookup) const {
+  std::string result = parsed_->literals.front();
+  for (std::size_t i = 0; i < parsed_->names.size(); ++i) {
+    std::optional<std::string> value = lookup(parsed_->names[i]);
+    if (!value) return std::nullopt;
+    for (const std::string& filter : parsed_->filters[i])
+      value = apply_filter(filter, *value).value_or(*value);
+    result.append(*value).append(parsed_->literals[i + 1]);
+  }
+  return result;
+}
+
+std::string Template::expand_known(const Lookup& lookup) const {
+  return *try_expand([&](std::string_view name) { return lookup(name).value_or(fmt::format("<{}>", name)); });
+}
+
+Lookup lookup_in(const Variables& values) {
+  return [&values](std::string_view name) {
     const auto found = values.find(std::string(name));
-    if (found != values.end()) return found->second;
-    throw Error(ExitCode::failed, fmt::format("\"{}\" uses {{{}}}, which this row does not have", text, name),
-                "give the row that key, or move the setting under `overrides:` with a `when:`");
-  });
+    return found == values.end() ? std::nullopt : std::optional(found->second);
+  };
 }
 
-Strings placeholders_in(std::string_view text) {
-  Strings names;
-  expand_with(text, [&](std::string_view name) {
-    names.emplace_back(name);
-    return std::string();
-  });
-  return names;
+std::string expand(const Template& text, const Variables& values) {
+  if (const std::optional<Error> mistake = text.mistake()) throw Error(*mistake);
+  for (const std::string& name : text.placeholders()) {
+    if (values.contains(name)) continue;
+    throw Error(ExitCode::failed,
+                fmt::format("\"{}\" uses {{{}}}, which this row does not have", text.text(), name),
+                "give the row that key, or move the setting under `overrides:` with a `when:`");
+  }
+  return text.expand_known(values);
+}
+
+Strings expand_all(const Templates& texts, const Variables& values) {
+  Strings expanded;
+  for (const Template& text : texts) expanded.push_back(expand(text, values));
+  return expanded;
+}
+
+Strings expand_all(const Strings& texts, const Variables& values) {
+  return expand_all(Templates(texts.begin(), texts.end()), values);
+}
+
+std::vector<Strings> expand_all(const std::vector<Templates>& commands, const Variables& values) {
+  std::vector<Strings> expanded;
+  for (const Templates& command : commands) expanded.push_back(expand_all(command, values));
+  return expanded;
+}
+
+Variables expand_all(const TemplateMap& texts, const Variables& values) {
+  Variables expanded;
+  for (const auto& [name, text] : texts) expanded[name] = expand(text, values);
+  return expanded;
+}
+
+Strings expand_known(const Templates& texts, const Variables& values) {
+  Strings expanded;
+  for (const Template& text : texts) expanded.push_back(text.expand_known(values));
+  return expanded;
 }
 
 }  // namespace tebuild::model

@@ -24,9 +24,24 @@ bool starts_with_release(const Version& candidate, const Version& prefix, std::s
                                                             leading_numbers(prefix.release, numbers)) == 0;
 }
 
+bool pip_takes(const Specifier& clause) {
+  const auto& [op, version] = clause;
+  if (version.find_first_of(" \t;)") != std::string::npos) return false;
+  if (op == "===") return true;
+  const bool matches_exactly = op == "==" || op == "!=";
+  const bool is_prefix = version.ends_with(".*");
+  const std::optional<Version> bound = parse_version(version.substr(0, version.size() - (is_prefix ? 2 : 0)));
+  if (!bound) return false;
+  if (is_prefix)
+    return matches_exactly && !bound->is_prerelease() && bound->post.empty() && bound->local.empty();
+  return matches_exactly || (bound->local.empty() && (op != "~=" || contains(bound->release, ".")));
+}
+
 std::optional<Specifier> parse_specifier(std::string_view text) {
   for (const std::string_view op : {"===", "==", "!=", "<=", ">=", "~=", "<", ">"}) {
-    if (text.starts_with(op)) return Specifier{std::string(op), std::string(trim(text.substr(op.size())))};
+    if (!text.starts_with(op)) continue;
+    const Specifier clause{std::string(op), std::string(trim(text.substr(op.size())))};
+    return pip_takes(clause) ? std::optional(clause) : std::nullopt;
   }
   return std::nullopt;
 }
@@ -46,15 +61,16 @@ std::string normalize_name(std::string_view name, char separator) {
   return result;
 }
 
-bool Specifier::is_valid() const {
-  if (op == "===") return !version.empty();
-  const bool matches_exactly = op == "==" || op == "!=";
-  const bool is_prefix = version.ends_with(".*");
-  const std::optional<Version> bound = parse_version(version.substr(0, version.size() - (is_prefix ? 2 : 0)));
-  if (!bound) return false;
-  if (is_prefix)
-    return matches_exactly && !bound->is_prerelease() && bound->post.empty() && bound->local.empty();
-  return matches_exactly || (bound->local.empty() && (op != "~=" || contains(bound->release, ".")));
+std::optional<std::vector<Specifier>> parse_specifiers(std::string_view text) {
+  Strings clauses = split(trim(text), ',');
+  if (clauses.size() > 1 && clauses.back().empty()) clauses.pop_back();
+  std::vector<Specifier> specifiers;
+  for (const std::string& clause : clauses) {
+    const std::optional<Specifier> specifier = parse_specifier(trim(clause));
+    if (!specifier) return std::nullopt;
+    specifiers.push_back(*specifier);
+  }
+  return specifiers;
 }
 
 bool Specifier::allows(const Version& candidate) const {
@@ -83,33 +99,45 @@ bool Requirement::allows(const Version& candidate) const {
 std::optional<Requirement> parse_requirement(std::string_view text) {
   text = trim(text);
   const std::string_view name = leading_name(text);
-  if (!is_distribution_name(name)) return std::nullopt;
+  if (!is_distribution_name(name) || text.find_first_of("\r\n") != std::string_view::npos)
+    return std::nullopt;
   Requirement requirement{.name = normalize_name(name)};
   text = trim(text.substr(name.size()));
   if (text.starts_with('[')) {
     const std::size_t end = text.find(']');
     if (end == std::string_view::npos) return std::nullopt;
-    for (const std::string& extra : split(trim(text.substr(1, end - 1)), ','))
+    for (const std::string& extra : split(trim(text.substr(1, end - 1)), ',')) {
+      if (!is_distribution_name(trim(extra))) return std::nullopt;
       requirement.extras.push_back(normalize_name(trim(extra)));
+    }
     text = trim(text.substr(end + 1));
   }
-  // A URL may contain a semicolon, so its marker starts only after a blank.
-  const bool has_url = text.starts_with('@');
-  const std::size_t semicolon = text.find(';', has_url ? text.find(' ', text.find_first_not_of("@ ")) : 0);
-  if (semicolon != std::string_view::npos) requirement.marker = trim(text.substr(semicolon + 1));
+  if (text.starts_with('@')) {
+    // A URL may contain a semicolon, so its marker starts only after a blank.
+    text = trim(text.substr(1));
+    requirement.url = text.substr(0, text.find_first_of(" \t"));
+    text = trim(text.substr(requirement.url.size()));
+    if (requirement.url.empty() || !(text.empty() || text.starts_with(';'))) return std::nullopt;
+  }
+  const std::size_t semicolon = text.find(';');
+  const auto marker =
+      semicolon == std::string_view::npos ? Marker() : parse_marker(text.substr(semicolon + 1));
   text = trim(text.substr(0, semicolon));
-  if (has_url) {
-    requirement.url = trim(text.substr(1));
-    return requirement;
-  }
-  if (text.starts_with('(') && text.ends_with(')')) text = trim(text.substr(1, text.size() - 2));
-  for (const std::string& clause : split(text, ',')) {
-    if (trim(clause).empty()) continue;
-    const std::optional<Specifier> specifier = parse_specifier(trim(clause));
-    if (!specifier) return std::nullopt;
-    requirement.specifiers.push_back(*specifier);
-  }
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  const auto specifiers = parse_specifiers(text);
+  if (!marker || !specifiers) return std::nullopt;
+  requirement.marker = *marker;
+  requirement.specifiers = *specifiers;
   return requirement;
+}
+
+std::string to_string(const Requirement& requirement) {
+  Strings clauses;
+  for (const auto& [op, version] : requirement.specifiers) clauses.push_back(op + version);
+  std::ranges::sort(clauses);
+  return requirement.name + (requirement.extras.empty() ? "" : "[" + join(requirement.extras, ",") + "]") +
+         (requirement.url.empty() ? join(clauses, ",") : " @ " + requirement.url) +
+         (requirement.marker.empty() ? "" : " ; " + to_string(requirement.marker));
 }
 
 std::string requirement_name(std::string_view text) {

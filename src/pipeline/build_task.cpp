@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "tebuild/environment/download_settings.hpp"
-#include "tebuild/environment/expand.hpp"
+#include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/pipeline/repair_task.hpp"
 #include "tebuild/pipeline/row_fixes.hpp"
 #include "tebuild/repair/linkage.hpp"
@@ -57,16 +57,12 @@ void set_project(const Plan& plan, const StepContext& context, agent::BuildReque
   model::Variables names = plan.names();
   names["jobs"] = std::to_string(request.jobs);
   names["nvcc_threads"] = std::to_string(request.nvcc_threads);
-  request.env = environment::expand_all(plan.env, names);
+  request.env = model::expand_all(plan.env, names);
   const std::string epoch = sys::environment("SOURCE_DATE_EPOCH");
   request.env.emplace("SOURCE_DATE_EPOCH", epoch.empty() ? source.epoch : epoch);
-  request.config_settings = environment::expand_all(recipe.config_settings, names);
-  request.precompile = environment::expand_all(recipe.precompile, names);
-  request.before_build = environment::expand_all(recipe.before_build, names);
-  request.after_build = environment::expand_all(recipe.after_build, names);
+  request.settings = settings_for_build(recipe, names);
   request.sm = sm_names(plan.target().sm());
   request.ptx = sm_names(plan.target().ptx());
-  request.force_gencode = recipe.force_gencode;
   request.rehearsal = plan.inputs.rehearsal;
   request.directory = plan.directory;
   request.distribution = recipe.kind == model::WheelKind::sdist ? "sdist" : "wheel";

@@ -41,8 +41,7 @@ std::vector<environment::FrameworkRow> oldest_users(const matrix::ReleaseMatrix&
   rows.reserve(oldest.size());
   for (const auto& [key, user] : oldest) {
     rows.push_back({user, model::placeholders(release.project, user),
-                    matrix::pypi_torch_cuda(release, user.framework_version(),
-                                            name_of(user.arch().value_or(engine_arch)))});
+                    matrix::cuda_on_pypi(release, user, name_of(user.arch().value_or(engine_arch)))});
   }
   return rows;
 }

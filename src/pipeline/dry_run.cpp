@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/pipeline/estimate.hpp"
@@ -16,29 +15,22 @@ namespace tebuild::pipeline {
 namespace {
 
 /// With the placeholders that the plan has. The number of compilers is chosen on the engine.
-Strings shown(Strings texts, const Plan& plan) {
+Strings shown(const model::Templates& texts, const Plan& plan) {
   model::Variables names = plan.names();
   names.insert({{"jobs", "{jobs}"}, {"nvcc_threads", "{nvcc_threads}"}});
-  for (std::string& text : texts) text = environment::expand_known(text, names);
-  return texts;
+  return expand_known(texts, names);
 }
 
-Strings assignments(const model::Variables& texts, const Plan& plan) {
-  Strings values;
-  for (const auto& entry : texts) values.push_back(entry.second);
-  values = shown(std::move(values), plan);
+Strings assignments(const model::TemplateMap& texts, const Plan& plan) {
   Strings lines;
-  for (const auto& entry : texts) lines.push_back(sys::redact(entry.first + "=" + values[lines.size()]));
+  for (const auto& [name, text] : texts)
+    lines.push_back(sys::redact(name + "=" + shown({text}, plan).front()));
   return lines;
 }
 
 std::string planned_asset(const Plan& plan) {
   model::Variables names = plan.names();
   names.emplace("version", "VERSION");
-  for (const std::string& name :
-       model::placeholders_in(plan.recipe().asset + " " + plan.recipe().local_version)) {
-    if (name != "platform_tag") names.emplace(name, "<" + name + ">");
-  }
   return model::asset_name(plan.target(), names);
 }
 

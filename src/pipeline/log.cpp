@@ -146,11 +146,21 @@ std::string BuildLog::time_left() const {
   return seconds < 1 ? "" : fmt::format(", about {} left", human_duration(seconds));
 }
 
-void BuildLog::warn(std::string_view text) {
-  if (stream_.is_open()) stream_ << "warning: " << sys::redact(text) << std::endl;
+void BuildLog::warn(std::string_view text) { note(text, "warning: "); }
+
+void BuildLog::note(std::string_view text, std::string_view label) {
+  if (stream_.is_open()) stream_ << label << sys::redact(text) << std::endl;
   const auto held = console().hold();
   console().set_status(title_, "");
-  console().print(fmt::format("warning: {}: {}\n", title_, sys::redact(text)));
+  console().print(fmt::format("{}{}: {}\n", label, title_, sys::redact(text)));
+}
+
+void BuildLog::report(const Diagnostic& finding) {
+  if (std::ranges::count(findings_, sys::hide_passwords(finding.message), &Diagnostic::message) > 0) return;
+  warn(
+      fmt::format("{} [{}]{}", finding.message, finding.rule, finding.fix.empty() ? "" : "; " + finding.fix));
+  findings_.push_back(
+      {Severity::warning, {}, finding.rule, sys::hide_passwords(finding.message), finding.fix});
 }
 
 std::int64_t BuildLog::position() { return stream_.tellp(); }

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/packaging/version.hpp"
 
@@ -52,10 +51,10 @@ model::Tuple found_in_image(const environment::ImageInputs& image) {
 void choose_names(Plan& plan) {
   model::Variables& names = plan.names() = model::placeholders(plan.inputs.project, plan.target());
   if (!plan.inputs.version.empty()) names["version"] = plan.inputs.version;
-  model::add_image_placeholders(plan.target().framework(), found_in_image(plan.image_inputs), names);
+  model::add_image_placeholders(found_in_image(plan.image_inputs), names);
   if (plan.recipe().package.empty()) return;
   names["package"] = plan.inputs.project.name;
-  names["package"] = environment::expand_known(plan.recipe().package, names);
+  names["package"] = plan.recipe().package.expand_known(names);
 }
 
 void pass_gpu_targets(Plan& plan) {
@@ -94,8 +93,8 @@ void choose_variables(Plan& plan) {
     for (const auto& [name, value] : plan.recipe().checkout_env) plan.env[name] = value;
   }
   if (plan.recipe().shipping.compress == model::Compression::size) {
-    std::string& flags = plan.env["NVCC_APPEND_FLAGS"];
-    flags = std::string(trim(flags + " --compress-mode=size -Xfatbin=-compress-all"));
+    model::Template& flags = plan.env["NVCC_APPEND_FLAGS"];
+    flags = std::string(trim(flags.text() + " --compress-mode=size -Xfatbin=-compress-all"));
   }
 }
 
@@ -106,9 +105,9 @@ Plan make_plan(PlanInputs inputs, environment::ImageInputs image_inputs) {
   choose_method(plan);
   choose_names(plan);
   choose_variables(plan);
-  const std::string directory = plan.inputs.from_sdist ? "" : plan.recipe().directory;
-  plan.directory = environment::expand_known(directory, plan.names());
-  if (plan.inputs.read_pyproject && environment::can_expand(directory, plan.names()))
+  const model::Template directory = plan.inputs.from_sdist ? "" : plan.recipe().directory;
+  plan.directory = directory.expand_known(plan.names());
+  if (plan.inputs.read_pyproject && directory.try_expand(model::lookup_in(plan.names())))
     plan.image_inputs.pyproject = plan.inputs.read_pyproject(plan.directory);
   plan.packages = environment::choose_packages(plan.image_inputs);
   return plan;
@@ -117,14 +116,14 @@ Plan make_plan(PlanInputs inputs, environment::ImageInputs image_inputs) {
 std::string setting_that_needs_version(const model::Recipe& recipe) {
   for (const model::Setting& setting : settings_of(recipe)) {
     const bool after_build = setting.key->phase == model::Phase::built || setting.name == "local_version";
-    if (!after_build && contains(model::placeholders_in(setting.value), "version")) return setting.name;
+    if (!after_build && contains(setting.value.placeholders(), "version")) return setting.name;
   }
   return "";
 }
 
 void require_placeholders(const Plan& plan) {
   for (const model::Setting& setting : settings_of(plan.recipe())) {
-    for (const std::string& name : model::placeholders_in(setting.value)) {
+    for (const std::string& name : setting.value.placeholders()) {
       // A missing {version} is refused when the run is planned.
       if (plan.names().contains(name) || name == "version") continue;
       if (model::phase_of(plan.inputs.project, plan.target(), name) > model::Phase::image) continue;

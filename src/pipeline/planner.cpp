@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "tebuild/environment/expand.hpp"
+#include "tebuild/environment/download_settings.hpp"
 #include "tebuild/lint/validate.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/matrix/sdist_proof.hpp"
@@ -101,7 +101,7 @@ class Planner {
                   "add one; `tebuild init` writes an example");
     }
     if (const auto known = positions_.find(target.id); known != positions_.end()) return known->second;
-    PlannedTarget planned{.target = target, .selected = false, .prebuilt = target.recipe->prebuilt};
+    PlannedTarget planned{.target = target, .selected = false, .prebuilt = target.recipe->prebuilt.text()};
     if (const model::Target* row = proof_of(target))
       planned.proof = std::make_shared<PlannedTarget>(PlannedTarget{.target = *row, .serves_proof = true});
     std::vector<const model::Target*> needs;
@@ -151,10 +151,11 @@ class Planner {
     environment::ImageInputs image{.target = target,
                                    .engine_arch = engine_arch(target, hosts),
                                    .framework_index = options_.torch_index,
+                                   .indexes = indexes_,
                                    .lock = &lock_};
     if (!target.framework_version().empty()) {
-      image.pypi_cuda = matrix::pypi_torch_cuda(release_, target.framework_version(),
-                                                name_of(target.arch().value_or(image.engine_arch)));
+      image.pypi_cuda =
+          matrix::cuda_on_pypi(release_, target, name_of(target.arch().value_or(image.engine_arch)));
     }
     image.users = oldest_users(release_, target, image.engine_arch);
     return image;
@@ -239,7 +240,8 @@ class Planner {
     model::Variables names = model::placeholders(release_.project, one.target);
     versions.erase("");
     if (versions.size() == 1) names["version"] = *versions.begin();
-    const Strings used = model::placeholders_in(one.prebuilt);
+    const model::Template& written = one.target.recipe->prebuilt;
+    const Strings& used = written.placeholders();
     if (contains(used, "arch") && !names.contains("arch"))
       names["arch"] = name_of(engine_arch(one.target, hosts_));
     if (hosts_ != nullptr && contains(used, "version") && !names.contains("version")) {
@@ -250,9 +252,8 @@ class Planner {
                   fmt::format("the version of the prebuilt `{}` {}", one.target.recipe->name, why),
                   "name it, as in --prebuilt NAME=PACKAGE==VERSION, or pass --expect-version");
     }
-    const bool is_complete = environment::can_expand(one.prebuilt, names);
-    one.prebuilt = hosts_ == nullptr ? environment::expand_known(one.prebuilt, names)
-                                     : model::expand(one.prebuilt, names);
+    const bool is_complete = written.try_expand(model::lookup_in(names)).has_value();
+    one.prebuilt = hosts_ == nullptr ? written.expand_known(names) : model::expand(written, names);
     if (!model::is_wheel_path(one.prebuilt)) return;
     one.prebuilt = (release_.project.folder / one.prebuilt).string();
     if (is_complete && !std::filesystem::exists(one.prebuilt)) {
@@ -266,6 +267,7 @@ class Planner {
   const environment::LockFile& lock_;
   environment::HostPool* hosts_;  // null in a dry run
   std::shared_ptr<Sources> sources_;
+  std::string indexes_ = environment::index_identity();
   std::unordered_map<std::string, const model::Target*> universe_;
   std::unordered_map<std::string, std::size_t> positions_;
   std::vector<PlannedTarget> planned_;

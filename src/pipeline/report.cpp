@@ -47,6 +47,9 @@ std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outco
   if (const auto page = outcome.file_in_out().parent_path() / timings_file_name;
       std::filesystem::exists(page))
     details.emplace_back("timings", page.string());
+  if (!outcome.rebuilt_because.empty()) details.emplace_back("rebuilt", outcome.rebuilt_because);
+  for (const Diagnostic& finding : outcome.manifest->findings)
+    details.emplace_back("warning", fmt::format("{} [{}]", finding.message, finding.rule));
   for (const model::Check& check : outcome.manifest->checks) {
     if (check.result == model::CheckResult::passed) {
       details.emplace_back("proven", check.detail);
@@ -105,6 +108,7 @@ std::string report_json(const std::vector<Outcome>& outcomes) {
                        {"seconds", outcome.seconds},
                        {"cause", outcome.cause},
                        {"message", outcome.message},
+                       {"rebuilt_because", outcome.rebuilt_because},
                        {"log", outcome.log.string()},
                        {"manifest", outcome.manifest ? agent::Json::parse(model::to_text(*outcome.manifest))
                                                      : agent::Json()}});

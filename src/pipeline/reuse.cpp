@@ -2,26 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/base/embedded.hpp"
-#include "tebuild/base/version.hpp"
-#include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
+#include "tebuild/pipeline/inputs.hpp"
 #include "tebuild/pipeline/output.hpp"
 #include "tebuild/pipeline/verification.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {
 namespace {
-
-const std::string& digest_of_agent() {
-  static const std::string digest = [] {
-    Sha256 hash;
-    for (const EmbeddedFile& file : embedded_files())
-      hash.update(file.path.starts_with("docker/") ? file.text : "");
-    return to_hex(hash.finish());
-  }();
-  return digest;
-}
 
 bool is_of_this_release(const std::filesystem::path& file, const Plan& plan) {
   const packaging::WheelName name = packaging::parse_wheel_name(file.filename().string());
@@ -48,81 +35,34 @@ Outcome reuse_from(const std::filesystem::path& folder, const PlannedTarget& pla
   Outcome outcome = manifest ? outcome_in(folder, *manifest, Result::reused, run)
                              : Outcome{.result = Result::reused, .file = unrecorded_wheel_in(folder)};
   const std::string shown = outcome.file_in_out().string();
-  if (manifest && has_other_recipe(*manifest, planned.plan))
-    return {.message = shown + " was built with other settings than the release file now has"};
-  const bool has_other_source = manifest && manifest->source.contains("digest") &&
-                                manifest->source.at("digest") != planned.source->digest;
+  const model::Record built = manifest ? manifest->record() : model::Record();
+  model::Differences differences = compare(built, portable_inputs(planned, needs, built));
+  // Its tests were its own run's business, and every job builds the companions anew.
+  std::erase_if(differences, [](const model::Difference& one) {
+    return !one.was || one.input == model::Input::checks || one.input == model::Input::companions;
+  });
+  const auto differs_in = [&](model::Input input) {
+    return std::ranges::count(differences, input, &model::Difference::input) > 0;
+  };
+  // Only the expanded settings show whether another value of the row reached the build.
+  if (std::ranges::any_of(differences, &model::Difference::contradicts_the_file) ||
+      (differs_in(model::Input::row) && !built.contains(model::Input::settings)))
+    return {.message = shown + " is out of date: " + describe(differences)};
   const bool may_rehearse_again = planned.is_rehearsal() && !must_reuse(planned, run.options);
-  if (outcome.file.extension() != ".whl" || (has_other_source && may_rehearse_again) ||
+  if (outcome.file.extension() != ".whl" || (differs_in(model::Input::source) && may_rehearse_again) ||
       (manifest && manifest->rehearsal && !planned.is_rehearsal()) ||
       has_errors(findings_on(outcome.file, planned, needs)) ||
       !is_of_this_release(outcome.file, planned.plan))
     return {.message = folder.string() + " has no usable wheel"};
-  if (!manifest || manifest->recipe.empty()) {
-    log.warn(fmt::format(
-        "the settings that {} was built with are not recorded; select it too to build it again", shown));
-  }
-  if (has_other_source)
-    log.warn(
-        fmt::format("{} was built from another state of the source; select it too to build it again", shown));
+  const char* fix = "select it too to build it again";
+  if (!built.contains(model::Input::recipe))
+    log.warn(fmt::format("the settings that {} was built with are not recorded; {}", shown, fix));
+  if (!differences.empty())
+    log.warn(fmt::format("{} is reused, though {}; {}", shown, describe(differences), fix));
   return outcome;
 }
 
 }  // namespace
-
-std::string digest_of_inputs(const PlannedTarget& planned, const std::vector<Outcome>& needs,
-                             const BuildOptions& options, const std::string& foundation) {
-  const Plan& plan = planned.plan;
-  agent::Json inputs = {tebuild_version(),
-                        digest_of_agent(),
-                        planned.source->digest,
-                        planned.source->history,
-                        planned.source->is_sdist,
-                        foundation,
-                        plan.image_inputs.method,
-                        plan.recipe().name,
-                        static_cast<int>(plan.recipe().kind),
-                        plan.names(),
-                        plan.env,
-                        to_string(plan.target().ptx()),
-                        sys::environment("SOURCE_DATE_EPOCH"),
-                        options.skip_smoke_test,
-                        options.gpu_test,
-                        options.engines.run_arguments};
-  for (const model::Setting& setting : settings_of(plan.recipe())) {
-    // A new password for an index changes nothing.
-    const bool exact = setting.key->affects == model::Affects::wheel;
-    inputs.push_back(setting.name + "=" + (exact ? setting.value : sys::hide_passwords(setting.value)));
-  }
-  for (const environment::Layer& layer : plan.packages.layers) inputs.push_back(layer.wanted());
-  for (const environment::Part& part : plan.packages.parts) inputs.push_back(part.path);
-  for (const Plan& served : planned.served) {
-    inputs.push_back(served.names());
-    for (const model::Setting& setting : settings_of(served.recipe()))
-      inputs.push_back(setting.name + "=" + sys::hide_passwords(setting.value));
-    for (const environment::Part& part : served.packages.parts) inputs.push_back(part.path);
-  }
-  for (const std::string& tuple : model::served_tuples(plan.target())) inputs.push_back(tuple);
-  if (planned.is_rehearsal()) inputs.push_back({"rehearsal", plan.inputs.pypi_file_limit.value_or(0)});
-  if (planned.proof) inputs.push_back(model::recipe_digest(*planned.proof->target.recipe));
-  for (const Outcome& need : needs)
-    inputs.push_back(need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file));
-  return sha256_hex(agent::json_text(inputs));
-}
-
-bool has_other_recipe(const model::Manifest& manifest, const Plan& plan) {
-  if (!manifest.recipe.empty() && manifest.recipe != model::recipe_digest(plan.recipe())) return true;
-  for (const model::Setting& setting : settings_of(plan.recipe())) {
-    if (setting.key->affects != model::Affects::wheel) continue;
-    for (const std::string& name : model::placeholders_in(setting.value)) {
-      const std::string* now = plan.target().values.find(name);
-      const auto then = manifest.row.find(name);
-      if (now != nullptr && then != manifest.row.end() && then->second != sys::hide_passwords(*now))
-        return true;
-    }
-  }
-  return false;
-}
 
 bool must_reuse(const PlannedTarget& planned, const BuildOptions& options) {
   return options.reuse_needs && !planned.target.is_companion() && !planned.serves_proof;

@@ -7,6 +7,7 @@
 #include "tebuild/agent/logged_process.hpp"
 #include "tebuild/environment/fetch.hpp"
 #include "tebuild/pipeline/build_task.hpp"
+#include "tebuild/pipeline/inputs.hpp"
 #include "tebuild/pipeline/output.hpp"
 #include "tebuild/pipeline/reuse.hpp"
 #include "tebuild/pipeline/slices.hpp"
@@ -40,24 +41,32 @@ Outcome take_prebuilt(const PlannedTarget& planned, const std::vector<Outcome>& 
 Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepContext& context) {
   const bool is_rehearsal = context.planned.is_rehearsal();
   const BuildOptions& options = context.run.options;
-  const Plan& plan = context.planned.plan;
-  const std::string inputs = digest_of_inputs(context.planned, context.needs, options,
-                                              foundation(plan.image_inputs, context.host, context.log).id);
-  const bool lacks_timings = options.timings && !std::filesystem::exists(folder / timings_file_name);
-  if (!options.rebuild && !options.no_cache && !lacks_timings) {
-    if (const auto earlier = finished_output(folder); earlier && earlier->inputs == inputs)
+  Strings reasons;
+  if (const std::optional<model::Manifest> earlier = finished_output(folder)) {
+    const model::Record built = earlier->record();
+    if (const model::Differences found = compare(built, asked_inputs(context, built)); !found.empty())
+      reasons.push_back(describe(found));
+    if (options.rebuild || options.no_cache)
+      reasons.emplace_back(options.rebuild ? "--rebuild" : "--no-cache");
+    if (options.timings && !std::filesystem::exists(folder / timings_file_name))
+      reasons.emplace_back("it has no timings");
+    if (reasons.empty())
       return outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
+  } else if (std::filesystem::exists(folder / model::manifest_file_name)) {
+    reasons.emplace_back("its file or its manifest is missing or damaged");
   }
+  if (!reasons.empty()) context.log.note("building it again: " + join(reasons, "; "));
   clear_output(folder);
   check_free_space(folder);
   check_free_space(context.scratch);
   context.run.source_archive(*context.planned.source, context.log);
   spread_slices(context);
-  const Artifact artifact = run_steps({.plan = plan}, context);
-  model::Manifest manifest = artifact.manifest;
-  manifest.inputs = inputs;
-  deliver(artifact.file, manifest, folder);
-  return outcome_in(folder, manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
+  const Artifact artifact = run_steps({.plan = context.planned.plan}, context);
+  deliver(artifact.file, artifact.manifest, folder);
+  Outcome outcome =
+      outcome_in(folder, artifact.manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
+  outcome.rebuilt_because = join(reasons, "; ");
+  return outcome;
 }
 
 /// Moves to another engine of the target's arch, if there is one, when its own goes away.

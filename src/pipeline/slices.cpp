@@ -225,9 +225,8 @@ Outcome build_slice(const Slice& slice, const StepContext& context) {
 void spread_slices(const StepContext& context) {
   const model::Target& target = context.planned.target;
   const Strings urls = remotes_for(context.run.options.engines, target.arch());
-  const std::string& asked = target.recipe->slices;
-  const int count = asked.empty() || asked == "auto" ? static_cast<int>(urls.size())
-                                                     : environment::slice_count(*target.recipe, {});
+  const std::uint64_t asked = target.recipe->slices.value;
+  const int count = static_cast<int>(asked == 0 ? urls.size() : asked);
   // With --no-cache, the whole build would read nothing of theirs.
   if (urls.size() < 2 || count < 2 || target.is_companion() || context.run.options.no_cache) return;
   if (!std::filesystem::create_directories(gathered_slices(context))) return;

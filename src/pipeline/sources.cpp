@@ -17,11 +17,8 @@ namespace tebuild::pipeline {
 namespace fs = std::filesystem;
 
 std::string Sources::origin_of(const model::Target& target) const {
-  const model::Recipe& recipe = *target.recipe;
-  if (recipe.source.empty() && !options_.source.empty()) return options_.source;
-  const std::string named = model::expand(recipe.source.empty() ? release_.project.source : recipe.source,
-                                          model::placeholders(release_.project, target));
-  return named.starts_with("pypi:") ? named : (release_.project.folder / named).lexically_normal().string();
+  const bool is_given = target.recipe->source.empty() && !options_.source.empty();
+  return is_given ? options_.source : model::source_of(release_.project, target);
 }
 
 bool Sources::is_built(const source::Snapshot& source, const std::string& origin) const {

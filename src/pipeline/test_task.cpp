@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/test_parts.hpp"
 #include "tebuild/model/placeholders.hpp"
 
@@ -11,7 +10,7 @@ namespace {
 
 std::vector<environment::Part> parts_for(const std::vector<verify::TestedWheel>& wheels, const Plan& plan,
                                          const std::vector<Outcome>& needs) {
-  const Strings asked_for = environment::expand_all(plan.recipe().test.requirements, plan.names());
+  const Strings asked_for = model::expand_all(plan.recipe().test.requirements, plan.names());
   environment::TestNeeds wanted{.requirements = asked_for, .overrides = asked_for};
   for (const verify::TestedWheel& wheel : wheels) {
     wanted.provided.push_back(wheel.package);
@@ -19,10 +18,9 @@ std::vector<environment::Part> parts_for(const std::vector<verify::TestedWheel>&
                                wheel.requirements.end());
   }
   for (const Outcome& need : needs) {
-    const model::Variables names = model::placeholders(plan.inputs.project, need.target);
-    for (const std::string& component : need.target.recipe->cuda_components) {
-      if (environment::can_expand(component, names))
-        wanted.cuda_components.push_back(model::expand(component, names));
+    for (const model::Template& component : need.target.recipe->cuda_components) {
+      if (const auto entry = component.try_expand(model::lookup_in(plan.inputs.project, need.target)))
+        wanted.cuda_components.push_back(*entry);
     }
   }
   return test_parts(plan.image_inputs, plan.packages, wanted);
@@ -45,11 +43,8 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
                       const StepContext& context) {
   const Plan& plan = artifact.plan;
   const environment::ImageInputs& inputs = plan.image_inputs;
-  const std::vector<environment::Part> parts = parts_for(wheels, plan, context.needs);
-  std::vector<environment::Part> new_parts = parts;
-  std::erase_if(new_parts,
-                [&](const environment::Part& part) { return part.path == plan.packages.path_of(part.role); });
-  install_parts(new_parts, inputs, plan.packages, context.host, context.log);
+  std::vector<environment::Part> parts = parts_for(wheels, plan, context.needs);
+  install_parts(parts, inputs, plan.packages, context.host, context.log);
 
   // The bare base image, unless the row's own image is where its Python or framework comes from.
   const bool in_own_image = !inputs.own_image().empty();
@@ -76,8 +71,8 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
   }
   context.host.give_wheels(files, task.sandbox, context.log);
   if (!plan.target().framework_version().empty()) task.request.framework = plan.target().framework().module;
-  task.request.imports = environment::expand_all(plan.recipe().test.imports, plan.names());
-  task.request.env = environment::expand_all(plan.recipe().test.env, plan.names());
+  task.request.imports = model::expand_all(plan.recipe().test.imports, plan.names());
+  task.request.env = model::expand_all(plan.recipe().test.env, plan.names());
   return task;
 }
 

@@ -152,7 +152,7 @@ std::string precompile_advice(const Timings& timings) {
 
 std::string timings_page(const Timings& timings) {
   const Compiles& compiles = timings.compiles;
-  return model::expand(embedded_file("data/timings-page.html"),
+  return model::expand(std::string(embedded_file("data/timings-page.html")),
                        {{"id", escape_html(timings.id)},
                         {"summary", summary_table(timings)},
                         {"steps", steps_table(timings.steps)},

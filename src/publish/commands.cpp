@@ -3,85 +3,44 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
-#include <utility>
 
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/core_index.hpp"
-#include "tebuild/publish/findings.hpp"
+#include "tebuild/publish/destinations.hpp"
 #include "tebuild/publish/github/checks.hpp"
-#include "tebuild/publish/github/github_destination.hpp"
+#include "tebuild/publish/github/records.hpp"
 #include "tebuild/publish/preflight.hpp"
-#include "tebuild/publish/published_files.hpp"
-#include "tebuild/publish/pypi/checks.hpp"
-#include "tebuild/publish/pypi/pypi_destination.hpp"
-#include "tebuild/publish/release_tag.hpp"
 
 namespace tebuild::publish {
 namespace {
 
 using model::PublishTo;
-using Targets = std::vector<model::Target>;
 
-Targets going_to(PublishTo place, const matrix::ReleaseMatrix& release) {
-  Targets targets = promised_targets(release);
-  std::erase_if(targets, [&](const model::Target& target) { return !target.recipe->goes_to(place); });
-  return targets;
-}
+// GitHub comes first: an sdist's installer downloads from it, and its uploads can be undone.
+constexpr std::array destination_kinds = {&github_releases, &pypi};
+static_assert(destination_kinds.size() == enum_names(PublishTo{}).size());
 
 bool is_chosen(PublishTo place, const PublishRequest& request) { return request.to.value_or(place) == place; }
 
-/// None if --to names another destination.
-Targets chosen_for(PublishTo place, const matrix::ReleaseMatrix& release, const PublishRequest& request) {
-  Targets targets = is_chosen(place, request) ? going_to(place, release) : Targets();
-  if (targets.empty() && request.to == place) {
+/// It has no targets if --to names another destination.
+Assignment assignment_for(PublishTo place, const matrix::ReleaseMatrix& release,
+                          const PublishRequest& request) {
+  Assignment job{request, release};
+  if (is_chosen(place, request)) job.targets = going_to(place, release);
+  if (job.targets.empty() && request.to == place) {
     throw Error(ExitCode::failed, fmt::format("no selected wheel goes to {}", place),
                 fmt::format("add {} to a wheel's `publish_to`", place));
   }
-  return targets;
-}
-
-github::Repository repository_for(const PublishRequest& request, const model::Project& project) {
-  github::ApiSettings settings = github::settings_from_environment();
-  settings.max_wait_minutes = request.max_wait_minutes;
-  return {repository_name(project, request.repository), settings};
-}
-
-bool is_narrowed(const matrix::Selection& selection) {
-  const auto changes_nothing = [](const std::string& assignment) { return assignment.ends_with('='); };
-  return !selection.wheels.empty() || !selection.ids.empty() || !selection.only.empty() ||
-         !std::ranges::all_of(selection.set, changes_nothing);
-}
-
-/// An axis may be empty until --set fills it, so the file by itself may have no rows.
-matrix::ReleaseMatrix as_written(const PublishRequest& request) {
-  const auto expansion = std::make_shared<const matrix::Expansion>(
-      matrix::expand_leniently(request.file, config::read_release_bytes(request.file), {}));
-  return {request.file, expansion->file->project, {}, expansion->targets(), {}, expansion};
-}
-
-void require_installer_assets(const matrix::ReleaseMatrix& whole, const PublishRequest& request,
-                              const BuiltWheel& sdist) {
-  Targets downloaded = going_to(PublishTo::github, whole);
-  std::erase_if(downloaded, [&](const model::Target& target) {
-    return target.is_companion() ||
-           (!target.recipe->package.empty() && packaging::normalize_name(package_of(whole.project, target)) !=
-                                                   packaging::normalize_name(sdist.manifest.package));
-  });
-  if (downloaded.empty()) return;
-  github::Repository repository = repository_for(request, whole.project);
-  Diagnostics findings =
-      audit_github(whole, repository, {request.policy.tag, sdist.manifest.version, downloaded}).findings;
-  if (!has_errors(findings)) return;
-  findings.push_back(
-      finding(Severity::error, sdist.file.string(), "assets-first",
-              "its installer downloads release assets, so nothing goes to PyPI before they are there",
-              "run `tebuild publish --to github` first, with --create for a draft"));
-  stop_on_errors(findings);
+  return job;
 }
 
 }  // namespace
+
+std::vector<model::Target> going_to(PublishTo place, const matrix::ReleaseMatrix& release) {
+  std::vector<model::Target> targets = promised_targets(release);
+  std::erase_if(targets, [&](const model::Target& target) { return !target.recipe->goes_to(place); });
+  return targets;
+}
 
 std::string release_images(const PublishRequest& request) {
   matrix::Selection selection = request.selection;
@@ -103,64 +62,32 @@ std::string release_images(const PublishRequest& request) {
 
 Preflight preflight_release(const PublishRequest& request) {
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
-  const std::string& tag = request.policy.tag;
-  Preflight found{.version = preflight(release, tag, request.version)};
+  Preflight found{.version = preflight(release, request.policy.tag, request.version)};
   PublishedFiles published;
-  if (const Targets targets = chosen_for(PublishTo::pypi, release, request); !targets.empty()) {
-    require_pypi_rules(release, targets, found.version);
-    PackageIndex index(release.expansion->file->pypi, request.index_url);
-    preflight_pypi(as_written(request), index, targets, found.version);
-    published.look_on_pypi(release.project, index, targets, found.version);
-  }
-  if (const Targets targets = chosen_for(PublishTo::github, release, request); !targets.empty()) {
-    github::Repository repository = repository_for(request, release.project);
-    const ReleaseState state =
-        preflight_github(release.project, repository, {tag, found.version, targets}, request.create);
-    if (request.policy.on_conflict == OnConflict::keep)
-      published.look_on_github(release.project, repository, state, targets, found.version);
+  for (const DestinationKind* kind : destination_kinds) {
+    if (const Assignment job = assignment_for(kind->name, release, request); !job.targets.empty())
+      kind->preflight(job, found.version, published);
   }
   if (request.policy.on_conflict == OnConflict::keep) found.published = published.argument(release);
   return found;
 }
 
 PublishResult publish_release(const PublishRequest& request, const ShowTable& show) {
-  const matrix::Selection& selection = request.selection;
-  const matrix::ReleaseMatrix release = matrix::load_release(request.file, selection);
-  const bool has_github_targets = !chosen_for(PublishTo::github, release, request).empty();
-  const bool has_pypi_targets = !chosen_for(PublishTo::pypi, release, request).empty();
+  const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
+  if (request.to) assignment_for(*request.to, release, request);  // refuses one that gets nothing
   const WheelSet set = read_wheel_set(release, request.set);
-  const auto goes_to_github = [](const BuiltWheel& each) {
-    return each.target.recipe->goes_to(PublishTo::github);
-  };
-
-  // GitHub comes first: an sdist's installer downloads from it, and its uploads can be undone.
+  std::vector<std::unique_ptr<Destination>> opened;
   std::vector<Destination*> destinations;
-  std::optional<github::Repository> repository;
-  std::optional<GitHubDestination> github;
-  if (has_github_targets ||
-      (is_chosen(PublishTo::github, request) && std::ranges::any_of(set.wheels, goes_to_github))) {
-    const GitHubOptions options{request.policy.tag, request.create,
-                                !is_narrowed(selection) && set.missing.empty(),
-                                is_narrowed(selection) ? "" : selection.images};
-    repository.emplace(repository_for(request, release.project));
-    destinations.push_back(&github.emplace(release.project, *repository, options));
-  }
-  std::optional<PackageIndex> index;
-  std::optional<PypiDestination> pypi;
-  if (has_pypi_targets) {
-    const config::PypiSection& section = release.expansion->file->pypi;
-    matrix::Selection everything = selection;
-    everything.wheels = everything.only = everything.ids = {};
-    const matrix::ReleaseMatrix whole = matrix::load_release(request.file, everything);
-    const PypiOptions options{
-        section.file_limit, going_to(PublishTo::pypi, whole), as_written(request), request.stage,
-        [whole, &request](const BuiltWheel& sdist) { require_installer_assets(whole, request, sdist); }};
-    destinations.push_back(
-        &pypi.emplace(release.project, index.emplace(section, request.index_url), options));
+  for (const DestinationKind* kind : destination_kinds) {
+    const Assignment job = assignment_for(kind->name, release, request);
+    const auto goes_there = [&](const BuiltWheel& each) { return each.target.recipe->goes_to(kind->name); };
+    if (!job.targets.empty() ||
+        (is_chosen(kind->name, request) && std::ranges::any_of(set.wheels, goes_there)))
+      destinations.push_back(opened.emplace_back(kind->open(job, set)).get());
   }
   publish(release, set, destinations, request.policy, show);
-  PublishResult result{.stages = pypi ? pypi->stages() : 0};
-  if (github) result.checksums = github->own_checksums();
+  PublishResult result;
+  for (const Destination* destination : destinations) destination->report(result);
   return result;
 }
 
@@ -168,22 +95,12 @@ Audit audit_release(const PublishRequest& request) {
   matrix::Selection selection = request.selection;
   selection.published.clear();
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, selection);
-  const std::string& tag = request.policy.tag;
   Audit audit;
-  if (const Targets targets = chosen_for(PublishTo::github, release, request); !targets.empty()) {
-    github::Repository repository = repository_for(request, release.project);
-    audit = audit_github(release, repository, {tag, request.version, targets});
-  } else {
-    audit.version =
-        request.version.empty() ? version_of_release(release.project, tag).version : request.version;
-    require_tag(release.project, tag, audit.version, "--project-version or the source");
+  for (const DestinationKind* kind : destination_kinds) {
+    if (const Assignment job = assignment_for(kind->name, release, request); !job.targets.empty())
+      kind->audit(job, audit);
   }
-  if (const Targets targets = chosen_for(PublishTo::pypi, release, request); !targets.empty()) {
-    PackageIndex index(release.expansion->file->pypi, request.index_url);
-    audit_pypi(release, index, targets, audit);
-  }
-  for (Diagnostic& each : check_cores_on_index(release, audit.version, request.index_url))
-    audit.findings.push_back(std::move(each));
+  append(audit.findings, check_cores_on_index(release, audit.version, request.index_url));
   return audit;
 }
 

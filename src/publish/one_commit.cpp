@@ -7,7 +7,8 @@
 #include <set>
 
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/model/recipe_keys.hpp"
+#include "tebuild/model/placeholders.hpp"
+#include "tebuild/publish/as_asked.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/source/git.hpp"
@@ -21,12 +22,6 @@ std::string rev_parse(const std::filesystem::path& folder, Strings arguments) {
   arguments.insert(arguments.begin(), "rev-parse");
   const sys::ProcessResult result = source::run_git(folder, arguments);
   return result.ok() ? std::string(trim(result.out)) : "";
-}
-
-bool has_overrides(const matrix::ReleaseMatrix& release, const std::string& wheel) {
-  return release.expansion && std::ranges::any_of(release.expansion->file->wheels, [&](const auto& entry) {
-           return entry.recipe.name == wheel && !entry.overrides.empty();
-         });
 }
 
 /// The commit that all wheels of one source must have.
@@ -49,12 +44,15 @@ class CommitChecker {
                           : "check out the tag and run `tebuild wheel`, or pass --allow-mismatch";
     if (value_or_empty(manifest.source, "dirty") == "true")
       report("dirty-source", name + " was built from a tree with uncommitted changes", fix);
-    const RecipeMatch recipe = compare_recipe(release_, manifest);
-    if (recipe == RecipeMatch::different) {
+    if (tag_.empty()) return;
+    const std::optional<model::Differences> settings = other_settings(release_, manifest);
+    if (!settings) ++not_compared_["the recipe of {} was not compared: it is not known"];
+    if (is_published && settings && !settings->empty()) {
       report("other-recipe",
-             fmt::format("{} was built for another recipe than \"{}\" has now", name, manifest.wheel), fix);
+             fmt::format("{} was built for another recipe than \"{}\" has now: {}", name, manifest.wheel,
+                         describe(*settings)),
+             fix);
     }
-    if (recipe == RecipeMatch::unknown) ++not_compared_["the recipe of {} was not compared: it is not known"];
 
     const std::string commit = commit_of(manifest);
     if (commit.empty() || target == nullptr) {
@@ -121,7 +119,8 @@ const model::Target* target_like(const matrix::ReleaseMatrix& release, const mod
   const model::Target* found = nullptr;
   for (const model::Target& target : release.universe) {
     if (target.id == manifest.id) return &target;
-    if (target.recipe->name == manifest.wheel && !contains(target.recipe->source, "{")) found = &target;
+    if (target.recipe->name == manifest.wheel && target.recipe->source.placeholders().empty())
+      found = &target;
   }
   return found;
 }
@@ -133,31 +132,25 @@ std::string commit_of(const model::Manifest& manifest) {
   return revision.substr(0, revision.find(' '));
 }
 
-RecipeMatch compare_recipe(const matrix::ReleaseMatrix& release, const model::Manifest& manifest) {
-  if (manifest.recipe.empty()) return RecipeMatch::unknown;
-  std::set<const model::Recipe*> recipes;
-  for (const model::Target& target : release.universe) {
-    if (target.recipe->name != manifest.wheel) continue;
-    if (target.id == manifest.id && row_of(target) == manifest.row)
-      return model::recipe_digest(*target.recipe) == manifest.recipe ? RecipeMatch::same
-                                                                     : RecipeMatch::different;
-    recipes.insert(target.recipe.get());
-  }
-  for (const model::Recipe* recipe : recipes) {
-    if (model::recipe_digest(*recipe) == manifest.recipe) return RecipeMatch::same;
-  }
-  return recipes.empty() || has_overrides(release, manifest.wheel) ? RecipeMatch::unknown
-                                                                   : RecipeMatch::different;
-}
-
 Diagnostics check_one_commit(const matrix::ReleaseMatrix& release, const WheelSet& set,
                              const std::string& tag, const PublishedBuilds& published, Severity severity) {
   CommitChecker checker(release, tag, published.tag_commit, severity);
   for (const BuiltWheel& wheel : set.wheels) checker.check(wheel.manifest, &wheel.target, false);
+  Diagnostics findings;
   for (const model::Manifest& manifest : published.manifests) {
-    if (manifest.version == set.version()) checker.check(manifest, target_like(release, manifest), true);
+    if (manifest.version != set.version()) continue;
+    checker.check(manifest, target_like(release, manifest), true);
+    for (const model::Difference& core :
+         compare(manifest.record(), {{model::Input::cores, published.new_hashes}})) {
+      if (!core.was) continue;
+      findings.push_back(
+          finding(Severity::warning, "", "other-needs",
+                  fmt::format("since the published {} was built, {}", manifest.asset, describe(core)),
+                  "build " + manifest.id + " again, and pass --replace"));
+    }
   }
-  return checker.finish();
+  append(findings, checker.finish());
+  return findings;
 }
 
 }  // namespace tebuild::publish

@@ -12,6 +12,7 @@ namespace {
 void note_what_stays(const PublishPlan& plan, Inventory inventory, PublishedBuilds& published) {
   for (const Transfer& transfer : plan) {
     if (transfer.disposition != Disposition::keep) inventory.manifests.erase(transfer.name);
+    if (transfer.sends()) published.new_hashes[transfer.wheel->target.id] = transfer.wheel->manifest.sha256;
   }
   for (auto& [name, manifest] : inventory.manifests) published.manifests.push_back(std::move(manifest));
   if (!inventory.tag_commit.empty()) published.tag_commit = inventory.tag_commit;
@@ -34,7 +35,7 @@ void publish(const matrix::ReleaseMatrix& release, const WheelSet& set,
              const ShowTable& show) {
   if (!policy.tag.empty()) require_tag(release.project, policy.tag, set.version(), "the wheels");
   for (const Destination* destination : destinations) stop_on_errors(destination->refusals(set));
-  verify_wheel_set(release, set);
+  verify_wheel_set(release, set, policy.mismatch());
   deliver(release, set, destinations, policy, show);
 }
 
@@ -55,11 +56,7 @@ void deliver(const matrix::ReleaseMatrix& release, const WheelSet& set,
     note_what_stays(plans.back(), inventory, published);
   }
   for (auto& [name, manifest] : forwarded) published.manifests.push_back(std::move(manifest));
-  if (!policy.tag.empty()) {
-    const Severity severity = policy.allow_mismatch ? Severity::warning : Severity::error;
-    for (Diagnostic& each : check_one_commit(release, set, policy.tag, published, severity))
-      findings.push_back(std::move(each));
-  }
+  append(findings, check_one_commit(release, set, policy.tag, published, policy.mismatch()));
   stop_on_errors(findings);
   std::vector<Table> previews;
   for (std::size_t i = 0; i < destinations.size(); ++i)

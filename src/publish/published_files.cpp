@@ -4,10 +4,8 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
-#include "tebuild/publish/github/records.hpp"
 #include "tebuild/publish/index/download.hpp"
 #include "tebuild/publish/published_name.hpp"
-#include "tebuild/publish/pypi/checks.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
 
@@ -23,37 +21,13 @@ bool can_be_taken(const matrix::ReleaseMatrix& release, const model::Target& tar
   return target.recipe->kind != model::WheelKind::extension;
 }
 
-std::string with_hash(const std::string& url, const std::string& sha256) {
-  const std::string address = sys::without_credentials(url.substr(0, url.find('#')));
-  return replace_all(address, " ", "%20") + (sha256.empty() ? "" : std::string(digest_fragment) + sha256);
-}
-
 }  // namespace
 
-void PublishedFiles::look_on_pypi(const model::Project& project, PackageIndex& index,
-                                  const std::vector<model::Target>& targets, const std::string& version) {
-  for (const model::Target& target : targets) {
-    const ListedFile* file = index.find_for(target, package_of(project, target), version);
-    if (file != nullptr && !file->yanked)
-      urls_[target.id][model::PublishTo::pypi] = with_hash(file->url, file->sha256);
-  }
-}
-
-void PublishedFiles::look_on_github(const model::Project& project, github::Repository& repository,
-                                    const ReleaseState& state, const std::vector<model::Target>& targets,
-                                    const std::string& version) {
-  if (!state.release || state.release->draft || state.assets.empty() || repository.is_private()) return;
-  const ReleaseRecords records = read_records(repository, state.assets);
-  for (const model::Target& target : targets) {
-    std::string name = target.recipe->asset.empty() ? published_name(project, target, version) : "";
-    for (const auto& [asset, build] : records.manifests) {
-      if (build.id == target.id && build.version == version && build.file == asset) name = asset;
-    }
-    const github::Asset* asset = github::find_asset(state.assets, name);
-    if (asset == nullptr || !asset->whole) continue;
-    urls_[target.id][model::PublishTo::github] = with_hash(
-        asset->download_url, asset->sha256.empty() ? value_or_empty(records.checksums, name) : asset->sha256);
-  }
+void PublishedFiles::note(const std::string& id, model::PublishTo place, const std::string& url,
+                          const std::string& sha256) {
+  const std::string address = sys::without_credentials(url.substr(0, url.find('#')));
+  urls_[id][place] =
+      replace_all(address, " ", "%20") + (sha256.empty() ? "" : std::string(digest_fragment) + sha256);
 }
 
 std::string PublishedFiles::argument(const matrix::ReleaseMatrix& release) const {

@@ -24,12 +24,6 @@ std::string published_name(const model::Project& project, const model::Target& t
     for (const auto& [key, value] : found) values[key] = value;
   }
   values["version"] = version;
-  const auto fill_in = [&](std::string_view key) {
-    if (key != "platform_tag" && key != "arch")
-      values.try_emplace(std::string(key), "<" + std::string(key) + ">");
-    return std::string();
-  };
-  model::expand_with(target.recipe->asset + " " + target.recipe->local_version, fill_in);
   std::string name = model::asset_name(target, values);
   // Without an `asset` template, the tags and the spelling are the build backend's to choose.
   const bool backend_names_it =

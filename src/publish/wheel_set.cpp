@@ -4,6 +4,8 @@
 #include <map>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/model/wheel_rules.hpp"
+#include "tebuild/publish/as_asked.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/one_commit.hpp"
 #include "tebuild/publish/published_name.hpp"
@@ -47,8 +49,6 @@ void check_against_manifest(const model::Project& project, const BuiltWheel& bui
              name != manifest.asset) {
     report("stale-wheel",
            fmt::format("it was built as {}, but the release file says {}", manifest.asset, name));
-  } else if (const std::string tuples = unserved_tuples(built.target, manifest); !tuples.empty()) {
-    report("stale-wheel", "it was not tested on " + tuples + ", which the release file says that it serves");
   }
   for (const model::Check& check : manifest.checks) {
     if (check.result == model::CheckResult::passed || check.name != "smoke-test") continue;
@@ -72,8 +72,8 @@ void check_one_source(const std::vector<BuiltWheel>& all, Severity severity, Dia
   for (const BuiltWheel& built : all) {
     model::Variables source = built.manifest.source;
     // Wheels may rightly come from different places, such as a checkout and an sdist.
-    const std::string& own = built.target.recipe->source;
-    const Strings place = {own, contains(own, "{") ? built.target.id : "", source["origin"],
+    const model::Template& own = built.target.recipe->source;
+    const Strings place = {own.text(), own.placeholders().empty() ? "" : built.target.id, source["origin"],
                            source["revision"].empty() ? "" : "git"};
     const BuiltWheel& first = *first_from.emplace(place, &built).first->second;
     if (value_or_empty(first.manifest.source, "digest") == source["digest"]) continue;
@@ -99,16 +99,6 @@ Diagnostics verify_wheels(const matrix::ReleaseMatrix& release, const std::vecto
 }
 
 }  // namespace
-
-model::Variables row_of(const model::Target& target) {
-  return {target.values.entries().begin(), target.values.entries().end()};
-}
-
-std::string unserved_tuples(const model::Target& target, const model::Manifest& build) {
-  Strings tuples = model::served_tuples(target);
-  std::erase_if(tuples, [&](const std::string& tuple) { return contains(build.serves, tuple); });
-  return join(tuples, ", ");
-}
 
 std::string value_or_empty(const model::Variables& values, const std::string& key) {
   const auto found = values.find(key);
@@ -170,13 +160,26 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
   return set;
 }
 
-void verify_wheel_set(const matrix::ReleaseMatrix& release, const WheelSet& set) {
-  Diagnostics findings;
+void verify_wheel_set(const matrix::ReleaseMatrix& release, const WheelSet& set, Severity mismatch) {
+  Diagnostics findings = check_built_as_asked(release, set, mismatch);
   for (const BuiltWheel& built : set.wheels) {
     if (!built.is_external && !built.is_published) check_against_manifest(release.project, built, findings);
   }
   stop_on_errors(findings);
-  stop_on_errors(verify_wheels(release, set.wheels));
+  const Diagnostics verified = verify_wheels(release, set.wheels);
+  findings = verified;
+  for (const BuiltWheel& built : set.wheels) {
+    for (Diagnostic kept : built.manifest.findings) {
+      kept.where.file = built.file.string();
+      const auto repeats = [&](const Diagnostic& now) {
+        return now.rule == kept.rule && now.where.file == kept.where.file;
+      };
+      if (std::ranges::none_of(verified, repeats) &&
+          !model::waives(built.target.recipe->waive, kept.rule, {}))
+        findings.push_back(kept);
+    }
+  }
+  stop_on_errors(findings);
 }
 
 }  // namespace tebuild::publish

@@ -68,7 +68,7 @@ Strings unbundled_libraries(const Row& row) {
   Strings patterns = wheel::nvidia_sonames();
   const wheel::FrameworkLibraries framework = row.framework_libraries();
   patterns.insert(patterns.end(), framework.sonames.begin(), framework.sonames.end());
-  for (const std::string& pattern : row.shipping().bundle.exclude)
+  for (const model::Template& pattern : row.shipping().bundle.exclude)
     patterns.push_back(model::expand(pattern, row.names));
   return patterns;
 }

@@ -28,8 +28,8 @@ std::string framework_package(const Row& row) {
 }
 
 bool is_for_an_extra(const std::string& requirement) {
-  const std::size_t marker = requirement.find(';');
-  return marker != std::string::npos && contains(std::string_view(requirement).substr(marker), "extra");
+  const std::optional<packaging::Requirement> parsed = packaging::parse_requirement(requirement);
+  return parsed && parsed->marker.mentions("extra");
 }
 
 /// Those that are only for an extra stay, unless the new one is for an extra too.
@@ -54,9 +54,10 @@ bool has_bounds_for(const Strings& requirements, const std::string& package) {
 }
 
 bool has_chosen_version(const Row& row, const wheel::CudaLibrary& library) {
-  return std::ranges::any_of(row.target.recipe->cuda_components, [&](const std::string& entry) {
-    return requirement_name(entry) == library.name && entry.find_first_of("=<>") != std::string::npos;
-  });
+  return std::ranges::any_of(
+      model::expand_known(row.target.recipe->cuda_components, row.names), [&](const std::string& entry) {
+        return requirement_name(entry) == library.name && entry.find_first_of("=<>") != std::string::npos;
+      });
 }
 
 /// The oldest version to accept, or "". A row with a framework was built against the framework's own
@@ -130,8 +131,7 @@ Strings repaired_requirements(const Row& row, Strings own, const wheel::Scan& sc
   if (shipping.pin_framework && !row.framework_version.empty())
     put_requirement(own, framework_pin(row, own, scan));
   // Several of the file's may be for one package, each with its own marker.
-  Strings added;
-  for (const std::string& text : shipping.requirements) added.push_back(model::expand(text, row.names));
+  const Strings added = model::expand_all(shipping.requirements, row.names);
   for (const std::string& requirement : added) remove_replaced(own, requirement);
   own.insert(own.end(), added.begin(), added.end());
   return own;

@@ -71,7 +71,7 @@ std::string fewer_targets(const Shares& targets, std::uint64_t size, std::uint64
 
 SizeReport explain_size(const std::vector<binary::ZipMember>& members, const wheel::Scan& scan,
                         std::uint64_t size, const model::Shipping& shipping) {
-  const std::uint64_t limit = model::parse_size(shipping.max_size).value_or(size);
+  const std::uint64_t limit = shipping.max_size.value;
   const Shares targets = by_gpu_target(members, scan);
   std::string tables = share_table({"member", "in the wheel", "share"}, by_member(members), size);
   if (!targets.empty()) tables += "\n" + share_table({"GPU target", "estimated", "share"}, targets, size);

@@ -72,4 +72,9 @@ nlohmann::json read_pyproject_tables(const std::filesystem::path& folder) {
   return nlohmann::json::parse(json);
 }
 
+Ini read_setup_cfg(const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / "setup.cfg";
+  return std::filesystem::is_regular_file(file) ? parse_ini(sys::read_file(file)) : Ini();
+}
+
 }  // namespace tebuild::source

@@ -1,49 +1,66 @@
 #include "tebuild/source/python_tag.hpp"
 
-#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <regex>
 
-#include "tebuild/base/text.hpp"
-#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/source/pyproject.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::source {
 namespace {
 
-std::string_view after_punctuation(std::string_view text) {
-  return text.substr(std::min(text.size(), text.find_first_not_of(" \t\"':=")));
+std::string tags_for_api(const std::string& api) {
+  if (api == "py3" || api == "py2.py3") return api + "-none";
+  return api.starts_with("cp3") && api.find_first_not_of("0123456789", 3) == std::string::npos ? api + "-abi3"
+                                                                                               : "";
 }
 
-/// Every backend writes it as a key and then the tag: `py_limited_api = cp312`, `"py-api": "py3"`.
-std::string tags_in_line(std::string_view line) {
-  line = line.substr(0, line.find('#'));
-  for (const std::string_view key : {"py_limited_api", "py-limited-api", "py-api"}) {
-    const std::size_t start = line.find(key);
-    if (start == std::string_view::npos) continue;
-    const std::string_view value = after_punctuation(line.substr(start + key.size()));
-    const std::string tag(value.substr(0, value.find_first_of(" \t\r\"',")));
-    if (tag == "py3" || tag == "py2.py3") return tag + "-none";
-    if (tag.starts_with("cp3") && packaging::is_number(tag.substr(3))) return tag + "-abi3";
+/// An override of scikit-build-core applies under conditions that only a build can judge.
+std::string api_in_pyproject(const std::filesystem::path& folder) {
+  const nlohmann::json values = read_pyproject_tables(folder).flatten();
+  std::string api;
+  for (const auto& [path, value] : values.items()) {
+    if (!value.is_string()) continue;
+    if (path.starts_with("/tool/scikit-build/overrides/") && path.ends_with("/wheel/py-api")) return {};
+    const std::string key = replace_all(path, "_", "-");
+    if (key == "/tool/scikit-build/wheel/py-api" || key == "/tool/distutils/bdist-wheel/py-limited-api")
+      api = value;
   }
-  return {};
+  return api;
+}
+
+/// Only a literal in the options of the `setup` call itself is certain.
+std::string api_in_setup_script(const std::filesystem::path& file) {
+  static const std::regex option(
+      R"(["']bdist_wheel["']\s*:\s*\{\s*["']py_limited_api["']\s*:\s*["'](\w+)["'][\s,]*\}[\s,]*\}\s*[,)])");
+  const std::string text = std::filesystem::is_regular_file(file) ? sys::read_file(file) : "";
+  std::smatch found;
+  return std::regex_search(text, found, option) ? found.str(1) : "";
 }
 
 }  // namespace
 
 PythonTag declared_python_tag(const std::filesystem::path& folder) {
-  for (const char* name : {"pyproject.toml", "setup.cfg", "setup.py"}) {
-    std::error_code unreadable;
-    if (!std::filesystem::is_regular_file(folder / name, unreadable)) continue;
-    for (const std::string& line : split(sys::read_file(folder / name), '\n')) {
-      if (std::string tags = tags_in_line(line); !tags.empty()) return {std::move(tags), name};
+  try {
+    for (const auto& [api, origin] :
+         {std::pair(api_in_pyproject(folder), "pyproject.toml"),
+          std::pair(join(read_setup_cfg(folder)["bdist_wheel.py_limited_api"], ""), "setup.cfg"),
+          std::pair(api_in_setup_script(folder / "setup.py"), "setup.py")}) {
+      if (!api.empty()) return {tags_for_api(api), origin};
     }
+  } catch (const Error&) {
+    return {};  // the build reports a file that cannot be read
   }
   return {};
 }
 
-PythonTag python_tag_in(const model::Variables& config_settings) {
+PythonTag python_tag_in(const model::TemplateMap& config_settings) {
+  constexpr std::string_view option = "--py-limited-api=";
   for (const auto& [name, value] : config_settings) {
-    if (std::string tags = tags_in_line(join({name, value}, "=")); !tags.empty())
-      return {std::move(tags), "`config_settings`"};
+    if (name.ends_with("wheel.py-api")) return {tags_for_api(value.text()), "`config_settings`"};
+    for (const std::string& word : split(value.text(), ' ')) {
+      if (word.starts_with(option)) return {tags_for_api(word.substr(option.size())), "`config_settings`"};
+    }
   }
   return {};
 }

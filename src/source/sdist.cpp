@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "tebuild/source/git.hpp"
 #include "tebuild/source/listing.hpp"
 #include "tebuild/sys/archive_reader.hpp"
 #include "tebuild/sys/files.hpp"
@@ -39,6 +40,11 @@ UnpackedSdist unpack_sdist(const fs::path& file, const fs::path& cache) {
   std::error_code another_run_was_first;
   fs::rename(project_in(unpacked.path()), sdist.folder, another_run_was_first);
   return sdist;
+}
+
+bool is_unpacked_sdist(const fs::path& folder) {
+  return fs::is_regular_file(folder / "PKG-INFO") &&
+         (!sys::find_program("git") || run_git(folder, {"ls-files"}).out.empty());
 }
 
 std::string sdist_version(const fs::path& folder) {

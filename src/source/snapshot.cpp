@@ -77,7 +77,7 @@ Snapshot take_listed(const fs::path& origin, Listing files, const SnapshotOption
   snapshot.archive = std::make_shared<SourceArchive>(std::move(files), options.scratch);
   const Listing& listing = snapshot.archive->listing();
   describe_commit(snapshot, listing);
-  snapshot.is_sdist = fs::exists(snapshot.folder / "PKG-INFO");
+  snapshot.is_sdist = is_unpacked_sdist(snapshot.folder);
   if (snapshot.is_sdist) snapshot.version = sdist_version(snapshot.folder);
   const auto set_digest = [&](const std::string& files_digest) {
     snapshot.digest = fixed_digest.empty() ? digest_of_source(snapshot, files_digest) : fixed_digest;

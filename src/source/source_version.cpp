@@ -17,30 +17,28 @@ std::optional<SourceVersion> stated(std::string_view text, const std::string& or
   return version ? std::optional(SourceVersion{*version, origin, certain}) : std::nullopt;
 }
 
-/// The value of the first `key = value` or `key: value` line below `[section]`, or in the whole file.
-std::string setting_in(const fs::path& file, std::string_view section, std::string_view key) {
-  if (!fs::is_regular_file(file)) return {};
-  bool inside = section.empty();
-  for (const std::string& whole_line : split(sys::read_file(file), '\n')) {
-    const std::string_view line = trim(std::string_view(whole_line).substr(0, whole_line.find('#')));
-    if (!section.empty() && line.starts_with('[')) inside = line == section;
-    const std::size_t separator = line.find_first_of("=:");
-    if (!inside || separator == std::string_view::npos || trim(line.substr(0, separator)) != key) continue;
-    return replace_all(replace_all(trim(line.substr(separator + 1)), "\"", ""), "'", "");
+/// The value in the first line of a Python file that assigns to `name`.
+std::string assigned_in(const fs::path& file, std::string_view name) {
+  for (const std::string& line : split(sys::read_file(file), '\n')) {
+    const Strings sides = split(line.substr(0, line.find('#')), '=');
+    if (sides.size() != 2 || trim(sides[0].substr(0, sides[0].find(':'))) != name) continue;
+    std::string value = sides[1];
+    std::erase_if(value, [](char c) { return c == '"' || c == '\'' || c == ','; });
+    return std::string(trim(value));
   }
   return {};
 }
 
 std::optional<SourceVersion> from_metadata(const fs::path& folder) {
-  if (auto found = stated(sdist_version(folder), "PKG-INFO", true)) return found;
+  if (auto found = stated(is_unpacked_sdist(folder) ? sdist_version(folder) : "", "PKG-INFO", true))
+    return found;
   if (auto found = stated(read_pyproject(folder).version, "pyproject.toml", true)) return found;
-  return stated(setting_in(folder / "setup.cfg", "[metadata]", "version"), "setup.cfg", true);
+  return stated(join(read_setup_cfg(folder)["metadata.version"], ""), "setup.cfg", true);
 }
 
 std::string version_in(const fs::path& file) {
   if (file.extension() != ".py") return std::string(trim(sys::read_file(file)));
-  return replace_all(setting_in(file, "", file.filename() == "setup.py" ? "version" : "__version__"), ",",
-                     "");
+  return assigned_in(file, file.filename() == "setup.py" ? "version" : "__version__");
 }
 
 /// Looks in the folder and, in order of name, in those right below it.

@@ -71,7 +71,7 @@ std::string_view ArchiveReader::read() {
   return {buffer_.data(), static_cast<std::size_t>(size)};
 }
 
-std::string ArchiveReader::place_in(const fs::path& folder, const char* member) const {
+std::string ArchiveReader::path_of_member(const fs::path& folder, const char* member) const {
   if (member == nullptr) refuse("a member's name is not valid UTF-8");
   const fs::path name(member);
   if (name.is_absolute() || std::find(name.begin(), name.end(), "..") != name.end())
@@ -85,10 +85,10 @@ void ArchiveReader::unpack_into(const fs::path& folder) {
   // SECURE_SYMLINKS refuses a link anywhere in a path, the folder's own included.
   const fs::path real = fs::canonical(folder);
   while (archive_entry* entry = next()) {
-    const std::string place = place_in(real, library.entry_pathname(entry));
+    const std::string place = path_of_member(real, library.entry_pathname(entry));
     const auto type = library.entry_filetype(entry);
     if (const char* original = library.entry_hardlink(entry)) {
-      library.entry_copy_hardlink(entry, place_in(real, original).c_str());
+      library.entry_copy_hardlink(entry, path_of_member(real, original).c_str());
     } else if (type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) {
       refuse(fmt::format("{} is not a file, a folder or a link", library.entry_pathname(entry)));
     }

@@ -8,8 +8,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <functional>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "tebuild/base/error.hpp"
@@ -123,12 +124,7 @@ void link_or_copy(const fs::path& from, const fs::path& to) {
   fs::create_hard_link(from, to, other_disk);
   if (!other_disk) return;
   AtomicFile copy(to);
-  std::ifstream original(from, std::ios::binary);
-  std::vector<char> buffer(1 << 20);
-  while (original.read(buffer.data(), static_cast<std::streamsize>(buffer.size())).gcount() > 0) {
-    copy.write({buffer.data(), static_cast<std::size_t>(original.gcount())});
-  }
-  if (!original.eof()) throw_file_error("read", from);
+  read_in_pieces(from, [&](std::string_view piece) { copy.write(piece); });
   copy.commit();
 }
 

@@ -7,19 +7,19 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <utility>
 
 #include "tebuild/base/error.hpp"
+#include "tebuild/sys/clock.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::sys {
 namespace {
 
-constexpr auto grace_before_kill = std::chrono::seconds(3);
+constexpr double seconds_before_kill = 3;
 
 class Pipe {
  public:
@@ -83,14 +83,14 @@ int wait_for(pid_t child) {
 }
 
 void collect_output(const Process& process, pid_t child, std::array<pollfd, 2> pipes, ProcessResult& result) {
-  std::chrono::steady_clock::time_point kill_time;
+  Deadline kill_time;
   std::vector<char> buffer(1 << 16);
   while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
     if (!result.stopped && (process.should_stop ? process.should_stop() : interrupted())) {
       result.stopped = true;
-      kill_time = std::chrono::steady_clock::now() + grace_before_kill;
+      kill_time = Deadline(seconds_before_kill);
       kill(-child, SIGTERM);
-    } else if (result.stopped && std::chrono::steady_clock::now() > kill_time) {
+    } else if (result.stopped && kill_time.has_passed()) {
       kill(-child, SIGKILL);
       return;
     }

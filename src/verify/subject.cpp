@@ -77,7 +77,7 @@ void Subject::report_loading(const Binary& one, const Problem& problem) {
   report_problem(problem, one.path, report, matches_any(expected.optional_binaries, one.path));
 }
 
-bool is_optional(const packaging::Requirement& requirement) { return contains(requirement.marker, "extra"); }
+bool is_optional(const packaging::Requirement& requirement) { return requirement.marker.mentions("extra"); }
 
 std::string specifiers_of(const packaging::Requirement& requirement) {
   Strings clauses;

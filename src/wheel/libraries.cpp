@@ -5,7 +5,7 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/base/error.hpp"
-#include "tebuild/model/spelling.hpp"
+#include "tebuild/model/value_types.hpp"
 #include "tebuild/wheel/mangling.hpp"
 
 namespace tebuild::wheel {
@@ -183,7 +183,7 @@ bool brings(const packaging::Requirement& requirement, const std::string& soname
 }
 
 std::string parse_manylinux(std::string_view text) {
-  const model::Spelling level = model::spell_manylinux(text);
+  const model::Spelling level = model::types::manylinux.as_written(text);
   if (!level.problem.empty()) throw Error(ExitCode::usage, printable(level.problem), level.fix);
   return level.text;
 }

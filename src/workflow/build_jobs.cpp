@@ -9,10 +9,10 @@
 namespace tebuild::workflow {
 namespace {
 
-/// What a job needs after its build has stopped, to save the cache and the log.
-constexpr int minutes_to_wind_up = 20;
+/// A job needs this long after its build has stopped, to save the cache and the log.
+constexpr int minutes_after_build = 20;
 
-/// A step of the first job, whose outputs become the job's.
+/// Adds a step to the first job. The step's outputs become the job's.
 void add_matrix_step(const std::string& id, const std::string& title, const std::string& wheel,
                      const std::string& flags, model::Variables& values) {
   values["matrix_steps"] += fmt::format(
@@ -63,7 +63,7 @@ std::string own_steps(const std::vector<const config::Node*>& steps) {
   return steps.empty() ? "" : yaml_of({.kind = config::Node::Kind::list, .items = steps}, 6);
 }
 
-/// A rehearsal leaves no wheel for them.
+/// The project's own steps, each skipped in a rehearsal, which leaves no wheel for them.
 std::string own_steps_for_real_wheels(const std::vector<const config::Node*>& steps) {
   const config::Node key{.kind = config::Node::Kind::scalar, .text = "if"};
   std::string text;
@@ -82,11 +82,11 @@ std::string own_steps_for_real_wheels(const std::vector<const config::Node*>& st
   return text;
 }
 
-/// What the steps of builds and of slices have in common.
+/// Adds the values that the steps of builds and of slices have in common.
 model::Variables with_step_values(const WorkflowLayout& layout, model::Variables values) {
   constexpr std::uint64_t mebibyte = 1 << 20;
   const config::WorkflowSection& section = layout.file->workflow;
-  values["minutes"] = std::to_string(std::stoi(values["timeout"]) + minutes_to_wind_up);
+  values["minutes"] = std::to_string(std::stoi(values["timeout"]) + minutes_after_build);
   values["settings"] = build_permissions(section.permissions) + values["job_env"];
   values["swap"] = std::to_string((section.swap + mebibyte - 1) / mebibyte);
   values["make_room"] = (section.free_disk ? fill_template("free-disk", values) : "") +
@@ -113,7 +113,7 @@ std::string first_slice_job(const SliceJob& job, model::Variables values) {
   return fill_template("slice-job", values);
 }
 
-/// It starts from what the first try of each slice compiled.
+/// The late job starts from what the first try of each slice compiled.
 std::string late_slice_job(const SliceJob& job, model::Variables values) {
   values["slice_pattern"] = "${{ matrix._tebuild.number }}";
   values["slice_condition"] = "matrix._tebuild.slice";

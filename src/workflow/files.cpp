@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* workflows_folder = ".github/workflows";
 
-/// The checkout that contains `folder`. Outside of one, the current folder if it contains `folder`.
+/// The checkout that contains `folder`. Without one, it is the current folder if that contains `folder`.
 fs::path repository_root(const fs::path& folder) {
   for (fs::path each = folder; each != each.root_path(); each = each.parent_path()) {
     if (fs::exists(each / ".git")) return each;

@@ -16,14 +16,14 @@ namespace {
 
 using RowJson = nlohmann::ordered_json;
 
-/// Of a repository's 10 GB.
+/// GitHub gives a repository 10 GB for caches, and one run may fill this much.
 constexpr std::uint64_t room_for_caches = 9'000'000'000;
 
 /// Rows that differ only in Python, and so share objects.
 struct RowGroup {
   std::string name;
   matrix::Rows rows;
-  const model::Target* sliced = nullptr;  // the first that has `slices`
+  const model::Target* sliced = nullptr;  // the first row that has `slices`
 };
 
 std::string group_name(const config::ReleaseFile& file, const model::Target& target) {
@@ -45,13 +45,13 @@ std::vector<RowGroup> groups_of(const config::ReleaseFile& file, const matrix::R
     if (is_new) groups.push_back({position->first});
     RowGroup& group = groups[position->second];
     group.rows.push_back(row);
-    if (group.sliced == nullptr && row->recipe && !row->recipe->slices.empty()) group.sliced = row;
+    if (group.sliced == nullptr && row->recipe && !row->recipe->slices.text.empty()) group.sliced = row;
   }
   return groups;
 }
 
-/// The caches of one whole run fit together. A sliced group saves one, since each of its jobs has all
-/// objects.
+/// The size at which all caches of one run fit together. A sliced group saves only one cache, since each
+/// of its jobs has all objects.
 std::uint64_t room_for_one_cache(const matrix::Expansion& expansion) {
   matrix::Rows all;
   for (const model::Target& target : expansion.targets()) {
@@ -72,7 +72,7 @@ RowJson row_with(matrix::Evaluator& evaluator, const model::Target& target, RowJ
 
 JobMatrix as_matrix(const RowJson& jobs) { return {RowJson{{"include", jobs}}.dump(), jobs.size()}; }
 
-/// Takes a slice from the group that has most, until all fit. One job for one row would only add to its time.
+/// Takes slices from the group that has most, until all fit. A lone slice for a lone row only adds time.
 void fit_into_one_matrix(const std::vector<RowGroup>& groups, std::vector<int>& counts) {
   const auto drop_if_useless = [&](std::size_t i) {
     if (counts[i] == 1 && groups[i].rows.size() == 1) counts[i] = 0;

@@ -54,7 +54,7 @@ void note_wheels(const matrix::ReleaseMatrix& release, std::vector<WheelUse>& wh
       wheel = wheels.insert(wheels.end(), {recipe.name, target.is_core(), target.is_companion()});
     wheel->most_rows = std::max(wheel->most_rows, ++rows[recipe.name]);
     wheel->needs.insert(recipe.needs.begin(), recipe.needs.end());
-    wheel->is_sliced = wheel->is_sliced || (!recipe.slices.empty() && !target.is_companion());
+    wheel->is_sliced = wheel->is_sliced || (!recipe.slices.text.empty() && !target.is_companion());
     // Another selection may prove an sdist with another row, but as a rule of the same wheel.
     if (const model::Target* proof = matrix::row_to_prove(release, target, arch_of_job(target)))
       wheel->needs.insert(proof->recipe->needs.begin(), proof->recipe->needs.end());
@@ -114,7 +114,7 @@ std::vector<BuildJob> jobs_for(const std::vector<WheelUse>& wheels) {
 
 void add_slice_job(const WheelUse& wheel, WorkflowLayout& layout) {
   const BuildJob& build = *std::ranges::find(layout.jobs, wheel.name, &BuildJob::wheel);
-  // From the id of a build job, which is unique.
+  // The name comes from the id of the build job, which is unique.
   const std::string name(without_prefix(build.id, {"build-"}));
   layout.slice_jobs.push_back(
       {"slices-" + name, build.after.empty() ? "" : "late-slices-" + name, wheel.name, build.after});
@@ -162,7 +162,8 @@ WorkflowLayout layout_of(const std::filesystem::path& release_file) {
     if (wheel.is_sliced) add_slice_job(wheel, layout);
   }
   if (layout.jobs.empty()) throw Error(ExitCode::failed, release_file.string() + " has only prebuilt wheels");
-  for (const std::string& key : model::known_keys()) {
+  for (const std::string& key : layout.file->key_names()) {
+    if (!layout.file->knows(key)) continue;
     const auto has_key = [&](const model::Target& target) { return target.values.has(key); };
     if (std::ranges::any_of(release.targets, has_key)) layout.keys.emplace_back(key);
   }

@@ -98,8 +98,8 @@ std::optional<WorkflowOptions> recorded_options(std::string_view workflow, const
                   "delete the file, and run `tebuild workflow` again");
     }
     for (const auto& item : record.items()) {
-      const auto is_it = [&](const OptionInfo& known) { return item.key() == known.name; };
-      if (item.key() == "file" || std::ranges::any_of(known_options(), is_it)) continue;
+      const auto has_this_name = [&](const OptionInfo& known) { return item.key() == known.name; };
+      if (item.key() == "file" || std::ranges::any_of(known_options(), has_this_name)) continue;
       throw Error(ExitCode::failed,
                   fmt::format("{} was written with --{}, which this tebuild does not have", origin,
                               printable(item.key())),

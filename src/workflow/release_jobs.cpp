@@ -12,7 +12,7 @@ namespace {
 /// zizmor asks for `$/` in place of `./`, and actionlint 1.7 refuses that.
 constexpr const char* local_call_note = " # zizmor: ignore[self-repository]";
 
-/// What follows each name.
+/// Maps a permission's name to its level and the comment after it.
 using Permissions = std::map<std::string, std::string>;
 
 std::string permission_lines(const Permissions& permissions) {
@@ -53,7 +53,7 @@ void require_free_id(const WorkflowLayout& layout, const std::string& id) {
               "rename that entry of `workflow.jobs`");
 }
 
-/// Returns their text. Their wheels join the set, so nothing is published unless they pass.
+/// Returns the text of the project's jobs. Their wheels join the release, which waits until they pass.
 std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& values) {
   // The logs of failed builds let `publish` tell those from rows that never ran.
   values.insert({{"fetch_wheels", download_step("@(wheel|log)-*", "dist")},

@@ -40,7 +40,7 @@ std::string call_trigger(const WorkflowLayout& layout) {
         value: ${{ jobs.publish.outputs.pypi-stages }})";
 }
 
-/// What starts the workflow, and what follows from that.
+/// Adds the events that start the workflow, and the values that depend on them.
 void add_trigger(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
   const std::string trigger = option(options, "trigger");
   values["create"] = trigger == "release" ? "" : " --create";
@@ -86,7 +86,7 @@ std::string profile_expression(const WorkflowLayout& layout, const WorkflowOptio
                      profile_literal(layout, option(options, "pull-request-profile")), expression);
 }
 
-/// A dispatch's inputs, the variables that carry them, and the flags that every tebuild call takes them by.
+/// Adds a dispatch's inputs, the variables that carry them, and the flags that pass them to tebuild.
 void add_overrides(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
   Strings inputs;
   Strings env;
@@ -122,8 +122,8 @@ void add_decisions(const WorkflowLayout& layout, model::Variables& values) {
   if (layout.file->monthly_images.empty()) return;
   // An image brings its own torch and CUDA, so a dispatch for another one is not about these rows.
   Strings overrides;
-  for (const char* key : {"torch", "cuda"}) {
-    if (contains(layout.keys, key)) overrides.push_back(std::string("inputs.") + key);
+  for (const std::string& key : layout.keys) {
+    if (key == "cuda" || model::framework_named(key).name == key) overrides.push_back("inputs." + key);
   }
   values["no_images"] = overrides.empty() ? "" : fmt::format("({}) && 'none' || ", join(overrides, " || "));
   if (!overrides.empty())
@@ -150,7 +150,7 @@ model::Variables pinned_actions() {
 }  // namespace
 
 std::string fill_template(const std::string& name, const model::Variables& values) {
-  return model::expand(embedded_file("data/workflow/" + name + ".yml.in"), values);
+  return model::expand(std::string(embedded_file("data/workflow/" + name + ".yml.in")), values);
 }
 
 std::string render(const WorkflowLayout& layout, const WorkflowOptions& options, const std::string& name) {

@@ -15,14 +15,14 @@ std::string install_step(const std::string& how) {
                      is_script(how) ? "'\"$INSTALL\"'" : "pipx install \"$INSTALL\"");
 }
 
-/// All but a wheel, and a version from an index.
+/// Whether installing tebuild may compile it. A wheel, or a version from an index, does not.
 bool may_compile(const std::string& how) {
   if (is_action(how) || is_script(how)) return true;
   const auto requirement = packaging::parse_requirement(how);
   return !contains(how, ".whl") && !(requirement && requirement->url.empty());
 }
 
-/// One runner of each arch. A wrong guess costs only time: a job that finds no build installs its own.
+/// Lists one runner of each arch. A wrong guess only costs time: a job without a build installs its own.
 std::string builders(const WorkflowLayout& layout, const std::string& own_runner) {
   std::map<model::Arch, std::string> runners = layout.runner_of_arch;
   runners.emplace(arch_of_runner(own_runner, model::Arch::x86_64), own_runner);

@@ -2,19 +2,16 @@
 
 import json
 import re
-import sys
 
 import pytest
+from agent.compiler import gpu_targets, slots
+from agent.compiler.call import Call
 from support import tebuild
-from support.compiler_wrapper import AGENT, Wrapper
+from support.compiler_wrapper import Wrapper
 from support.engines import wait_until
 from support.projects import tiny_project
 
-sys.path.append(str(AGENT))
-from compiler import gpu_targets, slots  # noqa: E402
-from compiler.call import Call  # noqa: E402
-
-# Stands in for a slow compiler: it says that it started, and runs until the test lets it go.
+# This script plays a slow compiler: it says that it started, and runs until the test lets it go.
 GATED = '#!/bin/sh\ntouch "$2.started"\nuntil [ -e "$2.go" ]; do sleep 0.02; done\n'
 
 

@@ -79,7 +79,6 @@ def test_without_the_key_jax_is_the_users_own_axis(tmp_path):
     plan = plan_of(tmp_path, row, env={"V": "{jax} {jax_minor}"})
     assert "jax" not in plan["parts"] and "V=on mine" in plan["env"]
     assert "not a jax version" in only_finding(tmp_path, release(row, framework="jax"))["message"]
-    assert "`framework`" in only_finding(tmp_path, release(JAX, local_version="jax{jax_minor}"))["fix"]
 
 
 def test_the_key_does_not_change_a_rows_id(tmp_path):

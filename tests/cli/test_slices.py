@@ -1,4 +1,4 @@
-"""Placeholders in the compiler wrapper, `cache merge` and the options of slices, with no container."""
+"""Stand-ins in the compiler wrapper, `cache merge` and the options of slices, with no container."""
 
 import fcntl
 import json
@@ -34,7 +34,7 @@ def lister(tmp_path):
 
 
 @pytest.mark.parametrize("archive", ["rcs", "rcsT"])
-def test_a_program_of_placeholders_makes_itself_real(lister, tmp_path, archive):
+def test_a_program_of_stand_ins_makes_itself_real(lister, tmp_path, archive):
     for name in ("main", "a", "b", "c"):
         lister.run("gcc", "-fPIC", "-MD", "-c", f"{name}.c")
     subprocess.run(["ar", archive, "libab.a", "a.o", "b.o"], cwd=lister.project, check=True)
@@ -67,11 +67,11 @@ def test_a_trial_in_a_temporary_folder_gets_a_true_answer(lister):
     assert not lister.events("failed")
 
 
-def test_an_object_that_embeds_a_placeholder_is_not_cached(lister):
+def test_an_object_that_embeds_a_stand_in_is_not_cached(lister):
     lister.write({"embeds.c": '__asm__(".incbin \\"a.o\\"");\n'})
     lister.run("gcc", "-c", "a.c")
     lister.be_slice(1, 1, {})
-    assert lister.compile("gcc", "-c", "embeds.c") == "it embeds a placeholder"
+    assert lister.compile("gcc", "-c", "embeds.c") == "it embeds a stand-in"
 
 
 def test_a_file_that_the_table_lacks_has_one_owner(tmp_path):

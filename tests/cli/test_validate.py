@@ -285,7 +285,6 @@ def test_rows_on_which_no_test_runs(tmp_path):
         (["a; platform_machine == '{arch}'"], False),
         (["a; python_version < '3.9' or os_name == 'nt'"], False),
         (["a==1; platform_machine == 'x86_64'", "A==2; platform_machine == 'aarch64'"], False),
-        (["a; (((", "b; 'x", "c;"], False),
     ],
 )
 def test_markers_of_a_wheels_pins(tmp_path, pins, warned):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from support import tebuild
@@ -15,6 +16,7 @@ AXES = {
     "arch": ["x86_64", "aarch64"],
     "sm": ["90", "80;90a"],
     "image": ["nvcr.io/nvidia/pytorch:26.01-py3", "localhost/own:1"],
+    "jax": ["0.12.1", "0.12"],
     "flavor": ["a", "B.c", "a b", "../up"],
 }
 PLACEHOLDERS = [
@@ -46,7 +48,19 @@ SETTINGS = {
     "env": lambda text: {"V": text},
     "checkout_env": lambda text: {"V": text},
     "config_settings": lambda text: {"v": text},
-    "test": lambda text: {"imports": [f"m{text}"], "env": {"V": text}},
+    "source": lambda text: f"pypi:demo==1.{text}",
+    "directory": lambda text: f"d{text}",
+    "before_build": lambda text: ["echo", text],
+    "after_build": lambda text: [["echo", text]],
+    "libraries": lambda text: [f"lib{text}"],
+    "bundle": lambda text: {"exclude": [f"lib{text}*"]},
+    "requires": lambda text: [f"other>={text}"],
+    "test.imports": lambda text: [f"m{text}"],
+    "test.env": lambda text: {"V": text},
+    "test.requires": lambda text: [f"tool{text}"],
+    "test.optional": lambda text: [f"{text}.so"],
+    "test.command": lambda text: ["echo", text],
+    "test.gpu_command": lambda text: ["echo", text],
 }
 FIXED = [
     {"cuda_components": ["cublas"]},
@@ -59,20 +73,44 @@ FIXED = [
     {"method": "cross"},
     {"method": "emulated"},
     {"python": "3.8"},
-    {"force_gencode": True},
+    *({key: True} for key in ("force_gencode", "network", "pin_torch", "strip", "bundle")),
+    *({"nvcc": version} for version in ("13.2", "12.9")),
+    *({"slices": count} for count in (3, "auto")),
+    *({"shared_by": keys} for keys in (["python"], ["python", "torch"], ["jax"])),
+    {"framework": "jax"},
+    {"publish_to": ["github", "pypi"], "platform": "manylinux"},
+    {"waive": ["rpath"]},
+    {"cuda_runtime": "pip"},
+    {"compress": "size"},
+    {"max_size": "1MB"},
     {"prebuilt": "pypi:{package}=={version}"},
 ]
 
 
 def random_recipe(rng):
-    recipe = dict(rng.choice(FIXED)) if rng.random() < 0.4 else {}
+    recipe = dict(rng.choice(FIXED)) if rng.random() < 0.6 else {}
     for key in rng.sample(list(SETTINGS), rng.randint(0, 2)):
-        recipe[key] = SETTINGS[key]("{" + rng.choice(PLACEHOLDERS) + "}")
+        section, _, name = key.rpartition(".")
+        place = recipe.setdefault(section, {}) if section else recipe
+        place[name] = SETTINGS[key]("{" + rng.choice(PLACEHOLDERS) + "}")
     return recipe
 
 
+def keys_in(file):
+    recipes = [*file["wheels"].values(), *file.get("companions", {}).values()]
+    return {
+        key for recipe in recipes for key in [*recipe, *(f"test.{name}" for name in recipe.get("test", {}))]
+    }
+
+
+def keys_of_the_table():
+    definitions = json.loads(tebuild("validate", "--schema").stdout)["$defs"]
+    own = {name for name, key in definitions["wheel"]["properties"].items() if "x-value" in key}
+    return own | {f"test.{name}" for name in definitions["test"]["properties"]}
+
+
 def random_file(rng):
-    chance = {"image": 0.25, "flavor": 0.3, "torch": 0.4}
+    chance = {"image": 0.25, "flavor": 0.3, "torch": 0.4, "jax": 0.3}
     row = {key: rng.choice(values) for key, values in AXES.items() if rng.random() < chance.get(key, 0.75)}
     file = {
         "project": {"name": "demo"},
@@ -86,17 +124,28 @@ def random_file(rng):
     return file
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_dry_run_plans_what_validate_passes(tmp_path, seed):
-    rng = random.Random(seed)
+def test_a_dry_run_plans_what_validate_passes_with_every_key(tmp_path):
+    rng = random.Random(0)
     write_files(tmp_path, {"setup.py": ""})
-    paths = [write(tmp_path, random_file(rng), f"{number}.yaml") for number in range(120)]
-    all_found = json.loads(tebuild("validate", "--format=json", *paths, code=1).stdout)["findings"]
+    files = {
+        write(tmp_path, file, f"{n}.yaml"): file
+        for n, file in enumerate(random_file(rng) for _ in range(1200))
+    }
+    all_found = json.loads(tebuild("validate", "--format=json", *files, code=1).stdout)["findings"]
     refused = {found["file"] for found in all_found if found["severity"] == "error"}
-    passed = [path for path in paths if str(path) not in refused]
-    assert len(passed) >= 20
-    results = {path.read_text(): tebuild("wheel", "--dry-run", path, code=None) for path in passed}
-    assert [f"{result.stderr} from {text}" for text, result in results.items() if result.returncode] == []
+    planned, failures = set(), []
+    for path, file in files.items():
+        if str(path) in refused:
+            continue
+        result = tebuild("wheel", "--dry-run", path, code=None)
+        # `validate` reads no source, so the folder that a `directory` names is made on demand.
+        while absent := re.search(r"(/.*) has no pyproject.toml or setup.py", result.stderr):
+            write_files(absent[1], {"setup.py": ""})
+            result = tebuild("wheel", "--dry-run", path, code=None)
+        failures += [f"{result.stderr} from {file}"] * bool(result.returncode)
+        planned |= keys_in(file)
+    assert failures == []
+    assert keys_of_the_table() - planned == set()
 
 
 @pytest.mark.parametrize(

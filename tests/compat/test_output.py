@@ -1,18 +1,28 @@
-"""Today's output still contains everything that the release printed."""
+"""Today's output still contains everything that the releases printed."""
 
 import json
 
 import pytest
-from support.compatibility import OBSERVERS, RECORDED, assert_still_holds, needs_x86_64
+from support.compatibility import OBSERVERS, RECORDED, RELEASES, assert_still_holds, needs_x86_64
 
 MACHINE_DEPENDENT = ("plans", "wheels")
+
+
+def in_any_order(name, found):
+    """The order of a plan follows from what waits for what, and is no promise."""
+    if name != "plans":
+        return found
+    return {file: {plan["id"]: plan for plan in plans} if isinstance(plans, list) else plans for file, plans in found.items()}
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[needs_x86_64] * (name in MACHINE_DEPENDENT)) for name in OBSERVERS]
 )
 def test_output_matches_the_recording(name, tmp_path):
-    assert_still_holds(json.loads((RECORDED / f"{name}.json").read_text()), OBSERVERS[name](tmp_path), name)
+    today = in_any_order(name, OBSERVERS[name](tmp_path))
+    for commit in RELEASES:
+        recorded = json.loads((RECORDED / commit / f"{name}.json").read_text())
+        assert_still_holds(in_any_order(name, recorded), today, f"{commit} {name}")
 
 
 @pytest.mark.parametrize(

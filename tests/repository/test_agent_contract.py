@@ -1,9 +1,10 @@
 """The records of include/tebuild/agent/tasks/ and docker/agent/tasks/ must be the same."""
 
 import ast
+import json
 import re
 
-from support import ROOT
+from support import ROOT, tebuild
 
 HEADERS = sorted((ROOT / "include/tebuild/agent/tasks").glob("*.hpp"))
 HEADER = re.sub(r"//.*", "", "".join(file.read_text() for file in HEADERS))
@@ -16,6 +17,7 @@ SIMPLE_TYPES = {
     "Arch": "str",
     "std::uint64_t": "int",
     "double": "float",
+    "Json": "Settings",
     "Strings": "list[str]",
     "Variables": "dict[str, str]",
 }
@@ -48,6 +50,8 @@ def test_both_sides_have_the_same_records_fields_and_types():
     for name, node in (it for module in modules for it in definitions_in(module, ast.ClassDef).items()):
         own = {it.target.id: ast.unparse(it.annotation) for it in node.body if isinstance(it, ast.AnnAssign)}
         records[name] = {**records.get(node.bases[0].id, {}), **own}
+    definitions = json.loads(tebuild("validate", "--schema").stdout)["$defs"]
+    assert records.pop("Settings").keys() <= definitions["wheel"]["properties"].keys()
     assert records["BuildRequest"]["env"] == "dict[str, str]"
     assert {name: fields_of_struct(name) for name in STRUCTS} == records
 

@@ -12,6 +12,7 @@ from .projects import write_files
 
 COMPAT = ROOT / "tests/compat"
 INPUTS, STORED, RECORDED = COMPAT / "inputs", COMPAT / "stored", COMPAT / "recorded"
+RELEASES = ("92ceb22", "1a25215")  # the commits, each with a folder in `recorded` and `stored`
 SHIPPED = sorted((INPUTS / "shipped").glob("*.yaml"))
 CASES = yaml.safe_load((INPUTS / "cases.yaml").read_text())
 # The caller's own settings would change a plan.
@@ -85,7 +86,18 @@ def observe_rows(_):
 def write_empty_projects(folder):
     """Every `directory` of the frozen files, so that they can be planned."""
     write_files(
-        folder, {f"{name}/setup.py": "" for name in ("core", "torch", "transformer_engine/pytorch", ".")}
+        folder,
+        {
+            f"{name}/setup.py": ""
+            for name in (
+                "core",
+                "torch",
+                "stable",
+                "transformer_engine/pytorch",
+                "transformer_engine/jax",
+                ".",
+            )
+        },
     )
 
 

@@ -13,6 +13,7 @@ from typing import Literal, cast
 
 import build
 
+from ..distributions import normalized
 from ..interpreter import PYTHON, SITE
 from ..protocol import Failure, Refusal
 from ..tasks.build import BuildRequest
@@ -22,7 +23,7 @@ from . import temporary_names
 class Backend:
     def __init__(self, request: BuildRequest, folder: Path) -> None:
         self.distribution = cast('Literal["sdist", "wheel"]', request["distribution"])
-        self.settings = request["config_settings"]
+        self.settings = request["settings"]["config_settings"]
         self.status = 0
         self.output: int | None = None
         try:
@@ -45,14 +46,14 @@ class Backend:
             raise subprocess.CalledProcessError(self.status, cmd)
 
     def missing_requirements(self) -> list[str]:
-        """Asking costs a whole run of setup.py, so it is done only after a failure."""
+        """Asking the backend costs a whole run of setup.py, so this is called only after a failure."""
         self.output = subprocess.DEVNULL  # the log is to end with the failure itself
         try:
             wanted = self.builder.get_requires_for_build(self.distribution, self.settings)
         except build.BuildBackendException:
             return []
-        present = {normalised(each.metadata["Name"]) for each in metadata.distributions(path=[str(SITE)])}
-        return sorted(each for each in wanted if normalised(re.split(r"[^\w.-]", each)[0]) not in present)
+        present = {normalized(each.metadata["Name"]) for each in metadata.distributions(path=[str(SITE)])}
+        return sorted(each for each in wanted if normalized(re.split(r"[^\w.-]", each)[0]) not in present)
 
     def failure(self, error: Exception) -> Failure:
         if self.status == 0:
@@ -74,7 +75,3 @@ class Backend:
             return Path(self.builder.build(self.distribution, output, self.settings))
         except build.BuildBackendException as error:
             raise self.failure(error) from None
-
-
-def normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import hooks, interpreter, machine, source, wheel_code
-from ..compiler import placeholders
+from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
@@ -76,12 +76,12 @@ def check_gpu_targets(request: BuildRequest) -> None:
         raise Refusal(message, f"choose `sm` from {', '.join(known)}")
 
 
-def refuse_placeholders(wheel: Path) -> None:
+def refuse_stand_ins(wheel: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         for member in archive.namelist():
             with archive.open(member) as file:
-                if next(placeholders.names_in(file), ""):
-                    message = f"{member} was made from a placeholder, which a slice left in a mounted folder"
+                if next(stand_ins.names_in(file), ""):
+                    message = f"{member} was made from a stand-in, which a slice left in a mounted folder"
                     raise Refusal(message, "empty the build folder that --run-arg mounts")
 
 
@@ -99,7 +99,7 @@ def removing_rehearsed_objects() -> Iterator[None]:
 def start_backend(request: BuildRequest, folder: Path) -> Backend:
     """Does all that comes before the build itself, in a slice too."""
     check_gpu_targets(request)
-    hooks.run_commands("before_build", request["before_build"], folder, os.environ)
+    hooks.run_commands("before_build", request["settings"]["before_build"], folder, os.environ)
     sys.path.append(request["tools"])
     from .backend import Backend
 
@@ -124,10 +124,10 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
     except Failure as failure:
         failure.report["memory_kills"] = machine.out_of_memory_kills()
         raise
-    file = hooks.after_build(request["after_build"], folder, file)
+    file = hooks.after_build(request["settings"]["after_build"], folder, file)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     if request["has_own_mounts"] and file.suffix == ".whl":
-        refuse_placeholders(file)
+        refuse_stand_ins(file)
     compile_report.write_list(compiles.compiles)
     cache_entries.tidy()
     return {

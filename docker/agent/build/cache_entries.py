@@ -18,7 +18,7 @@ from .toolchain import wrapper_config
 CACHE = ROOT / "cache"
 GIVEN = TASK_FOLDER / "ccache"
 EXPORTED = OUTPUT / "ccache"
-MERGED = CACHE / "merged"  # says that ccache has not counted all entries
+MERGED = CACHE / "merged"  # while this file exists, ccache has not counted all entries
 UNUSED_LIST_SECONDS = 30 * 24 * 3600
 
 
@@ -44,7 +44,7 @@ def take_given() -> None:
 
 
 def export_used(since: float) -> None:
-    """A hit renews the time of its entries."""
+    """Copies out the entries that were made or used since then. A hit renews the time of its entries."""
     EXPORTED.mkdir()
     for entry in entries_in(CACHE):
         with contextlib.suppress(FileNotFoundError):  # another build made room
@@ -53,7 +53,7 @@ def export_used(since: float) -> None:
 
 
 def tidy() -> None:
-    """After the build, so that nothing is dropped that it would have used."""
+    """Drops old entries. This runs after the build, so that nothing goes that the build would have used."""
     for path in (CACHE / input_lists.FOLDER).glob("*/*"):
         with contextlib.suppress(OSError):
             if path.stat().st_mtime < time.time() - UNUSED_LIST_SECONDS:

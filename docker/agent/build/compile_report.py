@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import threading
 import time
 from collections import defaultdict
@@ -12,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from ..protocol import OUTPUT, send
+from ..protocol import OUTPUT, as_utf8, progress, send
 from ..tasks.build import Compile
 
 POLL_SECONDS = 0.5
@@ -32,13 +31,11 @@ def as_compile(event: dict[str, Any]) -> Compile:
     numbers = dict.fromkeys(["started", "ended", "waited", "seconds", "peak_memory", "headers"], 0)
     fields = {"hit": False, "uncached": "", "miss": "", "precompiled": "", **numbers, **event}
     del fields["event"]
-    for key in ("uncached", "miss"):  # they may name a file whose name is not UTF-8
-        fields[key] = os.fsencode(fields[key]).decode(errors="replace")
     return cast("Compile", fields)
 
 
 def write_list(compiles: list[Compile]) -> None:
-    """As a file, since it is too long for a line of the log."""
+    """The list goes to tebuild as a file, since it is too long for a line of the log."""
     LIST_FILE.write_text(json.dumps(compiles))
 
 
@@ -46,13 +43,13 @@ class CompileReport:
     def __init__(self, events: Path) -> None:
         self.events = events
         self.offset = 0
-        self.done = self.cached = self.hits = 0
-        self.next_wait = self.seconds = 0.0
+        self.done = self.hits = 0
+        self.next_wait = 0.0
         self.started = time.time()
         self.compiles: list[Compile] = []
-        self.deferred: list[Compile] = []  # a slice left these to others; `size` is the source's
+        self.deferred: list[Compile] = []  # the compiles that a slice left to others; `size` is the source's
         self.failures: list[dict[str, Any]] = []
-        # Source files, by what there is to say about them.
+        # These list source files by what there is to say about them.
         self.uncached: dict[str, list[str]] = defaultdict(list)
         self.missed: dict[str, list[str]] = defaultdict(list)
         self.native_cpu: dict[str, list[str]] = defaultdict(list)
@@ -64,13 +61,10 @@ class CompileReport:
             self.hits += event["hit"]
             if event["uncached"]:
                 self.uncached[event["uncached"]].append(event["source"])
-            else:
-                self.cached += 1
-            self.seconds += event["seconds"]
+            if event["miss"]:
+                self.missed[event["miss"]].append(event["source"])
             times = {key: event[key] - self.started for key in ("started", "ended")}
             self.compiles.append(as_compile(event | times))
-            if miss := self.compiles[-1]["miss"]:
-                self.missed[miss].append(event["source"])
         elif event["event"] == "deferred":
             self.deferred.append(as_compile(event))
         elif event["event"] == "failed":
@@ -81,7 +75,7 @@ class CompileReport:
             self.gpu_targets[event["change"]] += event["sources"]
         elif event["event"] == "waiting" and time.monotonic() >= self.next_wait:
             self.next_wait = time.monotonic() + SECONDS_BETWEEN_WAITS
-            send("progress", f"waiting for a job slot: {event['holders']}")
+            progress(f"waiting for a job slot: {event['holders']}")
 
     def read(self) -> None:
         with self.events.open("rb") as file:
@@ -90,10 +84,11 @@ class CompileReport:
         self.offset += sum(map(len, lines))
         done = self.done
         for line in lines:
-            self.take(json.loads(line))
+            self.take(as_utf8(json.loads(line)))
         if self.done != done:
-            counts = {"done": self.done, "cached": self.cached, "hits": self.hits}
-            send("compiled", {**counts, "seconds": self.seconds})
+            cached = sum(not each["uncached"] for each in self.compiles)
+            seconds = sum(each["seconds"] for each in self.compiles)
+            send("compiled", {"done": self.done, "cached": cached, "hits": self.hits, "seconds": seconds})
 
     def summarise(self) -> None:
         for reason, files in self.uncached.items():

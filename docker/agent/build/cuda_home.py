@@ -11,11 +11,12 @@ from ..protocol import OUTPUT, ROOT, run
 from ..tasks.build import BuildRequest
 
 HOME = ROOT / "cuda"
+USUAL_HOME = Path("/usr/local/cuda")  # many builds look here first, whatever CUDA_HOME says
 # bin/nvcc is tebuild's wrapper. The real one reads its profile from the folder that it lies in.
 REAL_NVCC = HOME / "real-bin/nvcc"
 STUBS = HOME / "lib64/stubs"
 DRIVER_MARK = "TEBUILD_DRIVER_MARK"  # names a file that the driver stub creates when it is called
-REFUSE = f"""
+STUB_FUNCTION = f"""
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,7 +45,7 @@ def link_compiler(part: Path) -> None:
     link_into(HOME / "bin", programs)
     link_into(REAL_NVCC.parent, programs)
     link_into(HOME / "nvvm", (toolkit / "nvvm").iterdir())
-    # nvlink loads this for -dlto, and PyPI's package has it in another place.
+    # nvlink loads libnvvm for -dlto, and PyPI's package has it in another place.
     for library in toolkit.glob("lib/libnvvm.so.*"):
         link_into(HOME / "nvvm/lib64", [library])
         (HOME / "nvvm/lib64/libnvvm.so").symlink_to(library)
@@ -58,7 +59,8 @@ def link_libraries(request: BuildRequest) -> None:
     roots += [root for part in request["cuda_libraries"] for root in sorted(Path(part).glob("nvidia/*"))]
     for root in roots:
         link_into(HOME / "include", root.glob("include/*"))
-        link_into(HOME / "lib64", (each for each in root.glob("lib/*") if each.exists() and each.is_file()))
+        link_into(HOME / "lib64", (each for each in root.glob("lib/*") if each.is_file()))
+        link_into(STUBS, (each for each in root.glob("lib/stubs/*") if each.name != "libcuda.so"))
     link_into(HOME / "include", Path(request["nvcc"]).glob("nvidia/cu*/include/fatbinary_section.h"))
     (HOME / "include/cccl").mkdir(exist_ok=True)  # the profile names it, and CUDA 12 has none
     # Python packages carry no unversioned names, which are what a linker asks for.
@@ -66,32 +68,24 @@ def link_libraries(request: BuildRequest) -> None:
         plain = library.with_name(library.name.partition(".so.")[0] + ".so")
         if not plain.exists():
             plain.symlink_to(library.name)
-    for root in roots:
-        link_into(STUBS, (each for each in root.glob("lib/stubs/*") if each.name != "libcuda.so"))
     (HOME / "lib").symlink_to("lib64")
     for name in names:
         link_into(HOME / "targets" / name, [HOME / "include", HOME / "lib", HOME / "lib64"])
 
 
 def build_driver_stub(compiler: Path) -> None:
-    """Every function of cuda.h, each answering CUDA_ERROR_STUB_LIBRARY. The smoke test gets a copy."""
-    header = "".join(
-        file.read_text(errors="replace")
-        for file in (HOME / "include").glob("cuda*.h")
-        if "cudnn" not in file.name
-    )
+    """Every function of cuda.h answers CUDA_ERROR_STUB_LIBRARY in the stub. The smoke test gets a copy."""
+    header = "".join(file.read_text(errors="replace") for file in HOME.glob("include/cuda*.h"))
     declared = set(re.findall(r"CUDAAPI\s+(cu[A-Z]\w+)\s*\(", header))
     versioned = set(re.findall(r"\bcu[A-Z]\w+_v\d\b", header))
     names = sorted({name + suffix for name in declared | versioned for suffix in ("", "_ptds", "_ptsz")})
     source = HOME / "driver-stub.c"
     aliases = "".join(f'int {name}(void) __attribute__((alias("refuse")));\n' for name in names)
-    source.write_text(REFUSE + aliases)
+    source.write_text(STUB_FUNCTION + aliases)
     stub = OUTPUT / "stubs/libcuda.so.1"
     stub.parent.mkdir(parents=True)
-    run(
-        [compiler, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", stub, source],
-        "making the driver stub",
-    )
+    options = ["-shared", "-fPIC", f"-Wl,-soname,{stub.name}"]
+    run([compiler, *options, "-o", stub, source], "making the driver stub")
     link_into(STUBS, [stub])
     (STUBS / "libcuda.so").symlink_to(stub.name)
     if (STUBS / "libnvidia-ml.so").exists():
@@ -102,6 +96,5 @@ def assemble(request: BuildRequest, compiler: Path) -> None:
     link_compiler(Path(request["nvcc"]))
     link_libraries(request)
     build_driver_stub(compiler)
-    # Many builds look here first, whatever CUDA_HOME says.
-    if not Path("/usr/local/cuda").exists():
-        Path("/usr/local/cuda").symlink_to(HOME)
+    if not USUAL_HOME.exists():
+        USUAL_HOME.symlink_to(HOME)

@@ -44,7 +44,7 @@ def exported_symbols(library: Path, readelf: str) -> Iterator[Symbol]:
 
 
 def stub_source(symbols: list[Symbol]) -> str:
-    """Assembly that defines each symbol, with its newest version as the default. It never runs."""
+    """Returns assembly that defines each symbol, with its newest version as the default. It never runs."""
     symbols = sorted(symbols, key=lambda symbol: (symbol.name, family_and_numbers(symbol.version)))
     newest = {symbol.name: symbol.version for symbol in symbols}
     lines = ['.section .note.GNU-stack,"",%progbits']
@@ -69,9 +69,8 @@ def split(library: Path, newest_versions: list[str], folder: Path, tool: Callabl
     work = folder / "libstdc++"
     work.mkdir()
     (work / "stub.s").write_text(stub_source(symbols))
-    (work / "stub.map").write_text(
-        "".join(f"{name} {{}};\n" for name in sorted({s.version for s in symbols}))
-    )
+    versions = sorted({symbol.version for symbol in symbols})
+    (work / "stub.map").write_text("".join(f"{version} {{}};\n" for version in versions))
     (work / "shim.cpp").write_text(STREAMS_SHIM)
     link_options = ["-shared", "-nostdlib", "-Wl,-soname,libstdc++.so.6,--version-script,stub.map"]
     for command in (

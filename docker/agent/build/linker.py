@@ -1,4 +1,4 @@
-"""Stands in for ld: puts the shared libstdc++ first, and notes the static libraries of each linked file.
+"""Wraps ld: puts the shared libstdc++ first, and notes the static libraries of each linked file.
 
 linker.py SETTINGS ARGS...
 """
@@ -13,14 +13,13 @@ import sys
 import tempfile
 from collections.abc import Iterable
 
+STARTUP_OBJECT = re.compile(r"/\w?crt\w+\.o$")
 LIBSTDCXX = ["--push-state", "--no-whole-archive", "-Bdynamic", "-lstdc++", "--pop-state"]
 
 
 def with_libstdcxx_first(args: list[str]) -> list[str]:
-    """Right after the objects, since a framework may export its own copy of libstdc++'s newer functions."""
-    objects = [
-        i for i, word in enumerate(args) if word.endswith(".o") and not re.search(r"/\w?crt\w+\.o$", word)
-    ]
+    """libstdc++ goes right after the objects, since a framework may export copies of its newer functions."""
+    objects = [i for i, word in enumerate(args) if word.endswith(".o") and not STARTUP_OBJECT.search(word)]
     if not objects or "-lstdc++" not in args or "-static" in args:
         return args
     if args[args.index("-lstdc++") - 1] == "-Bstatic":  # the project asked for -static-libstdc++
@@ -29,7 +28,7 @@ def with_libstdcxx_first(args: list[str]) -> list[str]:
 
 
 def read_map(lines: Iterable[str]) -> tuple[str, set[str]]:
-    """The file that was linked, and the archives of which it has a member."""
+    """Returns the file that was linked, and the archives of which it has a member."""
     output = ""
     archives = set()
     for line in lines:

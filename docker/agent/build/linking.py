@@ -17,28 +17,21 @@ from . import libstdcxx
 FOLDER = ROOT / "link"
 SETTINGS = FOLDER / "linker.json"
 LINK_LOG = Path("/tmp/links.jsonl")
-# conda-forge builds these with debug data, which would be most of a small wheel. None has a shared twin
-# that its copy would hide.
-RUNTIME_FILES = [
-    "crtfastmath.o",
-    "libgcc.a",
-    "libgcc_eh.a",
-    "libstdc++.a",
-    "libstdc++exp.a",
-    "libstdc++fs.a",
-    "libsupc++.a",
-]
+# conda-forge builds these files with debug data, which would be most of a small wheel. None has a shared
+# twin that its copy would hide.
+GCC_RUNTIME = ["crtfastmath.o", "libgcc.a", "libgcc_eh.a"]
+CXX_RUNTIME = ["libstdc++.a", "libstdc++exp.a", "libstdc++fs.a", "libsupc++.a"]
 
 FindTool = Callable[[str], str]
 
 
 def compiler_file(tool: FindTool, name: str) -> Path:
-    """A relative path if the compiler has no such file."""
+    """Returns the path of one of the compiler's files. It is relative if the compiler has no such file."""
     return Path(subprocess.check_output([tool("gcc"), f"-print-file-name={name}"], text=True).strip())
 
 
 def copy_without_debug_data(tool: FindTool, names: list[str]) -> dict[str, str]:
-    """Returns the original of each copy."""
+    """Copies the compiler's files into FOLDER, and returns the original of each copy."""
     found = [file for name in names if (file := compiler_file(tool, name)).is_absolute()]
     for file in found:
         options = ["--strip-debug", "--enable-deterministic-archives", "-o", str(FOLDER / file.name)]
@@ -59,17 +52,17 @@ def wrap_linker(tool: FindTool, originals: dict[str, str], libstdcxx_first: bool
 
 
 def set_up(request: BuildRequest, tool: FindTool) -> list[str]:
-    """Returns the options that gcc and g++ need for this. `tool` finds the target's programs."""
+    """Returns the options that make gcc and g++ use FOLDER. `tool` finds the target's programs."""
     FOLDER.mkdir()
     options = [f"-B{FOLDER}/"]
     if not os.path.exists(tool("gcc")):
-        return options  # a pure wheel or an sdist
-    originals = copy_without_debug_data(tool, RUNTIME_FILES if request["compiler"] else ["crtfastmath.o"])
-    splits_libstdcxx = bool(request["compiler"])
-    if splits_libstdcxx:
+        return options  # a pure wheel or an sdist has no compiler
+    names = GCC_RUNTIME + CXX_RUNTIME if request["compiler"] else ["crtfastmath.o"]
+    originals = copy_without_debug_data(tool, names)
+    if request["compiler"]:
         libstdcxx.split(compiler_file(tool, "libstdc++.so.6"), request["libstdcxx_versions"], FOLDER, tool)
-    if request["logs_links"] or splits_libstdcxx:
-        wrap_linker(tool, originals, splits_libstdcxx)
+    if request["logs_links"] or request["compiler"]:
+        wrap_linker(tool, originals, libstdcxx_first=bool(request["compiler"]))
     if request["libraries"]:
         specs = FOLDER / "libraries.specs"
         specs.write_text(f"*link:\n+ -rpath-link {request['libraries']}/lib\n\n")

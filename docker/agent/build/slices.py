@@ -9,17 +9,17 @@ import resource
 from pathlib import Path
 
 from .. import machine
-from ..compiler import placeholders, share
+from ..compiler import share, stand_ins
 from ..protocol import Failure
 from ..tasks.build import SliceRequest, SliceResult
 from . import builder, cache_entries, compile_report, toolchain
 
 DISCARDED = Path("/tmp/discarded")
-PLACEHOLDERS = toolchain.WRAPPER_STATE / "placeholders"
+STAND_INS = toolchain.WRAPPER_STATE / "stand-ins"
 
 
-def announce(request: SliceRequest) -> float:
-    """Tells the wrapper, and returns the time by the file system's clock."""
+def write_share(request: SliceRequest) -> float:
+    """Tells the wrapper which compiles are this slice's, and returns the time by the file system's clock."""
     file = toolchain.WRAPPER_STATE / share.FILE_NAME
     file.touch()
     started = file.stat().st_ctime
@@ -38,27 +38,27 @@ def announce(request: SliceRequest) -> float:
     return started
 
 
-def remove_placeholders() -> None:
-    """From a build folder that outlives the container, where make would take them for up to date."""
-    for file in PLACEHOLDERS.glob("*.json"):
+def remove_stand_ins() -> None:
+    """A mounted build folder outlives the container, and make would take its stand-ins for up to date."""
+    for file in STAND_INS.glob("*.json"):
         with contextlib.suppress(OSError):
-            output = placeholders.DeferredCall(*json.loads(file.read_text())).output
-            if os.path.isfile(output) and placeholders.name_of(output):
+            output = stand_ins.DeferredCall(*json.loads(file.read_text())).output
+            if os.path.isfile(output) and stand_ins.name_of(output):
                 os.unlink(output)
 
 
-def is_own_fault(failure: Failure, compiles: compile_report.CompileReport, lacks_needs: bool) -> bool:
-    """Otherwise the cause may be a placeholder or a wheel that is not built yet."""
+def would_fail_unsliced(failure: Failure, compiles: compile_report.CompileReport, lacks_needs: bool) -> bool:
+    """Whether a whole build would fail too. If not, a stand-in or an unbuilt wheel may be the cause."""
     if failure.report["memory_kills"] or failure.report["refused"]:
         return True
     if any(not (lacks_needs and each["missing_header"]) for each in compiles.failures):
         return True
-    return not PLACEHOLDERS.exists() and (not lacks_needs or bool(failure.report["missing_requirements"]))
+    return not STAND_INS.exists() and (not lacks_needs or bool(failure.report["missing_requirements"]))
 
 
 def build_share(request: SliceRequest) -> SliceResult:
     folder = builder.set_up(request["build"])
-    started = announce(request)
+    started = write_share(request)
     stopped = False
     compiles = compile_report.CompileReport(toolchain.WRAPPER_EVENTS)
     try:
@@ -68,11 +68,11 @@ def build_share(request: SliceRequest) -> SliceResult:
                 backend.build(DISCARDED)
     except Failure as failure:
         failure.report["memory_kills"] = machine.out_of_memory_kills()
-        if is_own_fault(failure, compiles, request["lacks_needs"]):
+        if would_fail_unsliced(failure, compiles, request["lacks_needs"]):
             raise
         stopped = True
     finally:
-        remove_placeholders()
+        remove_stand_ins()
     compile_report.write_list(compiles.deferred)
     if request["exports"]:
         cache_entries.export_used(started)

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from ..interpreter import SITE
 
-# Only the backend's own process has it, since processes that run at once would race for the names.
+# Only the backend's own process has this variable, since parallel processes would race for the names.
 VARIABLE = "TEBUILD_REPEAT_TEMPORARY_NAMES"
 SEED = '__import__("tempfile")._get_candidate_names().rng.seed(0)'
 
 
 def install() -> None:
-    (SITE / "tebuild-temporary-names.pth").write_text(
-        f"import os; os.environ.pop({VARIABLE!r}, 0) and {SEED}\n"
-    )
+    line = f"import os; os.environ.pop({VARIABLE!r}, 0) and {SEED}\n"
+    (SITE / "tebuild-temporary-names.pth").write_text(line)

@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from ..compiler.cache_owner import hand_over
 from ..compiler.config import Config
 from ..install.store import STORES
 from ..interpreter import SITE, emulator, site_packages
-from ..protocol import ROOT, write_script
+from ..protocol import ROOT, output_of, write_script, write_shell_script
 from ..tasks.build import BuildRequest
 from . import cuda_home, linking
 
@@ -31,25 +30,15 @@ START_WRAPPER = (
     "from compiler.wrapper import main; sys.exit(main(sys.argv[1:]))"
 )
 WRAPPER = [sys.executable, "-I", "-S", "-c", START_WRAPPER, str(WRAPPER_CONFIG)]
-BINUTILS = [
-    "ar",
-    "as",
-    "gcc-ar",
-    "gcc-nm",
-    "gcc-ranlib",
-    "ld",
-    "nm",
-    "objcopy",
-    "objdump",
-    "ranlib",
-    "readelf",
-    "strip",
-]
+BINUTILS = ["ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip"]
+LTO_BINUTILS = ["gcc-ar", "gcc-nm", "gcc-ranlib"]
+CUDA_HOME_VARIABLES = ["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT", "CMAKE_PREFIX_PATH"]
+LIBRARY_HOME_VARIABLES = ["CUDNN_PATH", "CUDNN_ROOT", "NCCL_ROOT", "NCCL_HOME"]
 
-# Answers as the target's own uname would, for CMake and shell scripts.
-UNAME = '#!/bin/sh\n{real} "$@" | sed s/{host}/{target}/g\n'
+# This script answers as the target's own uname would, for CMake and shell scripts.
+UNAME = '{real} "$@" | sed s/{host}/{target}/g'
 # CMake also sends scripts, such as the target's Python, through its emulator.
-CMAKE_EMULATOR = '#!/bin/sh\n[ "$(head -c 2 "$1")" = "#!" ] && exec "$@"\nexec {qemu} "$@"\n'
+CMAKE_EMULATOR = '[ "$(head -c 2 "$1")" = "#!" ] && exec "$@"\nexec {qemu} "$@"'
 CMAKE_TOOLCHAIN = """
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR {arch})
@@ -58,7 +47,7 @@ set(CMAKE_CROSSCOMPILING_EMULATOR {emulator})
 
 
 def find_tool(request: BuildRequest, name: str) -> str:
-    """Always a full path: by its bare name, a tool that is absent would find its own wrapper."""
+    """Returns a full path, since by its bare name a tool that is absent would find its own wrapper."""
     arch = request["arch"]
     if request["compiler"]:
         return f"{request['compiler']}/bin/{arch}-conda-linux-gnu-{name}"
@@ -67,32 +56,27 @@ def find_tool(request: BuildRequest, name: str) -> str:
 
 def write_programs(request: BuildRequest) -> None:
     # A static libstdc++ stays private to its library, or it would replace the one that torch uses.
-    flags = ["-Wl,--exclude-libs,libstdc++.a"] if request["compiler"] else []
+    flags = ["--exclude-libs libstdc++.a"] if request["compiler"] else []
     if request["nvcc"]:
         # CMake writes no RPATH for a folder that the compiler searches by itself.
         flags += [f"-L{cuda_home.HOME}/lib64", f"-L{cuda_home.STUBS}"]
-        flags += [f"-Wl,-rpath-link,{cuda_home.HOME}/lib64:{cuda_home.STUBS}"]
+        flags += [f"-rpath-link {cuda_home.HOME}/lib64:{cuda_home.STUBS}"]
     specs = ROOT / "link.specs"
-    linker_flags = " ".join(flag.replace("-Wl,", "").replace(",", " ") for flag in flags)
-    specs.write_text(f"*link:\n+ {linker_flags}\n\n")
+    specs.write_text(f"*link:\n+ {' '.join(flags)}\n\n")
     link_options = linking.set_up(request, lambda name: find_tool(request, name))
     for name, aliases in (("gcc", ["cc"]), ("g++", ["c++"])):
         write_script(PLAIN / name, [find_tool(request, name), f"-specs={specs}", *link_options])
         for alias in (name, *aliases, f"{request['arch']}-linux-gnu-{name}"):
             write_script(BIN / alias, [*WRAPPER, name])
-    for name in BINUTILS:
+    for name in BINUTILS + LTO_BINUTILS:
         write_script(BIN / name, [find_tool(request, name)])
 
 
-def aim_at_target(request: BuildRequest) -> dict[str, str]:
+def set_up_cross_build(request: BuildRequest) -> dict[str, str]:
     write_script(PLAIN / "qemu", emulator(request))
-    scripts = {
-        "uname": UNAME.format(real=shutil.which("uname"), host=os.uname().machine, target=request["arch"]),
-        "run-on-target": CMAKE_EMULATOR.format(qemu=PLAIN / "qemu"),
-    }
-    for name, text in scripts.items():
-        (BIN / name).write_text(text)
-        (BIN / name).chmod(0o755)
+    uname = UNAME.format(real=shutil.which("uname"), host=os.uname().machine, target=request["arch"])
+    write_shell_script(BIN / "uname", uname)
+    write_shell_script(BIN / "run-on-target", CMAKE_EMULATOR.format(qemu=PLAIN / "qemu"))
     toolchain = ROOT / "toolchain.cmake"
     toolchain.write_text(CMAKE_TOOLCHAIN.format(arch=request["arch"], emulator=BIN / "run-on-target"))
     return {"CMAKE_TOOLCHAIN_FILE": str(toolchain)}
@@ -109,20 +93,12 @@ def version_free_paths(request: BuildRequest) -> dict[str, str]:
 
 
 def identity_of_toolchain(request: BuildRequest) -> str:
-    # The lines that name the exact builds, such as "gcc (Debian 12.2.0-14) 12.2.0".
-    versions = [
-        subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-        for program in (PLAIN / "gcc", BIN / "as")
-    ]
+    # These lines name the exact builds, such as "gcc (Debian 12.2.0-14) 12.2.0".
+    versions = [output_of(program, "--version") for program in (PLAIN / "gcc", BIN / "as")]
     identity = hashlib.sha256(json.dumps([versions, request["toolchain_identity"]]).encode())
     for file in (Path(__file__), Path(cuda_home.__file__), *sorted(WRAPPER_SOURCE.glob("*.py"))):
         identity.update(file.read_bytes())
     return identity.hexdigest()
-
-
-def nvcc_has_syntax_only() -> bool:
-    usage = subprocess.run([cuda_home.REAL_NVCC, "--help"], capture_output=True, text=True).stdout
-    return rehearsal.SYNTAX_ONLY in usage
 
 
 def configure_wrapper(request: BuildRequest) -> None:
@@ -141,9 +117,9 @@ def configure_wrapper(request: BuildRequest) -> None:
         stores=[f"{ROOT / store}/" for store in STORES],
         sm=request["sm"],
         ptx=request["ptx"],
-        force_gencode=request["force_gencode"],
+        force_gencode=request["settings"]["force_gencode"],
         strip=request["strip"],
-        precompile=request["precompile"],
+        precompile=request["settings"]["precompile"],
         ccache=f"{request['ccache']}/bin/ccache" if request["ccache"] else "/usr/bin/ccache",
         ccache_env={"CCACHE_DIR": str(ROOT / "cache"), **request["ccache_env"]},
         no_cache=request["no_cache"],
@@ -156,7 +132,7 @@ def configure_wrapper(request: BuildRequest) -> None:
         state=str(WRAPPER_STATE),
         cache_owner=(cache.st_uid, cache.st_gid) if cache.st_uid != os.getuid() else None,
         rehearsal=rehearses,
-        nvcc_has_syntax_only=rehearses and nvcc_has_syntax_only(),
+        nvcc_has_syntax_only=rehearses and rehearsal.SYNTAX_ONLY in output_of(cuda_home.REAL_NVCC, "--help"),
     )
     WRAPPER_CONFIG.write_text(json.dumps(config._asdict()))
     compileall.compile_dir(WRAPPER_SOURCE, quiet=1)
@@ -170,25 +146,16 @@ def wrapper_config() -> Config:
 
 
 def set_up(request: BuildRequest) -> dict[str, str]:
-    """Returns the variables that point build systems at it."""
+    """Returns the variables that point build systems at the toolchain."""
     write_programs(request)
     # Meson and many CMake projects put ccache in front of the compiler, where its key would decide.
     env = {"CC": str(BIN / "gcc"), "CXX": str(BIN / "g++"), "CCACHE_DISABLE": "1"}
     if request["emulator"]:
-        env |= aim_at_target(request)
+        env |= set_up_cross_build(request)
     if request["nvcc"]:
         cuda_home.assemble(request, PLAIN / "gcc")
         write_script(cuda_home.HOME / "bin/nvcc", [*WRAPPER, "nvcc"])
-        homes = [
-            "CUDA_HOME",
-            "CUDA_PATH",
-            "CUDAToolkit_ROOT",
-            "CUDNN_PATH",
-            "CUDNN_ROOT",
-            "NCCL_ROOT",
-            "NCCL_HOME",
-        ]
-        env |= dict.fromkeys([*homes, "CMAKE_PREFIX_PATH"], str(cuda_home.HOME))
+        env |= dict.fromkeys(CUDA_HOME_VARIABLES + LIBRARY_HOME_VARIABLES, str(cuda_home.HOME))
         env["CUDACXX"] = str(cuda_home.HOME / "bin/nvcc")
     configure_wrapper(request)
     return env

@@ -26,6 +26,6 @@ def as_cache_owner(config: Config) -> Iterator[None]:
 
 
 def hand_over(config: Config, path: str) -> None:
-    """For a file or folder that ccache must reach, whatever the project's umask."""
+    """Gives a file or folder to the cache's owner, so that ccache reaches it under any umask."""
     if config.cache_owner and os.geteuid() == 0:
         os.chown(path, *config.cache_owner)

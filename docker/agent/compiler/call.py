@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from .process import read_text
+
 SOURCE_SUFFIXES = (".c", ".C", ".cc", ".cp", ".cpp", ".CPP", ".cxx", ".c++", ".cu")
 HEADER_SUFFIXES = (".h", ".H", ".hh", ".hpp", ".hxx")
-NVCC_FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 MOST_NESTED_FILES = 20
 
 # Options whose value may be joined to them, as in -Iinclude.
@@ -42,7 +43,7 @@ GCC_LONG_NAMES = {
     "--verbose": "-v",
     "--save-temps": "-save-temps",
 }
-# Only those that tebuild looks at, or whose value could be taken for an option or a source file.
+# These are the options that tebuild looks at, or whose value could be taken for an option or a source file.
 NVCC_VALUED_LONG_NAMES = {
     "--output-file": "-o",
     "--output-directory": "-odir",
@@ -120,7 +121,7 @@ class Origin(NamedTuple):
     """A response file or a variable that options come from."""
 
     position: int  # tells two mentions of one file apart
-    words: tuple[str, ...] = ()  # those that name the file
+    words: tuple[str, ...] = ()  # the words that name the response file
     variable: str = ""
 
 
@@ -168,9 +169,9 @@ class Call:
         self.name = name
         self.is_nvcc = name == "nvcc"
         self.env = dict(env)
-        self.option_texts: list[str] = []  # of every response file and variable
+        self.option_texts: list[str] = []  # the text of every response file and variable
         self.option_files: list[str] = []
-        first, last = NVCC_FLAG_VARIABLES
+        first, last = "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"
         self.options = [*self._read_variable(first), *self._read(words), *self._read_variable(last)]
 
     def _read_variable(self, variable: str) -> list[Option]:
@@ -192,9 +193,7 @@ class Call:
                 continue
             self.option_files += files
             for path in files:
-                with open(path, "rb") as file:
-                    text = os.fsdecode(file.read())
-                options += self._read_text(text, Origin(position, option.words), depth + 1)
+                options += self._read_text(read_text(path), Origin(position, option.words), depth + 1)
         return options
 
     def _response_files(self, option: Option) -> list[str]:
@@ -224,6 +223,9 @@ class Call:
     def values(self, *names: str) -> list[str]:
         return [option.value for option in self.options if option.name in names]
 
+    def last(self, name: str, default: str = "") -> str:
+        return [default, *self.values(name)][-1]
+
     def add(self, *words: str) -> None:
         self.options += read_options(list(words), self.is_nvcc)
 
@@ -247,9 +249,8 @@ class Call:
 
     def sources(self) -> list[str]:
         """The inputs in C, C++ or CUDA. A header among them is being precompiled."""
-        languages = self.values("-x")
-        if languages and languages[-1] != "none":
-            known = languages[-1] in ("c", "c++", "cu", "c-header", "c++-header")
+        if (language := self.last("-x", "none")) != "none":
+            known = language in ("c", "c++", "cu", "c-header", "c++-header")
             return [each for each in self.inputs() if known and os.path.isfile(each)]
         return [each for each in self.inputs() if each.endswith(SOURCE_SUFFIXES + HEADER_SUFFIXES)]
 
@@ -257,27 +258,30 @@ class Call:
         return bool(self.sources()) and not self.has("-E", "-M", "-MM", "-dryrun", "-###", "-fsyntax-only")
 
     def makes_precompiled_header(self) -> bool:
-        if languages := self.values("-x"):
-            return languages[-1].endswith("-header")
+        if (language := self.last("-x", "none")) != "none":
+            return language.endswith("-header")
         return any(each.endswith(HEADER_SUFFIXES) for each in self.inputs())
 
     def compiles_one_file(self) -> bool:
-        """One source to one object, or one header to a precompiled one."""
+        """Whether the call turns one source into one object, or one header into a precompiled one."""
         stops_early = self.has("-S", "-ptx", "-cubin", "-fatbin", "-optix-ir", "-ltoir")
         to_object = self.has("-c", "-dc", "-dw") or self.makes_precompiled_header()
         return self.generates_code() and len(self.inputs()) == 1 and to_object and not stops_early
 
     def output(self) -> str:
-        """Of a call that compiles one file."""
-        if outputs := self.values("-o"):
-            return outputs[-1]
+        """The file that the call makes. Only a call that compiles one file has an answer."""
         source = self.sources()[0]
-        if self.makes_precompiled_header():
-            return source + ".gch"
-        return os.path.splitext(os.path.basename(source))[0] + ".o"
+        stem = os.path.splitext(os.path.basename(source))[0]
+        return self.last("-o", f"{source}.gch" if self.makes_precompiled_header() else f"{stem}.o")
+
+    def has_plain_output(self) -> bool:
+        """Whether the output is an ordinary file that can be written, unlike /dev/null or stdout."""
+        output = self.output()
+        is_special = output == "-" or (os.path.lexists(output) and not os.path.isfile(output))
+        return not is_special and os.access(os.path.dirname(output) or ".", os.W_OK)
 
     def host_options(self) -> list[Option]:
-        """With those that nvcc hands to gcc."""
+        """The call's options, with each -Xcompiler replaced by the options that nvcc hands to gcc."""
         options: list[Option] = []
         for option in self.options:
             if option.name == "-Xcompiler":
@@ -289,6 +293,5 @@ class Call:
     def is_probe(self) -> bool:
         """Whether CMake, Meson or autoconf is only trying the compiler out."""
         probes = r"/CMakeFiles/(CMakeTmp|CMakeScratch|\d[\d.]*)/|/meson-private/|/conftest\.\w+$"
-        return any(
-            re.search(probes, path) for path in (os.getcwd() + "/", *map(os.path.abspath, self.inputs()))
-        )
+        paths = [os.getcwd() + "/", *map(os.path.abspath, self.inputs())]
+        return any(re.search(probes, path) for path in paths)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from . import depfile, precompiled, rehearsal
 from .call import Call
 from .config import Config
-from .process import Cost, measure, read_text, write_text
+from .process import Cost, measure, read_text, write_file
 from .slots import Slot
 
 # Specs reach every gcc that nvcc starts, and unlike -Wa they leave no trace in an object for LTO.
@@ -29,8 +29,8 @@ class Compilation(NamedTuple):
     started: float
     stdout: str
     stderr: str
-    headers: list[str]  # with the source
-    embedded: list[str]  # by .incbin and .include
+    headers: list[str]  # the source is among them
+    embedded: list[str]  # the files that .incbin and .include read
     cost: Cost
 
 
@@ -42,8 +42,8 @@ def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Sl
     except rehearsal.Rejected as rejected:
         return Compilation(rejected.status, started, "", rejected.messages, [], [], Cost(0, 0))
     specs = f"-specs={scratch}/listing.specs"
-    write_text(f"{scratch}/listing.specs", LISTING_SPECS.format(scratch=scratch))
-    header, scanned = precompiled.prepare(call, config, scratch, [specs]) if config.precompile else ("", [])
+    write_file(f"{scratch}/listing.specs", LISTING_SPECS.format(scratch=scratch))
+    header, scanned = precompiled.prepare(call, config, scratch, [specs])
     flags = ["-include", header, "-Winvalid-pch"] if header else []
     made = output
     if call.is_nvcc:

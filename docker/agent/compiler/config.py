@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 class Config(NamedTuple):
     programs: dict[str, str]  # the real gcc, g++, nvcc and ar
-    identity: str  # changes with the toolchain and with this package
+    identity: str  # a digest of the toolchain and of this package
     cuda_target: str
     paths: dict[str, str]  # each folder whose name has the Python version, and its other name
     stores: list[str]  # the read-only folders of the parts, each with a final slash
     sm: list[str]
-    ptx: list[str]  # those of `sm` that also get PTX
+    ptx: list[str]  # the GPU targets of `sm` that also get PTX
     force_gencode: bool
     strip: bool
     precompile: list[str]
@@ -22,14 +22,14 @@ class Config(NamedTuple):
     no_cache: bool
 
     slots: str  # a folder that all builds with one cache share
-    run: str  # the same for the rows of one run
+    run: str  # an id that the rows of one run share
     label: str
-    jobs: int  # compilers at once, for the run
-    machine_jobs: int  # compilers at once, for all runs
+    jobs: int  # how many compilers this run may have at once
+    machine_jobs: int  # how many compilers all runs together may have at once
     nvcc_threads: int
 
-    state: str  # a folder of this build's own
+    state: str  # a folder that only this build uses
 
-    cache_owner: tuple[int, int] | None = None  # the user and group, unless that is root
+    cache_owner: tuple[int, int] | None = None  # the cache's user and group, unless root owns it
     rehearsal: bool = False
-    nvcc_has_syntax_only: bool = True  # from CUDA 12.4
+    nvcc_has_syntax_only: bool = True  # nvcc has that option from CUDA 12.4

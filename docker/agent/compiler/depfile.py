@@ -6,13 +6,13 @@ import os
 import re
 
 from .call import Call
-from .process import read_text, write_text
+from .process import read_text, write_file
 
 OPTIONS = ("-MD", "-MMD", "-MP", "-MF", "-MT", "-MQ")
 
 
 def read(path: str) -> list[str]:
-    """What the first rule depends on."""
+    """Returns the files that the first rule depends on."""
     rule = read_text(path).replace("\\\n", " ").partition("\n")[0]
     files = re.split(r":(?: |$)", rule, maxsplit=1)[-1]
     plain = files.replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$")
@@ -24,7 +24,7 @@ def escape(path: str) -> str:
 
 
 def write_if_asked(call: Call, files: list[str]) -> None:
-    """System headers are always listed, which does no harm."""
+    """Writes the file that -MD or -MMD asks for. It always lists system headers, which does no harm."""
     if not call.has("-MD", "-MMD"):
         return
     targets = [*call.values("-MT"), *map(escape, call.values("-MQ"))] or [escape(call.output())]
@@ -33,4 +33,4 @@ def write_if_asked(call: Call, files: list[str]) -> None:
     text = " ".join(targets) + ": " + " \\\n ".join([escape(source), *headers]) + "\n"
     if call.has("-MP"):
         text += "".join(f"{header}:\n" for header in headers)
-    write_text([os.path.splitext(call.output())[0] + ".d", *call.values("-MF")][-1], text)
+    write_file(call.last("-MF", os.path.splitext(call.output())[0] + ".d"), text)

@@ -8,13 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from .call import Call, Option, read_options, split_words
+from .call import Option, read_options, split_words
 from .host_commands import HostCommands, Uncacheable
 from .inputs import Inputs, Observer, Search
 from .memo import FileMemo
 from .scan import scan
 
-# With these, a compiler reads files that it does not list, or writes more than the object.
+# With these options, a compiler reads files that it does not list, or writes more than the object.
 UNCACHEABLE_OPTIONS = re.compile(
     r"-fplugin|-fprofile-(use|generate|arcs)|-fauto-profile|-fbranch-probabilities|--?coverage"
     r"|-ftest-coverage|-fmodules|-fdump-|-fstack-usage|-fcallgraph-info|-fopt-info.*=|-fcompare-debug"
@@ -32,7 +32,7 @@ def refuse_uncacheable(options: Iterable[Option]) -> None:
 
 
 def search_path(description: str) -> list[str]:
-    """With the folders that gcc drops, since they may exist next time."""
+    """The folders that gcc searches for headers, and those that it drops, which may exist next time."""
     listed = re.search(r"search starts here:\n(.*)^End of search list", description, re.S | re.M)
     if not listed:
         raise Uncacheable("gcc did not show its search path")
@@ -54,7 +54,7 @@ def names_under(folders: Iterable[str], files: list[str]) -> set[str]:
 
 
 def named_files(words: list[str]) -> set[str]:
-    """Whatever an option of any of the programs names, such as a response file for ptxas."""
+    """The files that an option of any of the programs names, such as a response file for ptxas."""
     parts = {part for word in words for part in (word, *re.split("[=,@]", word))}
     return set(filter(os.path.isfile, parts))
 
@@ -70,15 +70,13 @@ def has_debug_data(options: list[Option]) -> bool:
     return bool(levels) and levels[-1] != "-g0"
 
 
-def header_searches(
-    call: Call, headers: list[str], folders: list[str], state: str
-) -> tuple[list[Search], bool]:
-    """Also says whether only the preprocessor can tell what the headers depend on."""
-    scans = FileMemo(f"{state}/scans", scan)
+def header_searches(observer: Observer, headers: list[str], folders: list[str]) -> tuple[list[Search], bool]:
+    """Returns the searches, and whether only the preprocessor can tell what the headers depend on."""
+    scans = FileMemo(f"{observer.config.state}/scans", scan)
     beside: dict[str, set[str]] = defaultdict(set)
     names: set[str] = set()
-    computing = set()
-    defines = [option.value for option in call.host_options() if option.name == "-D"]
+    with_computed_names = set()
+    defines = [option.value for option in observer.call.host_options() if option.name == "-D"]
     needs_preprocessor = bool(re.search(r"(?i)has_include|__DATE__|__TIME", " ".join(defines)))
     for path in headers:
         quoted, tested, computed, unpredictable = scans.of(path)
@@ -87,10 +85,10 @@ def header_searches(
         names.update(quoted, tested)
         needs_preprocessor |= unpredictable
         if computed:
-            computing.add(folder)
+            with_computed_names.add(folder)
     scans.save()
     # A name that a macro makes is known only from the file that it led to.
-    everywhere = sorted({*folders, *computing})
+    everywhere = sorted({*folders, *with_computed_names})
     names |= names_under(everywhere, headers)
     searches = [Search([folder], sorted(quoted)) for folder, quoted in sorted(beside.items()) if quoted]
     return [Search(everywhere, sorted(names)), *searches], needs_preprocessor
@@ -99,9 +97,8 @@ def header_searches(
 def assembler_search(options: list[Option], embedded: list[str]) -> Search:
     """.incbin and .include look in the working folder, and then in those of -I."""
     passed = [option.value for option in options if option.name == "-Xassembler"]
-    passed += [
-        word for each in options if each.name.startswith("-Wa,") for word in each.words[0].split(",")[1:]
-    ]
+    joined = [option.words[0] for option in options if option.name.startswith("-Wa,")]
+    passed += [word for each in joined for word in each.split(",")[1:]]
     includes = [each.value for each in [*options, *read_options(passed, nvcc=False)] if each.name == "-I"]
     folders = sorted({".", *includes})
     return Search(folders, sorted({*embedded, *names_under(folders, embedded)}))
@@ -137,18 +134,15 @@ def discover(observer: Observer, headers: list[str], embedded: list[str], starte
     refuse_uncacheable(each for each in read_options(split_words(cc1, False), False) if each.name[:2] == "-f")
 
     folders = search_path(description)
-    searches, needs_preprocessor = header_searches(call, headers, folders, observer.config.state)
+    searches, needs_preprocessor = header_searches(observer, headers, folders)
     if forced := [option.value for option in options if option.name in ("-include", "-imacros")]:
         searches.append(Search([".", *folders], forced))
     if embedded:
         searches.append(assembler_search(options, embedded))
     found = observer.found_by(searches)
     files = {*headers, *embedded, *unlisted_reads(found, headers, observer)}
-    files |= (
-        {*commands.passes[0].option_files}
-        | named_files(commands.words)
-        | replaced_programs(options, call.env)
-    )
+    files |= {*commands.passes[0].option_files, *named_files(commands.words)}
+    files |= replaced_programs(options, call.env)
     files |= set(re.findall(r"^Reading specs from (.*)$", description, re.M))
     files = {path for path in files if not path.startswith(observer.scratch)}
     refuse_changed({*files, *found}, started, tuple(observer.config.stores))

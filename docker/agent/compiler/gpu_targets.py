@@ -8,11 +8,11 @@ from typing import NamedTuple
 from .call import Call, Option
 
 GPU_OPTIONS = ("-gencode", "-arch", "-code")
-# With these nvcc takes one target only, and the project chooses it.
+# With these options nvcc takes one GPU target only, and the project chooses it.
 ONE_TARGET_OPTIONS = ("-E", "-M", "-MM", "-ptx", "-cubin", "-optix-ir", "-ltoir")
 
 
-class Target(NamedTuple):
+class GpuTarget(NamedTuple):
     number: int
     suffix: str  # "a" for this GPU only, "f" for it and the later ones of its family
 
@@ -22,37 +22,41 @@ class Target(NamedTuple):
     def gencode(self) -> str:
         return f"arch=compute_{self},code=sm_{self}"
 
-    def flag(self) -> str:
-        return f"-gencode={self.gencode()}"
+    def ptx_gencode(self) -> str:
+        return f"arch=compute_{self},code=compute_{self}"
 
     def family(self) -> int:
         return self.number // 10
 
 
-def targets_in(text: str) -> set[Target]:
-    return {Target(int(number), suffix) for number, suffix in re.findall(r"(\d+)([af]?)", text)}
+def targets_in(text: str) -> set[GpuTarget]:
+    return {GpuTarget(int(number), suffix) for number, suffix in re.findall(r"(\d+)([af]?)", text)}
 
 
-def own_targets(options: list[Option]) -> set[Target]:
-    """What the options make code for: in `arch=compute_90,code=sm_90a`, that is 90a."""
+def gpu_options(call: Call) -> list[Option]:
+    return [option for option in call.options if option.name in GPU_OPTIONS]
+
+
+def own_targets(options: list[Option]) -> set[GpuTarget]:
+    """The GPU targets that the options make code for: in `arch=compute_90,code=sm_90a`, that is 90a."""
     codes = [option.value.rpartition("code=")[2] for option in options if option.name != "-arch"]
     named = " ".join(codes or [option.value for option in options])
     return targets_in(" ".join(re.findall(r"(?:sm|compute|lto)_\w+", named)))
 
 
-def only_variants(own: set[Target]) -> bool:
-    """Such a file uses instructions that a plain target, or another family, does not have."""
+def has_only_variants(own: set[GpuTarget]) -> bool:
+    """A file with only variants uses instructions that a plain target, or another family, does not have."""
     return bool(own) and all(each.suffix for each in own)
 
 
-def forced_for(wanted: Target, own: set[Target]) -> set[Target]:
+def forced_for(wanted: GpuTarget, own: set[GpuTarget]) -> set[GpuTarget]:
     """What a file with the targets `own` is compiled for, so that it serves one target of the row."""
     variants = {each for each in own if each.suffix and each.family() == wanted.family()}
     same_gpu = {each for each in variants if each.number == wanted.number}
     earlier = {each.suffix for each in variants if each.number <= wanted.number}
-    family = {Target(wanted.number, "f")} if "f" in earlier else set()
-    if only_variants(own):
-        return same_gpu or family or ({Target(wanted.number, "a")} if earlier else set())
+    family = {GpuTarget(wanted.number, "f")} if "f" in earlier else set()
+    if has_only_variants(own):
+        return same_gpu or family or ({GpuTarget(wanted.number, "a")} if earlier else set())
     if family and wanted.suffix != "a":
         return same_gpu | family  # nvcc refuses sm_100 beside sm_100f
     # No later GPU runs sm_90 but not sm_90a. A B300, though, runs sm_100 and not sm_100a.
@@ -61,48 +65,45 @@ def forced_for(wanted: Target, own: set[Target]) -> set[Target]:
     return same_gpu | {wanted}
 
 
-def force(call: Call, row: set[Target], ptx: set[Target]) -> None:
-    own = own_targets([option for option in call.options if option.name in GPU_OPTIONS])
+def add_gencodes(call: Call, gencodes: list[str]) -> None:
+    call.add(*(f"-gencode={each}" for each in gencodes if each not in call.values("-gencode")))
+
+
+def force(call: Call, row: set[GpuTarget], ptx: set[GpuTarget]) -> None:
+    own = own_targets(gpu_options(call))
     # A file for none of the row's families stays as it is, since the link needs its symbols.
     if forced := {target for wanted in row for target in forced_for(wanted, own)}:
         call.remove(*GPU_OPTIONS)
-        call.add(*(target.flag() for target in sorted(forced)))
-        if not only_variants(own):
-            call.add(*(f"-gencode=arch=compute_{each},code=compute_{each}" for each in sorted(ptx)))
+        add_gencodes(call, [each.gencode() for each in sorted(forced)])
+        if not has_only_variants(own):
+            add_gencodes(call, [each.ptx_gencode() for each in sorted(ptx)])
 
 
-def restore_families(call: Call, row: set[Target]) -> None:
+def restore_families(call: Call, row: set[GpuTarget]) -> None:
     """TORCH_CUDA_ARCH_LIST has no spelling for 100f, so the build was told 100."""
-    told = {Target(each.number, "") for each in row if each.suffix == "f"} - row
+    told = {GpuTarget(each.number, "") for each in row if each.suffix == "f"} - row
     removed = call.remove_if(lambda option: option.value in {each.gencode() for each in told})
-    families = {Target(each.number, "f") for each in own_targets(removed)}
-    call.add(*(each.flag() for each in sorted(families) if each.gencode() not in call.values("-gencode")))
+    families = {GpuTarget(each.number, "f") for each in own_targets(removed)}
+    add_gencodes(call, [each.gencode() for each in sorted(families)])
 
 
-def add_ptx(call: Call, ptx: set[Target]) -> None:
-    """To a call that chose its own targets, and only for those: its file may not compile for another."""
-    own = own_targets([option for option in call.options if option.name in GPU_OPTIONS])
-    for target in [] if call.has("-dlto") else sorted(own & ptx):
-        gencode = f"arch=compute_{target},code=compute_{target}"
-        if gencode not in call.values("-gencode"):
-            call.add(f"-gencode={gencode}")
+def describe(call: Call) -> str:
+    named = ";".join(map(str, sorted(own_targets(gpu_options(call)))))
+    return named or ";".join(call.values(*GPU_OPTIONS)) or "none"
 
 
 def apply(call: Call, sm: list[str], ptx: list[str], force_gencode: bool) -> str:
     """Returns what changed, such as "80;90a -> 90a;100", or nothing."""
-
-    def current() -> str:
-        options = [option for option in call.options if option.name in GPU_OPTIONS]
-        named = ";".join(map(str, sorted(own_targets(options))))
-        return named or ";".join(option.value for option in options) or "none"
-
-    row = targets_in(";".join(sm))
+    row, with_ptx = targets_in(";".join(sm)), targets_in(";".join(ptx))
     if not row or not call.inputs() or call.has(*ONE_TARGET_OPTIONS):
         return ""
-    before = current()
+    before = describe(call)
     if force_gencode or not (call.has(*GPU_OPTIONS) or call.is_probe()):
-        force(call, row, targets_in(";".join(ptx)))
+        force(call, row, with_ptx)
     else:
         restore_families(call, row)
-        add_ptx(call, targets_in(";".join(ptx)))
-    return "" if current() == before else f"{before} -> {current()}"
+        if not call.has("-dlto"):
+            # Only the call's own targets get PTX, since its file may not compile for another.
+            own = own_targets(gpu_options(call))
+            add_gencodes(call, [each.ptx_gencode() for each in sorted(own & with_ptx)])
+    return "" if describe(call) == before else f"{before} -> {describe(call)}"

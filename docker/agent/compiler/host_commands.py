@@ -8,7 +8,7 @@ import shlex
 
 from .call import Call
 from .config import Config
-from .process import read_text, run, write_text
+from .process import read_text, run, write_file
 
 
 class Uncacheable(Exception):
@@ -21,7 +21,7 @@ class HostCommands:
         self.source = call.sources()[0]
         self.program = config.programs["g++" if call.is_nvcc else call.name]
         self.passes = [call]  # gcc's runs over the source: for nvcc, the host's and one for each GPU target
-        self.words = call.words()  # of every program that runs
+        self.words = call.words()  # the arguments of every program that the call runs
         if call.is_nvcc:
             self._ask_nvcc(call, config.programs["nvcc"])
 
@@ -39,8 +39,10 @@ class HostCommands:
         except ValueError:
             raise Uncacheable("nvcc's commands cannot be read") from None
         self.words = [word for command in commands for word in command[1:]]
-        ours = [command for command in commands if command[0] == self.program and self.source in command]
-        self.passes = [Call("g++", command[1:], call.env) for command in ours]
+        over_source = [
+            command for command in commands if command[0] == self.program and self.source in command
+        ]
+        self.passes = [Call("g++", command[1:], call.env) for command in over_source]
         if not self.passes:
             raise Uncacheable("nvcc names no run of the preprocessor")
 
@@ -55,7 +57,7 @@ class HostCommands:
     def describe(self) -> str:
         """What `gcc -v` says for an empty file: its specs, the options of cc1 and the search path."""
         empty = f"{self.scratch}/empty{os.path.splitext(self.source)[1]}"
-        write_text(empty, "")
+        write_file(empty, "")
         call = self.passes[0].copy()
         call.remove("", "-include", "-imacros")
         return self._preprocess(call, "-v", "-w", empty)[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import os
@@ -13,7 +14,7 @@ from .call import Call
 from .config import Config
 from .host_commands import HostCommands
 from .memo import FileMemo
-from .process import read_text, write_text
+from .process import read_text, replace_file
 
 
 class Search(NamedTuple):
@@ -26,9 +27,9 @@ class Search(NamedTuple):
 class Inputs(NamedTuple):
     files: list[str]
     searches: list[Search]
-    working_folder: bool  # its name is in the object
-    cpu: bool  # as with -march=native
-    preprocessed: bool  # only the preprocessor can tell what the source depends on, as with __DATE__
+    working_folder: bool  # whether the object contains the working folder's name
+    cpu: bool  # whether the object depends on this CPU, as with -march=native
+    preprocessed: bool  # whether only the preprocessor can tell what matters, as with __DATE__
 
 
 def digest(value: object) -> str:
@@ -47,15 +48,13 @@ def matches(searches: Iterable[Search]) -> list[str]:
 
     One listing of a folder answers for thousands of names.
     """
-    listings: dict[str, dict[str, os.DirEntry[str]]] = {}
 
+    @functools.cache
     def listing(folder: str) -> dict[str, os.DirEntry[str]]:
-        if folder not in listings:
-            try:
-                listings[folder] = {entry.name: entry for entry in os.scandir(folder)}
-            except (OSError, ValueError):
-                listings[folder] = {}
-        return listings[folder]
+        try:
+            return {entry.name: entry for entry in os.scandir(folder)}
+        except (OSError, ValueError):
+            return {}
 
     found = set()
     for folders, names in searches:
@@ -79,7 +78,7 @@ class Observer:
         self.digests = FileMemo(f"{config.state}/digests", lambda data: hashlib.sha256(data).hexdigest())
 
     def contents(self, path: str) -> str:
-        """A digest, or nothing if there is no such file. gcc also reads a folder of precompiled headers."""
+        """The file's digest, or nothing if it is absent. gcc also reads a folder of precompiled headers."""
         try:
             contents = self.digests.of(path)
         except IsADirectoryError:
@@ -96,9 +95,7 @@ class Observer:
 
     def note_origin(self, origin: str) -> None:
         """gcc never makes the same precompiled header twice, so one counts as what it was made from."""
-        file = self._origin_file(self.digests.of(self.output))
-        write_text(f"{file}.{os.getpid()}", origin)
-        os.replace(f"{file}.{os.getpid()}", file)
+        replace_file(self._origin_file(self.digests.of(self.output)), origin)
 
     def found_by(self, searches: list[Search]) -> list[str]:
         """A precompiled header is not an input of the compile that makes it."""
@@ -106,7 +103,7 @@ class Observer:
         return [path for path in found if not path.endswith(".gch") or os.path.realpath(path) != self.output]
 
     def state_of(self, inputs: Inputs) -> str:
-        """The same digest only for the same inputs in the same state."""
+        """Returns a digest that is the same only for the same inputs in the same state."""
         state: list[object] = [inputs, list(map(self.contents, inputs.files)), self.found_by(inputs.searches)]
         self.digests.save()
         if inputs.working_folder:

@@ -1,4 +1,4 @@
-"""Replaces placeholders by what they stand for, when the build runs a program that it has linked."""
+"""Replaces stand-ins by what they stand for, when the build runs a program that it has linked."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from . import placeholders
+from . import stand_ins
 from .config import Config
 from .locks import lock
-from .process import write_text
+from .process import read_bytes, write_file
 from .share import Share
 
 ARCHIVE = b"!<arch>\n"
@@ -21,16 +21,16 @@ MEMBER_HEADER_SIZE = 60
 
 def real_file(name: str, share: Share, config: Config) -> str:
     """Repeats the deferred call, with another folder for its output. Parallel programs may share a file."""
-    call = placeholders.read_deferred(name, config)
-    folder = f"{placeholders.folder(config)}/{name}"
+    call = stand_ins.read_deferred(name, config)
+    folder = f"{stand_ins.folder(config)}/{name}"
     output = f"{folder}/{os.path.basename(call.output)}"
     with lock(folder + ".lock"):
         if not os.path.exists(output):
             os.makedirs(folder, exist_ok=True)
             for path, text in call.option_files.items():
                 if not os.path.exists(path):
-                    write_text(path, text)
-            argv = [*share.wrapper, placeholders.FOR_REAL, output, *call.argv]
+                    write_file(path, text)
+            argv = [*share.wrapper, stand_ins.FOR_REAL, output, *call.argv]
             # The program's own input and output are not the compiler's.
             done = subprocess.run(argv, cwd=call.folder, env=call.env, stdin=subprocess.DEVNULL, stdout=2)
             if done.returncode != 0:
@@ -39,7 +39,7 @@ def real_file(name: str, share: Share, config: Config) -> str:
 
 
 def members(archive: bytes) -> Iterator[bytes]:
-    """Without the index and the table of names. `ar x` would lose one of two members with one name."""
+    """Yields the members, without the index and the names. `ar x` would lose one of two namesakes."""
     at = len(ARCHIVE)
     while at < len(archive):
         start, size = at + MEMBER_HEADER_SIZE, int(archive[at + 48 : at + 58])
@@ -51,43 +51,37 @@ def members(archive: bytes) -> Iterator[bytes]:
 def real_archive(archive: bytes, scratch: str, share: Share, config: Config) -> str:
     files = []
     for number, member in enumerate(members(archive)):
-        if marked := placeholders.MARKED.search(member):
-            files.append(real_file(marked[1].decode(), share, config))
+        if found := stand_ins.SIGNED_NAME.search(member):
+            files.append(real_file(found[1].decode(), share, config))
         else:
             files.append(f"{scratch}/{number}.o")
-            with open(files[-1], "wb") as file:
-                file.write(member)
+            write_file(files[-1], member)
     subprocess.run([config.programs["ar"], "qcs", f"{scratch}/real.a", *files], check=True)
     return f"{scratch}/real.a"
 
 
-def make_real(path: str, share: Share, config: Config) -> None:
-    """The file keeps its time, so the build system sees no reason to make anything again."""
-    path = os.path.realpath(path)
-    with open(path, "rb") as file:
-        contents, status = file.read(), os.fstat(file.fileno())
-    if not (marked := placeholders.MARKED.search(contents)):
-        return  # another program needed it too
-    with tempfile.TemporaryDirectory(dir=placeholders.folder(config)) as scratch:
-        if contents.startswith(ARCHIVE):
-            real = real_archive(contents, scratch, share, config)
-        else:
-            real = real_file(marked[1].decode(), share, config)
-        copy = shutil.copyfile(real, f"{path}.tebuild-{os.getpid()}")
+def replace_by_copy(path: str, source: str, command: Sequence[str] = ()) -> None:
+    """`command` changes the copy first. The file keeps its time, so the build makes nothing again."""
+    status = os.stat(path)
+    copy = shutil.copyfile(source, f"{path}.tebuild-{os.getpid()}")
+    if command:
+        subprocess.run([*command, copy], check=True)
     os.chmod(copy, status.st_mode)
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.replace(copy, path)
 
 
-def make_inputs_real(files: list[str], share: Share, config: Config) -> None:
-    """A thin archive's index lists what its members define, so it is made again."""
-    for path in files:
-        thin = placeholders.thin_members(path)
-        for each in thin or [path]:
-            make_real(each, share, config)
-        if thin:
-            status = os.stat(path)
-            copy = shutil.copyfile(path, f"{path}.tebuild-{os.getpid()}")
-            subprocess.run([config.programs["ar"], "s", copy], check=True)
-            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
-            os.replace(copy, path)
+def make_real(path: str, share: Share, config: Config) -> None:
+    path = os.path.realpath(path)
+    contents = read_bytes(path)
+    if contents.startswith(stand_ins.THIN_ARCHIVE):
+        for member in stand_ins.thin_members(path):
+            make_real(member, share, config)
+        replace_by_copy(path, path, [config.programs["ar"], "s"])  # the index lists what the members define
+    elif not (found := stand_ins.SIGNED_NAME.search(contents)):
+        return  # another program needed the file too
+    elif contents.startswith(ARCHIVE):
+        with tempfile.TemporaryDirectory(dir=stand_ins.folder(config)) as scratch:
+            replace_by_copy(path, real_archive(contents, scratch, share, config))
+    else:
+        replace_by_copy(path, real_file(found[1].decode(), share, config))

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from .process import read_bytes, replace_file
+
 T = TypeVar("T")
 
 # A file may change twice within one tick of the file system's clock, so a young one is not remembered.
@@ -23,11 +25,9 @@ class FileMemo(Generic[T]):
 
     def _load(self) -> dict[tuple[int, ...], T]:
         try:
-            with open(self.path, "rb") as file:
-                known: dict[tuple[int, ...], T] = marshal.loads(file.read())
+            return dict(marshal.loads(read_bytes(self.path)))
         except FileNotFoundError:
             return {}
-        return known
 
     def of(self, path: str) -> T:
         status = os.stat(path)
@@ -35,15 +35,12 @@ class FileMemo(Generic[T]):
         if signature in self.known:
             return self.known[signature]
         settled = time.time() - status.st_ctime > SETTLED_SECONDS
-        with open(path, "rb") as file:
-            value = self.compute(file.read())
+        value = self.compute(read_bytes(path))
         if settled:
             self.known[signature] = self.added[signature] = value
         return value
 
     def save(self) -> None:
         if self.added:
-            with open(f"{self.path}.{os.getpid()}", "wb") as file:
-                file.write(marshal.dumps(self._load() | self.added))
-            os.replace(file.name, self.path)
+            replace_file(self.path, marshal.dumps(self._load() | self.added))
             self.added = {}

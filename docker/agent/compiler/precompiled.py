@@ -9,7 +9,7 @@ from .call import Call
 from .config import Config
 from .inputs import digest
 from .locks import lock
-from .process import run, write_text
+from .process import run, write_file
 from .slots import Slot
 
 
@@ -18,14 +18,14 @@ def folder(config: Config) -> str:
 
 
 def header_for(call: Call, config: Config, listing_flags: list[str]) -> str:
-    """Compiled on first use. Meanwhile other files read it as text, which gives the same object."""
+    """Returns a header that is compiled on first use. Until then it is read as text, to the same effect."""
     flags = call.copy()
     flags.remove("", "-c", "-x")
     header = f"{folder(config)}/{digest([os.getcwd(), flags.words(), flags.option_texts])[:16]}.h"
     with lock(header + ".lock"):
         if os.path.exists(header):
             return header
-        write_text(header, "".join(f"#include <{each}>\n" for each in config.precompile))
+        write_file(header, "".join(f"#include <{each}>\n" for each in config.precompile))
         compiling = lock(header + ".compiling")
     argv = [config.programs[call.name], *flags.words(), *listing_flags, "-x", "c++-header", header]
     # To write the header, gcc sorts a table of all its objects, which is faster in huge pages.
@@ -37,8 +37,9 @@ def header_for(call: Call, config: Config, listing_flags: list[str]) -> str:
 
 
 def prepare(call: Call, config: Config, scratch: str, listing_flags: list[str]) -> tuple[str, list[str]]:
-    """Returns the header that brings them in, if any, and the files that decided it."""
-    if call.is_nvcc or call.sources()[0].endswith(".c") or call.makes_precompiled_header():
+    """Returns the header that includes those of `precompile`, if any, and the files that decided it."""
+    is_cpp = not call.is_nvcc and not call.sources()[0].endswith(".c")
+    if not config.precompile or not is_cpp or call.makes_precompiled_header():
         return "", []
     listing = f"{scratch}/scan.d"
     argv = [config.programs[call.name], *call.words(), "-fno-canonical-system-headers", "-M", "-MF", listing]
@@ -51,7 +52,7 @@ def prepare(call: Call, config: Config, scratch: str, listing_flags: list[str]) 
 
 
 def may_read_as_text(header: str, config: Config) -> bool:
-    """One file for each slot that compiling the header leaves free."""
+    """As many files may read the header as text as there are slots that its compile leaves free."""
     with lock(header + ".readers") as readers:
         readers.write("x")
         readers.flush()

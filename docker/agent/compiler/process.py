@@ -1,4 +1,4 @@
-"""Starts programs, without the cost of importing subprocess."""
+"""Starts programs and handles files, without the cost of importing subprocess and pathlib."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 
 class Cost(NamedTuple):
-    seconds: float  # of CPU
+    seconds: float  # CPU time
     peak_memory: int  # of the largest process
-    precompiled: str = ""  # the state of the headers of `precompile`, for a file that includes them
+    precompiled: str = ""  # "ready" or "pending", for a file that includes the headers of `precompile`
 
 
 def run(argv: list[str], env: Mapping[str, str], stdout: str = "", stderr: str = "") -> int:
@@ -30,12 +30,23 @@ def measure(argv: list[str], env: Mapping[str, str], stdout: str = "", stderr: s
     return status if status >= 0 else 128 - status, cost
 
 
-def read_text(path: str) -> str:
-    """Any bytes, which os.fsencode gives back."""
+def read_bytes(path: str) -> bytes:
     with open(path, "rb") as file:
-        return os.fsdecode(file.read())
+        return file.read()
 
 
-def write_text(path: str, text: str) -> None:
+def read_text(path: str) -> str:
+    """The file may hold any bytes: `write_file` writes the same ones again."""
+    return os.fsdecode(read_bytes(path))
+
+
+def write_file(path: str, contents: str | bytes) -> None:
     with open(path, "wb") as file:
-        file.write(os.fsencode(text))
+        file.write(os.fsencode(contents))
+
+
+def replace_file(path: str, contents: str | bytes) -> None:
+    """The file changes in one step, so a parallel compile never reads half of it."""
+    temporary = f"{os.path.dirname(path)}/.{os.urandom(8).hex()}"
+    write_file(temporary, contents)
+    os.replace(temporary, path)

@@ -15,10 +15,10 @@ from .call import Call
 from .config import Config
 from .gpu_targets import GPU_OPTIONS
 from .inputs import digest
-from .process import measure, read_text, write_text
+from .process import measure, read_bytes, read_text, write_file
 
 SYNTAX_ONLY = "-fdevice-syntax-only"
-# With the last five, GPU code is the call's whole output, and the build may read it.
+# With the last five options, GPU code is the call's whole output, and the build may read it.
 LEFT_ALONE = ("-E", "-M", "-MM", "-dryrun", "-lib", "-ptx", "-cubin", "-fatbin", "-optix-ir", "-ltoir")
 OUTPUT_OPTIONS = ("-o", "-odir", "-c", "-dc", "-dw", "-MD", "-MMD", "-MF", "-MT", "-MP")
 # gcc gets this header in every pass, and only the last one lacks __CUDACC__.
@@ -26,7 +26,6 @@ MARK_HEADER = r"""#ifndef __CUDACC__
 __asm__(".pushsection .rehearsal,\"\",%progbits\n.ascii \"{lines}\"\n.popsection");
 #endif
 """
-KERNELS, NO_KERNELS = "kernels=1", "kernels=0"
 LINE_MARKER = re.compile(r'^# \d+ "((?:\\.|[^"\\])*)"( [12])?.*\n', re.M)
 TOOLCHAIN_FOLDERS = ("/opt/tebuild/", "/usr/")
 
@@ -40,13 +39,13 @@ class Rejected(Exception):
 
 
 class Preparation(NamedTuple):
-    call: Call  # to run in the original's place
-    headers: list[str]  # that the other GPU targets include
-    seconds: float  # of CPU, spent on those targets
+    call: Call  # the call to run in the original's place
+    headers: list[str]  # the headers that the other GPU targets include
+    seconds: float  # the CPU time that checking those targets took
 
 
 def cuda_sources(call: Call) -> list[str]:
-    is_forced = call.values("-x")[-1:] == ["cu"]
+    is_forced = call.last("-x") == "cu"
     return [source for source in call.sources() if is_forced or source.endswith(".cu")]
 
 
@@ -55,7 +54,7 @@ def links(call: Call) -> bool:
 
 
 def is_relocatable(call: Call) -> bool:
-    return call.has("-dc") or call.values("-rdc")[-1:] == ["true"]
+    return call.has("-dc") or call.last("-rdc") == "true"
 
 
 def applies(call: Call, config: Config) -> bool:
@@ -88,7 +87,7 @@ class Rehearser:
         self.seconds = 0.0
 
     def nvcc(self, call: Call, *more: str) -> str:
-        """Returns its messages."""
+        """Runs nvcc, and returns its messages."""
         argv = [self.config.programs["nvcc"], *call.words(), *more]
         log = f"{self.scratch}/rehearsal.log"
         status, cost = measure(argv, {**call.env, "TMPDIR": self.scratch}, os.devnull, log)
@@ -97,7 +96,7 @@ class Rehearser:
             raise Rejected(status, read_text(log))
         return read_text(log)
 
-    def check_other_targets(self, source: str, first: str, others: list[str]) -> None:
+    def check_other_targets(self, source: str, targets: list[str]) -> None:
         """Preprocessing is cheap. The front end is not, so it skips a target whose own code it has seen."""
         bare = self.call.copy()
         bare.remove(*GPU_OPTIONS, *OUTPUT_OPTIONS)
@@ -105,7 +104,7 @@ class Rehearser:
         bare.remove_if(lambda option: not option.name and os.path.isfile(option.value))
         output = f"{self.scratch}/rehearsal.out"
         seen: set[str] = set()
-        for target in (first, *others):
+        for target in targets:
             options = [f"-arch=compute_{target}", source, "-o", output]
             self.nvcc(bare, "-E", "-Xcompiler=-fno-canonical-system-headers", *options)
             own_code, headers = read_preprocessed(read_text(output))
@@ -114,35 +113,35 @@ class Rehearser:
                 self.nvcc(bare, "-ptx", *self.syntax_only, *options)
             seen.add(own_code)
 
-    def add_mark(self, call: Call, steps: str) -> None:
+    def add_mark(self, call: Call, dry_run: str) -> None:
         prefixes = {"elf": "sm", "ptx": "compute"}
-        images = re.findall(r"--image3=kind=(elf|ptx),sm=(\w+)", steps)
+        images = re.findall(r"--image3=kind=(elf|ptx),sm=(\w+)", dry_run)
         targets = " ".join(sorted({f"{prefixes[kind]}_{number}" for kind, number in images}))
         kinds = ["relocatable" if is_relocatable(call) else "object"] if cuda_sources(call) else []
         kinds += ["link"] if links(call) else []
-        toolkit = "".join(re.findall(r"-D__CUDACC_VER_MAJOR__=(\d+)", steps)[:1])
-        lines = "".join(rf"{kind} {KERNELS} cuda={toolkit} {targets}\\n" for kind in kinds)
-        write_text(f"{self.scratch}/mark.h", MARK_HEADER.format(lines=lines))
+        toolkit = "".join(re.findall(r"-D__CUDACC_VER_MAJOR__=(\d+)", dry_run)[:1])
+        lines = "".join(rf"{kind} kernels=1 cuda={toolkit} {targets}\\n" for kind in kinds)
+        write_file(f"{self.scratch}/mark.h", MARK_HEADER.format(lines=lines))
         call.add(f"-Xcompiler=-include{self.scratch}/mark.h")
 
     def prepare(self) -> Preparation:
         call = self.call.copy()
-        steps = self.nvcc(call, "--dryrun")  # refuses a target that this nvcc does not know
-        found = set(re.findall(r"cicc\"? .* -arch compute_(\d+)([af]?) ", steps))
+        dry_run = self.nvcc(call, "--dryrun")  # refuses a target that this nvcc does not know
+        found = set(re.findall(r"cicc\"? .* -arch compute_(\d+)([af]?) ", dry_run))
         targets = [number + suffix for number, suffix in sorted(found, key=lambda t: (-int(t[0]), t[1]))]
         # A device link needs each of its targets in each relocatable object.
         if len(targets) > 1 and not is_relocatable(call):
             for source in cuda_sources(call):
-                self.check_other_targets(source, targets[0], targets[1:])
+                self.check_other_targets(source, targets)
             call.remove(*GPU_OPTIONS)
             call.add(f"-gencode=arch=compute_{targets[0]},code=sm_{targets[0]}")
         call.add(*self.syntax_only)
-        self.add_mark(call, steps)
+        self.add_mark(call, dry_run)
         return Preparation(call, self.headers, self.seconds)
 
 
 def prepare(call: Call, config: Config, scratch: str) -> Preparation:
-    """Raises Rejected."""
+    """Returns the call as a rehearsal runs it. Raises Rejected if a real build would fail."""
     return Rehearser(call, config, scratch).prepare() if applies(call, config) else Preparation(call, [], 0)
 
 
@@ -150,8 +149,5 @@ def finish(call: Call, config: Config, output: str) -> None:
     """Corrects the mark of an object that has no kernel, which only its host code can show."""
     if not applies(call, config) or not call.compiles_one_file() or not os.path.isfile(output):
         return
-    with open(output, "r+b") as file:
-        contents = file.read()
-        if b"__cudaRegisterFunction" not in contents:
-            file.seek(0)
-            file.write(re.sub(rf"(?<=(?:object|atable) ){KERNELS}".encode(), NO_KERNELS.encode(), contents))
+    if b"__cudaRegisterFunction" not in (contents := read_bytes(output)):
+        write_file(output, re.sub(rb"(object|relocatable) kernels=1", rb"\1 kernels=0", contents))

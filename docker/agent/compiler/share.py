@@ -13,24 +13,24 @@ from .inputs import digest
 from .process import read_text
 
 FILE_NAME = "share.json"
-# The names that Python's tempfile, meson-python and mktemp make.
+# Python's tempfile, meson-python and mktemp make such names.
 TEMPORARY = r"(?<=/)(tmp\w{8}|\.mesonpy-\w{8}|tmp\.\w{10})(?=[./]|$)"
 PYTHON_VERSION = r"(cp|cpython-|python|py|-)3\.?\d\dt?\b"
 
 
 class Share(NamedTuple):
-    number: int  # from 1; with 0, a build only lists its compiles
+    number: int  # counted from 1; slice 0 only lists the build's compiles
     slices: int
-    owners: dict[str, int]  # by the name of a compile, and by its source
+    owners: dict[str, int]  # the number of each compile's slice, by the compile's name and by its source
     order: list[str]  # the names of this slice's compiles, longest first
-    started: float  # no older file is a placeholder
+    started: float  # no older file is a stand-in
     wrapper: list[str]  # the command that starts this package
     emulator: list[str]  # for the target's programs, in a cross build
 
     def owns(self, call: Call) -> bool:
         source = source_name(call.sources()[0])
-        by_chance = int(digest(os.path.basename(source)), 16) % self.slices + 1
-        return self.number == (self.owners.get(compile_name(call)) or self.owners.get(source) or by_chance)
+        by_hash = int(digest(os.path.basename(source)), 16) % self.slices + 1
+        return self.number == (self.owners.get(compile_name(call)) or self.owners.get(source) or by_hash)
 
     def rank(self, call: Call) -> int:
         """A compile that the table does not have goes first, since the build may be waiting for it."""
@@ -46,7 +46,7 @@ def read_share(config: Config) -> Share | None:
 
 
 def source_name(path: str) -> str:
-    """The same in every build of the project, for any Python."""
+    """Returns a name for the file that is the same in every build of the project, for any Python."""
     plain = re.sub(PYTHON_VERSION, r"\1*", re.sub(TEMPORARY, "*", os.path.abspath(path)))
     return os.fsencode(plain).decode(errors="replace").removeprefix("/project/")
 

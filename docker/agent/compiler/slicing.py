@@ -6,17 +6,17 @@ import os
 import signal
 from typing import NoReturn
 
-from . import depfile, events, placeholders
+from . import depfile, events, stand_ins
 from .call import Call
 from .config import Config
 from .share import Share, compile_name, is_trial, source_name
 
 
 def make_inputs_real(call: Call, share: Share, config: Config) -> None:
-    if placeholders.is_link(call) and (files := placeholders.among_inputs(call, share)):
-        from . import make_real  # slow to import, and seldom needed
+    for path in stand_ins.among_inputs(call, share):
+        from .make_real import make_real  # it is slow to import, and seldom needed
 
-        make_real.make_inputs_real(files, share, config)
+        make_real(path, share, config)
 
 
 def run_real_program(path: str, argv: list[str], share: Share, config: Config) -> NoReturn:
@@ -31,25 +31,14 @@ def run_real_program(path: str, argv: list[str], share: Share, config: Config) -
 
 def defer_compile(call: Call, argv: list[str], is_cacheable: bool, share: Share, config: Config) -> bool:
     """No slice compiles what the cache would not keep. Every slice needs the precompiled headers."""
-    output = call.output()
-    is_special = output == "-" or (os.path.lexists(output) and not os.path.isfile(output))
-    if is_special or call.makes_precompiled_header() or is_trial(call) or (is_cacheable and share.owns(call)):
+    if call.makes_precompiled_header() or is_trial(call) or (is_cacheable and share.owns(call)):
         return False
     source = call.sources()[0]
-    if not os.path.isfile(source) or not os.access(os.path.dirname(output) or ".", os.W_OK):
-        return False  # the compiler will say so
-    placeholders.write_object(call, argv, output, config)
+    if not os.path.isfile(source) or not call.has_plain_output():
+        return False  # only the real compiler can write to a device, or report a missing file
+    stand_ins.write_object(call, argv, call.output(), config)
     depfile.write_if_asked(call, [source])
     if is_cacheable:
         names = {"name": compile_name(call), "source": source_name(source), "compiler": call.name}
         events.record(config, "deferred", **names, size=os.path.getsize(source))
     return True
-
-
-def defer_link(call: Call, argv: list[str], share: Share, config: Config) -> int | None:
-    """Returns the status, or None if the call is to be carried out."""
-    if call.is_probe():
-        make_inputs_real(call, share, config)
-    elif placeholders.is_link(call) and placeholders.among_inputs(call, share):
-        return placeholders.link(call, argv, share, config)
-    return None

@@ -17,7 +17,7 @@ from . import events
 from .cache_owner import as_cache_owner
 from .config import Config
 from .locks import is_locked, lock, try_lock
-from .process import read_text, write_text
+from .process import read_text, write_file
 
 POLL_SECONDS = 0.05
 # A waiter renews its claim at every poll. An older one is from a build that was killed or paused.
@@ -37,7 +37,7 @@ def read_claim(path: str) -> Claim:
     try:
         return Claim(*json.loads(read_text(path)))
     except (ValueError, TypeError):
-        return Claim("", "another build", 1, 1, 0)  # of another version of tebuild
+        return Claim("", "another build", 1, 1, 0)  # another version of tebuild wrote the file
 
 
 def holders(folder: str) -> list[Claim]:
@@ -62,9 +62,7 @@ def next_in_line(waiting: list[Claim], holding: list[Claim]) -> Claim | None:
     capacity = max(claim.machine_jobs for claim in waiting + holding)
     # The builds of one run go in order, or one that may use fewer jobs would never get its turn.
     oldest = {claim.run: claim for claim in sorted(waiting, key=lambda claim: -claim.since)}
-    entitled = [
-        claim for claim in oldest.values() if held[claim.run] < claim.jobs and len(holding) < capacity
-    ]
+    entitled = [each for each in oldest.values() if held[each.run] < each.jobs and len(holding) < capacity]
     return min(entitled, key=lambda claim: (held[claim.run], claim.since), default=None)
 
 
@@ -72,7 +70,7 @@ def take_free_slot(folder: str, claim: Claim) -> IO[str]:
     number = 0
     while not (slot := try_lock(f"{folder}/{number}")):
         number += 1
-    write_text(f"{folder}/{number}", json.dumps(claim))
+    write_file(f"{folder}/{number}", json.dumps(claim))
     return slot
 
 
@@ -99,9 +97,8 @@ def wait_for_slot(config: Config, rank: int) -> IO[str]:
     queue = f"{config.state}/waiting-for-a-slot"
     # However many compilers a build starts, only one of them polls.
     with lock(f"{queue}/{rank}"):
-        claim = Claim(
-            config.run, config.label, config.jobs, max(config.machine_jobs, config.jobs), time.time()
-        )
+        machine_jobs = max(config.machine_jobs, config.jobs)
+        claim = Claim(config.run, config.label, config.jobs, machine_jobs, time.time())
         own_file = f"{folder}/waiting-{os.urandom(8).hex()}"
         report_at = claim.since + LONG_WAIT_SECONDS
         while True:
@@ -111,7 +108,7 @@ def wait_for_slot(config: Config, rank: int) -> IO[str]:
                 lock(ahead).close()
                 continue
             with as_cache_owner(config), lock(f"{folder}/turn"):
-                write_text(own_file, json.dumps(claim))
+                write_file(own_file, json.dumps(claim))
                 holding = holders(folder)
                 if next_in_line([claim, *waiters(folder)], holding) == claim:
                     with contextlib.suppress(FileNotFoundError):
@@ -125,7 +122,7 @@ def wait_for_slot(config: Config, rank: int) -> IO[str]:
 
 
 class Slot:
-    """Held inside its `with` block."""
+    """A compile holds its job slot inside the `with` block."""
 
     def __init__(self, config: Config, rank: int = 0) -> None:
         self.config, self.rank = config, rank

@@ -1,4 +1,4 @@
-"""What runs in a compiler's place: wrapper.main([CONFIG, NAME, ARGUMENT...])"""
+"""The wrapper's entry point, which runs in a compiler's place: wrapper.main([CONFIG, NAME, ARGUMENT...])"""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from . import depfile, events, gpu_targets, placeholders, rehearsal, slicing
+from . import depfile, events, gpu_targets, rehearsal, slicing, stand_ins
 from .cache import Cache
 from .call import Call
 from .compilation import Compilation, compile_file
@@ -27,7 +27,7 @@ MISSING_HEADER = ": No such file or directory"
 
 
 def read_call(name: str, words: list[str], config: Config) -> Call:
-    """The call as tebuild wants it: with the row's host compiler, GPUs and budget."""
+    """Returns the call as tebuild wants it: with the row's host compiler, GPUs and budget."""
     for versioned, plain in config.paths.items():
         words = [word.replace(versioned, plain) for word in words]
     call = Call(name, words, os.environ)
@@ -53,7 +53,7 @@ def report_native_cpu(call: Call, config: Config) -> None:
 
 @contextlib.contextmanager
 def scratch_folder(call: Call, config: Config) -> Iterator[str]:
-    """The same for the same call, since nvcc can write its name into debug data."""
+    """The same call always gets the same folder, since nvcc can write its name into debug data."""
     folder = f"{config.state}/scratch/{digest(call.words())[:16]}"
     with lock(folder + ".lock"):
         shutil.rmtree(folder, ignore_errors=True)
@@ -62,16 +62,6 @@ def scratch_folder(call: Call, config: Config) -> Iterator[str]:
             yield folder
         finally:
             shutil.rmtree(folder)
-
-
-def refuse_unusual_output(call: Call) -> None:
-    output = call.output()
-    is_special = output == "-" or (os.path.exists(output) and not os.path.isfile(output))
-    if is_special or os.path.islink(output) or not os.access(os.path.dirname(output) or ".", os.W_OK):
-        raise Uncacheable(f"its output is {output}")
-    for variable in ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"):
-        if variable in call.env:
-            raise Uncacheable(f"{variable} is set")
 
 
 def report_compile(
@@ -97,15 +87,13 @@ def report_compile(
         )
 
 
-def compile_and_store(
-    call: Call, cache: Cache, config: Config, scratch: str, rank: int
-) -> tuple[Compilation, str]:
-    """Also returns why the object is not in the cache, if it is not."""
-    with Slot(config, rank) as slot:
-        made = compile_file(call, cache.output, config, scratch, slot)
+def compile_and_store(call: Call, cache: Cache, scratch: str, slot: Slot) -> tuple[Compilation, str]:
+    """Returns the compilation, and why its object is not in the cache, if it is not."""
+    with slot:
+        made = compile_file(call, cache.output, slot.config, scratch, slot)
         try:
-            if any(map(placeholders.name_of, made.embedded)):
-                raise Uncacheable("it embeds a placeholder")
+            if any(map(stand_ins.name_of, made.embedded)):
+                raise Uncacheable("it embeds a stand-in")
             if made.status == 0:
                 cache.add(made)
         except Uncacheable as reason:
@@ -120,15 +108,14 @@ def run_cached(call: Call, config: Config, rank: int) -> int:
     with scratch_folder(bare, config) as scratch:
         cache = Cache(bare, call.output(), config, scratch)
         hit = cache.fetch()
-        made, uncached = (hit, "") if hit else compile_and_store(bare, cache, config, scratch, rank)
+        made, uncached = (hit, "") if hit else compile_and_store(bare, cache, scratch, Slot(config, rank))
     sys.stdout.buffer.write(os.fsencode(made.stdout))
     sys.stderr.buffer.write(os.fsencode(made.stderr))
     if made.status == 0:
         depfile.write_if_asked(call, made.headers)
         how = {"hit": bool(hit), "uncached": uncached, "miss": "" if uncached else cache.miss}
-        report_compile(
-            call, config, arrived, made.started or arrived, made.cost, headers=len(made.headers), **how
-        )
+        started = made.started or arrived
+        report_compile(call, config, arrived, started, made.cost, headers=len(made.headers), **how)
     elif not is_trial(call):
         events.record(config, "failed", missing_header=MISSING_HEADER in made.stderr)
     return made.status
@@ -140,11 +127,11 @@ def run_uncached(call: Call, config: Config, reason: str) -> int:
         call.add(f"--threads={config.nvcc_threads}")
     with Slot(config):
         started = time.time()
-        status, cost = run_plainly(call, config)
+        status, cost = run_compiler(call, config)
     if status == 0:
         report_compile(call, config, arrived, started, cost, hit=False, uncached=reason, miss="")
-    elif not placeholders.is_link(call) and not is_trial(call):
-        events.record(config, "failed", missing_header=True)  # perhaps: its messages were not kept
+    elif not stand_ins.is_link(call) and not is_trial(call):
+        events.record(config, "failed", missing_header=True)  # its messages were not kept, so one may be
     return status
 
 
@@ -168,7 +155,7 @@ def run_rehearsed(call: Call, config: Config) -> tuple[int, Cost]:
     return status, cost._replace(seconds=cost.seconds + prepared.seconds)
 
 
-def run_plainly(call: Call, config: Config) -> tuple[int, Cost]:
+def run_compiler(call: Call, config: Config) -> tuple[int, Cost]:
     if rehearsal.applies(call, config):
         return run_rehearsed(call, config)
     argv = [config.programs[call.name], *call.words()]
@@ -183,16 +170,18 @@ def why_uncacheable(call: Call) -> str:
         return "the call does not turn one source into one object"
     try:
         refuse_uncacheable(call.host_options())
-        refuse_unusual_output(call)
     except Uncacheable as reason:
         return str(reason)
-    return ""
+    if not call.has_plain_output() or os.path.islink(call.output()):
+        return f"its output is {call.output()}"
+    variables = [name for name in ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES") if name in call.env]
+    return f"{variables[0]} is set" if variables else ""
 
 
 def carry_out(call: Call, config: Config, rank: int = 0) -> int:
     # Probes are short, and come one after another: each would wait for another build's long compile.
     if not call.generates_code() or call.is_probe():
-        return run_plainly(call, config)[0]
+        return run_compiler(call, config)[0]
     report_native_cpu(call, config)
     if rehearsal.applies(call, config) and call.compiles_one_file():
         events.record(config, "rehearsed", output=os.path.abspath(call.output()))
@@ -201,21 +190,23 @@ def carry_out(call: Call, config: Config, rank: int = 0) -> int:
 
 
 def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
-    if argv[0] == placeholders.MAKE_REAL_AND_RUN:
+    if argv[0] == stand_ins.MAKE_REAL_AND_RUN:
         slicing.run_real_program(argv[1], argv[2:], share, config)
-    if argv[0] == placeholders.FOR_REAL:
+    if argv[0] == stand_ins.FOR_REAL:
         call = read_call(argv[2], argv[3:], config)
         call.remove("-o", *depfile.OPTIONS)
         call.add("-o", argv[1])
         slicing.make_inputs_real(call, share, config)
         return carry_out(call, config)
     call = read_call(argv[0], argv[1:], config)
-    if call.compiles_one_file() and not call.is_probe():
+    if call.is_probe():
+        slicing.make_inputs_real(call, share, config)
+    elif call.compiles_one_file():
         if slicing.defer_compile(call, argv, not why_uncacheable(call), share, config):
             return 0
         return carry_out(call, config, share.rank(call))
-    if (status := slicing.defer_link(call, argv, share, config)) is not None:
-        return status
+    elif stand_ins.among_inputs(call, share):
+        return stand_ins.link(call, argv, share, config)
     return carry_out(call, config)
 
 

@@ -33,12 +33,11 @@ def channel() -> rattler.Channel:
     return rattler.Channel(f"{alias}/conda-forge" if alias else "conda-forge")
 
 
-async def solve_and_link(part: PartRequest, glibc: str) -> list[str]:
+async def solve(part: PartRequest, glibc: str, link: bool) -> list[str]:
     cache = download_cache(part, "conda")
+    build = rattler.BuildString("0")
     system = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), build)
         for name, version in (("__glibc", glibc), ("__linux", "5.10"), ("__unix", "0"))
     ]
     records = await rattler.solve(
@@ -48,14 +47,15 @@ async def solve_and_link(part: PartRequest, glibc: str) -> list[str]:
         platforms=[rattler.Subdir(part["conda_platform"]), "noarch"],
         virtual_packages=system,
     )
-    await rattler.install(
-        records,
-        part["path"],
-        cache_dir=cache / "packages",
-        platform=rattler.Subdir(part["conda_platform"]),
-        execute_link_scripts=False,
-        show_progress=False,
-    )
+    if link:
+        await rattler.install(
+            records,
+            part["path"],
+            cache_dir=cache / "packages",
+            platform=rattler.Subdir(part["conda_platform"]),
+            execute_link_scripts=False,
+            show_progress=False,
+        )
     return sorted(f"{each.name.normalized}={each.version}={each.build}" for each in records)
 
 
@@ -71,19 +71,23 @@ def neutralise_python(prefix: Path) -> None:
 
 
 def neutralise_compiler(prefix: Path) -> None:
-    """No RPATH of the prefix; and with no shared libstdc++ to find, every link takes the static one."""
+    """Removes the prefix's RPATH, and the shared libstdc++, so that every link takes the static one."""
     for file in prefix.glob("lib/gcc/*/*/specs"):
         replace_text(file, re.sub(r"-rpath +" + re.escape(str(prefix)) + r"[\w/]*", "", file.read_text()))
     for link in prefix.rglob("libstdc++.so"):
         link.unlink()
 
 
-def install(part: PartRequest, request: Download) -> list[str]:
+def resolve(part: PartRequest, request: Download, link: bool = False) -> list[str]:
     try:
-        packages = asyncio.run(solve_and_link(part, part["glibc"] or request["glibc"]))
+        return asyncio.run(solve(part, part["glibc"] or request["glibc"], link))
     except Exception as error:  # rattler's exceptions share no base class
         print(f"error: {error}", flush=True)
         raise Failure(f"installing {', '.join(part['specs'])} from conda-forge failed") from None
+
+
+def install(part: PartRequest, request: Download) -> list[str]:
+    packages = resolve(part, request, link=True)
     print("installed", *packages, flush=True)
     neutralise_python(Path(part["path"]))
     neutralise_compiler(Path(part["path"]))

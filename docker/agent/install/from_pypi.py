@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from ..interpreter import VENV
 from ..protocol import run
 from ..tasks.install import InstallRequest, PartRequest
 from . import framework_libraries
-from .store import WARNINGS, download_cache, read_part
+from .store import download_cache, read_part, warnings_file
 
 
 def wanted_specs(part: PartRequest) -> list[str]:
@@ -40,7 +41,7 @@ def name_of(pin: str) -> str:
     return str(canonicalize_name(Requirement(pin).name))
 
 
-def resolve(part: PartRequest, uv_options: list[str], env: dict[str, str]) -> list[str]:
+def choose_versions(part: PartRequest, uv_options: list[str], env: dict[str, str]) -> list[str]:
     """Exact versions, less those that the parts underneath already have."""
     underneath = [pin for base in part["over"] for pin in read_part(base)["packages"]]
     preferred = [pin for other in part["prefer"] for pin in read_part(other)["packages"]]
@@ -84,45 +85,60 @@ def platform(part: PartRequest, request: InstallRequest) -> str:
     return f"{part['arch']}-manylinux_2_{minor if minor >= 31 else 28 if minor >= 28 else 17}"
 
 
-def install(part: PartRequest, request: InstallRequest) -> list[str]:
-    folder = Path(part["path"])
-    python = request["native_python"]
-    options = [f"--python-platform={platform(part, request)}"]
-    if part["python"]:
-        # The part's own Python may be of another arch, and the installer's has the same version.
-        python = sys.executable
+def python_for(part: PartRequest, request: InstallRequest) -> str:
+    """The Python of the repair tools may be of another arch, and the installer's has the same version."""
+    native = Path(request["native_python"])
+    is_rows = part["python"] == request["target"]["python"]
+    return str(native.parent.resolve() / native.name) if is_rows else sys.executable
+
+
+def uv_settings(part: PartRequest, request: InstallRequest) -> tuple[list[str], dict[str, str]]:
+    python = python_for(part, request)
+    options = [f"--python-platform={platform(part, request)}", f"--python={python}"]
+    if python == sys.executable:
         options.append(f"--python-version={part['python']}")
-    options.append(f"--python={python}")
     env = {**os.environ, "UV_CACHE_DIR": str(download_cache(part, "uv"))}
     if part["index"]:
         env["UV_INDEX"] = part["index"]
     if part["index"] and part["over"]:
         # A framework's index has a few versions of common packages, and the others must stay in reach.
         env["UV_INDEX_STRATEGY"] = "unsafe-first-match"
-    pins = part["pins"] or resolve(part, options, env)
-    pins, warnings = framework_libraries.fit(pins, part, python, env)
-    (folder / WARNINGS).write_text("".join(f"{text}\n" for text in warnings))
-    if pins:
-        command = [
-            "uv",
-            "pip",
-            "install",
-            "--no-deps",
-            "--link-mode=hardlink",
-            f"--target={folder}",
-            *options,
-        ]
-        run([*command, "--", *pins], f"installing {part['name']}", env=env)
-    aim_scripts_at_the_venv(folder, python)
-    # The part is read-only later, and compiling a framework's modules under qemu would take minutes.
-    compile_all = [
-        python,
-        "-m",
-        "compileall",
-        "-qq",
-        "-j0",
-        "-x/tests?/",
-        "--invalidation-mode=unchecked-hash",
-    ]
-    subprocess.run([*compile_all, folder], stderr=subprocess.DEVNULL)
+    return options, env
+
+
+def resolve(part: PartRequest, request: InstallRequest) -> list[str]:
+    options, env = uv_settings(part, request)
+    pins = choose_versions(part, options, env)
+    pins, warnings = framework_libraries.fit(pins, part, python_for(part, request), env)
+    warnings_file(part).write_text("".join(f"{text}\n" for text in warnings))
     return pins
+
+
+def install(part: PartRequest, request: InstallRequest) -> list[str]:
+    options, env = uv_settings(part, request)
+    command = ["uv", "pip", "install", "--no-deps", "--link-mode=hardlink", f"--target={part['path']}"]
+    if part["pins"]:
+        run([*command, *options, "--", *part["pins"]], f"installing {part['name']}", env=env)
+    aim_scripts_at_the_venv(Path(part["path"]), python_for(part, request))
+    return part["pins"]
+
+
+def contents_of(folder: Path) -> list[str]:
+    """The hash of every file. Those of scripts in RECORD depend on the path of the Python."""
+    lines = [line for file in folder.glob("*.dist-info/RECORD") for line in file.read_text().splitlines()]
+    scripts = [
+        f"{file.name},{hashlib.sha256(file.read_bytes()).hexdigest()}"
+        for file in folder.glob("bin/*")
+        if file.is_file()
+    ]
+    return sorted(
+        line for line in lines + scripts if not line.startswith("bin/") and "uv_cache.json" not in line
+    )
+
+
+def compile_modules(folder: Path, part: PartRequest, request: InstallRequest) -> None:
+    """The part is read-only later, and compiling a framework's modules under qemu would take minutes."""
+    options = ["-qq", "-j0", "-x/tests?/", "--invalidation-mode=unchecked-hash"]
+    subprocess.run(
+        [python_for(part, request), "-m", "compileall", *options, folder], stderr=subprocess.DEVNULL
+    )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import sys
+import urllib.parse
 import urllib.request
 
 from ..protocol import Failure, run
@@ -15,8 +17,14 @@ from .from_debian import APT, read_package_lists
 def ask_conda_forge(platform: str) -> None:
     from .from_conda import channel
 
+    url = urllib.parse.urlsplit(f"{channel().base_url}{platform}/repodata.json")
+    login, _, host = url.netloc.rpartition("@")
+    request = urllib.request.Request(url._replace(netloc=host).geturl())
+    if login:  # rattler takes a mirror's user and password from its URL, and urllib does not
+        encoded = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
+        request.add_unredirected_header("Authorization", f"Basic {encoded}")
     try:
-        urllib.request.urlopen(f"{channel().base_url}{platform}/repodata.json", timeout=60).close()
+        urllib.request.urlopen(request, timeout=60).close()
     except OSError as error:
         raise Failure(f"conda-forge's {platform} does not answer: {error}") from None
 

@@ -11,10 +11,16 @@ from ..tasks.install import Download
 FILES = TASK_FOLDER / "settings"
 
 
+class PipConfig(configparser.RawConfigParser):
+    def optionxform(self, optionstr: str) -> str:
+        """pip also reads `index_url` and `--index-url` as `index-url`."""
+        return optionstr.lower().replace("_", "-").removeprefix("--")
+
+
 def apply(request: Download) -> None:
     env = os.environ
     env.update(request["settings"])
-    pip = configparser.RawConfigParser(strict=False)
+    pip = PipConfig(strict=False)
     pip.read(sorted(FILES.glob("pip-*.conf")))
     for option in ("index-url", "extra-index-url", "trusted-host", "proxy"):
         value = pip.get("install", option, fallback=pip.get("global", option, fallback=""))

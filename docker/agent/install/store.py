@@ -1,18 +1,21 @@
 """The parts of builder images: Python, compilers, CUDA, the framework and other packages.
 
-Each is a folder in one of two volumes, named after all that defines it, and complete once it has a
-part.json. Parts share their files with the download caches, and so with each other, as hard links.
+Each is a folder in one of two volumes, named after its contents, and complete once it has a part.json. The
+path that tebuild asks for is a link to it, so requests that resolve to the same packages share one part.
+Parts share their files with the download caches, and so with each other, as hard links.
 Builds mount both volumes read-only. Smoke tests get only `packages`, which has no compiler.
 """
 
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import importlib
 import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from ..interpreter import ask_framework, python_command
@@ -29,23 +32,30 @@ from ..tasks.install import (
 from . import settings
 
 STORES = ("packages", "compilers")
-WARNINGS = ".warnings"  # a file of a part, whose lines are repeated whenever the part is used
 
 
-def read_part(folder: str | Path) -> InstalledPart:
-    """A probe's answers are stored under the part's name. Older parts have a boolean among them."""
-    record = json.loads((Path(folder) / "part.json").read_text())
-    answers = record.get(record["role"], {})
-    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in answers.items()}
-    return {"packages": record["packages"], "size": record["size"], "framework": texts}
+def read_part(path: str | Path) -> InstalledPart:
+    folder = Path(path).resolve()
+    record = json.loads((folder / "part.json").read_text())
+    return {
+        "packages": record["packages"],
+        "size": record["size"],
+        "framework": record.get("framework", {}),
+        "path": str(folder),
+    }
 
 
-def is_ready(part: PartRequest) -> bool:
-    return (Path(part["path"]) / "part.json").exists()
+def is_ready(path: str | Path) -> bool:
+    return Path(path, "part.json").exists()
 
 
 def download_cache(part: PartRequest, client: str) -> Path:
     return Path(part["path"]).parent / f".{client}"
+
+
+def warnings_file(part: PartRequest) -> Path:
+    """Its lines are about the request, and are repeated whenever that is made."""
+    return Path(part["path"]).with_suffix(".warnings")
 
 
 def size_of(folder: Path) -> int:
@@ -58,7 +68,9 @@ def size_of(folder: Path) -> int:
 
 
 def check_space(request: InstallRequest) -> None:
-    needed = request["spare_size"] + sum(p["estimated_size"] for p in request["parts"] if not is_ready(p))
+    needed = request["spare_size"] + sum(
+        p["estimated_size"] for p in request["parts"] if not is_ready(p["path"])
+    )
     free = shutil.disk_usage(ROOT / STORES[0]).free
     if free < needed:
         raise Failure(
@@ -67,33 +79,72 @@ def check_space(request: InstallRequest) -> None:
         )
 
 
-def install_part(part: PartRequest, request: Download, python: list[str]) -> None:
-    progress(f"installing {part['name']} for {part['arch']}")
-    folder = Path(part["path"])
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    packages = importlib.import_module(f".from_{part['source']}", __package__).install(part, request)
-    record = {"role": part["name"], "arch": part["arch"], "size": size_of(folder), "packages": packages}
-    if part["probe"]["module"]:
-        record[part["name"]] = ask_framework(part["probe"], python, {**os.environ, "PYTHONPATH": str(folder)})
-    (folder / "part.tmp").write_text(json.dumps(record))
-    (folder / "part.tmp").rename(folder / "part.json")
+def named_after(part: PartRequest, contents: object) -> Path:
+    path = Path(part["path"])
+    digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:12]
+    return path.with_name(f"{path.name.rpartition('-')[0]}-{digest}")
 
 
-def ensure(part: PartRequest, request: Download, python: list[str]) -> InstalledPart:
-    """`python` is the command that runs the part's probe."""
-    folder = Path(part["path"])
-    if is_ready(part):
-        return read_part(folder)
-    with open(folder.parent / f".{folder.name}.lock", "w") as lock:
+def ensure_at(path: Path, part: PartRequest, make: Callable[[], Path]) -> Path:
+    """Calls `make` unless `path` has the part. If that returns another folder, `path` links to it."""
+    if is_ready(path):
+        return path.resolve()
+    with open(path.with_name(f".{path.name}.lock"), "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             progress(f"waiting for another build, which is installing {part['name']} for {part['arch']}")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        if not is_ready(part):
-            install_part(part, request, python)
-    return read_part(folder)
+        if not is_ready(path):
+            if path.is_symlink():
+                path.unlink()
+            shutil.rmtree(path, ignore_errors=True)
+            if (folder := make()) != path:
+                shutil.rmtree(path, ignore_errors=True)
+                path.symlink_to(folder.name)
+    return path.resolve()
+
+
+def complete(folder: Path, part: PartRequest, packages: list[str], python: list[str]) -> Path:
+    record: dict[str, object] = {"packages": packages, "size": size_of(folder)}
+    if part["probe"]["module"]:
+        record["framework"] = ask_framework(part["probe"], python, {**os.environ, "PYTHONPATH": str(folder)})
+    (folder / "part.tmp").write_text(json.dumps(record))
+    (folder / "part.tmp").rename(folder / "part.json")
+    return folder
+
+
+def install_pins(part: PartRequest, request: Download, python: list[str]) -> Path:
+    """Installs exact packages at the part's path, or finds that another folder has the very same files."""
+    progress(f"installing {part['name']} for {part['arch']}")
+    folder = Path(part["path"])
+    folder.mkdir()
+    source = importlib.import_module(f".from_{part['source']}", __package__)
+    packages = source.install(part, request)
+    if part["source"] != "pypi":
+        return complete(folder, part, packages, python)
+    # One name and version may be other files on another index, and the same files on a mirror.
+    final = named_after(part, [part["python"], source.contents_of(folder)])
+
+    def move_and_complete() -> Path:
+        source.compile_modules(folder.rename(final), part, request)
+        return complete(final, part, packages, python)
+
+    return ensure_at(final, part, move_and_complete)
+
+
+def ensure(part: PartRequest, request: Download, python: list[str]) -> InstalledPart:
+    """`python` is the command that runs the part's probe."""
+
+    def resolve_and_install() -> Path:
+        source = importlib.import_module(f".from_{part['source']}", __package__)
+        pins = part["pins"] or source.resolve(part, request)
+        choices = [part["python"], part["glibc"], part["index"], part["indexes"], part["emulates"]]
+        path = named_after(part, [sorted(pins), choices])
+        pinned: PartRequest = {**part, "pins": pins, "path": str(path)}
+        return ensure_at(path, part, lambda: install_pins(pinned, request, python))
+
+    return read_part(ensure_at(Path(part["path"]), part, resolve_and_install))
 
 
 def prepare(request: Download) -> None:
@@ -108,17 +159,16 @@ def install(request: InstallRequest) -> InstallResult:
     check_space(request)
     prepare(request)
     python = python_command(request["target"])
-    parts = {part["name"]: ensure(part, request, python) for part in request["parts"]}
-    for part in request["parts"]:
-        for file in Path(part["path"]).glob(WARNINGS):
-            for text in file.read_text().splitlines():
-                send("warning", text)
+    parts = [ensure(part, request, python) for part in request["parts"]]
+    for file in filter(Path.exists, map(warnings_file, request["parts"])):
+        for text in file.read_text().splitlines():
+            send("warning", text)
     return {"parts": parts}
 
 
 def inventory(_request: InventoryRequest) -> Inventory:
     parts = [file.parent for store in STORES for file in sorted((ROOT / store).glob("*/part.json"))]
     return {
-        "parts": {folder.name: read_part(folder) for folder in parts},
+        "parts": {folder.name: read_part(folder) for folder in parts if not folder.is_symlink()},
         "size": sum(size_of(ROOT / store) for store in STORES),
     }

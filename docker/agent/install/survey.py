@@ -7,11 +7,12 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
+from ..build.cuda_home import USUAL_HOME
 from ..distributions import installed_in
 from ..interpreter import ask_framework
+from ..protocol import output_of
 from ..tasks.install import ImageSurvey, SurveyRequest
 
 DESCRIBE_PYTHON = """
@@ -46,9 +47,8 @@ def find_python(request: SurveyRequest, found: ImageSurvey) -> None:
     digits = version.replace(".", "")
     for name in (f"python{version}", "python3", f"/opt/python/cp{digits.rstrip('t')}-cp{digits}/bin/python"):
         if program := shutil.which(name):
-            command = [program, "-c", DESCRIBE_PYTHON, probe["module"]]
-            answer = subprocess.run(command, capture_output=True, text=True)
-            facts = json.loads(answer.stdout) if answer.returncode == 0 else {}
+            lines = output_of(program, "-c", DESCRIBE_PYTHON, probe["module"]).splitlines()
+            facts = json.loads(next((line for line in lines if line.startswith('{"version"')), "{}"))
             if facts.get("version") == version and facts["has_headers"]:
                 found["python_program"], found["site"] = program, facts["site"]
                 if facts["has_framework"]:
@@ -58,7 +58,7 @@ def find_python(request: SurveyRequest, found: ImageSurvey) -> None:
 
 
 def library_versions(folders: list[Path]) -> dict[str, str]:
-    """By component. An image has its libraries from Debian packages or archives, so only headers tell."""
+    """Returns each component's version. Only headers tell it, since an image's libraries are not wheels."""
     versions = {}
     for component, (header, macros) in VERSION_MACROS.items():
         for file in [file for folder in reversed(folders) for file in folder.glob(header)]:
@@ -69,21 +69,16 @@ def library_versions(folders: list[Path]) -> dict[str, str]:
 
 
 def find_cuda(found: ImageSurvey) -> None:
-    program = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    program = shutil.which("nvcc") or shutil.which(USUAL_HOME / "bin/nvcc")
     if not program:
         return
     home = Path(program).resolve().parents[1]
-    release = re.search(
-        r"release (\d+\.\d+)", subprocess.run([program, "-V"], capture_output=True, text=True).stdout
-    )
+    release = re.search(r"release (\d+\.\d+)", output_of(program, "-V"))
     folders = [home / "include", Path("/usr/include"), Path(f"/usr/include/{os.uname().machine}-linux-gnu")]
     found["cuda_home"], found["cuda"] = str(home), release.group(1) if release else ""
-    found["headers"] = [
-        str(file.relative_to(top))
-        for top in folders
-        for glob in ("*.h", "nvtx3/*.h")
-        for file in top.glob(glob)
-    ]
+    for top in folders:
+        headers = [*top.glob("*.h"), *top.glob("nvtx3/*.h")]
+        found["headers"] += [str(file.relative_to(top)) for file in headers]
     found["library_versions"] = library_versions(folders)
 
 
@@ -102,7 +97,7 @@ def survey(request: SurveyRequest) -> ImageSurvey:
         "framework_users": {},
     }
     if found["has_compiler"]:
-        found["gcc"] = subprocess.run(["g++", "-dumpversion"], capture_output=True, text=True).stdout.strip()
+        found["gcc"] = output_of("g++", "-dumpversion").strip()
     find_python(request, found)
     find_cuda(found)
     return found

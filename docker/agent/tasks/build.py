@@ -35,6 +35,16 @@ class BuildResult(TypedDict):
     native_cpu: dict[str, list[str]]
 
 
+class Settings(TypedDict):
+    """The keys of the recipe that the agent reads. It gets all of the `build` phase in recipe_keys.cpp."""
+
+    after_build: list[list[str]]
+    before_build: list[list[str]]
+    config_settings: dict[str, str]
+    force_gencode: bool
+    precompile: list[str]
+
+
 class BuildRequest(TargetPython):
     tools: str
     compiler: str
@@ -52,16 +62,12 @@ class BuildRequest(TargetPython):
     nvcc_threads: int
     sm: list[str]
     ptx: list[str]
-    force_gencode: bool
     rehearsal: bool
-    precompile: list[str]
     directory: str
     distribution: str
     env: dict[str, str]
-    config_settings: dict[str, str]
+    settings: Settings
     expected_version: str
-    before_build: list[list[str]]
-    after_build: list[list[str]]
     libraries: str
     libstdcxx_versions: list[str]
     strip: bool

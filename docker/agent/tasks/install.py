@@ -36,12 +36,14 @@ class PartRequest(TypedDict):
     fit: list[FrameworkBuild]
     fitted: list[str]
     glibc: str
+    indexes: str
 
 
 class InstalledPart(TypedDict):
     packages: list[str]
     size: int
     framework: dict[str, str]
+    path: str
 
 
 class Download(TypedDict):
@@ -70,7 +72,7 @@ class SurveyRequest(TypedDict):
 
 
 class InstallResult(TypedDict):
-    parts: dict[str, InstalledPart]
+    parts: list[InstalledPart]
 
 
 class InstallRequest(Download):

@@ -22,7 +22,7 @@ struct Pattern {
   std::string fix;
 };
 
-Pattern parse_pattern(std::string_view key, std::string_view text);
+Pattern parse_pattern(std::string_view key, std::string_view text, bool is_framework = false);
 /// `value` is null for a tuple without the key.
 bool matches(const Pattern& pattern, std::string_view key, const std::string* value);
 

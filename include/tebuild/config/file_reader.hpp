@@ -28,8 +28,9 @@ void read_require(FileReader& reader, const Node& section);
 void read_derive(FileReader& reader, const Node& section);
 void read_row(FileReader& reader, const Node& section);
 void read_runners(FileReader& reader, const Node& section);
-/// Reports the placeholders of `node` that are neither a tuple's nor among `more`.
-void check_template(FileReader& reader, const Node& node, const Strings& more);
+/// Parses a text that was written at `node`. Reports the placeholders that are neither a tuple's nor among
+/// `more`.
+model::Template read_template(FileReader& reader, std::string text, const Node& node, const Strings& more);
 
 // read_recipe.cpp
 /// Reads the keys of the table from a wheel or an override into `recipe`, and returns those that were there.

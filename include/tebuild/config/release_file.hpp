@@ -37,7 +37,7 @@ struct Block {
 
 struct Case {
   Condition when;
-  std::string text;  // a template
+  model::Template text;
   const Node* node = nullptr;
 };
 
@@ -102,10 +102,14 @@ struct ReleaseFile {
   WorkflowSection workflow;
 
   std::map<std::string, std::string> keys;  // of all tuples, by their lowercase form
-  std::vector<const Node*> recipe_texts;    // to say where a recipe's text was written
+  Strings frameworks;                       // that its wheels name, beside the default
   std::set<std::string> monthly_images;     // all that a `{months:N}` stands for
   bool has_unread_tuples = false;           // some could not be read, so "matches nothing" would mislead
 
+  /// Whether tebuild gives the key a meaning. The key of a framework that no wheel names is the user's own.
+  bool knows(std::string_view key) const { return model::is_known_key(key) || contains(frameworks, key); }
+  /// The one spelling of a key's value.
+  model::Spelling canonical(std::string_view key, std::string_view text) const;
   /// The file's spelling of a key that some tuple has, or "". Like GitHub, this ignores case.
   std::string spelling_of(std::string_view key) const;
   Strings key_names() const;

@@ -20,14 +20,14 @@ struct Container {
   std::string image;
   model::Arch arch = model::Arch::x86_64;
   std::vector<Mount> mounts;
-  bool network = false;  // the host's, or none
+  bool network = false;  // whether it gets the host's network; otherwise it has none
   bool gpus = false;
   bool sees_host_cgroups = false;
   std::string memory;      // a limit, as the engine spells it
-  Strings user_arguments;  // come last, and win
+  Strings user_arguments;  // these come last, so they override tebuild's own
 };
 
-/// The engine's `run` up to the image's name, to which the caller adds options, that name and arguments.
+/// The arguments of the engine's `run`. The caller adds more options, the image's name and the command.
 Strings run_arguments(const Engine& engine, const Container& container, const std::string& name);
 
 }  // namespace tebuild::container

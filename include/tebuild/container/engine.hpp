@@ -10,17 +10,17 @@
 
 namespace tebuild::container {
 
-/// On every image, volume and container that tebuild makes; nothing without it is ever removed.
+/// Every image, volume and container that tebuild makes has this label. Nothing without it is ever removed.
 inline constexpr const char* own_label = "dev.tebuild";
 
 struct ImageInfo {
   std::string id;
-  std::string arch;    // may be one that tebuild does not build for
-  std::string digest;  // NAME@sha256:…, for one that came from a registry
+  std::string arch;    // tebuild may not build for this arch
+  std::string digest;  // NAME@sha256:…, if the image came from a registry
   std::uint64_t size = 0;
 };
 
-/// "linux/arm64" for aarch64.
+/// The engine's name for an arch, such as "linux/arm64" for aarch64.
 std::string platform_of(model::Arch arch);
 
 /// A new name, by which `Engine::remove_orphans` knows a container of this run.
@@ -30,18 +30,18 @@ std::string new_container_name();
 class Engine {
  public:
   Engine(std::string program, model::Arch arch) : prefix_{std::move(program)}, arch_(arch) {}
-  /// With no `program`, the first of docker and podman that answers. `url` names a remote engine.
+  /// Finds `program`, or else the first of docker and podman that answers. `url` names a remote engine.
   static Engine find(const std::string& program, const std::string& url);
 
   bool is_podman() const { return podman_; }
   model::Arch arch() const { return arch_; }
-  /// "podman 4.3.1"
+  /// The engine's name and version, such as "podman 4.3.1".
   const std::string& description() const { return description_; }
 
   Strings command(const Strings& args) const;
   /// Returns stdout. Throws, with the engine's own words, if it fails.
   std::string call(const Strings& args) const;
-  /// For clean-up: goes on after an interrupt, within a time limit, and never throws.
+  /// Calls the engine for a clean-up: it goes on after an interrupt, has a time limit, and never throws.
   std::optional<std::string> try_call(const Strings& args) const noexcept;
   bool answers() const;
 

@@ -24,11 +24,11 @@ agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packa
                                 agent::TaskLog& log);
 
 /// Builds the layers and installs the parts that are missing. Refuses a framework that is not the row's.
-BuilderImage install_image(const ImageInputs& inputs, const Packages& packages, BuildHost& host,
+BuilderImage install_image(const ImageInputs& inputs, Packages& packages, BuildHost& host,
                            agent::TaskLog& log);
 
-/// Installs what is missing of `parts`, with the Python of `packages`.
-agent::InstallResult install_parts(const std::vector<Part>& parts, const ImageInputs& inputs,
+/// Installs what is missing of `parts`, with the Python of `packages`, and gives each the path of its folder.
+agent::InstallResult install_parts(std::vector<Part>& parts, const ImageInputs& inputs,
                                    const Packages& packages, BuildHost& host, agent::TaskLog& log);
 
 /// The Python that runs the agent in a container of this arch.

@@ -27,6 +27,7 @@ struct ImageInputs {
   model::Method method = model::Method::native;
   std::string framework_index;  // from the command line
   std::string pypi_cuda;        // of the row's framework on PyPI, if known
+  std::string indexes;          // `index_identity()`
   source::Pyproject pyproject;
   Strings more_requirements;  // that the backend asked for in a first try
   const LockFile* lock = nullptr;

@@ -15,7 +15,7 @@ model::Variables download_variables();
 /// By the name that docker/agent/install/settings.py looks for.
 std::map<std::string, std::filesystem::path> download_files();
 
-/// Differs whenever those settings name other Python indexes. Has no passwords.
+/// A digest that differs whenever those settings name other package indexes. Passwords do not count.
 std::string index_identity();
 
 }  // namespace tebuild::environment

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "tebuild/base/text.hpp"
-#include "tebuild/model/tuple.hpp"
+#include "tebuild/model/record.hpp"
 
 namespace tebuild::environment {
 
@@ -19,7 +19,12 @@ struct LockFile {
     return base_images.contains(arch) && !contains(base_images.at(arch), "@");
   }
   Strings pins_of(const std::string& key) const;
+  /// What it pins now under the keys of a build's packages, as a record has them.
+  model::Variables packages_for(const model::Record& built) const;
 };
+
+/// The key of a base image among a record's packages.
+inline std::string base_image_key(model::Arch arch) { return "base-" + name_of(arch) + "-image"; }
 
 /// tebuild.lock for tebuild.yaml.
 std::filesystem::path lock_path(const std::filesystem::path& release_file);

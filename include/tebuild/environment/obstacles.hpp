@@ -11,11 +11,11 @@ namespace tebuild::environment {
 
 /// Why no builder image can be made for a row, on any machine.
 struct Obstacle {
-  std::string key;  // of the row ("cuda", "python") or else of the recipe ("cuda_components")
-  bool in_row = false;
-  std::string value;  // as the file has it, before expansion
   std::string message;
   std::string fix;
+  Location where;   // in the recipe
+  std::string key;  // of the row, where the cause is its `value`
+  std::string value;
 };
 
 /// Reads no file and asks no engine. Empty for a target that is prebuilt or has no recipe. A text with a

@@ -61,9 +61,8 @@ struct Part {
   const model::Framework* framework = nullptr;  // the one that it contains
 
   // For those from an index:
-  Strings requirements;             // the release file's, for both `tools` and `requirements`
-  std::string build_system;         // pyproject.toml's table, likewise
-  Strings project_specs;            // this part's share of those two
+  Strings requirements;             // the project's, in one spelling, for both `tools` and `requirements`
+  Strings project_specs;            // this part's share of those, as they are written
   model::Variables unless_present;  // header → spec, wanted unless the framework brings it in such a version
   Strings exclude;
   std::string index;
@@ -73,10 +72,13 @@ struct Part {
   // These change which versions are chosen, and so the path, but not the key:
   std::vector<agent::FrameworkBuild> fit;  // that will load what is built with it
   Strings overrides;                       // of what the parts in `over` pin
+  std::string indexes;                     // a digest of the caller's
   std::string glibc;  // that its packages must run on, if that is older than the base image's
 
   std::string key;  // of the definition, in the lock file
   Strings pins;
+  /// Until it is installed, a link that is named after all that is asked of it. Then the folder that is named
+  /// after its contents, so that equal packages give equal compiler commands.
   std::string path;
 
   /// In keys, plans and manifests: its role, or the name of its framework.
@@ -84,10 +86,10 @@ struct Part {
   const Strings& wanted() const { return pins.empty() ? specs : pins; }
 };
 
-/// What a builder image consists of.
 /// Whether a component's spec limits its version. The others are extras of the toolkit, and have CUDA's.
 bool has_own_version(const std::string& spec);
 
+/// What a builder image consists of.
 struct Packages {
   std::vector<Layer> layers;
   std::vector<Part> parts;
@@ -95,14 +97,17 @@ struct Packages {
   const Part* find(PartRole role) const;
   /// "" when there is no such part.
   std::string path_of(PartRole role) const;
-  /// Of those that there are.
+  /// The paths of the parts with these roles. Absent parts are skipped.
   Strings paths_of(std::initializer_list<PartRole> roles) const;
 };
 
 struct LockFile;
 
-/// Gives a part its key, its pins and its path. `under_key` is the key of the part that it depends on.
-Part locate(Part part, const std::string& row_python, const std::string& under_key, const LockFile* lock);
+/// The key of a part's definition. `under_key` is the key of the part that it depends on.
+std::string lock_key(const Part& part, const std::string& row_python, const std::string& under_key,
+                     const std::string& build_system_text = "");
+/// Gives a part that key, its pins and its path.
+Part locate(Part part, const std::string& key, const LockFile* lock = nullptr);
 
 agent::PartRequest request_for(const Part& part);
 

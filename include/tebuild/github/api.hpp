@@ -11,11 +11,11 @@ namespace tebuild::github {
 struct ApiSettings {
   std::string api_url = "https://api.github.com";
   std::string token;
-  double pause_seconds = 1;   // between writes, as GitHub asks; retries wait multiples of it
-  int max_wait_minutes = 65;  // for rate limits, in all; the hourly one must fit
+  double pause_seconds = 1;   // the pause between writes, as GitHub asks; retries wait multiples of it
+  int max_wait_minutes = 65;  // the total wait for rate limits, in which the hourly one must fit
 };
 
-/// From GITHUB_API_URL, GH_TOKEN or GITHUB_TOKEN, and TEBUILD_GITHUB_PAUSE.
+/// Reads GITHUB_API_URL, GH_TOKEN or GITHUB_TOKEN, and TEBUILD_GITHUB_PAUSE.
 ApiSettings settings_from_environment();
 
 /// The conventions of GitHub's REST API: the token, redirects, pacing, rate limits and retries.
@@ -30,7 +30,7 @@ class Api {
 
   /// Waits out rate limits and follows redirects. The token goes to the origin of `request.url` only.
   sys::HttpResponse call_once(sys::HttpRequest request, const std::string& purpose, bool with_token = true);
-  /// Also retries transient faults, so only for requests that are safe to repeat.
+  /// Also retries transient faults, so the request must be safe to repeat.
   sys::HttpResponse call(const sys::HttpRequest& request, const std::string& purpose, bool with_token = true);
 
   /// Says that attempt number `attempt` failed, and waits; throws if that was the last one.
@@ -47,7 +47,7 @@ class Api {
   double seconds_limited_ = 0;
 };
 
-/// A 5xx or a broken connection.
+/// Whether the fault may pass by itself: a 5xx status or a broken connection.
 bool is_transient(const sys::HttpResponse& response);
 
 }  // namespace tebuild::github

@@ -9,7 +9,7 @@
 
 namespace tebuild::github {
 
-inline constexpr std::uint64_t asset_size_limit = std::uint64_t{1} << 31;  // exclusive
+inline constexpr std::uint64_t asset_size_limit = std::uint64_t{1} << 31;  // an asset must be smaller
 inline constexpr std::size_t most_assets = 1000;
 
 struct Release {
@@ -28,7 +28,7 @@ struct Asset {
   std::uint64_t size = 0;
   std::string sha256;  // GitHub has none for older assets
   std::string download_url;
-  bool whole = false;  // not the stub that a failed upload leaves
+  bool whole = false;  // false for the stub that a failed upload leaves
 };
 using Assets = std::vector<Asset>;
 
@@ -40,7 +40,7 @@ struct Upload {
 };
 
 const Asset* find_asset(const Assets& assets, std::string_view name);
-/// False for a name that GitHub is known to rewrite.
+/// Whether GitHub keeps an asset's name as it is, as far as its rules are known.
 bool keeps_asset_name(std::string_view name);
 
 /// The releases of one repository. Every method retries transient faults, and throws on the others.
@@ -53,7 +53,7 @@ class Repository {
 
   /// Throws if there is no such repository, or the token cannot see it.
   bool is_private();
-  /// Nothing if there is no such tag, and "" if the answer names no commit.
+  /// The tag's commit. It is nothing if there is no such tag, and "" if the answer names no commit.
   std::optional<std::string> commit_of_tag(const std::string& tag);
   /// The published release of this tag, else its draft, which only a token that may write can see.
   std::optional<Release> find_release(const std::string& tag);
@@ -67,7 +67,7 @@ class Repository {
   void rename(const Asset& asset, const std::string& name);
   void remove(const Asset& asset);
   std::string read(const Asset& asset);
-  /// GitHub's digest, or else that of a download.
+  /// The digest that GitHub has for the asset. If it has none, the asset is downloaded and hashed.
   std::string sha256_of(const Asset& asset);
   bool matches(const Asset& asset, const Upload& file);
   /// The HTTP status that someone without a token gets for the asset's public address.
@@ -76,8 +76,9 @@ class Repository {
  private:
   sys::HttpRequest request(const std::string& method, const std::string& path,
                            const std::string& body = {}) const;
+  sys::HttpRequest download_request(const Asset& asset) const;
   std::string expect_ok(const sys::HttpRequest& request, const std::string& purpose);
-  /// With `may_give_up`, it returns false at a server's fault instead of trying again.
+  /// Gives each page to `take`. With `may_give_up`, a transient fault returns false and is not retried.
   bool each_page(const std::string& path, int page_size, const std::string& purpose,
                  const std::function<void(const std::string&)>& take, bool may_give_up = false);
   Asset accept_upload(const Asset& asset, const Upload& file);

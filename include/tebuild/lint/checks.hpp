@@ -29,7 +29,4 @@ void check_pypi(const matrix::Expansion& expansion, const Positions& targets, co
 /// That no pin of any target has a marker that excludes the target's own platform.
 void check_pins(const matrix::Expansion& expansion, matrix::Evaluator& evaluator);
 
-/// Where a recipe's text was written, or else its wheel.
-Location locate_text(const config::ReleaseFile& file, const model::Recipe& recipe, const std::string& text);
-
 }  // namespace tebuild::lint

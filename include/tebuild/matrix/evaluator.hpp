@@ -19,10 +19,9 @@ class Evaluator {
   const config::Case* first_match(const std::vector<config::Case>& cases, const model::Tuple& row,
                                   const std::string* wheel = nullptr);
 
-  using Placeholders = std::function<std::optional<std::string>(std::string_view name)>;
   /// A case's text for a row. Where a placeholder is missing: nothing, and a finding if `report`.
   std::optional<std::string> evaluate(const config::Case& chosen, const model::Tuple& row,
-                                      const Placeholders& placeholders, bool report);
+                                      const model::Lookup& placeholders, bool report);
 
   /// Throws FindingsError if there are errors other than those of the rules `tolerated`.
   void stop_on_errors(const Strings& tolerated = {}) const;

@@ -46,7 +46,7 @@ struct ReleaseMatrix {
 /// a wrong selection.
 ReleaseMatrix load_release(const std::filesystem::path& file, const Selection& selection = {});
 
-/// The CUDA ("13.0", or "cpu") of this torch's wheel on PyPI, or "" when the table does not say.
-std::string pypi_torch_cuda(const ReleaseMatrix& release, const std::string& torch, const std::string& arch);
+/// The CUDA ("13.0", or "cpu") of the row's framework on PyPI, or "" when the table does not say.
+std::string cuda_on_pypi(const ReleaseMatrix& release, const model::Target& row, const std::string& arch);
 
 }  // namespace tebuild::matrix

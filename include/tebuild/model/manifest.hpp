@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tebuild/model/target.hpp"
+#include "tebuild/model/record.hpp"
 
 namespace tebuild::model {
 
@@ -46,14 +46,21 @@ struct Manifest {
 
   bool rehearsal = false;  // then `file` ends in `rehearsal_suffix`, and no file has the name `asset`
   Method method = Method::native;
-  std::string inputs;  // a digest of source, recipe and image
+  std::string inputs;  // a digest of its record
   std::string recipe;  // `recipe_digest()`; "" where it was not recorded
   Variables source;
+  std::map<std::string, Variables>
+      made_from;  // the inputs that no other field has, by the name of their kind
   Variables images;
   Variables tools;
   Variables usage;             // seconds, jobs, peak memory, cache counters
   Strings gpu_target_changes;  // such as "80;90a -> 90a;100: a.cu, b.cu"
   std::vector<Check> checks;
+  Diagnostics findings;  // the warnings of its build and tests
+
+  Record record() const;
+  /// Stores the inputs that `row`, `serves`, `source` and `recipe` do not.
+  void set_record(const Record& record);
 };
 
 std::string to_text(const Manifest& manifest);

@@ -14,8 +14,9 @@ std::string row_id(const Tuple& values);
 std::string core_id(std::string_view wheel, const Tuple& values);
 
 /// The name of a target's file on the release. `values` has `version`, without the recipe's local
-/// version, and `platform_tag` where that is known; else a core's ceiling, or plain `linux`.
-std::string asset_name(const Target& target, Variables values);
+/// version, and `platform_tag` where that is known; else a core's ceiling, or plain `linux`. Any other
+/// placeholder without a value becomes <name>, with `whose` after the name.
+std::string asset_name(const Target& target, Variables values, const std::string& whose = "");
 /// That name as far as the release file tells it, with <version> and the like for the rest.
 std::string predicted_asset(const Project& project, const Target& target);
 

@@ -28,7 +28,9 @@ std::optional<std::string> tuple_placeholder(const Tuple& tuple, std::string_vie
                                              std::optional<bool> cxx11_abi = {});
 /// A placeholder of the `row` phase.
 std::optional<std::string> placeholder(const Project& project, const Target& target, std::string_view name);
-/// All of those. A build corrects `package`, `CXX11_ABI` and the framework's full version to what it finds.
+Lookup lookup_in(const Project& project, const Target& target);
+/// All of those placeholders. A build corrects `package`, `CXX11_ABI` and the framework's full version to
+/// what it finds.
 Variables placeholders(const Project& project, const Target& target);
 
 /// The first phase in which `name` has a value for this target, or nothing if it never has.
@@ -42,9 +44,11 @@ constexpr bool is_known_in(Phase known_from, Phase phase) {
 
 /// Adds the placeholders of the `image` phase to `values`. `found` has the arch, cuda and framework
 /// version of the builder image, as far as they are known. What the row says itself stays.
-void add_image_placeholders(const Framework& framework, const Tuple& found, Variables& values);
+void add_image_placeholders(const Tuple& found, Variables& values);
 
 /// `text` with the placeholders that the row has, and <name> for the others.
-std::string expand_loosely(std::string_view text, const Project& project, const Target& target);
+std::string expand_loosely(const Template& text, const Project& project, const Target& target);
+/// What the target is built from: a path, or pypi:NAME==VERSION.
+std::string source_of(const Project& project, const Target& target);
 
 }  // namespace tebuild::model

@@ -8,7 +8,7 @@
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/arch.hpp"
 #include "tebuild/model/shipping.hpp"
-#include "tebuild/model/tuple.hpp"
+#include "tebuild/model/templates.hpp"
 #include "tebuild/model/waiver.hpp"
 
 namespace tebuild::model {
@@ -16,69 +16,75 @@ namespace tebuild::model {
 /// `core` and `extension` stand under `wheels:` and are rows of the matrix.
 /// `pure` and `sdist` stand under `companions:`, are built once, and are not rows.
 enum class WheelKind { core, extension, pure, sdist };
+constexpr auto enum_names(WheelKind) { return std::array{"core", "extension", "pure-Python wheel", "sdist"}; }
 
 /// The values of `publish_to`.
 enum class PublishTo { github, pypi };
 constexpr auto enum_names(PublishTo) { return std::array{"github", "pypi"}; }
 
 /// Each is a program and its arguments.
-using Commands = std::vector<Strings>;
+using Commands = std::vector<Templates>;
 
 /// As many as one matrix of GitHub Actions has jobs.
 inline constexpr int most_slices = 256;
 
 /// A wheel's `test:`.
 struct SmokeTest {
-  Strings imports;
-  Strings requirements;  // installed beside the wheels
-  Variables env;
-  Strings optional;     // patterns for the paths of binaries that need not load
-  Commands commands;    // run beside the project's test files
-  Strings gpu_command;  // argv; run only where there is a GPU
+  Templates imports;
+  Templates requirements;
+  TemplateMap env;
+  Strings optional;
+  Commands commands;
+  Templates gpu_command;
 };
 
-/// One entry of `wheels:` or `companions:`. Each setting has a row in src/model/recipe_keys.cpp, and
-/// its texts may hold `{placeholders}`.
+/// One entry of `wheels:` or `companions:`. Each setting has a row in src/model/recipe_keys.cpp, which
+/// describes it.
 struct Recipe {
   std::string name;
   WheelKind kind = WheelKind::extension;
   Location where;
-  Strings needs;  // names of cores and companions
+  std::map<std::string_view, Location> places;  // of the values of its keys
+  Strings needs;                                // names of cores and companions
 
-  std::string package;        // the distribution's name; a wheel built under another one is renamed
-  std::string asset;          // the file name on the release, when it is not the installable one
-  std::string local_version;  // added to the version, in the file name and METADATA alike
-  std::string manylinux;      // the symbol ceiling, such as "2_28"
+  Template package;
+  Template asset;
+  Template local_version;
+  std::string manylinux;  // such as "2_28"
 
-  std::string source;     // instead of the project's
-  std::string directory;  // of setup.py or pyproject.toml in a checkout
-  std::string prebuilt;   // a file or a requirement, instead of building
+  Template source;
+  Template directory;
+  Template prebuilt;
 
-  std::string build_python;  // for kinds whose rows have no `python`
-  std::string framework;     // a name in data/frameworks.json; "" for the default
-  std::string nvcc;          // a later minor of the row's CUDA to compile with
-  Strings cuda_components;   // beside the compiler and the runtime
-  Strings build_requirements;
-  Strings system_packages;  // Debian's
-  Variables env;
-  Variables checkout_env;  // not for builds from an sdist
-  Variables config_settings;
-  Strings precompile;  // headers
+  std::string build_python;
+  std::string framework;  // "" for the default
+  std::string nvcc;
+  Templates cuda_components;
+  Templates build_requirements;
+  Templates system_packages;
+  TemplateMap env;
+  TemplateMap checkout_env;
+  TemplateMap config_settings;
+  Templates precompile;
   Commands before_build;
   Commands after_build;
-  std::string slices;  // a number, `auto`, or ""
+  Quantity slices;  // `auto` has the value 0
   bool force_gencode = false;
   bool network = false;
-  std::optional<Method> method;  // by default the engine's arch decides
-  std::string torch_index;       // where torch comes from when PyPI's is for another CUDA
-  Waivers waive;                 // rules of data/wheel-rules.json: its own, and those of the whole file
+  std::optional<Method> method;
+  Template torch_index;
+  Waivers waive;  // its own, and those of the whole file
 
   Strings publish_to = {name_of(PublishTo::github)};
-  Strings shared_by;  // tuples that differ only in these keys get one wheel
+  Strings shared_by;
 
   Shipping shipping;
   SmokeTest test;
 
+  /// Where a key's value was written, or else the wheel's name.
+  const Location& place_of(std::string_view key) const {
+    return places.contains(key) ? places.at(key) : where;
+  }
   bool goes_to(PublishTo place) const { return contains(publish_to, name_of(place)); }
   bool is_companion() const { return kind == WheelKind::pure || kind == WheelKind::sdist; }
 };

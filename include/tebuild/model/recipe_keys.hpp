@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -7,14 +8,15 @@
 
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/recipe.hpp"
-#include "tebuild/model/spelling.hpp"
+#include "tebuild/model/value_types.hpp"
 
-/// The one table of a wheel's settings. Parsing, overrides, `validate`, `diff` and the digests all read it.
+/// The one table of a wheel's settings. Parsing, overrides, `validate`, `diff`, the record of a build, the
+/// schema and the manual's table all follow from it.
 namespace tebuild::model {
 
-using RecipeField = std::variant<std::string*, Strings*, Variables*, bool*, std::optional<Method>*,
-                                 std::optional<PlatformKind>*, std::optional<CudaRuntime>*,
-                                 std::optional<Compression>*, Bundle*, Commands*, Waivers*>;
+using RecipeField = std::variant<std::string*, Strings*, Template*, Templates*, TemplateMap*, Commands*,
+                                 bool*, Quantity*, std::optional<Method>*, std::optional<PlatformKind>*,
+                                 std::optional<CudaRuntime>*, std::optional<Compression>*, Bundle*, Waivers*>;
 
 /// What an override does to the value that is already there.
 enum class Merge {
@@ -29,30 +31,44 @@ enum class Affects {
   process,  // only how it is fetched, built or tested
 };
 
+/// The kinds of wheel that take a key. The others may give it only its default.
+enum class TakenBy { all, wheels, compiled, extensions };
+constexpr auto enum_names(TakenBy) {
+  return std::array{"all", "not sdists", "cores and extensions", "extensions"};
+}
+
 struct RecipeKey {
   std::string_view name;  // "env", or "test.env" for a key of a section
   RecipeField (*field)(Recipe&);
+  const ValueType& type;
+  TakenBy taken_by;
   Merge merge;
-  Phase phase;  // in which its texts are expanded
+  Phase phase;  // in which its texts are expanded. The agent gets those of the `build` phase
   Affects affects;
-  /// Checks and normalises a text, each item of a list, or each key of a mapping.
-  Spelling (*spelling)(std::string_view) = nullptr;
+  std::string_view description;
+
+  bool is_taken_by(WheelKind kind) const;
 };
 
 const std::vector<RecipeKey>& recipe_keys();
 
-/// Applies one setting of an override. `package_of` gives the package that a requirement is for.
-void merge_setting(const RecipeKey& key, const Recipe& from, Recipe& into, const Lookup& package_of);
+/// Applies one setting of an override. `row` expands the requirements, to tell their packages.
+void merge_setting(const RecipeKey& key, const Recipe& from, Recipe& into, const Lookup& row);
+/// The package that a requirement is for in a row. A placeholder that only a build knows stands for itself.
+std::string pinned_package(const Template& pin, const Lookup& row);
 
 /// One value of a recipe. A list has one for each item, and a mapping one for each key.
 struct Setting {
   const RecipeKey* key;
   std::string name;  // "package", "env.MAX_JOBS"
-  std::string value;
+  Template value;
 };
 
-/// Those that are not empty or false.
+/// The settings that are not empty or false.
 std::vector<Setting> settings_of(const Recipe& recipe);
+
+/// The values of the keys of the `build` phase, expanded, by the keys' names.
+nlohmann::json settings_for_build(const Recipe& recipe, const Variables& names);
 
 /// A digest of the settings that affect the wheel, as written: it is the same on every machine and for
 /// every row that has this recipe, and a new key does not change it until the key is used.

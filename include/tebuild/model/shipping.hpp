@@ -8,6 +8,7 @@
 #include "tebuild/base/named_enum.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/spelling.hpp"
+#include "tebuild/model/templates.hpp"
 
 /// The settings of a wheel that make it fit to ship. See docs/shipping.md.
 namespace tebuild::model {
@@ -25,19 +26,25 @@ constexpr auto enum_names(Compression) { return std::array{"default", "size"}; }
 /// `bundle: true`, or `bundle: {exclude: […]}`.
 struct Bundle {
   bool enabled = false;
-  Strings exclude;  // sonames, with * and ?
+  Templates exclude;  // sonames, with * and ?
+};
+
+/// A number as it was written, and its value. The text is empty where the key is not set.
+struct Quantity {
+  std::string text;
+  std::uint64_t value = 0;
 };
 
 struct Shipping {
   std::optional<PlatformKind> platform;
-  Strings libraries;  // conda-forge's
+  Templates libraries;  // conda-forge's
   Bundle bundle;
   std::optional<CudaRuntime> cuda_runtime;
   bool pin_framework = false;
-  Strings requirements;
+  Templates requirements;
   bool strip = false;
   std::optional<Compression> compress;
-  std::string max_size;  // as `parse_size` reads it
+  Quantity max_size;  // in bytes
 
   bool is_manylinux() const { return platform == PlatformKind::manylinux; }
   bool takes_cuda_from_pip() const { return cuda_runtime == CudaRuntime::pip; }
@@ -47,10 +54,5 @@ struct Shipping {
 
 /// The bytes of "100MiB", "1.5 GB" or "4096".
 std::optional<std::uint64_t> parse_size(std::string_view text);
-
-Spelling spell_size(std::string_view text);
-/// A package of conda-forge, with or without a version: "libpng", "libpng >=1.6".
-Spelling spell_library(std::string_view text);
-Spelling spell_soname(std::string_view text);
 
 }  // namespace tebuild::model

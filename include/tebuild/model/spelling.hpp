@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,7 @@ struct Spelling {
   std::string text;  // canonical; as it was given when there is a problem
   std::string problem;
   std::string fix;
+  std::uint64_t number = 0;  // of a size or a count
 };
 
 /// cp312 is 3.12, cu130 is 13.0, ARM64 is aarch64, "sm_100 9.0" is "90;100". Users' keys keep their text.
@@ -28,16 +30,7 @@ Spelling canonical_framework(std::string_view name, std::string_view text);
 
 Spelling spell_boolean(std::string_view text);
 
-// The values of recipe keys.
-Spelling spell_python(std::string_view text);
-Spelling spell_framework(std::string_view text);
-Spelling spell_nvcc(std::string_view text);
-Spelling spell_manylinux(std::string_view text);
-Spelling spell_asset(std::string_view text);
-Spelling spell_directory(std::string_view text);
-/// Removes `pypi:`, which people write as they do for `source`.
-Spelling spell_prebuilt(std::string_view text);
-Spelling spell_variable(std::string_view text);
-Spelling spell_config_setting(std::string_view text);
+/// The problem of a text that is not `what`, such as "a CUDA version".
+Spelling not_a(std::string_view what, std::string_view given, std::string fix);
 
 }  // namespace tebuild::model

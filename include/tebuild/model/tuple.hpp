@@ -32,6 +32,7 @@ class Tuple {
   void reserve(std::size_t entries) { entries_.reserve(entries); }
   const std::vector<Entry>& entries() const { return entries_; }
 
+  Variables variables() const { return {entries_.begin(), entries_.end()}; }
   bool operator==(const Tuple& other) const = default;
 
  private:

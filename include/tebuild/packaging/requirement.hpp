@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tebuild/base/text.hpp"
+#include "tebuild/packaging/marker.hpp"
 #include "tebuild/packaging/version.hpp"
 
 namespace tebuild::packaging {
@@ -19,11 +20,12 @@ struct Specifier {
   std::string op;
   std::string version;  // as written
 
-  /// False for `>=2.9.*` and the like, which pip refuses.
-  bool is_valid() const;
   /// Pre-releases count like any other version.
   bool allows(const Version& candidate) const;
 };
+
+/// Clauses between commas, as in Requires-Python. Nothing if pip refuses one, such as `>=2.9.*`.
+std::optional<std::vector<Specifier>> parse_specifiers(std::string_view text);
 
 /// A requirement of PEP 508: `name[extras] specifiers; marker`, or `name @ url`.
 struct Requirement {
@@ -31,13 +33,15 @@ struct Requirement {
   Strings extras;    // normalised
   std::vector<Specifier> specifiers;
   std::string url;
-  std::string marker;  // as written
+  Marker marker;
 
   bool allows(const Version& candidate) const;
 };
 
-/// Nothing for text that is not a requirement, such as a path. Its specifiers may still be invalid.
+/// Nothing for text that pip refuses as a requirement, such as a path.
 std::optional<Requirement> parse_requirement(std::string_view text);
+/// Requirements that differ only in spelling give the same text.
+std::string to_string(const Requirement& requirement);
 /// The normalised name that starts a requirement, whatever follows it; "" for a URL or a path.
 std::string requirement_name(std::string_view text);
 

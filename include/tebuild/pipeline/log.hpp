@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "tebuild/agent/task_log.hpp"
+#include "tebuild/base/diagnostic.hpp"
 #include "tebuild/model/tuple.hpp"
 #include "tebuild/sys/clock.hpp"
 
@@ -35,6 +36,11 @@ class BuildLog final : public agent::TaskLog {
   /// The recorded CPU time of this step's files, from which progress shows the time left.
   void expect(double seconds, int jobs);
   void warn(std::string_view text) override;
+  /// Prints a line that stays on the terminal.
+  void note(std::string_view text, std::string_view label = "");
+  /// Warns of a finding about the wheel, which its manifest will keep.
+  void report(const Diagnostic& finding);
+  const Diagnostics& findings() const { return findings_; }
   std::int64_t position() override;
   std::unique_ptr<std::istream> read_from(std::int64_t position) override;
 
@@ -57,6 +63,7 @@ class BuildLog final : public agent::TaskLog {
   std::int64_t step_start_ = 0;
   sys::Stopwatch stopwatch_;
   model::Variables timings_;
+  Diagnostics findings_;
   std::mutex mutex_;    // for the next five, which `reporter_` reads
   std::string latest_;  // progress, or the build system's own counter
   int compiled_ = 0;

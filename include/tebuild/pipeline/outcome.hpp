@@ -25,6 +25,7 @@ struct Outcome {
       rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
   std::optional<model::Manifest> manifest;
   double seconds = 0;
+  std::string rebuilt_because;  // where it replaces an earlier wheel
 
   // For one that failed or was not started:
   ExitCode code = ExitCode::ok;

@@ -27,9 +27,9 @@ struct Plan {
   environment::ImageInputs image_inputs;
   environment::Packages packages;
   std::string directory;
-  Strings gencode;       // replaces the project's own flags, if there is any
-  model::Variables env;  // not yet expanded
-  std::string note;      // what a real run needs, where that is more than an engine on this machine
+  Strings gencode;  // replaces the project's own flags, if there is any
+  model::TemplateMap env;
+  std::string note;  // what a real run needs, where that is more than an engine on this machine
 
   const model::Target& target() const { return image_inputs.target; }
   const model::Recipe& recipe() const { return *target().recipe; }

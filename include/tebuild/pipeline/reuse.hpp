@@ -11,14 +11,6 @@
 /// When a file in OUT stands in for a build.
 namespace tebuild::pipeline {
 
-/// A selected target is unchanged if its manifest has this digest. `foundation` is the id of the image under
-/// it.
-std::string digest_of_inputs(const PlannedTarget& planned, const std::vector<Outcome>& needs,
-                             const BuildOptions& options, const std::string& foundation);
-
-/// Whether a manifest shows other settings than the plan's, or other values of the row in them.
-bool has_other_recipe(const model::Manifest& manifest, const Plan& plan);
-
 /// Whether --reuse-needs forbids building it. A core that only proves an sdist may always be rehearsed.
 bool must_reuse(const PlannedTarget& planned, const BuildOptions& options);
 

@@ -17,8 +17,4 @@ struct Audit {
   std::map<std::string, model::Manifest> pypi_builds;  // by file name, from the release's manifest
 };
 
-/// Compares the row and the recipe of a published build with today's target. False if it is out of date.
-bool is_built_as_asked(const matrix::ReleaseMatrix& release, const model::Target& target,
-                       const model::Manifest& published, const std::string& label, Diagnostics& findings);
-
 }  // namespace tebuild::publish

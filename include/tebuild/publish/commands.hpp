@@ -27,11 +27,6 @@ struct PublishRequest {
   std::string stage;
 };
 
-struct PublishResult {
-  std::map<std::string, std::string> checksums;  // of the set's own files on the release, by asset name
-  int stages = 0;                                // the folders that were staged for PyPI
-};
-
 /// The value for --images that a release's rows follow: the user's, else the one that the release has
 /// recorded, else what the registry has now. "" if no selected row has a monthly image.
 std::string release_images(const PublishRequest& request);

@@ -37,8 +37,13 @@ struct Transfer {
 };
 using PublishPlan = std::vector<Transfer>;
 
+struct PublishResult {
+  std::map<std::string, std::string> checksums;  // of the set's own files on the release, by asset name
+  int stages = 0;                                // the folders that were staged for PyPI
+};
+
 /// A place that wheels are published to. Each has a folder of its own. `publish` calls the methods in this
-/// order, and only the last one writes.
+/// order, and only `write` writes.
 class Destination {
  public:
   virtual ~Destination() = default;
@@ -61,6 +66,7 @@ class Destination {
   virtual Table prepare(const PublishPlan& plan) = 0;
   /// Carries the plan out, checks the result, and describes it.
   virtual Table write(const PublishPlan& plan) = 0;
+  virtual void report(PublishResult& /*result*/) const {}
 };
 
 }  // namespace tebuild::publish

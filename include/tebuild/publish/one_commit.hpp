@@ -10,20 +10,17 @@ namespace tebuild::publish {
 
 struct PublishedBuilds {
   std::vector<model::Manifest> manifests;  // of the files that will stand beside the new ones
+  model::Variables new_hashes;             // of the files that are sent, by id
   std::string tag_commit;                  // as the release's host knows it, or ""
 };
 
 /// Reports, with `severity`, each file of this version that was built from another commit, from a tree with
-/// uncommitted changes or for another recipe. What could not be compared is reported as unverified.
+/// uncommitted changes or, if it is published, for another recipe. What could not be compared is reported as
+/// unverified. Without a tag, only uncommitted changes count.
 Diagnostics check_one_commit(const matrix::ReleaseMatrix& release, const WheelSet& set,
                              const std::string& tag, const PublishedBuilds& published, Severity severity);
 
 /// The commit that a build recorded, or "".
 std::string commit_of(const model::Manifest& manifest);
-
-enum class RecipeMatch { same, different, unknown };
-/// Whether today's release file has the recipe of this build. A row that `--set` made may have overrides
-/// that none of the file's own rows has.
-RecipeMatch compare_recipe(const matrix::ReleaseMatrix& release, const model::Manifest& manifest);
 
 }  // namespace tebuild::publish

@@ -9,10 +9,12 @@
 namespace tebuild::publish {
 
 struct PublishPolicy {
-  std::string tag;  // without one, commits and recipes are not compared
+  std::string tag;  // without one, commits are not compared
   OnConflict on_conflict = OnConflict::refuse;
   bool allow_mismatch = false;  // of commits and recipes
   bool dry_run = false;
+
+  Severity mismatch() const { return allow_mismatch ? Severity::warning : Severity::error; }
 };
 
 using ShowTable = std::function<void(const Destination&, const Table&)>;

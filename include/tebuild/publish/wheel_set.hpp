@@ -33,10 +33,6 @@ struct WheelSetOptions {
   bool allow_mismatch = false;  // of commits and recipes
 };
 
-/// A target's values, as a manifest records them.
-model::Variables row_of(const model::Target& target);
-/// The tuples that a shared wheel is to serve, and that this build was not made for; "" for none.
-std::string unserved_tuples(const model::Target& target, const model::Manifest& build);
 std::string value_or_empty(const model::Variables& values, const std::string& key);
 
 /// The selected targets that are to be published: not the prebuilt ones, nor those that go nowhere.
@@ -52,7 +48,8 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
 std::vector<BuiltWheel> read_external_wheels(const std::filesystem::path& folder,
                                              const std::vector<BuiltWheel>& built);
 
-/// Compares the wheels with their manifests, their targets and each other. Throws FindingsError.
-void verify_wheel_set(const matrix::ReleaseMatrix& release, const WheelSet& set);
+/// Compares the wheels with their manifests, with what is asked for now and with each other. Throws
+/// FindingsError.
+void verify_wheel_set(const matrix::ReleaseMatrix& release, const WheelSet& set, Severity mismatch);
 
 }  // namespace tebuild::publish

@@ -9,8 +9,7 @@ namespace tebuild::repair {
 
 /// A shipping key that cannot work for a row.
 struct Refusal {
-  const char* key;
-  std::string value;  // as the file has it
+  Location where;
   std::string message;
   std::string fix;
 };

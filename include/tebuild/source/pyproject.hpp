@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "tebuild/base/text.hpp"
+#include "tebuild/base/ini.hpp"
 
 namespace tebuild::source {
 
@@ -17,8 +17,7 @@ struct Pyproject {
   std::map<std::string, std::string> urls;
   bool has_build_system = false;
   Strings build_requirements;
-  /// TOML text that contains `[build-system]`, and if possible no other table, so that edits to the others
-  /// rebuild no part. Lock keys are digests of these exact bytes.
+  /// The text of `[build-system]`, from which the keys in lock files of release 0.1.0 were made.
   std::string build_system_text;
 };
 
@@ -28,5 +27,8 @@ Pyproject parse_pyproject(std::string_view text, const std::filesystem::path& fi
 Pyproject read_pyproject(const std::filesystem::path& folder);
 /// All of that file, for the tables of other tools. An empty object if there is none.
 nlohmann::json read_pyproject_tables(const std::filesystem::path& folder);
+
+/// Empty if the folder has no setup.cfg.
+Ini read_setup_cfg(const std::filesystem::path& folder);
 
 }  // namespace tebuild::source

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "tebuild/model/tuple.hpp"
+#include "tebuild/model/templates.hpp"
 
 /// The tags that a project gives its wheel whichever Python builds it. None of its files is run.
 namespace tebuild::source {
@@ -16,6 +16,6 @@ struct PythonTag {
 /// From the pyproject.toml, setup.cfg or setup.py of a folder, which need not exist.
 PythonTag declared_python_tag(const std::filesystem::path& folder);
 /// From the settings of its build backend.
-PythonTag python_tag_in(const model::Variables& config_settings);
+PythonTag python_tag_in(const model::TemplateMap& config_settings);
 
 }  // namespace tebuild::source

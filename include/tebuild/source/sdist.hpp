@@ -12,6 +12,8 @@ struct UnpackedSdist {
 
 /// Unpacks a tar or zip file below `cache`, unless it is there already.
 UnpackedSdist unpack_sdist(const std::filesystem::path& file, const std::filesystem::path& cache);
+/// Whether a folder has a PKG-INFO and is no git checkout, in which that file is a leftover.
+bool is_unpacked_sdist(const std::filesystem::path& folder);
 /// The version in a folder's PKG-INFO, or "".
 std::string sdist_version(const std::filesystem::path& folder);
 

@@ -16,15 +16,15 @@ class ArchiveReader {
  public:
   explicit ArchiveReader(std::filesystem::path file);
 
-  /// The next member, or nullptr at the end.
+  /// Returns the next member, or nullptr at the end.
   archive_entry* next();
-  /// The next piece of the current member, or nothing at its end.
+  /// Returns the next piece of the current member, which is empty at the member's end.
   std::string_view read();
   /// Writes all members into an existing folder. Refuses a member that would land outside of it.
   void unpack_into(const std::filesystem::path& folder);
 
  private:
-  std::string place_in(const std::filesystem::path& folder, const char* member) const;
+  std::string path_of_member(const std::filesystem::path& folder, const char* member) const;
   [[noreturn]] void fail() const;
   [[noreturn]] void refuse(std::string_view reason) const;
 

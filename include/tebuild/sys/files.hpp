@@ -55,7 +55,7 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-/// A hard link, which takes no room, or else a copy that appears whole.
+/// Makes a hard link, which takes no room. Where that fails, makes a copy that appears in one step.
 void link_or_copy(const fs::path& from, const fs::path& to);
 
 }  // namespace tebuild::sys

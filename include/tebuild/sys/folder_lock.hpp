@@ -5,7 +5,7 @@
 
 namespace tebuild::sys {
 
-/// Keeps other runs out of a folder, which it makes if need be. The kernel ends it with the process.
+/// Keeps other runs out of a folder, which it makes if need be. The lock ends when the process dies.
 class FolderLock {
  public:
   /// `while_waiting` is called a few times a second until the lock is free, and may throw.

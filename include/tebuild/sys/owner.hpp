@@ -3,12 +3,12 @@
 #include <string>
 #include <string_view>
 
-/// Marks what a run leaves about, so that the next one can clear up after a SIGKILL.
+/// Names the owner of a run's containers and files, so that the next run can clear up after a SIGKILL.
 namespace tebuild::sys {
 
-/// Names this process among all that ever ran on any machine. Safe in file and container names.
+/// A token that no other process on any machine ever has. It is safe in file and container names.
 const std::string& owner_token();
-/// True only for a process of this machine and process namespace that has certainly ended.
+/// Whether the token's process has certainly ended. One of another machine or namespace never counts.
 bool owner_is_gone(std::string_view token);
 
 }  // namespace tebuild::sys

@@ -12,17 +12,17 @@ namespace tebuild::sys {
 
 struct Process {
   Strings argv;
-  std::filesystem::path input_file;  // stdin; nothing by default
+  std::filesystem::path input_file;  // the child's stdin, which is empty by default
   /// Receives stdout and stderr as they come, instead of `out` and `err`.
   std::function<void(std::string_view)> on_output;
-  /// Asked a few times a second; when it says yes the child is ended. By default: on an interrupt.
+  /// Is asked a few times a second whether to end the child. Without it, an interrupt ends the child.
   std::function<bool()> should_stop;
   bool use_terminal = false;  // the child shares our stdin, stdout and stderr
 };
 
 struct ProcessResult {
   int status = 0;        // the exit code, or 128 plus the signal
-  bool stopped = false;  // by `should_stop`
+  bool stopped = false;  // whether `should_stop` or an interrupt ended the child
   std::string out;
   std::string err;
 

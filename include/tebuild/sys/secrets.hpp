@@ -5,9 +5,9 @@
 
 namespace tebuild::sys {
 
-/// Without the user and password of any URL. Safe for names, which must stay as they are.
+/// Hides the user and password of each URL. All other text stays, so this is safe for names.
 std::string hide_passwords(std::string_view text);
-/// For logs and messages: also without the value of any variable that is named like a secret.
+/// Hides passwords, and the value of each variable that is named like a secret. Logs and messages use it.
 std::string redact(std::string_view text);
 
 }  // namespace tebuild::sys

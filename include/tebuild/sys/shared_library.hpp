@@ -25,7 +25,7 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-/// Loads those too, and returns the file of every library in the process.
+/// Loads every SharedLibrary, and returns the file of each library in the process.
 Strings load_all_libraries();
 
 }  // namespace tebuild::sys

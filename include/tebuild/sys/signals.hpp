@@ -5,7 +5,7 @@ namespace tebuild::sys {
 /// From here on SIGINT, SIGTERM and SIGHUP are only recorded, so that destructors get to clean up.
 /// A command that calls this must call `throw_if_interrupted` in its long loops.
 void catch_interrupts();
-/// The same, and for SIGPIPE too: a reader such as `head` that goes away must not leave containers behind.
+/// Also catches SIGPIPE, since a reader such as `head` that goes away must not leave containers behind.
 void catch_interrupts_and_closed_pipes();
 bool interrupted();
 void throw_if_interrupted();

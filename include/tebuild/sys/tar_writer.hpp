@@ -11,7 +11,7 @@ struct archive_entry;
 
 namespace tebuild::sys {
 
-/// 2000-01-01: before any build, and late enough for a zip file.
+/// The members' time is 2000-01-01, which is before any build and late enough for a zip file.
 inline constexpr std::int64_t tar_epoch = 946684800;
 
 /// Writes a tar file whose members belong to root and are readable by all, so that neither the caller's
@@ -25,7 +25,7 @@ class TarWriter {
   void write(std::string_view bytes);
 
   void add_text(const std::string& name, std::string_view text);
-  /// A file, or a folder with all in it. Follows links.
+  /// Adds a file, or a folder with all that it holds. Links are followed.
   void add_copy(const std::string& name, const std::filesystem::path& file);
   void add_link(const std::string& name, const std::string& target);
   void add_folder(const std::string& name);

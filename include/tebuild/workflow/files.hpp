@@ -14,14 +14,14 @@ struct Workflow {
   std::filesystem::path path;
   std::optional<std::string> present;  // what the file contains now
   std::filesystem::path release_file;
-  std::string profile;  // that a release builds
-  std::string wanted;
+  std::string profile;     // the profile that a release builds
+  std::string wanted;      // what the file should contain
   std::string for_caller;  // the jobs to add to the workflow that calls this one
 };
 
-/// The workflow at `output`; or else those generated from `release_file`; or, with neither, all the generated
-/// ones of this repository. When there is none yet, a first one. `changes` go over their recorded options,
-/// and "default" takes one back. Throws rather than claim a file that tebuild did not write.
+/// Generates the workflow at `output`, or else those of `release_file`, or else all of this repository's.
+/// If there is none yet, it generates a first one. `changes` replace the recorded options, and the value
+/// "default" removes one. Throws rather than claim a file that tebuild did not write.
 std::vector<Workflow> generate(const std::filesystem::path& release_file, const std::filesystem::path& output,
                                const WorkflowOptions& changes);
 

@@ -17,7 +17,7 @@ struct JobMatrix {
 /// One job for each of `rows`, which are some of the selected ones.
 JobMatrix build_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
                        const matrix::Rows& rows);
-/// One job for each selected companion. That of an sdist needs the cores of the row that proves it.
+/// One job for each selected companion. An sdist's job needs the cores of the row that proves it.
 JobMatrix companion_matrix(const matrix::ReleaseMatrix& release);
 /// One job for each slice of the selected rows, and never more than GitHub allows. Rows that differ only in
 /// Python have the same jobs. `cache` has the recorded costs.

@@ -8,16 +8,16 @@
 /// The parts of `render`. Each adds to the values that the templates in data/workflow/ are filled with.
 namespace tebuild::workflow {
 
-/// data/workflow/NAME.yml.in
+/// Returns data/workflow/NAME.yml.in with its placeholders filled in.
 std::string fill_template(const std::string& name, const model::Variables& values);
 
-// setup_steps.cpp: how each job gets the source and tebuild
+/// Adds the steps by which each job gets the source and tebuild.
 void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
 
-// build_jobs.cpp
+/// Adds the jobs of rows, companions and slices, and the steps that list their matrices.
 void add_build_jobs(const WorkflowLayout& layout, model::Variables& values);
 
-// release_jobs.cpp
+/// Adds the project's own jobs, and those that publish and check the release.
 void add_release_jobs(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
 /// The jobs that a caller needs: the call itself, and the upload to PyPI.
 std::string caller_jobs(const WorkflowLayout& layout, const WorkflowOptions& options,

@@ -16,7 +16,7 @@ struct BuildJob {
   std::string id;
   std::string wheel;
   std::string shard;  // "2/3", or ""
-  Strings after;      // ids of jobs
+  Strings after;      // the ids of the jobs that this one waits for
 };
 
 /// The matrix job of one wheel's slices, and a second one for slices that turn out to need its cores.
@@ -24,7 +24,7 @@ struct SliceJob {
   std::string id;
   std::string late_id;  // "" if the wheel waits for no other
   std::string wheel;
-  Strings after;  // what the second waits for
+  Strings after;  // the ids of the jobs that the late one waits for
 };
 
 /// All that a workflow takes from a release file. Its rows are not part of it: the first job asks for them,
@@ -33,24 +33,24 @@ struct WorkflowLayout {
   std::shared_ptr<const config::ReleaseFile> file;
   std::vector<BuildJob> jobs;
   std::vector<SliceJob> slice_jobs;
-  Strings keys;  // that a dispatch can override
+  Strings keys;  // the keys that a dispatch can override
   Strings profiles;
   bool has_assets = false;
-  std::set<std::string> pypi_wheels;  // the names of those that go there
+  std::set<std::string> pypi_wheels;  // the names of the wheels that go to PyPI
   std::map<model::Arch, std::string> runner_of_arch;
-  std::set<std::string> secrets;  // that the project's own steps and jobs use
+  std::set<std::string> secrets;  // the secrets that the project's own steps and jobs use
 
-  /// Among those that depend on the release file.
+  /// Whether a job that depends on the release file has this id. The jobs of every workflow do not count.
   bool has_job(const std::string& id) const;
 };
 
-/// As far as its labels tell; otherwise `likely`.
+/// The arch that a runner's labels name, or `likely` if they name none.
 model::Arch arch_of_runner(const std::string& labels, model::Arch likely);
 
 /// The arch of the runner that builds this row.
 model::Arch arch_of_job(const model::Target& target);
 
-/// Covers the file itself and each of its profiles.
+/// The layout that serves both the release file itself and each of its profiles.
 WorkflowLayout layout_of(const std::filesystem::path& release_file);
 
 }  // namespace tebuild::workflow

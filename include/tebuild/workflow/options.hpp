@@ -11,10 +11,10 @@ namespace tebuild::workflow {
 /// One choice about a workflow, which is also a flag of `tebuild workflow`.
 struct OptionInfo {
   std::string name;
-  std::string value_name;  // or its choices, as in "release|tag"
+  std::string value_name;  // the value's name in the help, or its choices, as in "release|tag"
   std::string help;
   std::string default_value;
-  /// How to correct a value that cannot work, or "".
+  /// Returns how to correct a value that cannot work, or "" for a valid one.
   std::string (*check)(const std::string& value) = nullptr;
 };
 const std::vector<OptionInfo>& known_options();
@@ -24,17 +24,17 @@ const std::vector<OptionInfo>& known_options();
 /// can have several workflows.
 using WorkflowOptions = std::map<std::string, std::string>;
 
-/// The choice, or else its default.
+/// The value that was chosen for an option, or else its default.
 std::string option(const WorkflowOptions& options, const std::string& name);
 /// Throws a usage error for a value that cannot work.
 void require_valid(const WorkflowOptions& options);
 
 /// The comment that starts a generated workflow.
 std::string header_of(const WorkflowOptions& options);
-/// Nothing if tebuild did not write this text. `origin` names it in errors.
+/// The options in a workflow's header, or nothing if tebuild did not write it. `origin` names it in errors.
 std::optional<WorkflowOptions> recorded_options(std::string_view workflow, const std::string& origin);
 
-/// OWNER/NAME@COMMIT, as opposed to a script or a pip requirement.
+/// Whether --install is an action, OWNER/NAME@COMMIT, as opposed to a script or a pip requirement.
 bool is_action(const std::string& install);
 bool is_script(const std::string& install);
 

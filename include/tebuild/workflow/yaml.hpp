@@ -10,14 +10,14 @@ namespace tebuild::workflow {
 /// A YAML string that GitHub takes as text, whatever it contains.
 std::string yaml_text(const std::string& text);
 std::string yaml_list(const Strings& texts);
-/// For `runs-on`, from labels that are joined with commas.
+/// The value of `runs-on` for labels that are joined with commas.
 std::string yaml_runner(const std::string& labels);
 
 /// A part of the release file that is the user's own workflow code, so its expressions stay expressions.
 /// Every line is indented, and the last one ends with a newline.
 std::string yaml_of(const config::Node& node, std::size_t indent);
 
-/// "actions/checkout@COMMIT # v1.2.3"
+/// An action at its pinned commit, such as "actions/checkout@COMMIT # v1.2.3".
 std::string pinned(const std::string& action, const std::string& subfolder = {});
 
 }  // namespace tebuild::workflow

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/pipeline/row_fixes.hpp"
@@ -12,15 +11,15 @@ namespace tebuild::pipeline::steps {
 Artifact check_libraries(Artifact artifact, const StepContext& context) {
   const Plan& plan = artifact.plan;
   Strings versions;
-  for (const std::string& entry : plan.recipe().cuda_components) {
-    const environment::ComponentEntry wanted =
-        environment::parse_component(environment::expand_known(entry, plan.names()));
+  for (const std::string& entry : expand_known(plan.recipe().cuda_components, plan.names())) {
+    const environment::ComponentEntry wanted = environment::parse_component(entry);
     const std::optional<ChosenLibrary> library = chosen_library(artifact, wanted.name);
     if (!library) continue;
     versions.push_back(wanted.name + " " + library->version);
     if (!library->replaces.empty()) {
-      context.log.warn(fmt::format("`cuda_components` asks for {} {}, and {}", wanted.name, library->version,
-                                   library->replaces));
+      context.log.report({.rule = "newer-library",
+                          .message = fmt::format("`cuda_components` asks for {} {}, and {}", wanted.name,
+                                                 library->version, library->replaces)});
     }
     const auto range = packaging::parse_requirement(wanted.name + wanted.version);
     const auto version = packaging::parse_version(library->version);

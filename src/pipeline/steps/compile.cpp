@@ -36,13 +36,13 @@ void warn_of_native_cpu(const std::map<std::string, Strings>& files_by_option, c
     for (const std::string& file : all)
       (model::waives(recipe.waive, "march-native", {file}) ? waived : others).push_back(file);
     const auto describe = [flag = option](const Strings& files) {
-      return fmt::format("compiled with {}, so it may crash on another CPU: {} [march-native]", flag,
-                         first_few(files));
+      return fmt::format("compiled with {}, so it may crash on another CPU: {}", flag, first_few(files));
     };
-    if (!waived.empty()) log.progress("waived: " + describe(waived));
-    if (!others.empty())
-      log.warn(describe(others) +
-               "; turn the project's option for native code off, in `env` or `config_settings`");
+    if (!waived.empty()) log.progress("waived: " + describe(waived) + " [march-native]");
+    if (others.empty()) continue;
+    log.report({.rule = "march-native",
+                .message = describe(others),
+                .fix = "turn the project's option for native code off, in `env` or `config_settings`"});
   }
 }
 

@@ -1,7 +1,7 @@
 #include "tebuild/base/version.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
-#include "tebuild/pipeline/steps.hpp"
+#include "tebuild/pipeline/inputs.hpp"
 #include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -9,10 +9,9 @@ namespace {
 
 void record_file(const Artifact& artifact, model::Manifest& manifest) {
   const Plan& plan = artifact.plan;
-  const model::Tuple& row = plan.target().values;
   manifest.id = plan.target().id;
   manifest.wheel = plan.recipe().name;
-  manifest.row = {row.entries().begin(), row.entries().end()};
+  manifest.row = plan.target().values.variables();
   manifest.serves = model::served_tuples(plan.target());
   manifest.names = plan.names();
   manifest.package = plan.names().at("package");
@@ -31,6 +30,8 @@ void record_inputs(const Artifact& artifact, const StepContext& context, model::
   manifest.method = plan.image_inputs.method;
   manifest.recipe = model::recipe_digest(plan.recipe());
   manifest.source = context.planned.source->record();
+  manifest.set_record(used_inputs(artifact, context));
+  manifest.findings = context.log.findings();
   manifest.images = {{"base", foundation(plan.image_inputs, context.host, context.log).id},
                      {"builder", artifact.image.name}};
   for (const auto& [name, part] : artifact.image.parts) manifest.images[name] = join(part.packages, " ");

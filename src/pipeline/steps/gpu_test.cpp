@@ -1,4 +1,3 @@
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/pipeline/test_task.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -21,7 +20,7 @@ model::Check run_on_gpu(const Artifact& artifact, const StepContext& context) {
     return skipped("the engine's machine has no GPU, or needs NVIDIA's Container Toolkit");
   }
   TestTask task = prepare_test(wheels_to_test(artifact, context), artifact, context);
-  task.request.command = environment::expand_all(plan.recipe().test.gpu_command, plan.names());
+  task.request.command = model::expand_all(plan.recipe().test.gpu_command, plan.names());
   task.sandbox.container.gpus = true;
   context.host.runner().run(task.request, task.sandbox, context.log);
   return {"gpu-test", model::CheckResult::passed, shell_words(task.request.command)};

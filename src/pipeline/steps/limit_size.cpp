@@ -8,7 +8,7 @@ namespace tebuild::pipeline::steps {
 Artifact limit_size(Artifact artifact, const StepContext& context) {
   const model::Shipping& shipping = artifact.plan.recipe().shipping;
   const std::uint64_t size = std::filesystem::file_size(artifact.file);
-  if (size <= model::parse_size(shipping.max_size).value_or(size)) return artifact;
+  if (shipping.max_size.text.empty() || size <= shipping.max_size.value) return artifact;
   context.log.begin("size check");
   repair::SizeReport report{.fix = "raise `max_size`, or leave files out of the sdist"};
   if (artifact.is_wheel()) {
@@ -19,7 +19,7 @@ Artifact limit_size(Artifact artifact, const StepContext& context) {
   throw agent::Failure(
       agent::Cause::check,
       fmt::format("{} is {} ({} bytes), and `max_size` is {}", artifact.file.filename().string(),
-                  human_size(size), size, shipping.max_size),
+                  human_size(size), size, shipping.max_size.text),
       report.fix, report.tables);
 }
 

@@ -3,7 +3,7 @@
 namespace tebuild::pipeline::steps {
 namespace {
 
-environment::BuilderImage install_planned_image(const Plan& plan, const StepContext& context) {
+environment::BuilderImage install_planned_image(Plan& plan, const StepContext& context) {
   try {
     return install_image(plan.image_inputs, plan.packages, context.host, context.log);
   } catch (const agent::Failure& failure) {

@@ -47,7 +47,9 @@ void repair_binaries(Artifact& artifact, const StepContext& context) {
   std::filesystem::rename(sandbox.output / "dist" / artifact.file.filename(), artifact.file);
   if (!result.bundled.empty()) context.log.progress("bundled " + join(result.bundled, ", "));
   for (const std::string& library : result.without_licence)
-    context.log.warn(library + " was bundled, and no licence was found for it; see that the wheel has one");
+    context.log.report({.rule = "bundled-licence",
+                        .message = library + " was bundled, and no licence was found for it",
+                        .fix = "see that the wheel has one"});
 }
 
 Strings requirements_for(const repair::Row& row, const wheel::Metadata& metadata, const wheel::Scan& scan) {

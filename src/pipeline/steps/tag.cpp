@@ -40,6 +40,17 @@ void tag_for_sharing(const Artifact& artifact, const packaging::WheelName& built
   }
 }
 
+/// The backend was asked for its version before it compiled, but a hook may have changed that since.
+void settle_version(const std::string& built, const StepContext& context, model::Variables& names) {
+  const std::string& expected = context.run.options.expected_version;
+  if (!expected.empty() && std::is_neq(packaging::compare_versions(built, expected))) {
+    throw agent::Failure(agent::Cause::input,
+                         fmt::format("the finished file is version {}, not {}", built, expected),
+                         "keep `after_build` from changing the version, or change --expect-version");
+  }
+  names["version"] = built;
+}
+
 }  // namespace
 
 Artifact tag(Artifact artifact, const StepContext& context) {
@@ -48,12 +59,12 @@ Artifact tag(Artifact artifact, const StepContext& context) {
   if (!artifact.is_wheel()) {
     const std::string stem = replace_all(artifact.file.filename().string(), ".tar.gz", "");
     names["package"] = stem.substr(0, stem.rfind('-'));
-    names["version"] = stem.substr(stem.rfind('-') + 1);
+    settle_version(stem.substr(stem.rfind('-') + 1), context, names);
     return artifact;
   }
   context.log.begin("tag");
   const packaging::WheelName built = packaging::parse_wheel_name(artifact.file.filename().string());
-  names["version"] = built.version;
+  settle_version(built.version, context, names);
   if (recipe.package.empty()) names["package"] = built.name;
   wheel::TagChange change = change_for(artifact.retagging, recipe, built, names);
   tag_for_sharing(artifact, built, change);

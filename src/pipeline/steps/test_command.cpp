@@ -1,4 +1,3 @@
-#include "tebuild/environment/expand.hpp"
 #include "tebuild/pipeline/test_task.hpp"
 #include "tebuild/sys/secrets.hpp"
 
@@ -14,7 +13,7 @@ model::Check run_project_tests(const Artifact& artifact, const StepContext& cont
   const Plan& plan = artifact.plan;
   context.log.begin("test command");
   TestTask task = prepare_test(wheels_to_test(artifact, context), artifact, context);
-  task.request.project_tests = environment::expand_all(plan.recipe().test.commands, plan.names());
+  task.request.project_tests = model::expand_all(plan.recipe().test.commands, plan.names());
   task.request.directory = plan.directory;
   task.sandbox.source = context.run.source_archive(*context.planned.source, context.log);
   context.host.runner().run(task.request, task.sandbox, context.log);

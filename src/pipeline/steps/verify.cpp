@@ -15,7 +15,8 @@ std::optional<agent::Failure> log_findings(const Diagnostics& findings, BuildLog
   std::string errors;
   for (const Diagnostic& finding : findings) {
     log.output(as_text(finding));
-    if (finding.severity == Severity::warning) log.warn(headline(finding) + " [" + finding.rule + "]");
+    if (finding.severity == Severity::warning)
+      log.report({.rule = finding.rule, .message = headline(finding)});
     if (finding.severity == Severity::error) errors += as_text(finding);
   }
   const auto first = std::ranges::find(findings, Severity::error, &Diagnostic::severity);

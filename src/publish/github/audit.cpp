@@ -3,8 +3,10 @@
 #include <cstdlib>
 
 #include "tebuild/packaging/version.hpp"
+#include "tebuild/publish/as_asked.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/checks.hpp"
+#include "tebuild/publish/github/records.hpp"
 #include "tebuild/publish/github/release_state.hpp"
 #include "tebuild/publish/published_name.hpp"
 #include "tebuild/publish/release_tag.hpp"
@@ -12,15 +14,16 @@
 namespace tebuild::publish {
 namespace {
 
-source::SourceVersion released_version(const model::Project& project, const ReleaseQuery& query,
-                                       const github::Assets& assets, const ReleaseRecords& records) {
-  if (!query.version.empty()) return {query.version, "--project-version"};
+source::SourceVersion released_version(const model::Project& project, const std::string& tag,
+                                       const std::string& stated, const github::Assets& assets,
+                                       const ReleaseRecords& records) {
+  if (!stated.empty()) return {stated, "--project-version"};
   std::string newest;  // a rolling release has several
   for (const auto& [name, manifest] : records.manifests) {
     if (std::is_gt(packaging::compare_versions(manifest.version, newest))) newest = manifest.version;
   }
   if (!newest.empty()) return {newest, manifest_asset};
-  source::SourceVersion found = version_of_release(project, query.tag);
+  source::SourceVersion found = version_of_release(project, tag);
   for (const github::Asset& asset : found.certain ? github::Assets() : assets) {
     const std::string version = version_in_file_name(asset.name);
     if (asset.name.ends_with(".whl") && is_same_version(version, found.version)) return {version, asset.name};
@@ -30,14 +33,15 @@ source::SourceVersion released_version(const model::Project& project, const Rele
 
 class ReleaseAuditor {
  public:
-  ReleaseAuditor(const matrix::ReleaseMatrix& release, github::Repository& repository,
-                 const ReleaseQuery& query)
-      : release_(release),
-        repository_(repository),
-        state_(read_release_state(repository, query.tag, false)),
-        records_(read_records(repository, state_.assets)) {
-    const source::SourceVersion found = released_version(release.project, query, state_.assets, records_);
-    require_tag(release.project, query.tag, found.version, found.origin);
+  ReleaseAuditor(const Assignment& job, const std::string& version)
+      : release_(job.release),
+        repository_(repository_for(job.request, release_.project)),
+        state_(read_release_state(repository_, job.request.policy.tag, false)),
+        records_(read_records(repository_, state_.assets)) {
+    const std::string& tag = job.request.policy.tag;
+    const source::SourceVersion found =
+        released_version(release_.project, tag, version, state_.assets, records_);
+    require_tag(release_.project, tag, found.version, found.origin);
     result_.version = found.version;
     result_.pypi_builds = records_.on_pypi;
   }
@@ -108,7 +112,7 @@ class ReleaseAuditor {
     const auto build = records_.manifests.find(name);
     const bool is_current =
         build == records_.manifests.end() ||
-        is_built_as_asked(release_, target, build->second, state_.label, result_.findings);
+        is_published_as_asked(release_, target, build->second, state_.label, result_.findings);
     return is_current ? "present" : "outdated";
   }
 
@@ -120,7 +124,7 @@ class ReleaseAuditor {
   }
 
   const matrix::ReleaseMatrix& release_;
-  github::Repository& repository_;
+  github::Repository repository_;
   ReleaseState state_;
   ReleaseRecords records_;
   bool is_public_ = false;
@@ -129,9 +133,8 @@ class ReleaseAuditor {
 
 }  // namespace
 
-Audit audit_github(const matrix::ReleaseMatrix& release, github::Repository& repository,
-                   const ReleaseQuery& query) {
-  return ReleaseAuditor(release, repository, query).run(query.targets);
+Audit audit_github(const Assignment& job, const std::string& version) {
+  return ReleaseAuditor(job, version).run(job.targets);
 }
 
 }  // namespace tebuild::publish

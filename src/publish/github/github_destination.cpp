@@ -174,12 +174,10 @@ Table GitHubDestination::prepare(const PublishPlan& plan) {
   return table(false);
 }
 
-std::map<std::string, std::string> GitHubDestination::own_checksums() const {
-  std::map<std::string, std::string> checksums;
+void GitHubDestination::report(PublishResult& result) const {
   for (const AssetChange& change : changes_) {
-    if (!change.file.payload.file.empty()) checksums[change.file.name] = change.file.sha256;
+    if (!change.file.payload.file.empty()) result.checksums[change.file.name] = change.file.sha256;
   }
-  return checksums;
 }
 
 Table GitHubDestination::table(bool done) const {

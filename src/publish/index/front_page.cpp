@@ -138,7 +138,7 @@ std::string front_page(const Catalog& catalog, const std::string& project, const
                                        escape_html(version), part);
   }
   return model::expand(
-      embedded_file("data/index-page.html"),
+      std::string(embedded_file("data/index-page.html")),
       {{"project", escape_html(project)}, {"version", escape_html(versions.at(0).first)}, {"body", body}});
 }
 

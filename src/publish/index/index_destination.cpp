@@ -35,9 +35,8 @@ void note_framework(const matrix::ReleaseMatrix& release, const model::Target& t
       entry.torch = model::expand(framework.cuda_packages.front(), values);
     return;
   }
-  if (matrix::pypi_torch_cuda(release, target.framework_version(), entry.arch) == values["cuda_minor"])
-    return;
-  const std::string& own_index = target.recipe->torch_index;
+  if (matrix::cuda_on_pypi(release, target, entry.arch) == values["cuda_minor"]) return;
+  const model::Template& own_index = target.recipe->torch_index;
   entry.torch = framework.name + "==" + values[framework.placeholders.at("full")];
   // A page is public, so a private index's password stays out of it.
   entry.torch_index =

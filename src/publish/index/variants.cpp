@@ -91,12 +91,11 @@ void add_with_needs(Variant& variant, const BuiltWheel& wheel, const std::vector
 }
 
 /// `otherwise` is for a row that does not have the template's keys, such as a core without torch.
-std::string site_name(const model::Project& project, const model::Target& target, const std::string& pattern,
-                      const std::string& otherwise) {
-  const model::Variables values = model::placeholders(project, target);
-  const auto is_known = [&](const std::string& key) { return values.contains(key); };
-  if (pattern.empty() || !std::ranges::all_of(model::placeholders_in(pattern), is_known)) return otherwise;
-  std::string name = model::expand(pattern, values);
+std::string site_name(const model::Project& project, const model::Target& target,
+                      const model::Template& pattern, const std::string& otherwise) {
+  const std::optional<std::string> expanded = pattern.try_expand(model::lookup_in(project, target));
+  if (pattern.empty() || !expanded) return otherwise;
+  const std::string& name = *expanded;
   if (is_site_name(name)) return name;
   throw Error(
       ExitCode::failed, fmt::format("\"{}\" cannot be a name in the index", printable(name)),
@@ -122,7 +121,7 @@ bool pins_framework(const BuiltWheel& built) {
   return std::ranges::any_of(wheel::read_metadata(built.file).requires_dist, [&](const std::string& text) {
     const auto requirement = packaging::parse_requirement(text);
     return requirement && requirement->name == built.target.framework().name &&
-           !contains(requirement->marker, "extra") &&
+           !requirement->marker.mentions("extra") &&
            std::ranges::any_of(requirement->specifiers, is_upper_bound);
   });
 }

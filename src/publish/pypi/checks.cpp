@@ -7,8 +7,6 @@
 #include <set>
 #include <tuple>
 
-#include "tebuild/base/log.hpp"
-#include "tebuild/lint/validate.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
@@ -27,29 +25,6 @@ constexpr std::uint64_t default_project_limit = std::uint64_t{10} << 30;
 /// In the form of `upload-time`, which sorts as text.
 std::string days_ago(std::time_t days) {
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(std::time(nullptr) - days * 24 * 60 * 60));
-}
-
-std::string audit_file(const matrix::ReleaseMatrix& release, PackageIndex& index, const model::Target& target,
-                       const ListedFile& file, Audit& audit) {
-  const auto report = [&](const char* rule, const std::string& message) {
-    audit.findings.push_back(finding(Severity::error, index.label(), rule, file.name + " " + message));
-  };
-  if (file.yanked) {
-    report("yanked-file", "is yanked, so installers take it only where its version is pinned");
-    return "yanked";
-  }
-  if (const int status = index.status_of(file); status != 200) {
-    report("asset-address", fmt::format("answers HTTP {}", status));
-    return "unreachable";
-  }
-  const auto build = audit.pypi_builds.find(file.name);
-  if (build == audit.pypi_builds.end()) return "present";
-  if (build->second.sha256 != index.sha256_of(file)) {
-    report("asset-checksum", "is not the file that the release's manifest describes");
-    return "changed";
-  }
-  return is_built_as_asked(release, target, build->second, index.label(), audit.findings) ? "present"
-                                                                                          : "outdated";
 }
 
 }  // namespace
@@ -85,17 +60,6 @@ Diagnostics check_open_for_uploads(PackageIndex& index, const std::string& packa
   return findings;
 }
 
-void require_pypi_rules(const matrix::ReleaseMatrix& release, const std::vector<model::Target>& targets,
-                        const std::string& version) {
-  Diagnostics findings = lint::check_for_pypi(release, targets);
-  if (contains(version, "+")) {
-    findings.push_back(finding(Severity::error, "", "pypi-version",
-                               "PyPI refuses the local version " + version,
-                               "use a version without +, or pass --to github"));
-  }
-  stop_on_errors(findings);
-}
-
 Diagnostics check_new_packages(PackageIndex& index, const std::set<std::string>& packages) {
   if (!index.is_warehouse() || !sys::environment("TWINE_PASSWORD").empty()) return {};
   std::set<std::string> names;
@@ -129,7 +93,7 @@ Diagnostics check_all_gpus(const matrix::ReleaseMatrix& as_written, const model:
   if (!std::ranges::all_of(rows, has_other_python)) std::erase_if(rows, has_other_python);
   std::string lost;
   for (const model::Target* row : rows) {
-    lost = gpus_only_in(row_of(*row), row_of(target));
+    lost = gpus_only_in(row->values.variables(), target.values.variables());
     if (lost.empty()) return {};
   }
   if (lost.empty()) return {};
@@ -139,44 +103,6 @@ Diagnostics check_all_gpus(const matrix::ReleaseMatrix& as_written, const model:
                   "name again",
                   lost),
       "build it without that --set or profile, change `sm` in the file itself, or pass --to github")};
-}
-
-void preflight_pypi(const matrix::ReleaseMatrix& as_written, PackageIndex& index,
-                    const std::vector<model::Target>& targets, const std::string& version) {
-  Diagnostics findings;
-  std::set<std::string> growing;
-  for (const model::Target& target : targets) {
-    const std::string package = package_of(as_written.project, target);
-    if (const ListedFile* file = index.find_for(target, package, version)) {
-      log::info("{} already has {}, which can never be replaced", index.label(), printable(file->name));
-      continue;
-    }
-    append(findings, check_all_gpus(as_written, target));
-    if (growing.insert(package).second) append(findings, check_open_for_uploads(index, package, version));
-  }
-  append(findings, check_new_packages(index, growing));
-  stop_on_errors(findings);
-  log::info("{} can take the {}", index.label(), counted(targets.size(), "file"));
-}
-
-void audit_pypi(const matrix::ReleaseMatrix& release, PackageIndex& index,
-                const std::vector<model::Target>& targets, Audit& audit) {
-  for (const model::Target& target : targets) {
-    std::string package = package_of(release.project, target);
-    for (const auto& [name, build] : audit.pypi_builds) {
-      if (build.id == target.id && target.recipe->package.empty()) package = build.package;
-    }
-    if (const ListedFile* file = index.find_for(target, package, audit.version)) {
-      audit.table.rows.push_back(
-          {target.id, file->name, audit_file(release, index, target, *file, audit) + " on PyPI"});
-      continue;
-    }
-    const std::string wanted = package + "==" + audit.version;
-    audit.table.rows.push_back({target.id, wanted, "missing on PyPI"});
-    audit.findings.push_back(finding(Severity::error, index.label(), "missing-asset",
-                                     fmt::format("{} is missing for {}", wanted, target.id),
-                                     "build " + target.id + " and run `tebuild publish` again"));
-  }
 }
 
 }  // namespace tebuild::publish

@@ -1,5 +1,8 @@
 #include "tebuild/publish/pypi/simple_page.hpp"
 
+#include <gumbo.h>
+
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/error.hpp"
@@ -27,21 +30,27 @@ ListedFiles from_json_page(const std::string& body, const std::string& url) {
 /// PEP 503 fixes the form of these pages: one anchor for each file, with its name as the text.
 ListedFiles from_html_page(const std::string& body, const std::string& url) {
   constexpr std::string_view hash_mark = "#sha256=";
+  const auto destroy = [](GumboOutput* output) { gumbo_destroy_output(&kGumboDefaultOptions, output); };
+  const std::unique_ptr<GumboOutput, decltype(destroy)> page(gumbo_parse(body.c_str()), destroy);
   ListedFiles files;
-  for (std::size_t end = 0, start = 0; (start = body.find("<a ", end)) != std::string::npos;) {
-    end = body.find("</a>", start);
-    const std::string anchor = body.substr(start, end - start);
-    const std::size_t attribute = anchor.find("href=");
-    if (end == std::string::npos || attribute == std::string::npos || attribute + 6 > anchor.size()) continue;
-    const std::size_t from = attribute + 6;
-    const std::string link =
-        replace_all(anchor.substr(from, anchor.find(anchor[from - 1], from) - from), "&amp;", "&");
+  for (std::vector<const GumboNode*> waiting = {page->root}; !waiting.empty();) {
+    const GumboElement& element = waiting.back()->v.element;
+    waiting.pop_back();
+    std::string text;
+    for (unsigned i = element.children.length; i-- > 0;) {
+      const auto* child = static_cast<const GumboNode*>(element.children.data[i]);
+      if (child->type == GUMBO_NODE_ELEMENT) waiting.push_back(child);
+      if (child->type == GUMBO_NODE_TEXT) text = child->v.text.text;
+    }
+    const GumboAttribute* href = gumbo_get_attribute(&element.attributes, "href");
+    if (element.tag != GUMBO_TAG_A || href == nullptr) continue;
+    const std::string link = href->value;
     const std::size_t hash = link.find(hash_mark);
     files.push_back(
-        {.name = std::string(trim(anchor.substr(anchor.rfind('>') + 1))),
+        {.name = std::string(trim(text)),
          .url = sys::resolve_url(url, link.substr(0, link.find('#'))),
          .sha256 = hash == std::string::npos ? "" : lowercase(link.substr(hash + hash_mark.size())),
-         .yanked = contains(anchor, " data-yanked")});
+         .yanked = gumbo_get_attribute(&element.attributes, "data-yanked") != nullptr});
   }
   return files;
 }

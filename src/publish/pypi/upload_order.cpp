@@ -18,8 +18,7 @@ Dependence dependence(const UploadGroup& group, const UploadGroup& other) {
   for (const std::string& text : group.requirements) {
     const auto requirement = packaging::parse_requirement(text);
     if (!requirement || !contains(other.packages, requirement->name)) continue;
-    result =
-        std::max(result, contains(requirement->marker, "extra") ? Dependence::loose : Dependence::strict);
+    result = std::max(result, requirement->marker.mentions("extra") ? Dependence::loose : Dependence::strict);
   }
   return result;
 }

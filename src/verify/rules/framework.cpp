@@ -43,10 +43,7 @@ std::optional<packaging::Requirement> requirement_on(const std::string& framewor
   std::optional<packaging::Requirement> all;
   for (const packaging::Requirement& requirement : wheel.requirements) {
     if (requirement.name != framework || is_optional(requirement)) continue;
-    if (!requirement.marker.empty() || !requirement.url.empty() ||
-        !std::ranges::all_of(requirement.specifiers, &packaging::Specifier::is_valid)) {
-      return std::nullopt;
-    }
+    if (!requirement.marker.empty() || !requirement.url.empty()) return std::nullopt;
     if (!all) all = packaging::Requirement{framework};
     std::ranges::copy(requirement.specifiers, std::back_inserter(all->specifiers));
   }

@@ -59,13 +59,12 @@ void check_local_version(Subject& wheel) {
 
 void check_requirement_syntax(Subject& wheel) {
   for (const std::string& line : wheel.metadata.requires_dist) {
-    const std::optional<packaging::Requirement> requirement = packaging::parse_requirement(line);
-    if (requirement && std::ranges::all_of(requirement->specifiers, &packaging::Specifier::is_valid))
-      continue;
+    if (packaging::parse_requirement(line)) continue;
     wheel.report.add(
         "bad-requirement",
         fmt::format("Requires-Dist \"{}\" is not a valid requirement, so pip refuses the wheel", line),
-        "correct it in the project's `dependencies`; `.*` and `+local` go only with == and !=");
+        "correct it in the project's `dependencies`; `.*` and `+local` go only with == and !=, and a "
+        "marker's values need quotes");
   }
 }
 

@@ -74,9 +74,7 @@ class FieldChecker {
       }
     }
     for (const std::string& range : values("Requires-Python")) {
-      const auto python = packaging::parse_requirement("python" + range);
-      if (!python || python->name != "python" ||
-          !std::ranges::all_of(python->specifiers, &packaging::Specifier::is_valid))
+      if (!packaging::parse_specifiers(range))
         refuse("the Requires-Python " + range, "write it like >=3.10", "Requires-Python");
     }
   }

@@ -14,8 +14,7 @@ std::vector<packaging::Requirement> demands_on(const Subject& wheel, const Subje
   std::vector<packaging::Requirement> demands;
   std::ranges::copy_if(wheel.requirements, std::back_inserter(demands),
                        [&](const packaging::Requirement& requirement) {
-                         return requirement.name == other.distribution && !requirement.specifiers.empty() &&
-                                std::ranges::all_of(requirement.specifiers, &packaging::Specifier::is_valid);
+                         return requirement.name == other.distribution && !requirement.specifiers.empty();
                        });
   return demands;
 }

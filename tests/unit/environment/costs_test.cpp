@@ -52,12 +52,12 @@ TEST(Costs, AFileThatReadThePrecompiledHeadersAsTextIsRecordedAsIfItHadThem) {
 }
 
 TEST(Costs, AutoAimsAtTwentyMinutesOrTheLongestFile) {
-  const model::Recipe automatic{.slices = "auto"};
+  const model::Recipe automatic{.slices = {"auto"}};
   EXPECT_EQ(slice_count(automatic, {}), 8);
   EXPECT_EQ(slice_count(automatic, record_of({60, 60})), 1);
   EXPECT_EQ(slice_count(automatic, record_of(std::vector<double>(100, 600), 4)), 13);
   EXPECT_EQ(slice_count(automatic, record_of({7200, 3600, 3600})), 2);
-  EXPECT_EQ(slice_count({.slices = "5"}, {}), 5);
+  EXPECT_EQ(slice_count({.slices = {"5", 5}}, {}), 5);
   EXPECT_EQ(slice_count({}, {}), 1);
 }
 

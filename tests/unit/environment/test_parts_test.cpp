@@ -9,7 +9,7 @@
 namespace tebuild::environment {
 namespace {
 
-model::Target row_with(const model::Variables& values, const Strings& components = {}) {
+model::Target row_with(const model::Variables& values, const model::Templates& components = {}) {
   model::Target target{.id = "row",
                        .recipe = std::make_shared<const model::Recipe>(
                            model::Recipe{.manylinux = "2_28", .cuda_components = components})};

@@ -66,12 +66,18 @@ TEST(CheckBuildable, SpeaksOnlyOfTheTargetsThatItIsGiven) {
   }
 }
 
-TEST(PypiTorchCuda, GoesByReleaseAndArch) {
+TEST(CudaOnPypi, GoesByFrameworkReleaseAndArch) {
   const ReleaseMatrix release = load_two_torches();
-  EXPECT_EQ(pypi_torch_cuda(release, "2.8.0", "x86_64"), "12.8");
-  EXPECT_EQ(pypi_torch_cuda(release, "2.8.0", "aarch64"), "cpu");
-  EXPECT_EQ(pypi_torch_cuda(release, "2.11", "aarch64"), "13.0");
-  EXPECT_EQ(pypi_torch_cuda(release, "9.0.0", "x86_64"), "");
+  const auto cuda = [&](const char* framework, const char* version, const char* arch) {
+    const model::Target row{.recipe = std::make_shared<model::Recipe>(model::Recipe{.framework = framework}),
+                            .values = model::Tuple({model::Tuple::Entry(framework, version)})};
+    return cuda_on_pypi(release, row, arch);
+  };
+  EXPECT_EQ(cuda("torch", "2.8.0", "x86_64"), "12.8");
+  EXPECT_EQ(cuda("torch", "2.8.0", "aarch64"), "cpu");
+  EXPECT_EQ(cuda("torch", "2.11", "aarch64"), "13.0");
+  EXPECT_EQ(cuda("torch", "9.0.0", "x86_64"), "");
+  EXPECT_EQ(cuda("jax", "2.8.0", "x86_64"), "");
 }
 
 }  // namespace

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
 #include <set>
+
+#include "tebuild/model/record.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -11,10 +14,12 @@ Recipe recipe_with(const RecipeKey& key) {
   Recipe recipe;
   std::visit(
       []<typename Value>(Value* field) {
-        if constexpr (std::is_same_v<Value, Variables>) {
+        if constexpr (std::is_same_v<Value, TemplateMap>) {
           (*field)["name"] = "value";
-        } else if constexpr (std::is_same_v<Value, std::string> || std::is_same_v<Value, Strings>) {
-          *field = {"value"};
+        } else if constexpr (std::is_same_v<Value, std::string> || std::is_same_v<Value, Strings> ||
+                             std::is_same_v<Value, Template> || std::is_same_v<Value, Templates> ||
+                             std::is_same_v<Value, Quantity>) {
+          *field = Value{"value"};
         } else if constexpr (std::is_same_v<Value, Commands> || std::is_same_v<Value, Waivers>) {
           field->push_back({"value"});
         } else if constexpr (std::is_same_v<Value, bool>) {
@@ -43,6 +48,24 @@ TEST(RecipeKeys, TheDigestChangesWithExactlyThoseThatAffectTheWheel) {
   std::set<std::string> digests = {recipe_digest({})};
   for (const RecipeKey& key : recipe_keys())
     EXPECT_EQ(digests.insert(recipe_digest(recipe_with(key))).second, key.affects == Affects::wheel)
+        << key.name;
+}
+
+TEST(RecipeKeys, TheRecordNamesEachOne) {
+  const auto record_with = [](const Recipe& recipe) {
+    return record_of({}, {.recipe = std::make_shared<Recipe>(recipe)});
+  };
+  for (const RecipeKey& key : recipe_keys()) {
+    const Differences found = compare(record_with({}), record_with(recipe_with(key)));
+    ASSERT_EQ(found.size(), 1U) << key.name;
+    EXPECT_TRUE(found[0].name.starts_with(key.name));
+    EXPECT_EQ(found[0].contradicts_the_file(), key.affects == Affects::wheel);
+  }
+}
+
+TEST(RecipeKeys, TheAgentCanGetEachOneOfTheBuildPhase) {
+  for (const RecipeKey& key : recipe_keys())
+    EXPECT_EQ(settings_for_build(recipe_with(key), {}).contains(key.name), key.phase == Phase::build)
         << key.name;
 }
 

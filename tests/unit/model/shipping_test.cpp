@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "tebuild/model/value_types.hpp"
+
 namespace tebuild::model {
 
 TEST(Size, ReadsDecimalAndBinaryUnits) {
@@ -14,10 +16,10 @@ TEST(Size, ReadsDecimalAndBinaryUnits) {
 
 TEST(Library, ComesFromCondaForgeOnly) {
   for (const char* text : {"libpng", "libpng >=1.6,<2", "ffmpeg={ffmpeg}"})
-    EXPECT_EQ(spell_library(text).problem, "") << text;
+    EXPECT_EQ(types::conda_package.as_written(text).problem, "") << text;
   for (const char* text :
        {"other::libpng", "https://example.invalid/libpng.conda", "libpng[channel=x]", "=1"})
-    EXPECT_NE(spell_library(text).problem, "") << text;
+    EXPECT_NE(types::conda_package.as_written(text).problem, "") << text;
 }
 
 }  // namespace tebuild::model

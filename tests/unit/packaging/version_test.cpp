@@ -46,7 +46,7 @@ TEST(Requirement, HasItsParts) {
   EXPECT_EQ(parsed.name, "cuda_toolkit");
   EXPECT_EQ(parsed.extras, (Strings{"nvcc", "crt"}));
   EXPECT_EQ(parsed.specifiers.size(), 2U);
-  EXPECT_EQ(parsed.marker, "os_name == 'posix'");
+  EXPECT_EQ(to_string(parsed.marker), R"(os_name == "posix")");
   EXPECT_EQ(parse_requirement("a @ file:///a;b.whl ; extra == 'x'").value_or(Requirement()).url,
             "file:///a;b.whl");
   for (const char* text : {"", "./a", "a[b", "a b", "git+https://example.invalid/a"})
@@ -69,9 +69,9 @@ TEST(Requirement, AllowsWhatPipWould) {
   EXPECT_FALSE(allows("~=2.9.0", "2.11"));
   EXPECT_FALSE(allows("<2.9", "2.9rc1"));
   EXPECT_FALSE(allows(">2.9", "2.9.post1"));
-  EXPECT_FALSE((Specifier{">=", "2.9.*"}).is_valid());
-  EXPECT_FALSE((Specifier{"~=", "2"}).is_valid());
-  EXPECT_TRUE((Specifier{"!=", "2.9.*"}).is_valid());
+  EXPECT_FALSE(parse_specifiers(">=2.9.*"));
+  EXPECT_FALSE(parse_specifiers("~=2"));
+  EXPECT_TRUE(parse_specifiers("!=2.9.*"));
 }
 
 }  // namespace

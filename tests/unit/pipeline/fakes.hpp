@@ -64,7 +64,7 @@ class Runner : public agent::Runner {
     if (task.name == agent::InstallRequest::task) {
       agent::InstallResult result;
       for (const agent::Json& part : task.request.at("parts"))
-        result.parts[part.at("name").get<std::string>()] = {};
+        result.parts.push_back({.path = part.at("path")});
       return result;
     }
     if (task.name == agent::BuildRequest::task) {

@@ -5,8 +5,6 @@
 
 #include "fakes.hpp"
 #include "tebuild/base/log.hpp"
-#include "tebuild/model/recipe_keys.hpp"
-#include "tebuild/pipeline/reuse.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -90,46 +88,21 @@ TEST_F(RunTest, NoCacheBuildsWhatIsUnchangedAndTellsTheAgent) {
   EXPECT_TRUE(world.requests<BuildRequest>().back().no_cache);
 }
 
-TEST_F(RunTest, EveryKeyOfTheRecipeIsInTheDigest) {
-  with_plan([&](std::vector<PlannedTarget> targets, BuildContext&) {
-    PlannedTarget& planned = targets.at(0);
-    const model::Recipe plain = planned.plan.recipe();
-    const std::string before = digest_of_inputs(planned, {}, options, "base");
-    for (const model::RecipeKey& key : model::recipe_keys()) {
-      const auto recipe = std::make_shared<model::Recipe>(plain);
-      std::visit(
-          []<typename Value>(Value* value) {
-            if constexpr (std::is_same_v<Value, Strings> || std::is_same_v<Value, std::string>) {
-              value->push_back({'x'});
-            } else if constexpr (std::is_same_v<Value, model::Commands> ||
-                                 std::is_same_v<Value, model::Waivers>) {
-              value->push_back({"x"});
-            } else if constexpr (std::is_same_v<Value, model::Variables>) {
-              (*value)["X"] = "x";
-            } else if constexpr (std::is_same_v<Value, bool> || std::is_same_v<Value, model::Bundle>) {
-              *value = Value{true};
-            } else {
-              *value = static_cast<typename Value::value_type>(1);
-            }
-          },
-          key.field(*recipe));
-      planned.plan.image_inputs.target.recipe = recipe;
-      EXPECT_NE(digest_of_inputs(planned, {}, options, "base"), before) << key.name;
-    }
-  });
+TEST_F(RunTest, ItSaysWhyItBuildsAgain) {
+  describe("{env: {F: '{flavour}'}}", "{arch: x86_64}]\nderive: {flavour: debug}\nx-end: [1");
+  EXPECT_EQ(build().rebuilt_because, "");
+  describe("{env: {F: '{flavour}', G: 1}}", "{arch: x86_64}]\nderive: {flavour: fast}\nx-end: [1");
+  EXPECT_EQ(build().rebuilt_because,
+            "it was built with flavour=debug, but the release file asks for flavour=fast; `env.F` has changed; `env.G` is new");
+  sys::write_file(folder.path() / "project/setup.py", "# edited");
+  EXPECT_EQ(build().rebuilt_because, "the source has changed");
 }
 
-TEST_F(RunTest, ANeededWheelHasAnotherRecipeIfASettingOrARowValueInOneChanges) {
-  describe("{env: {F: '{flavour}'}}", "{flavour: debug, other: a}");
-  const model::Manifest manifest = build().manifest.value();
-  const auto differs = [&](const char* wheel, const char* values) {
-    describe(wheel, values);
-    return with_plan(
-        [&](const auto& targets, BuildContext&) { return has_other_recipe(manifest, targets.at(0).plan); });
-  };
-  EXPECT_FALSE(differs("{env: {F: '{flavour}'}, test: {imports: [tiny]}}", "{flavour: debug, other: b}"));
-  EXPECT_TRUE(differs("{env: {F: '{flavour}', G: '1'}}", "{flavour: debug, other: a}"));
-  EXPECT_TRUE(differs("{env: {F: '{flavour}'}}", "{flavour: release, other: a}"));
+TEST_F(RunTest, AnotherSpellingOfTheSameSettingsBuildsNothing) {
+  describe("{env: {A: '{arch}'}}");
+  build();
+  describe("{env: {A: x86_64}}");
+  EXPECT_EQ(build().result, Result::unchanged);
 }
 
 TEST_F(RunTest, ARowsOwnImageFillsInItsPlaceholders) {
@@ -143,7 +116,7 @@ TEST_F(RunTest, ARowsOwnImageFillsInItsPlaceholders) {
   EXPECT_EQ(build().manifest.value().asset, "tiny-1.0+cu12torch2.8-py3-none-any.whl");
   const BuildRequest request = world.requests<BuildRequest>().at(0);
   EXPECT_EQ(request.env.at("C"), "12.9");
-  EXPECT_EQ(request.precompile, Strings{"cu12.h"});
+  EXPECT_EQ(request.settings.at("precompile").get<Strings>(), Strings{"cu12.h"});
 }
 
 TEST_F(RunTest, APlaceholderThatTheImageCannotFillIsRefusedBeforeTheBuild) {

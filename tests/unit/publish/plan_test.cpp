@@ -122,8 +122,7 @@ TEST_F(PublishPlanTest, AKeptWheelMustHaveTheNewGpus) {
 
 TEST_F(PublishPlanTest, RefusesOnlyKnownDifferences) {
   core().source = {{"revision", "bbb"}, {"dirty", "true"}};
-  core().recipe = "other";
-  EXPECT_EQ(run(), (Strings{"dirty-source", "other-recipe", "other-commit"}));
+  EXPECT_EQ(run(), (Strings{"dirty-source", "other-commit"}));
   policy.allow_mismatch = true;
   EXPECT_EQ(run(), Strings());
   policy.allow_mismatch = false;

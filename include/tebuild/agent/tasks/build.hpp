@@ -59,16 +59,12 @@ struct BuildRequest : TargetPython {
   int nvcc_threads = 1;
   Strings sm;
   Strings ptx;
-  bool force_gencode = false;
   bool rehearsal = false;  // nvcc generates no GPU code
-  Strings precompile;
   std::string directory;
   std::string distribution;  // "wheel" or "sdist"
   Variables env;
-  Variables config_settings;
+  Json settings;  // the recipe's keys of the `build` phase: see model::settings_for_build
   std::string expected_version;
-  std::vector<Strings> before_build;
-  std::vector<Strings> after_build;
   std::string libraries;       // the path of the part that `libraries` filled, or empty
   Strings libstdcxx_versions;  // the newest that may be linked dynamically
   bool strip = false;
@@ -77,9 +73,8 @@ struct BuildRequest : TargetPython {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
-                                   nvcc_threads, sm, ptx, force_gencode, rehearsal, precompile, directory,
-                                   distribution, env, config_settings, expected_version, before_build,
-                                   after_build, libraries, libstdcxx_versions, strip, logs_links)
+                                   nvcc_threads, sm, ptx, rehearsal, directory, distribution, env, settings,
+                                   expected_version, libraries, libstdcxx_versions, strip, logs_links)
 
 struct SliceResult {
   bool stopped = false;  // the project's build failed, perhaps only because it ran as a slice

@@ -25,7 +25,7 @@ struct PartRequest {
   std::string conda_platform;
   std::string emulates;
   std::string index;
-  std::string python;  // the version that the packages are for; "" for the row's
+  std::string python;  // the version that the packages of an index are for
   Strings exclude;
   Variables unless_present;  // header → spec, wanted unless a part of `beside` has it in such a version
   Strings beside;
@@ -37,17 +37,20 @@ struct PartRequest {
   std::vector<FrameworkBuild> fit;  // no package of `fitted` may be newer than what one of these brings
   Strings fitted;                   // patterns
   std::string glibc;                // where it is older than the request's
+  std::string indexes;  // differs for other Python indexes, whose files may differ under equal names
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartRequest, name, source, arch, path, specs, pins, estimated_size,
                                    conda_platform, emulates, index, python, exclude, unless_present, beside,
-                                   over, fixed_prefixes, overrides, prefer, probe, fit, fitted, glibc)
+                                   over, fixed_prefixes, overrides, prefer, probe, fit, fitted, glibc,
+                                   indexes)
 
 struct InstalledPart {
   Strings packages;  // exact versions
   std::uint64_t size = 0;
   Variables framework;  // the answers to its probe
+  std::string path;     // of its folder, to which the requested path is a link
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InstalledPart, packages, size, framework)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InstalledPart, packages, size, framework, path)
 
 /// The base of every task that uses the network.
 struct Download {
@@ -84,7 +87,7 @@ struct SurveyRequest {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyRequest, python, probe)
 
 struct InstallResult {
-  std::map<std::string, InstalledPart> parts;  // by name
+  std::vector<InstalledPart> parts;  // in the order of the request
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InstallResult, parts)
 

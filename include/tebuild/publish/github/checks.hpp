@@ -1,28 +1,14 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "tebuild/github/repository.hpp"
-#include "tebuild/publish/audit.hpp"
-#include "tebuild/publish/github/records.hpp"
-#include "tebuild/publish/github/release_state.hpp"
+#include "tebuild/publish/destinations.hpp"
 
-/// The two looks at a GitHub release that only read: one before the builds, one after publishing.
 namespace tebuild::publish {
 
-struct ReleaseQuery {
-  std::string tag;
-  std::string version;  // "" where it is not known
-  std::vector<model::Target> targets;
-};
+github::Repository repository_for(const PublishRequest& request, const model::Project& project);
 
-/// Throws unless the tag's release can take an asset for each target.
-ReleaseState preflight_github(const model::Project& project, github::Repository& repository,
-                              const ReleaseQuery& query, bool may_create);
-
-/// Is each target on the release, whole, and at the address that an installer asks for?
-Audit audit_github(const matrix::ReleaseMatrix& release, github::Repository& repository,
-                   const ReleaseQuery& query);
+/// Is each target on the release, whole, and at the address that an installer asks for? `version` is "" where
+/// the release has to tell it.
+Audit audit_github(const Assignment& job, const std::string& version);
 
 }  // namespace tebuild::publish

@@ -20,8 +20,8 @@ struct GitHubOptions {
 /// The assets of a GitHub release, with the two records that describe them.
 class GitHubDestination : public Destination {
  public:
-  GitHubDestination(const model::Project& project, github::Repository& repository, GitHubOptions options)
-      : project_(project), repository_(repository), options_(std::move(options)) {}
+  GitHubDestination(const model::Project& project, github::Repository repository, GitHubOptions options)
+      : project_(project), repository_(std::move(repository)), options_(std::move(options)) {}
 
   std::string label() const override { return release_label(repository_, options_.tag); }
   std::string describe_conflict(const std::string& name) const override;
@@ -33,8 +33,7 @@ class GitHubDestination : public Destination {
   Table prepare(const PublishPlan& plan) override;
   Table write(const PublishPlan& plan) override;
 
-  /// Of the assets that have this set's bytes, by name.
-  std::map<std::string, std::string> own_checksums() const;
+  void report(PublishResult& result) const override;
 
  private:
   struct AssetChange {
@@ -53,7 +52,7 @@ class GitHubDestination : public Destination {
   bool is_newest_release();
 
   const model::Project& project_;
-  github::Repository& repository_;
+  github::Repository repository_;
   GitHubOptions options_;
   const WheelSet* set_ = nullptr;
 

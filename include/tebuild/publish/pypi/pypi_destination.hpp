@@ -26,8 +26,8 @@ struct PypiOptions {
 /// PyPI, where an upload cannot be undone, or another index with its upload API.
 class PypiDestination : public Destination {
  public:
-  PypiDestination(const model::Project& project, PackageIndex& index, PypiOptions options)
-      : project_(project), index_(index), options_(std::move(options)) {}
+  PypiDestination(const model::Project& project, PackageIndex index, PypiOptions options)
+      : project_(project), index_(std::move(index)), options_(std::move(options)) {}
 
   std::string label() const override { return index_.label(); }
   bool can_replace() const override { return false; }
@@ -38,8 +38,7 @@ class PypiDestination : public Destination {
   Table prepare(const PublishPlan& plan) override;
   Table write(const PublishPlan& plan) override;
 
-  /// How many folders `write` has staged.
-  int stages() const { return stages_; }
+  void report(PublishResult& result) const override { result.stages = stages_; }
 
  private:
   Diagnostics check_whole_set();
@@ -49,7 +48,7 @@ class PypiDestination : public Destination {
   void read_back(const PublishPlan& sent);
 
   const model::Project& project_;
-  PackageIndex& index_;
+  PackageIndex index_;
   PypiOptions options_;
   const WheelSet* set_ = nullptr;
   int stages_ = 0;

@@ -1,4 +1,4 @@
-"""ccache as a plain store, for its compression, size limit and remote storage.
+"""Keeps the cache's entries in ccache, for its compression, size limit and remote storage.
 
 ccache's own key misses inputs, so it never sees the real command. It is told that `true`, a compiler
 whose version is our key, turns an empty file into the entry.
@@ -13,12 +13,12 @@ from typing import Any
 
 from .cache_owner import as_cache_owner, hand_over
 from .config import Config
-from .process import run, write_text
+from .process import run, write_file
 
 LENGTH_BYTES = 8
 
 
-class Store:
+class Ccache:
     """An entry is the bytes of a file, a note in JSON, and the length of the note."""
 
     def __init__(self, config: Config, scratch: str) -> None:
@@ -27,9 +27,9 @@ class Store:
         self.empty_source = f"{config.state}/empty.i"
         hand_over(config, scratch)
         with as_cache_owner(config):
-            write_text(self.empty_source, "")
+            write_file(self.empty_source, "")
 
-    def _ccache(self, key: str, **settings: str) -> bool:
+    def _run(self, key: str, **settings: str) -> bool:
         # The project's own ccache settings, and those of a ccache that called us, are not meant for this one.
         env = {name: value for name, value in os.environ.items() if not name.startswith("CCACHE_")}
         env |= {
@@ -52,7 +52,7 @@ class Store:
         """Returns the entry's note, and leaves its bytes in `self.file`."""
         if os.path.exists(self.file):
             os.unlink(self.file)
-        if not self._ccache(key) or not os.path.exists(self.file):
+        if not self._run(key) or not os.path.exists(self.file):
             return None
         with open(self.file, "r+b") as file:
             end = file.seek(-LENGTH_BYTES, os.SEEK_END)
@@ -67,4 +67,4 @@ class Store:
             shutil.copyfileobj(source, file)
             file.write(text + len(text).to_bytes(LENGTH_BYTES, "big"))
         hand_over(self.config, self.file)
-        return self._ccache(key, CCACHE_RECACHE="1")
+        return self._run(key, CCACHE_RECACHE="1")

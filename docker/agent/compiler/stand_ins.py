@@ -1,6 +1,6 @@
-"""What a slice makes in place of another slice's object, and of whatever is linked from one.
+"""A slice makes a stand-in in place of another slice's object, and of whatever is linked from one.
 
-A placeholder is a real ELF file, so that ar, strip and `cmake --install` take it. A note in it names the
+A stand-in is a real ELF file, so that ar, strip and `cmake --install` take it. A note in it names the
 call that it stands for, so it can be made real when the build needs that.
 """
 
@@ -9,28 +9,27 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from .call import Call
 from .config import Config
 from .locks import lock
-from .process import read_text, run, write_text
+from .process import read_bytes, read_text, run, write_file
 from .share import Share
 
-MARK = "tebuild-placeholder:"
+SIGNATURE = "tebuild-placeholder:"  # fixed, since a mounted build folder outlives a version of tebuild
 NAME_LENGTH = 32
-MARKED = re.compile(f"{MARK}([0-9a-f]{{{NAME_LENGTH}}})".encode())
+SIGNED_NAME = re.compile(f"{SIGNATURE}([0-9a-f]{{{NAME_LENGTH}}})".encode())
 THIN_ARCHIVE = b"!<thin>\n"
-# In a compiler's place among the wrapper's arguments.
+# The wrapper takes these two in place of a compiler's name.
 MAKE_REAL_AND_RUN = "--make-real-and-run"  # PROGRAM ARGV...
 FOR_REAL = "--for-real"  # OUTPUT COMPILER ARGUMENT...
 
 # No linker or strip drops a note.
 NOTE = rf"""__asm__(
-  ".pushsection .note.tebuild,\"a\",%note\n.balign 4\n.long 8, {len(MARK) + NAME_LENGTH}, 1\n"
-  ".asciz \"tebuild\"\n.ascii \"{MARK}{"x" * NAME_LENGTH}\"\n.popsection");
+  ".pushsection .note.tebuild,\"a\",%note\n.balign 4\n.long 8, {len(SIGNATURE) + NAME_LENGTH}, 1\n"
+  ".asciz \"tebuild\"\n.ascii \"{SIGNATURE}{"x" * NAME_LENGTH}\"\n.popsection");
 """
 PROGRAM = """#include <stdlib.h>
 #include <unistd.h>
@@ -43,34 +42,34 @@ int main(int count, char** words) {{
   return 127;
 }}
 """
-# A build system looks for what these leave in the file, or beside it.
+# A build system looks for what these options leave in the file, or beside it.
 KEPT_LINKER_VALUES = re.compile(r"--?(soname|h|rpath|R|Map|dependency-file)")
 KEPT_LINKER_SWITCHES = re.compile(r"--?(enable|disable)-new-dtags")
 
 
 class DeferredCall(NamedTuple):
-    """As the build made it."""
+    """The call that a stand-in stands for, as the build made it."""
 
     argv: list[str]
     env: dict[str, str]
     folder: str
-    option_files: dict[str, str]  # ninja removes its response files
+    option_files: dict[str, str]  # their texts, since ninja removes its response files
     output: str
 
 
 def folder(config: Config) -> str:
-    return f"{config.state}/placeholders"
+    return f"{config.state}/stand-ins"
 
 
 def names_in(file: IO[bytes]) -> Iterator[str]:
     tail = b""
     while piece := file.read(1 << 20):
-        yield from (name.decode() for name in MARKED.findall(tail + piece))
-        tail = piece[-(len(MARK) + NAME_LENGTH - 1) :]
+        yield from (name.decode() for name in SIGNED_NAME.findall(tail + piece))
+        tail = piece[-(len(SIGNATURE) + NAME_LENGTH - 1) :]
 
 
 def name_of(path: str) -> str:
-    """Of the first placeholder in a file, or nothing."""
+    """The name of the first stand-in in a file, or nothing."""
     try:
         with open(path, "rb") as file:
             return next(names_in(file), "")
@@ -105,7 +104,9 @@ def is_link(call: Call) -> bool:
 
 
 def among_inputs(call: Call, share: Share) -> list[str]:
-    """The files of a link that are placeholders, or archives with one."""
+    """The files of a link that are stand-ins, or archives with one. Any other call has none."""
+    if not is_link(call):
+        return []
     words = linker_words(call)
 
     def listed(option: str) -> list[str]:
@@ -129,21 +130,20 @@ def compiled_once(name: str, text: str, config: Config) -> str:
     path = f"{folder(config)}/{name}"
     with lock(path + ".lock"):
         if not os.path.exists(path + ".o"):
-            write_text(path + ".c", text)
+            write_file(path + ".c", text)
             argv = [config.programs["gcc"], "-fPIC", "-c", path + ".c", "-o", path + ".o"]
             if run(argv, {"PATH": os.environ.get("PATH", os.defpath)}) != 0:
-                raise SystemExit("tebuild: cannot compile a placeholder")
+                raise SystemExit("tebuild: cannot compile a stand-in")
     return path + ".o"
 
 
 def note_for(call: Call, argv: list[str], output: str, config: Config) -> bytes:
     """Remembers the call, and returns an object that names it."""
-    with open(compiled_once("note", NOTE, config), "rb") as file:
-        template = file.read()
+    template = read_bytes(compiled_once("note", NOTE, config))
     option_files = {os.path.abspath(path): read_text(path) for path in call.option_files}
     deferred = DeferredCall(argv, dict(os.environ), os.getcwd(), option_files, os.path.abspath(output))
     name = os.urandom(NAME_LENGTH // 2).hex()
-    write_text(f"{folder(config)}/{name}.json", json.dumps(deferred))
+    write_file(f"{folder(config)}/{name}.json", json.dumps(deferred))
     return template.replace(b"x" * NAME_LENGTH, name.encode())
 
 
@@ -155,8 +155,7 @@ def write_object(call: Call, argv: list[str], output: str, config: Config) -> No
     note = note_for(call, argv, output, config)
     if os.path.isfile(output):
         os.unlink(output)  # it may be a hard link
-    with open(output, "wb") as file:
-        file.write(note)
+    write_file(output, note)
 
 
 def kept_linker_words(call: Call) -> Iterator[str]:
@@ -170,22 +169,17 @@ def kept_linker_words(call: Call) -> Iterator[str]:
 
 
 def link(call: Call, argv: list[str], share: Share, config: Config) -> int:
-    """A program that is linked like this makes itself real when it is run."""
+    """Links a stand-in in place of the call's output. A program makes itself real when it is run."""
+    output = call.last("-o", "a_dlink.o" if call.has("-dlink") else "a.out")
     if call.has("-dlink", "-r"):
-        default = "a_dlink.o" if call.has("-dlink") else "a.out"
-        write_object(call, argv, [default, *call.values("-o")][-1], config)
+        write_object(call, argv, output, config)
         return 0
-    output = ["a.out", *call.values("-o")][-1]
     if any(option.name in ("-shared", "--shared") for option in call.host_options()):
         rest = ["-shared"]
     else:
         command = ", ".join(map(json.dumps, [*share.wrapper, MAKE_REAL_AND_RUN]))
         rest = [compiled_once("program", PROGRAM.format(command=command), config)]
     rest += [each for word in kept_linker_words(call) for each in ("-Xlinker", word)]
-    scratch = f"{folder(config)}/link-{os.getpid()}"
-    os.makedirs(scratch, exist_ok=True)
-    with open(f"{scratch}/note.o", "wb") as file:
-        file.write(note_for(call, argv, output, config))
-    status = run([config.programs["gcc"], file.name, *rest, "-o", output], call.env)
-    shutil.rmtree(scratch)
-    return status
+    note = f"{folder(config)}/link-{os.getpid()}.o"
+    write_file(note, note_for(call, argv, output, config))
+    return run([config.programs["gcc"], note, *rest, "-o", output], call.env)

@@ -1,0 +1,56 @@
+"""A part is named after its contents, whatever was asked for."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from agent.install import from_pypi, store
+from agent.tasks.install import InstallRequest, PartRequest
+from support.agent_container import installed, record
+from support.projects import write_files
+
+INDEXES = {"real": "released", "mirror": "released", "staging": "staged"}
+
+
+@pytest.fixture
+def ensure(container, monkeypatch):
+    """uv is replaced by indexes that each have version 1 of one package. Returns a part's folder."""
+    installs = []
+
+    def install(part, _request):
+        installs.append(part["indexes"])
+        write_files(
+            part["path"], {**installed("p", "1"), "p-1.dist-info/RECORD": f"p.py,{INDEXES[part['indexes']]}"}
+        )
+        return part["pins"]
+
+    def ensure(name, index="real", **fields):
+        path = container / f"opt/tebuild/packages/torch-x86_64-{name}"
+        path.parent.mkdir(exist_ok=True)
+        part = record(PartRequest, source="pypi", path=str(path), indexes=index, **fields)
+        folder = Path(store.ensure(part, record(InstallRequest, native_python=sys.executable), [])["path"])
+        assert folder == path.resolve() != path
+        return folder
+
+    monkeypatch.setattr(from_pypi, "resolve", lambda *_: ["p==1"])
+    monkeypatch.setattr(from_pypi, "install", install)
+    ensure.installs = installs
+    return ensure
+
+
+def test_a_range_and_a_pin_of_the_same_packages_install_one_part(ensure):
+    assert ensure("range", specs=["p"]) == ensure("pinned", pins=["p==1"]) == ensure("other", specs=["p>0"])
+    assert ensure.installs == ["real"]
+    assert len(store.inventory({})["parts"]) == 1
+
+
+def test_an_index_with_other_files_gives_another_part_and_a_mirror_does_not(ensure):
+    assert ensure("a") == ensure("b", "mirror") != ensure("c", "staging")
+    assert len(store.inventory({})["parts"]) == 2
+
+
+def test_a_part_that_was_left_unfinished_is_installed_again(ensure):
+    folder = ensure("a")
+    (folder / "part.json").unlink()
+    (folder / "leftover").touch()
+    assert ensure("a") == folder and not (folder / "leftover").exists()
