@@ -19,6 +19,13 @@ def blocks(language):
     ]
 
 
+def test_the_manual_has_at_most_20_pages_and_the_readme_lists_each():
+    pages = sorted(page.name for page in ROOT.glob("docs/*.md"))
+    assert len(pages) <= 20
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == pages
+
+
 def test_release_files_validate(tmp_path):
     files = [
         (page, text) for page, text in blocks("yaml") if {"matrix", "tuples"} & set(yaml.safe_load(text))
