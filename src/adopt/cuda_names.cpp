@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "tebuild/base/embedded.hpp"
+
 namespace tebuild::adopt {
 
 Strings words_of(std::string_view text) {
@@ -15,11 +17,8 @@ Strings words_of(std::string_view text) {
 }
 
 bool is_cuda_switch(std::string_view name) {
-  static const Strings endings = {"backend",   "build",      "enable",  "enabled", "ext",
-                                  "extension", "extensions", "kernels", "ops",     "support"};
-  static const Strings other_meanings = {"check",  "clang",  "debug", "disable", "example", "examples",
-                                         "has",    "have",   "no",    "only",    "shared",  "skip",
-                                         "static", "system", "test",  "tests",   "without"};
+  static const Strings endings = embedded_list("data/project-names.json", "cuda_switch_endings");
+  static const Strings other_meanings = embedded_list("data/project-names.json", "not_in_cuda_switches");
   Strings words = words_of(name);
   while (!words.empty() && contains(endings, words.back())) words.pop_back();
   return !words.empty() && words.back() == "cuda" &&
@@ -27,9 +26,9 @@ bool is_cuda_switch(std::string_view name) {
 }
 
 bool chooses_gpus(std::string_view flags) {
-  return contains(flags, "-gencode") || contains(flags, "--generate-code") ||
-         contains(flags, "--gpu-architecture") || contains(flags, "arch=compute_") ||
-         contains(flags, "arch=sm_") || contains(flags, "-arch sm_") || flags.starts_with("-arch=");
+  return flags.starts_with("-arch=") ||
+         contains_any(flags, {"-gencode", "--generate-code", "--gpu-architecture", "arch=compute_",
+                              "arch=sm_", "-arch sm_"});
 }
 
 model::SmList gpus_in_flags(std::string_view flags) {

@@ -5,20 +5,17 @@
 #include <system_error>
 #include <utility>
 
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/source/pyproject.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::adopt {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::uintmax_t largest_source = 4 << 20;
 
 bool is_outside_the_build(const fs::path& folder) {
-  static const Strings names = {"bench",   "benchmark", "benchmarks", "build",   "demo",      "demos",
-                                "dist",    "doc",       "docs",       "example", "examples",  "node_modules",
-                                "samples", "scripts",   "test",       "tests",   "tutorials", "unittests"};
+  static const Strings names = embedded_list("data/project-names.json", "folders_outside_the_build");
   const std::string name = lowercase(folder.filename().string());
   std::error_code ignored;
   return name.starts_with('.') || contains(names, name) || fs::exists(folder / "pyvenv.cfg", ignored) ||
@@ -67,11 +64,9 @@ bool ProjectFiles::has_backend(std::string_view prefix) const {
 }
 
 bool is_vendored(const fs::path& file) {
-  static const Strings names = {"3rdparty",      "cutlass",     "deps",       "extern",     "external",
-                                "external_libs", "externals",   "pybind11",   "submodules", "subprojects",
-                                "third-party",   "third_party", "thirdparty", "vendor",     "vendored"};
-  return std::any_of(file.begin(), file.end(),
-                     [](const fs::path& name) { return contains(names, lowercase(name.string())); });
+  static const Strings names = embedded_list("data/project-names.json", "vendor_folders");
+  return std::ranges::any_of(file,
+                             [](const fs::path& name) { return contains(names, lowercase(name.string())); });
 }
 
 Strings texts_of(const nlohmann::json& value) {

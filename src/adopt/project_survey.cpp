@@ -1,7 +1,5 @@
 #include "tebuild/adopt/project_survey.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 
@@ -110,8 +108,8 @@ void note_import(ProjectSurvey& survey, const std::string& module) {
     survey.imports.push_back(module);
 }
 
-ProjectSurvey survey_project(const std::filesystem::path& folder) {
-  const auto has = [&](const char* name) { return std::filesystem::is_regular_file(folder / name); };
+ProjectSurvey survey_project(const fs::path& folder) {
+  const auto has = [&](const char* name) { return fs::is_regular_file(folder / name); };
   if (!has("setup.py") && !has("pyproject.toml")) return {};
   const ProjectFiles files(folder);
   ProjectSurvey survey{.has_build_file = true, .arches = {"x86_64", "aarch64"}};

@@ -8,6 +8,7 @@
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
 #include "tebuild/adopt/versions.hpp"
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/model/spelling.hpp"
 
 namespace tebuild::adopt {
@@ -104,11 +105,7 @@ std::string without_gpus(const std::string& arguments, ProjectSurvey& survey) {
 
 void read_settings(const ProjectFiles& files, const std::string& key, Settings& settings,
                    ProjectSurvey& survey) {
-  static const Strings chosen_by_tebuild = {"CC",        "CMAKE_BUILD_PARALLEL_LEVEL",
-                                            "CUDACXX",   "CUDAHOSTCXX",
-                                            "CUDA_HOME", "CUDA_PATH",
-                                            "CXX",       "LD_LIBRARY_PATH",
-                                            "MAX_JOBS",  "PATH"};
+  static const Strings chosen_by_tebuild = embedded_list("data/project-names.json", "variables_of_tebuild");
   for (const auto& [name, given] : assignments_in(linux_option(files, key))) {
     if (contains(chosen_by_tebuild, name)) continue;
     if (name.ends_with("CUDA_ARCH_LIST") || name.ends_with("CUDA_ARCHITECTURES") || name == "CUDAARCHS") {

@@ -12,8 +12,6 @@
 namespace tebuild::adopt {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* gpu_variable = "CMAKE_CUDA_ARCHITECTURES";
 
 bool has_word(Tokens tokens, std::string_view text) {
@@ -128,7 +126,7 @@ class CMakeReader {
   }
 
   bool is_unused(const fs::path& file) const {
-    return std::any_of(file.begin(), file.end(), [&](const fs::path& name) {
+    return std::ranges::any_of(file, [&](const fs::path& name) {
       return unused_.contains(name.stem().string()) && !used_.contains(name.stem().string());
     });
   }

@@ -51,7 +51,7 @@ void read_meson_call(const Script& script, const Call& call, ProjectSurvey& surv
 
 void read_meson(const ProjectFiles& files, ProjectSurvey& survey) {
   survey.compiles = has_native_sources(files);
-  for (const std::filesystem::path& file : files.all()) {
+  for (const fs::path& file : files.all()) {
     if (file == "meson.options" || file == "meson_options.txt")
       read_meson_options(files, files.script(file), survey);
     if (file.filename() != "meson.build" || is_vendored(file)) continue;

@@ -5,6 +5,7 @@
 
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/spelling.hpp"
 
@@ -111,8 +112,8 @@ class SetupReader {
       if (token.is_string() && (token.text == "cmake" || token.text.starts_with("-DCMAKE_")))
         runs_cmake_ = true;
       if (token.is_word() && token.text.ends_with("CUDAExtension")) uses_cuda_extension_ = true;
-      if (token.is_string() && token.text.ends_with(".cu") &&
-          std::filesystem::path(token.text).has_extension() && !contains(token.text, "*"))
+      if (token.is_string() && token.text.ends_with(".cu") && fs::path(token.text).has_extension() &&
+          !contains(token.text, "*"))
         survey_.has_kernels = true;
     }
     survey_.uses_cuda = survey_.uses_cuda || uses_cuda_extension_;
@@ -171,11 +172,8 @@ class SetupReader {
 
   /// Without a [build-system] table, pip would install nothing that setup.py imports.
   void read_requirements(const Script& setup) {
-    static const std::map<std::string, std::string> packages = {
-        {"Cython", "Cython"},        {"cffi", "cffi"},
-        {"nanobind", "nanobind"},    {"numpy", "numpy"},
-        {"psutil", "psutil"},        {"pybind11", "pybind11"},
-        {"skbuild", "scikit-build"}, {"setuptools_scm", "setuptools-scm"}};
+    static const std::map<std::string, std::string> packages =
+        nlohmann::json::parse(embedded_file("data/project-names.json")).at("build_packages");
     Strings wanted;
     for (const Call& call : setup.calls()) {
       if (call.name == "setup") wanted = strings_in(setup.argument(call, "setup_requires"));

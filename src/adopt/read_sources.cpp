@@ -1,14 +1,11 @@
 #include <algorithm>
 #include <set>
 
-#include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
 #include "tebuild/model/providers.hpp"
 
 namespace tebuild::adopt {
 namespace {
-
-namespace fs = std::filesystem;
 
 bool is_compiled(const fs::path& file) {
   static const Strings suffixes = {".c", ".cc", ".cpp", ".cu", ".cxx", ".f", ".f90", ".pyx", ".rs"};
@@ -18,10 +15,6 @@ bool is_compiled(const fs::path& file) {
 bool is_header(const fs::path& file) {
   static const Strings suffixes = {".cuh", ".h", ".hh", ".hpp", ".hxx", ".pxd"};
   return contains(suffixes, file.extension().string());
-}
-
-bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
 void note_library(const std::string& header, ProjectSurvey& survey) {

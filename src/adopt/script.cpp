@@ -117,7 +117,7 @@ Tokens first_expression(Tokens tokens, bool is_statement) {
 
 }  // namespace
 
-Script::Script(std::filesystem::path file, std::string_view text, Syntax syntax)
+Script::Script(fs::path file, std::string_view text, Syntax syntax)
     : file_(std::move(file)), tokens_(Lexer(text, syntax).run()), calls_(find_calls(tokens_, syntax)) {}
 
 std::string Script::place_of(const Token& token) const {

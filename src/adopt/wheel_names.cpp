@@ -1,4 +1,4 @@
-#include "tebuild/adopt/wheel_names.hpp"
+#include "tebuild/adopt/first_file.hpp"
 
 #include <fmt/core.h>
 

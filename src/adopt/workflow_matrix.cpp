@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/yaml_text.hpp"
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/config/document.hpp"
 #include "tebuild/matrix/expansion.hpp"
 
@@ -20,10 +21,8 @@ constexpr const char* not_carried_over = "not-carried-over";
 
 bool is_computed(const Node& node) {
   return contains(node.text, "${{") ||
-         std::any_of(node.items.begin(), node.items.end(),
-                     [](const Node* item) { return is_computed(*item); }) ||
-         std::any_of(node.fields.begin(), node.fields.end(),
-                     [](const Node::Field& field) { return is_computed(*field.value); });
+         std::ranges::any_of(node.items, [](const Node* item) { return is_computed(*item); }) ||
+         std::ranges::any_of(node.fields, [](const Node::Field& field) { return is_computed(*field.value); });
 }
 
 bool is_entry_list(const Node& key) {
@@ -69,7 +68,7 @@ std::string key_read_by(std::string_view expression) {
 
 class WorkflowReader {
  public:
-  explicit WorkflowReader(const std::filesystem::path& file)
+  explicit WorkflowReader(const fs::path& file)
       : document_(file.string(), config::read_release_bytes(file)) {}
 
   WorkflowMatrix run(const std::string& wanted_job) {
@@ -122,9 +121,8 @@ class WorkflowReader {
       if (runs_on != nullptr && names_other_system(runs_on->text)) return -1;
       return count_known_keys(*matrix_of(*job.value));
     };
-    const Node::Field chosen = *std::max_element(
-        candidates.begin(), candidates.end(),
-        [&](const auto& one, const auto& other) { return known_keys(one) < known_keys(other); });
+    const Node::Field chosen = *std::ranges::max_element(
+        candidates, [&](const auto& one, const auto& other) { return known_keys(one) < known_keys(other); });
     for (const Node::Field& job : candidates) {
       if (job.key != chosen.key)
         note(*job.key, fmt::format("only the matrix of \"{}\" is carried over", chosen.key->text),
@@ -262,28 +260,8 @@ class WorkflowReader {
 }  // namespace
 
 std::string meaning_of(std::string_view key) {
-  static const std::map<std::string, std::string> meanings = {{"python", "python"},
-                                                              {"py", "python"},
-                                                              {"cpython", "python"},
-                                                              {"torch", "torch"},
-                                                              {"pytorch", "torch"},
-                                                              {"cuda", "cuda"},
-                                                              {"cu", "cuda"},
-                                                              {"desiredcuda", "cuda"},
-                                                              {"arch", "arch"},
-                                                              {"architecture", "arch"},
-                                                              {"cpuarch", "arch"},
-                                                              {"platform", "arch"},
-                                                              {"cxx11abi", "cxx11_abi"},
-                                                              {"sm", "sm"},
-                                                              {"cudaarch", "sm"},
-                                                              {"cudaarchs", "sm"},
-                                                              {"cudaarchlist", "sm"},
-                                                              {"torchcudaarchlist", "sm"},
-                                                              {"image", "image"},
-                                                              {"container", "image"},
-                                                              {"containerimage", "image"},
-                                                              {"dockerimage", "image"}};
+  static const std::map<std::string, std::string> meanings =
+      nlohmann::json::parse(embedded_file("data/project-names.json")).at("matrix_keys");
   std::string bare = join(words_of(key.substr(key.rfind('.') + 1)), "");
   for (const std::string_view ending : {"versions", "version", "ver"}) {
     if (bare.ends_with(ending)) bare.resize(bare.size() - ending.size());
@@ -292,14 +270,13 @@ std::string meaning_of(std::string_view key) {
 }
 
 bool names_other_system(std::string_view value) {
-  static const Strings systems = {"darwin", "mac", "macos", "macosx", "musllinux",
-                                  "osx",    "win", "win32", "win64",  "windows"};
+  static const Strings systems = embedded_list("data/project-names.json", "other_systems");
   return !contains(value, " ") && std::ranges::any_of(words_of(value), [](const std::string& word) {
     return contains(systems, word);
   });
 }
 
-WorkflowMatrix read_workflow_matrix(const std::filesystem::path& workflow, const std::string& job) {
+WorkflowMatrix read_workflow_matrix(const fs::path& workflow, const std::string& job) {
   return WorkflowReader(workflow).run(job);
 }
 

@@ -64,7 +64,7 @@ std::string yaml_scalar(std::string_view text) {
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '-' || c == '/';
   };
   if (!text.empty() && text.front() != '-' && lowercase(text) != "null" &&
-      std::all_of(text.begin(), text.end(), is_plain))
+      std::ranges::all_of(text, is_plain))
     return std::string(text);
   return yaml_quoted(text);
 }

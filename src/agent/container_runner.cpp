@@ -1,15 +1,17 @@
-#include "tebuild/agent/container_runner.hpp"
+#include "tebuild/agent/runner.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "tebuild/agent/logged_process.hpp"
-#include "tebuild/agent/task_archive.hpp"
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/sys/tar_writer.hpp"
 
 namespace tebuild::agent {
 namespace {
@@ -68,76 +70,107 @@ class EventReader {
   std::string unfinished_;  // a line that an event broke into
 };
 
+class ContainerRunner : public Runner {
+ public:
+  ContainerRunner(container::Engine engine, fs::path scratch, sys::Deadline deadline)
+      : engine_(std::move(engine)), scratch_(std::move(scratch)), deadline_(deadline) {}
+
+  void pause(double seconds) override { sys::pause_for(seconds); }
+
+  int attach(const Task& task) override {
+    const Sandbox& sandbox = task.sandbox;
+    const sys::TemporaryFolder folder(scratch_);
+    const fs::path archive = pack(task, folder.path());
+    OwnedContainer started;
+    engine_.call(first_run(engine_, sandbox, "--detach", "exec sleep infinity", started));
+    const sys::ProcessResult copied =
+        sys::run({.argv = engine_.command({"exec", "--interactive", started.name, "sh", "-c", unpack_script}),
+                  .input_file = archive});
+    if (!copied.ok())
+      throw Failure(Cause::engine,
+                    "cannot copy the source into the container: " + std::string(trim(copied.err)));
+    Strings exec = {"exec", "--interactive", started.name, "sh", "-c", agent_script(), sandbox.python};
+    if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) exec.insert(exec.begin() + 1, "--tty");
+    return sys::run({.argv = engine_.command(exec), .use_terminal = true}).status;
+  }
+
+ private:
+  void remove_orphans_once(TaskLog& log) {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(removed_orphans_, true)) return;
+    if (const int removed = engine_.remove_orphans(); removed > 0)
+      log.progress(fmt::format("removed {} container(s) that a killed run left behind", removed));
+  }
+
+  ContainerExit examine(const std::string& container, int status) const {
+    if (!engine_.answers()) return {.status = status, .engine_answers = false};
+    const auto killed =
+        engine_.try_call({"container", "inspect", "--format={{.State.OOMKilled}}", container});
+    return {
+        .status = status, .exists = killed.has_value(), .out_of_memory = killed && trim(*killed) == "true"};
+  }
+
+  Json send(const Task& task, TaskLog& log) override {
+    throw_if_stopped(deadline_);
+    remove_orphans_once(log);
+    const Sandbox& sandbox = task.sandbox;
+    const sys::TemporaryFolder folder(scratch_);
+    const fs::path archive = pack(task, folder.path());
+    OwnedContainer own;
+    OwnedContainer& started = sandbox.kept ? *sandbox.kept : own;
+    // A container that is started again runs the same script, which takes the new task from its input.
+    const std::string script = fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script());
+    const Strings args = started.name.empty() ? first_run(engine_, sandbox, "--interactive", script, started)
+                                              : Strings{"start", "--attach", "--interactive", started.name};
+    log.output("+ " + shell_words(engine_.command(args)));
+    const std::int64_t start = log.position();
+
+    EventReader events(log);
+    const sys::ProcessResult ended = run_by_line(engine_.command(args), archive, deadline_,
+                                                 [&](std::string_view line) { events.take(line); });
+    events.finish();
+    if (!ended.ok() || events.result.is_null()) {
+      throw_if_stopped(deadline_, task.activity == Activity::build
+                                      ? fmt::format("; {} file(s) are compiled, and {} of them cached",
+                                                    events.compiled, events.cached)
+                                      : "");
+      if (events.failure) throw classify(task.activity, *events.failure, *log.read_from(start));
+      throw classify(task.activity, examine(started.name, ended.status), *log.read_from(start));
+    }
+    if (!sandbox.output.empty()) {
+      run_logged(engine_.command({"cp", started.name + ":/opt/tebuild/output", sandbox.output.string()}),
+                 "copying the result out of the container", deadline_, log);
+    }
+    return events.result;
+  }
+
+  container::Engine engine_;
+  fs::path scratch_;
+  sys::Deadline deadline_;
+  std::mutex mutex_;
+  bool removed_orphans_ = false;
+};
+
 }  // namespace
 
-ContainerRunner::ContainerRunner(container::Engine engine, std::filesystem::path scratch,
-                                 sys::Deadline deadline)
-    : engine_(std::move(engine)), scratch_(std::move(scratch)), deadline_(deadline) {}
-
-void ContainerRunner::pause(double seconds) { sys::pause_for(seconds); }
-
-void ContainerRunner::remove_orphans_once(TaskLog& log) {
-  const std::lock_guard lock(mutex_);
-  if (std::exchange(removed_orphans_, true)) return;
-  if (const int removed = engine_.remove_orphans(); removed > 0)
-    log.progress(fmt::format("removed {} container(s) that a killed run left behind", removed));
+std::unique_ptr<Runner> container_runner(container::Engine engine, fs::path scratch, sys::Deadline deadline) {
+  return std::make_unique<ContainerRunner>(std::move(engine), std::move(scratch), deadline);
 }
 
-ContainerExit ContainerRunner::examine(const std::string& container, int status) const {
-  if (!engine_.answers()) return {.status = status, .engine_answers = false};
-  const auto killed = engine_.try_call({"container", "inspect", "--format={{.State.OOMKilled}}", container});
-  return {.status = status, .exists = killed.has_value(), .out_of_memory = killed && trim(*killed) == "true"};
-}
-
-Json ContainerRunner::send(const Task& task, TaskLog& log) {
-  throw_if_stopped(deadline_);
-  remove_orphans_once(log);
-  const Sandbox& sandbox = task.sandbox;
-  const sys::TemporaryFolder folder(scratch_);
-  const std::filesystem::path archive = pack(task, folder.path());
-  OwnedContainer own;
-  OwnedContainer& started = sandbox.kept ? *sandbox.kept : own;
-  // A container that is started again runs the same script, which takes the new task from its input.
-  const std::string script = fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script());
-  const Strings args = started.name.empty() ? first_run(engine_, sandbox, "--interactive", script, started)
-                                            : Strings{"start", "--attach", "--interactive", started.name};
-  log.output("+ " + shell_words(engine_.command(args)));
-  const std::int64_t start = log.position();
-
-  EventReader events(log);
-  const sys::ProcessResult ended = run_by_line(engine_.command(args), archive, deadline_,
-                                               [&](std::string_view line) { events.take(line); });
-  events.finish();
-  if (!ended.ok() || events.result.is_null()) {
-    throw_if_stopped(deadline_, task.activity == Activity::build
-                                    ? fmt::format("; {} file(s) are compiled, and {} of them cached",
-                                                  events.compiled, events.cached)
-                                    : "");
-    if (events.failure) throw classify(task.activity, *events.failure, *log.read_from(start));
-    throw classify(task.activity, examine(started.name, ended.status), *log.read_from(start));
+fs::path pack(const Task& task, const fs::path& scratch) {
+  const fs::path folder = fs::path(task_folder).relative_path();
+  fs::path archive = scratch / "task.tar";
+  sys::TarWriter tar(archive);
+  tar.add_folder(folder);
+  tar.add_text(folder / "task.json", json_text({{"task", task.name}, {"request", task.request}}));
+  for (const EmbeddedFile& file : embedded_files()) {
+    if (file.path.starts_with("docker/agent/"))
+      tar.add_text(folder / without_prefix(file.path, {"docker/"}), file.text);
   }
-  if (!sandbox.output.empty()) {
-    run_logged(engine_.command({"cp", started.name + ":/opt/tebuild/output", sandbox.output.string()}),
-               "copying the result out of the container", deadline_, log);
-  }
-  return events.result;
-}
-
-int ContainerRunner::attach(const Task& task) {
-  const Sandbox& sandbox = task.sandbox;
-  const sys::TemporaryFolder folder(scratch_);
-  const std::filesystem::path archive = pack(task, folder.path());
-  OwnedContainer started;
-  engine_.call(first_run(engine_, sandbox, "--detach", "exec sleep infinity", started));
-  const sys::ProcessResult copied =
-      sys::run({.argv = engine_.command({"exec", "--interactive", started.name, "sh", "-c", unpack_script}),
-                .input_file = archive});
-  if (!copied.ok())
-    throw Failure(Cause::engine,
-                  "cannot copy the source into the container: " + std::string(trim(copied.err)));
-  Strings exec = {"exec", "--interactive", started.name, "sh", "-c", agent_script(), sandbox.python};
-  if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) exec.insert(exec.begin() + 1, "--tty");
-  return sys::run({.argv = engine_.command(exec), .use_terminal = true}).status;
+  for (const auto& [name, file] : task.sandbox.files) tar.add_copy(folder / name, file);
+  if (!task.sandbox.source.empty()) tar.add_members_of(task.sandbox.source);
+  tar.finish();
+  return archive;
 }
 
 }  // namespace tebuild::agent

@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <csignal>
 #include <deque>
 #include <utility>
 
-#include "tebuild/agent/missing_key.hpp"
 #include "tebuild/agent/tasks.hpp"
+#include "tebuild/base/embedded.hpp"
 
 namespace tebuild::agent {
 namespace {
@@ -22,122 +21,39 @@ bool is_fault_of_machine(Cause cause) {
   return cause == Cause::memory || cause == Cause::disk || cause == Cause::network || cause == Cause::engine;
 }
 
-const char* usual_fix(Cause cause) {
-  switch (cause) {
-    case Cause::build:
-    case Cause::compiler:
-      return "`tebuild shell` opens the same container";
-    case Cause::foreign_program:
-      return "the project runs a program that it has just compiled: use `--method emulated`, or an engine of "
-             "that arch with --remote";
-    case Cause::test:
-      return "declare what the wheel needs in its metadata, or list it under `test.requires`";
-    case Cause::packages:
-      return "`tebuild image print` shows what is asked for; it must exist for this Python and arch";
-    case Cause::timeout:
-      return "run it again, or pass a longer --timeout: what was compiled is in the cache";
-    case Cause::memory:
-      return "give the engine more memory, or pass fewer --jobs";
-    case Cause::disk:
-      return "free space on the engine's disk; `tebuild image prune` and `tebuild cache prune` remove "
-             "tebuild's "
-             "share";
-    case Cause::network:
-      return "check the proxy, CA and index settings with `tebuild doctor`, and run it again";
-    case Cause::engine:
-      return "check the engine with `tebuild doctor`, and run it again";
-    case Cause::check:
-    case Cause::input:
-      break;
-  }
-  return "";
-}
-
 /// A text in the log that shows a cause.
 struct Symptom {
-  int rank;  // the lowest wins, and among equals the first in the log, but see `Tracebacks`
-  Cause cause;
-  std::string_view text;
+  int rank = 0;  // the lowest wins, and among equals the first in the log, but see `Tracebacks`
+  Cause cause = Cause::build;
+  std::string text;
   bool too_large_to_link = false;
 };
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Symptom, rank, cause, text, too_large_to_link)
 
-constexpr auto symptoms = std::to_array<Symptom>({
-    {0, Cause::disk, "No space left on device"},
-    {0, Cause::disk, "no space left on device"},
-    {0, Cause::disk, "Disk quota exceeded"},
-    {1, Cause::memory, "Killed signal terminated program"},
-    {1, Cause::memory, "died due to signal 9"},
-    {1, Cause::memory, "virtual memory exhausted"},
-    {1, Cause::memory, ": out of memory allocating"},
-    {2, Cause::foreign_program, "Exec format error"},
-    {2, Cause::foreign_program, "exec format error"},
-    {2, Cause::foreign_program, "Could not open '/lib/ld-linux"},
-    {2, Cause::foreign_program, "Could not open '/lib64/ld-linux"},
-    {2, Cause::foreign_program, "Syntax error: word unexpected (expecting \")\")"},
-    {3, Cause::network, "Temporary failure resolving"},
-    {3, Cause::network, "E: Failed to fetch"},
-    {3, Cause::packages, "E: Unable to locate package"},
-    {3, Cause::packages, "E: Version '"},
-    {3, Cause::compiler, "relocation truncated to fit: R_X86_64_", true},
-    {3, Cause::compiler, "relocation truncated to fit: R_AARCH64_PREL32", true},
-    {3, Cause::compiler, "relocation truncated to fit: R_AARCH64_ADR_", true},
-    {3, Cause::compiler, "PC-relative offset overflow in ", true},
-    {3, Cause::compiler, "failed to convert GOTPCREL relocation", true},
-    {3, Cause::compiler, "is not in [-2147483648, 2147483647]", true},
-    {4, Cause::compiler, ": fatal error: "},
-    {4, Cause::compiler, "): error"},
-    {4, Cause::compiler, "): catastrophic error"},
-    {4, Cause::compiler, ": undefined reference to "},
-    {4, Cause::compiler, "ld: cannot find "},
-    {4, Cause::compiler, "nvcc fatal "},
-    {4, Cause::compiler, "; error   : "},
-    {4, Cause::compiler, "ptxas error "},
-    {5, Cause::build, "CMake Error"},
-    {7, Cause::build, "error: "},
-    {7, Cause::build, "ERROR: "},
-});
-constexpr Symptom broken_download = {3, Cause::network};
-constexpr Symptom located_error = {4, Cause::compiler};
-constexpr Symptom python_exception = {6, Cause::build};
-
-/// What pip, uv, apt and rattler say of the network, in lower case.
-constexpr auto network_words = std::to_array<std::string_view>({"error sending request",
-                                                                "failed to download",
-                                                                "failed to fetch",
-                                                                "connection refused",
-                                                                "connection reset",
-                                                                "connection closed",
-                                                                "connection broken",
-                                                                "connection aborted",
-                                                                "connecterror",
-                                                                "timed out",
-                                                                "timeout:",
-                                                                "timeout(",
-                                                                "timeouterror",
-                                                                "dns error",
-                                                                "temporary failure",
-                                                                "name or service not known",
-                                                                "certificate verify",
-                                                                "invalid peer certificate",
-                                                                "server error",
-                                                                "could not resolve",
-                                                                "does not answer"});
+const Symptom broken_download = {3, Cause::network};
+const Symptom located_error = {4, Cause::compiler};
+const Symptom python_exception = {6, Cause::build};
 
 constexpr std::size_t lines_before = 6;
 constexpr std::size_t lines_after = 8;
 constexpr std::size_t longest_shown_line = 400;
 
+const Json& failure_data() {
+  static const Json data = Json::parse(embedded_file("data/failures.json"));
+  return data;
+}
+
 bool tells_of_network(std::string_view line) {
+  static const Strings words = failure_data().at("network_words");
   const std::string lower = lowercase(line);
-  return !contains(lower, "failed to download and build") &&
-         std::any_of(network_words.begin(), network_words.end(),
-                     [&](std::string_view words) { return contains(lower, words); });
+  return !contains(lower, "failed to download and build") && contains_any(lower, words);
 }
 
 const Symptom* symptom_in(std::string_view line, Activity activity) {
-  const auto* found = std::find_if(symptoms.begin(), symptoms.end(),
-                                   [&](const Symptom& symptom) { return contains(line, symptom.text); });
-  const Symptom* best = found == symptoms.end() ? nullptr : found;
+  static const std::vector<Symptom> symptoms = failure_data().at("symptoms");
+  const auto found =
+      std::ranges::find_if(symptoms, [&](const Symptom& one) { return contains(line, one.text); });
+  const Symptom* best = found == symptoms.end() ? nullptr : &*found;
   if (best != nullptr && best->rank <= located_error.rank) return best;
   if (activity == Activity::download && tells_of_network(line)) return &broken_download;
   const std::size_t at = line.find(": error: ");
@@ -285,7 +201,7 @@ Failure failure_from(Cause cause, std::string message, std::string fix, const Di
 
 Failure::Failure(Cause cause, const std::string& message, const std::string& fix, std::string lines)
     : Error(is_fault_of_machine(cause) ? ExitCode::environment : ExitCode::failed, message,
-            fix.empty() ? usual_fix(cause) : fix),
+            fix.empty() ? failure_data().at("usual_fixes").value(name_of(cause), "") : fix),
       cause_(cause) {
   excerpt = std::move(lines);
 }

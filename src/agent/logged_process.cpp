@@ -1,5 +1,8 @@
 #include "tebuild/agent/logged_process.hpp"
 
+#include <chrono>
+
+#include "tebuild/agent/task_log.hpp"
 #include "tebuild/agent/tasks.hpp"
 #include "tebuild/sys/signals.hpp"
 
@@ -16,8 +19,7 @@ void throw_if_stopped(const sys::Deadline& deadline, std::string_view detail) {
     throw Failure(Cause::timeout, "the time that --timeout allows is over" + std::string(detail));
 }
 
-sys::ProcessResult run_by_line(const Strings& argv, const std::filesystem::path& input,
-                               const sys::Deadline& deadline,
+sys::ProcessResult run_by_line(const Strings& argv, const fs::path& input, const sys::Deadline& deadline,
                                const std::function<void(std::string_view)>& take) {
   std::string pending;
   const auto on_output = [&](std::string_view piece) {
@@ -50,6 +52,15 @@ void run_logged(const Strings& argv, const std::string& what, const sys::Deadlin
   if (run_by_line(argv, {}, deadline, [&](std::string_view line) { log.output(line); }).ok()) return;
   throw_if_stopped(deadline);
   throw classify(Activity::engine_command, FailureReport{what + " failed"}, *log.read_from(start));
+}
+
+std::unique_lock<std::timed_mutex> wait_for(std::timed_mutex& mutex, std::string_view what, TaskLog& log) {
+  std::unique_lock lock(mutex, std::chrono::seconds(3));
+  if (!lock.owns_lock()) {
+    log.progress("waiting for " + std::string(what));
+    lock.lock();
+  }
+  return lock;
 }
 
 }  // namespace tebuild::agent

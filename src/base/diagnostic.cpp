@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/text.hpp"
@@ -21,22 +22,13 @@ std::string escape_property(std::string_view text) {
 }  // namespace
 
 const char* to_string(Severity severity) {
-  switch (severity) {
-    case Severity::error:
-      return "error";
-    case Severity::warning:
-      return "warning";
-    case Severity::unverified:
-      return "unverified";
-    case Severity::note:
-      break;
-  }
-  return "note";
+  constexpr std::array names = {"error", "warning", "unverified", "note"};
+  return names.at(static_cast<std::size_t>(severity));
 }
 
 bool has_errors(const Diagnostics& findings) {
-  return std::any_of(findings.begin(), findings.end(),
-                     [](const Diagnostic& finding) { return finding.severity == Severity::error; });
+  return std::ranges::any_of(findings,
+                             [](const Diagnostic& finding) { return finding.severity == Severity::error; });
 }
 
 std::string as_text(const Diagnostic& finding) {

@@ -1,5 +1,6 @@
 #include "tebuild/base/embedded.hpp"
 
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 
@@ -10,6 +11,10 @@ std::string_view embedded_file(std::string_view path) {
     if (file.path == path) return file.text;
   }
   throw std::logic_error("no embedded file " + std::string(path));
+}
+
+Strings embedded_list(std::string_view path, const char* key) {
+  return nlohmann::json::parse(embedded_file(path)).at(key);
 }
 
 }  // namespace tebuild

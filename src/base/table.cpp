@@ -1,12 +1,14 @@
 #include "tebuild/base/table.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace tebuild {
 namespace {
 
 std::size_t character_count(std::string_view utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 std::string markdown_row(const Strings& cells) {
@@ -60,6 +62,23 @@ std::string markdown_escape(std::string_view text) {
     escaped += shown[i];
   }
   return escaped;
+}
+
+std::string escape_html(std::string_view text) {
+  std::string escaped = replace_all(text, "&", "&amp;");
+  escaped = replace_all(replace_all(escaped, "<", "&lt;"), ">", "&gt;");
+  return replace_all(replace_all(escaped, "\"", "&quot;"), "'", "&#39;");
+}
+
+std::string as_html(const Table& table) {
+  const auto row_of = [](std::string_view tag, const Strings& cells) {
+    std::string row = "<tr>";
+    for (const std::string& cell : cells) row += fmt::format("<{0}>{1}</{0}>", tag, escape_html(cell));
+    return row + "</tr>\n";
+  };
+  std::string html = "<table>\n" + row_of("th", table.header);
+  for (const Strings& row : table.rows) html += row_of("td", row);
+  return html + "</table>\n";
 }
 
 }  // namespace tebuild

@@ -8,6 +8,28 @@
 #include <cmath>
 
 namespace tebuild {
+namespace {
+
+/// Insertions, deletions, replacements and swaps of neighbours.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        cost[i][j] = i + j;
+        continue;
+      }
+      cost[i][j] = std::min(std::min(cost[i - 1][j], cost[i][j - 1]) + 1,
+                            cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1));
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+}  // namespace
 
 Strings split(std::string_view text, char separator) {
   Strings pieces;
@@ -69,7 +91,11 @@ bool contains(std::string_view text, std::string_view part) {
 }
 
 bool contains(const Strings& items, std::string_view item) {
-  return std::find(items.begin(), items.end(), item) != items.end();
+  return std::ranges::find(items, item) != items.end();
+}
+
+bool contains_any(std::string_view text, const Strings& parts) {
+  return std::ranges::any_of(parts, [&](const std::string& part) { return contains(text, part); });
 }
 
 bool matches_pattern(const std::string& pattern, const std::string& name) {
@@ -112,7 +138,7 @@ std::string quoted_lines(std::string_view text) {
 std::string shell_words(const Strings& argv) {
   Strings words;
   for (const std::string& word : argv) {
-    const bool plain = !word.empty() && std::all_of(word.begin(), word.end(), [](unsigned char c) {
+    const bool plain = !word.empty() && std::ranges::all_of(word, [](unsigned char c) {
       return std::isalnum(c) != 0 ||
              std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
     });
@@ -136,6 +162,37 @@ std::string human_duration(double seconds) {
   const long whole = std::lround(seconds);
   if (whole < 3600) return fmt::format("{} min {:02} s", whole / 60, whole % 60);
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string closest(std::string_view word, const Strings& names, std::size_t most_edits) {
+  constexpr std::size_t longest_word = 200;
+  constexpr std::size_t most_names = 500;
+  if (word.size() > longest_word || names.size() > most_names) return {};
+  const std::string lower = lowercase(word);
+  std::string best;
+  std::size_t fewest = std::min(most_edits, (word.size() + 1) / 3) + 1;
+  for (const std::string& name : names) {
+    if (std::max(name.size(), word.size()) - std::min(name.size(), word.size()) >= fewest) continue;
+    if (const std::size_t edits = edit_distance(lower, lowercase(name)); edits < fewest) {
+      fewest = edits;
+      best = name;
+    }
+  }
+  return best;
+}
+
+std::string suggest(std::string_view word, const Strings& names, std::string_view lead) {
+  const std::string best = closest(word, names);
+  return best.empty() ? fmt::format("{} {}", lead, listed(names)) : fmt::format("did you mean \"{}\"?", best);
+}
+
+std::string listed(const Strings& names) {
+  constexpr std::size_t most_shown = 48;
+  if (names.size() < 2) return names.empty() ? "none" : names.front();
+  const bool cut = names.size() > most_shown;
+  const Strings first(names.begin(), cut ? names.begin() + most_shown : names.end() - 1);
+  return join(first, ", ") + " and " +
+         (cut ? fmt::format("{} more", names.size() - most_shown) : names.back());
 }
 
 }  // namespace tebuild

@@ -52,32 +52,19 @@ unsigned x86_level_in(std::string_view segment) {
 }
 
 std::string machine_name(std::uint16_t machine, bool wide, Endian endian) {
-  switch (machine) {
-    case EM_X86_64:
-      return wide ? "x86_64" : "x32";
-    case EM_AARCH64:
-      return endian == Endian::little ? "aarch64" : "aarch64_be";
-    case EM_386:
-      return "i686";
-    case EM_ARM:
-      return "armv7l";
-    case EM_PPC64:
-      return endian == Endian::little ? "ppc64le" : "ppc64";
-    case EM_S390:
-      return wide ? "s390x" : "s390";
-    case EM_RISCV:
-      return wide ? "riscv64" : "riscv32";
-    case EM_LOONGARCH:
-      return "loongarch64";
-    case EM_CUDA:
-      return "cuda";
-    case EM_AMDGPU:
-      return "amdgpu";
-    case EM_BPF:
-      return "bpf";
-    default:
-      return fmt::format("machine_{}", machine);
-  }
+  const bool is_little = endian == Endian::little;
+  const std::map<std::uint16_t, std::string> names = {{EM_X86_64, wide ? "x86_64" : "x32"},
+                                                      {EM_AARCH64, is_little ? "aarch64" : "aarch64_be"},
+                                                      {EM_386, "i686"},
+                                                      {EM_ARM, "armv7l"},
+                                                      {EM_PPC64, is_little ? "ppc64le" : "ppc64"},
+                                                      {EM_S390, wide ? "s390x" : "s390"},
+                                                      {EM_RISCV, wide ? "riscv64" : "riscv32"},
+                                                      {EM_LOONGARCH, "loongarch64"},
+                                                      {EM_CUDA, "cuda"},
+                                                      {EM_AMDGPU, "amdgpu"},
+                                                      {EM_BPF, "bpf"}};
+  return names.contains(machine) ? names.at(machine) : fmt::format("machine_{}", machine);
 }
 
 /// What the loader needs comes from the segments, as the loader takes it. The sections add the number

@@ -124,7 +124,7 @@ void set_limits(std::vector<ZipMember>& members, std::uint64_t directory_offset)
   }
 }
 
-[[noreturn]] void cannot_read(const std::filesystem::path& path, int cause) {
+[[noreturn]] void cannot_read(const fs::path& path, int cause) {
   const bool wrong_path = cause == ENOENT || cause == ENOTDIR;
   throw Error(wrong_path ? ExitCode::failed : ExitCode::environment,
               fmt::format("cannot read {}: {}", path.string(), std::strerror(cause)),
@@ -134,7 +134,7 @@ void set_limits(std::vector<ZipMember>& members, std::uint64_t directory_offset)
 }  // namespace
 
 // O_NONBLOCK keeps a named pipe from hanging us; it then has no bytes, as a folder has none.
-ZipArchive::File::File(const std::filesystem::path& path)
+ZipArchive::File::File(const fs::path& path)
     : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (descriptor_ < 0) cannot_read(path, errno);
   struct stat status {};
@@ -160,7 +160,7 @@ std::string ZipArchive::File::fetch(std::uint64_t offset, std::size_t count) {
   return bytes;
 }
 
-ZipArchive::ZipArchive(const std::filesystem::path& path) : file_(path) {
+ZipArchive::ZipArchive(const fs::path& path) : file_(path) {
   const Directory directory = find_directory(file_);
   if (directory.count > most_members) {
     throw LimitError(fmt::format("it has {} members, and the limit is {}", directory.count, most_members));

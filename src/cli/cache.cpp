@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_entries.hpp"
 #include "tebuild/environment/cache_folder.hpp"
 #include "tebuild/environment/storage.hpp"
@@ -11,21 +11,21 @@
 namespace tebuild::cli {
 namespace {
 
-ExitCode merge_caches(const Strings& folders, const std::filesystem::path& into) {
+ExitCode merge_caches(const Strings& folders, const fs::path& into) {
   for (const std::string& folder : folders) {
-    if (std::filesystem::is_directory(folder)) continue;
-    throw Error(ExitCode::failed, printable(folder) + " is not a folder",
+    if (fs::is_directory(folder)) continue;
+    throw Error(printable(folder) + " is not a folder",
                 "name folders that were given to --cache or --added, and leave out that of a lost slice");
   }
   for (const std::string& folder : folders) {
-    if (!std::filesystem::is_directory(std::filesystem::path(folder) / "ccache"))
+    if (!fs::is_directory(fs::path(folder) / "ccache"))
       log::warning("{} has no compiler cache, which would be its folder `ccache`", printable(folder));
     fmt::print("added {} entries from {}\n", environment::merge_cache(folder, into), printable(folder));
   }
   return ExitCode::ok;
 }
 
-ExitCode trim_to(const std::string& size, const std::filesystem::path& cache) {
+ExitCode trim_to(const std::string& size, const fs::path& cache) {
   const std::optional<std::uint64_t> bytes = model::parse_size(size);
   if (!bytes) {
     throw Error(ExitCode::usage, fmt::format("--max-size: \"{}\" is not a size", printable(size)),
@@ -59,9 +59,7 @@ void add_cache(Command& root) {
 
   Command merge = cache.subcommand("merge", "Add other cache folders to this one, such as those of slices",
                                    "tebuild cache merge slice-1 slice-2");
-  merge.option("folders", request->folders, "Cache folders, which stay as they are")
-      .value_name("DIR")
-      .required();
+  merge.option("folders DIR", request->folders, "Cache folders, which stay as they are").required();
   add_cache_option(merge, request->options);
   merge.on_run(
       [request] { return merge_caches(request->folders, environment::cache_path(request->options)); });
@@ -69,10 +67,8 @@ void add_cache(Command& root) {
   Command prune =
       cache.subcommand("prune", "Remove what tebuild keeps in the cache folder", "tebuild cache prune");
   add_cache_option(prune, request->options);
-  prune
-      .option("--max-size", request->max_size,
-              "Only shrink the compiler cache to this size, oldest entries first")
-      .value_name("SIZE");
+  prune.option("--max-size SIZE", request->max_size,
+               "Only shrink the compiler cache to this size, oldest entries first");
   prune.on_run([request] {
     if (!request->max_size.empty())
       return trim_to(request->max_size, environment::cache_path(request->options));

@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/base/suggest.hpp"
 #include "tebuild/base/version.hpp"
 
 namespace tebuild::cli {
@@ -55,6 +54,13 @@ Error usage_error(const CLI::App& app, const std::string& command_line, const CL
   return usage_error(*chosen.front(), command_line + " " + chosen.front()->get_name(), error);
 }
 
+template <typename Value>
+CLI::Option* add_named(CLI::App& app, const std::string& names, Value& value, const std::string& help) {
+  const std::size_t blank = names.find(' ');
+  CLI::Option* added = app.add_option(names.substr(0, blank), value, help);
+  return blank == std::string::npos ? added : added->type_name(names.substr(blank + 1));
+}
+
 }  // namespace
 
 Option& Option::required() {
@@ -64,11 +70,6 @@ Option& Option::required() {
 
 Option& Option::choices(const Strings& values) {
   option_->check(CLI::IsMember(values).description(""))->type_name(join(values, "|"));
-  return *this;
-}
-
-Option& Option::value_name(const std::string& name) {
-  option_->type_name(name);
   return *this;
 }
 
@@ -101,12 +102,12 @@ Command Command::subcommand(const std::string& name, const std::string& summary,
 }
 
 Option Command::option(const std::string& names, std::string& value, const std::string& help) {
-  return Option(app_->add_option(names, value, help)->capture_default_str());
+  return Option(add_named(*app_, names, value, help)->capture_default_str());
 }
 
 Option Command::option(const std::string& names, int& value, const std::string& help) {
   const auto is_count = CLI::Range(0, std::numeric_limits<int>::max()).description("");
-  return Option(app_->add_option(names, value, help)->check(is_count)->type_name("N"));
+  return Option(add_named(*app_, contains(names, " ") ? names : names + " N", value, help)->check(is_count));
 }
 
 Option Command::choice(const std::string& names, const Strings& values, const std::string& default_value,
@@ -116,7 +117,7 @@ Option Command::choice(const std::string& names, const Strings& values, const st
 }
 
 Option Command::option(const std::string& names, Strings& values, const std::string& help) {
-  CLI::Option* added = app_->add_option(names, values, help);
+  CLI::Option* added = add_named(*app_, names, values, help);
   if (names.starts_with('-')) added->allow_extra_args(false);
   return Option(added);
 }

@@ -69,25 +69,21 @@ ExitCode report_current_exception() {
   std::_Exit(static_cast<int>(report_current_exception()));
 }
 
-ExitCode run_and_report(int argc, const char* const* argv) {
-  try {
-    const ExitCode code = parse_and_run(argc, argv, define_commands);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      throw Error(ExitCode::environment, "cannot write the result to standard output");
-    }
-    return code;
-  } catch (const std::exception&) {
-    return report_current_exception();
-  }
-}
-
 }  // namespace
 
 int run(int argc, const char* const* argv) {
   // libzip passes every time through the local clock, which skips an hour each spring.
   setenv("TZ", "UTC0", 1);
   std::set_terminate(report_and_exit);
-  return static_cast<int>(run_and_report(argc, argv));
+  try {
+    const ExitCode code = parse_and_run(argc, argv, define_commands);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      throw Error(ExitCode::environment, "cannot write the result to standard output");
+    }
+    return static_cast<int>(code);
+  } catch (const std::exception&) {
+    return static_cast<int>(report_current_exception());
+  }
 }
 
 }  // namespace tebuild::cli

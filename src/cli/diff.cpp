@@ -6,7 +6,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/source/git.hpp"
 
 namespace tebuild::cli {
@@ -56,13 +56,10 @@ void add_diff(Command& root) {
   Command command =
       root.subcommand("diff", "Show the wheels that a change adds, removes or alters; exit 1 if any vanishes",
                       "tebuild diff --against origin/main --format markdown");
-  command.option("FILES", options->files, "OLD and NEW; with --against, one file or tebuild.yaml")
-      .value_name("PATH");
-  command.option("--against", options->against, "Compare with the file at this git revision")
-      .value_name("GIT-REF");
+  command.option("FILES PATH", options->files, "OLD and NEW; with --against, one file or tebuild.yaml");
+  command.option("--against GIT-REF", options->against, "Compare with the file at this git revision");
   command.option("--format", options->format, "How to print the changes");
-  command.option("--profile", options->selection.profile, "Apply this profile to both files")
-      .value_name("NAME");
+  command.option("--profile NAME", options->selection.profile, "Apply this profile to both files");
   command.on_run([options] { return print_diff(*options); });
 }
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_folder.hpp"
 #include "tebuild/pipeline/log.hpp"
 #include "tebuild/sys/shared_library.hpp"
@@ -41,9 +41,8 @@ void add_doctor(Command& root) {
         environment::examine_host(request->options, request->arch, log);
     log.end();
     fmt::print("{}", environment::describe(checks, request->json));
-    const bool cannot_build = std::any_of(checks.begin(), checks.end(), [](const auto& check) {
-      return check.result == environment::Verdict::lacking;
-    });
+    const bool cannot_build = std::ranges::any_of(
+        checks, [](const auto& check) { return check.result == environment::Verdict::lacking; });
     return cannot_build ? ExitCode::environment : ExitCode::ok;
   });
 }

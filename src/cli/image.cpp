@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "tebuild/base/embedded.hpp"
-#include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/environment/storage.hpp"
-#include "tebuild/pipeline/dry_run.hpp"
+#include "tebuild/pipeline/report.hpp"
 #include "tebuild/pipeline/run.hpp"
 #include "tebuild/sys/signals.hpp"
 

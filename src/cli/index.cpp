@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/publish/index/index_destination.hpp"
 #include "tebuild/publish/publish.hpp"
 #include "tebuild/publish/published_files.hpp"
@@ -54,19 +54,16 @@ void add_index(Command& root) {
   Command command = root.subcommand("index", "Write a static pip index for each torch and CUDA",
                                     "tebuild index --out site --base-url https://acme.github.io/demo/");
   add_wheel_set_options(command, options->file, options->selection, options->set);
-  command.option("--out", options->index.folder, "The site's folder; earlier versions in it are kept")
-      .value_name("DIR");
-  command
-      .option("--base-url", options->index.base_url,
-              "Where the site will be served, for the install commands")
-      .value_name("URL");
+  command.option("--out DIR", options->index.folder, "The site's folder; earlier versions in it are kept");
+  command.option("--base-url URL", options->index.base_url,
+                 "Where the site will be served, for the install commands");
   command.flag("--keep-deployed", options->index.keep_deployed,
                "Start an empty folder from the site at that URL");
   command.flag("--check", options->check, "Only read: does that URL serve all that the folder has?");
   command.flag("--find-links", options->index.find_links, "Also write flat pages for pip -f");
   command.flag("--link-assets", options->index.link_assets, "Link to release assets instead of copying them");
-  command.option("--repository", options->index.repository, "Of those assets, instead of project.repository")
-      .value_name("OWNER/NAME");
+  command.option("--repository OWNER/NAME", options->index.repository,
+                 "Of those assets, instead of project.repository");
   const Option replace =
       command.flag("--replace", options->replace, "Replace wheels that are there with other contents");
   command.flag("--skip-existing", options->skip_existing, "Keep wheels that are there with other contents")

@@ -8,7 +8,7 @@
 #include "tebuild/adopt/workflow_matrix.hpp"
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/lint/validate.hpp"
 #include "tebuild/sys/files.hpp"
 
@@ -23,22 +23,19 @@ struct InitOptions {
   bool force = false;
 };
 
-std::filesystem::path file_to_write(const InitOptions& options) {
-  namespace fs = std::filesystem;
+fs::path file_to_write(const InitOptions& options) {
   if (!fs::is_directory(options.folder))
-    throw Error(ExitCode::failed, printable(options.folder) + " is not a folder",
+    throw Error(printable(options.folder) + " is not a folder",
                 "name the project's folder; unpack an sdist first");
   fs::path file = options.output.empty()
                       ? (fs::path(options.folder) / default_release_file).lexically_normal()
                       : fs::path(options.output);
   if (fs::exists(file) && !options.force)
-    throw Error(ExitCode::failed, printable(file.string()) + " exists already",
-                "pass --force to replace it, or --output FILE");
+    throw Error(printable(file.string()) + " exists already", "pass --force to replace it, or --output FILE");
   return file;
 }
 
 ExitCode write_first_file(const InitOptions& options) {
-  namespace fs = std::filesystem;
   if (!options.job.empty() && options.workflow.empty())
     throw Error(ExitCode::usage, "--job names a job of a workflow", "pass --from-workflow FILE too");
   const fs::path file = file_to_write(options);
@@ -46,8 +43,7 @@ ExitCode write_first_file(const InitOptions& options) {
   if (!project.has_build_file) {
     const std::string problem =
         printable(fs::canonical(options.folder).string()) + " has no pyproject.toml or setup.py";
-    if (options.workflow.empty())
-      throw Error(ExitCode::failed, problem, "run `tebuild init FOLDER` with the project's folder");
+    if (options.workflow.empty()) throw Error(problem, "run `tebuild init FOLDER` with the project's folder");
     log::warning("{}, so the file gets a matrix and no `wheels`", problem);
   }
   std::optional<adopt::WorkflowMatrix> workflow;
@@ -75,13 +71,11 @@ void add_init(Command& root) {
   const auto options = std::make_shared<InitOptions>();
   Command command = root.subcommand("init", "Write a first release file for a project",
                                     "tebuild init --from-workflow .github/workflows/publish.yml");
-  command.option("FOLDER", options->folder, "The project; the current folder by default").value_name("PATH");
-  command.option("--output", options->output, "The file to write (default: tebuild.yaml in the project)")
-      .value_name("FILE");
-  command.option("--from-workflow", options->workflow, "Take over the matrix of this GitHub workflow")
-      .value_name("FILE");
-  command.option("--job", options->job, "The job whose matrix to take (default: the likeliest)")
-      .value_name("NAME");
+  command.option("FOLDER PATH", options->folder, "The project; the current folder by default");
+  command.option("--output FILE", options->output,
+                 "The file to write (default: tebuild.yaml in the project)");
+  command.option("--from-workflow FILE", options->workflow, "Take over the matrix of this GitHub workflow");
+  command.option("--job NAME", options->job, "The job whose matrix to take (default: the likeliest)");
   command.flag("--force", options->force, "Replace a file that exists");
   command.on_run([options] { return write_first_file(*options); });
 }

@@ -34,7 +34,7 @@ void add_inspect(Command& root) {
   const auto options = std::make_shared<InspectOptions>();
   Command command = root.subcommand("inspect", "Show a wheel's binaries and GPU code, and which GPUs run it",
                                     "tebuild inspect demo_cu13-1.0-py3-none-manylinux_2_28_aarch64.whl");
-  command.option("wheel", options->wheel, "Any Linux wheel").required().value_name("WHEEL");
+  command.option("wheel WHEEL", options->wheel, "Any Linux wheel").required();
   command.flag("--json", options->json, "Print JSON instead of tables");
   command.on_run([options] { return run_inspect(*options); });
 }

@@ -4,11 +4,10 @@
 #include <memory>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_folder.hpp"
-#include "tebuild/matrix/explain.hpp"
+#include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/matrix/rows.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/job_matrix.hpp"
@@ -74,8 +73,7 @@ ExitCode print_matrix(const MatrixOptions& options) {
                                  ? json_matrix(options, expansion, rows, evaluator)
                                  : workflow::JobMatrix{"", rows.size()};
   if (rows.empty() && count == 0 && !options.selection.allow_empty) {
-    throw Error(ExitCode::failed,
-                options.shard.empty() ? "the selection has no rows: companions are not part of the matrix"
+    throw Error(options.shard.empty() ? "the selection has no rows: companions are not part of the matrix"
                                       : "this shard has no rows",
                 "select more, or pass --allow-empty");
   }
@@ -108,14 +106,12 @@ void add_matrix(Command& root) {
       .flag("--list-images", options->list_images, "Print only the monthly images, as a value for --images")
       .excludes(github_output);
   command.flag("--allow-empty", options->selection.allow_empty, "Exit 0 when there are no rows");
-  command.option("--shard", options->shard, "Only part I of N equal parts, for more than 256 jobs")
-      .value_name("I/N");
+  command.option("--shard I/N", options->shard, "Only part I of N equal parts, for more than 256 jobs");
   command.option("--jobs", options->jobs, "The generated workflow's jobs for these rows, as JSON");
   add_cache_option(command, options->engines);
   command
-      .option("--explain", options->explain,
+      .option("--explain K=V", options->explain,
               "Say why such tuples are or are not there, and which line decides")
-      .value_name("K=V")
       .takes_many()
       .excludes(github_output);
   command.on_run(

@@ -4,8 +4,7 @@
 #include <memory>
 
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/lock_check.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/records.hpp"
@@ -88,17 +87,14 @@ void add_publish(Command& root) {
       root.subcommand("publish", "Publish a complete, verified set of wheels to a GitHub release and PyPI",
                       "GITHUB_TOKEN=... tebuild publish --tag v1.2.0");
   add_wheel_set_options(command, options->file, options->selection, options->set);
-  command.option("--tag", options->policy.tag, "The release's tag").required().value_name("TAG");
+  command.option("--tag TAG", options->policy.tag, "The release's tag").required();
   command.option("--to", options->to, "Only this destination");
-  command
-      .option("--stage", options->stage, "Leave PyPI's files in DIR/1, DIR/2, ... for another tool to upload")
-      .value_name("DIR");
-  command
-      .option("--checksums", options->checksums,
-              "Write the checksums of this set's assets, for an attestation")
-      .value_name("FILE");
-  command.option("--repository", options->repository, "Instead of project.repository or GITHUB_REPOSITORY")
-      .value_name("OWNER/NAME");
+  command.option("--stage DIR", options->stage,
+                 "Leave PyPI's files in DIR/1, DIR/2, ... for another tool to upload");
+  command.option("--checksums FILE", options->checksums,
+                 "Write the checksums of this set's assets, for an attestation");
+  command.option("--repository OWNER/NAME", options->repository,
+                 "Instead of project.repository or GITHUB_REPOSITORY");
   command.flag("--create", options->create, "Make the release if need be: draft, upload, publish");
   const Option replace =
       command.flag("--replace", options->replace, "Replace assets that have other contents");
@@ -114,12 +110,11 @@ void add_publish(Command& root) {
       .excludes(check);
   command.flag("--github-output", options->github_output,
                "Write `version` and `published`, or `stages` and `assets`, to GITHUB_OUTPUT");
-  command.option("--project-version", options->version, "With --check or --preflight: the project's version")
-      .value_name("VERSION");
-  command.option("--index-url", options->index_url, "The package index's simple pages, to read it back")
-      .value_name("URL");
-  command.option("--max-wait", options->max_wait_minutes, "The longest to wait for rate limits (default: 65)")
-      .value_name("MINUTES");
+  command.option("--project-version VERSION", options->version,
+                 "With --check or --preflight: the project's version");
+  command.option("--index-url URL", options->index_url, "The package index's simple pages, to read it back");
+  command.option("--max-wait MINUTES", options->max_wait_minutes,
+                 "The longest to wait for rate limits (default: 65)");
   command.on_run([options] { return run_publish(*options); });
 }
 

@@ -1,6 +1,6 @@
 #include "tebuild/base/log.hpp"
-#include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/pipeline/report.hpp"
 #include "tebuild/pipeline/run.hpp"
@@ -70,8 +70,8 @@ void add_shell(Command& root) {
                                     "tebuild shell --id core-cu13-x86_64");
   add_image_options(command, *request);
   add_container_options(command, request->options);
-  command.option("-c,--command", request->command, "Have bash run this instead of reading the terminal")
-      .value_name("SCRIPT");
+  command.option("-c,--command SCRIPT", request->command,
+                 "Have bash run this instead of reading the terminal");
   command.on_run([request] { return open_shell(*request); });
 }
 

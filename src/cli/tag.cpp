@@ -5,7 +5,7 @@
 
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/sys/signals.hpp"
-#include "tebuild/verify/checked_tag.hpp"
+#include "tebuild/verify/verify.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -24,9 +24,9 @@ struct TagOptions {
 ExitCode run_tag(TagOptions& options) {
   if (options.build_tag != not_given) options.change.build_tag = options.build_tag;
   if (options.local_version != not_given) options.change.local_version = options.local_version;
-  const std::filesystem::path input = options.wheel;
+  const fs::path input = options.wheel;
   sys::catch_interrupts();
-  const auto folder = options.out.empty() ? input.parent_path() : std::filesystem::path(options.out);
+  const auto folder = options.out.empty() ? input.parent_path() : fs::path(options.out);
   fmt::print("{}\n", verify::checked_tag(input, options.change, folder).string());
   return ExitCode::ok;
 }
@@ -39,21 +39,16 @@ void add_tag(Command& root) {
   Command command = root.subcommand(
       "tag", "Write a copy of a wheel with other tags, local version or name",
       "tebuild tag demo-1.0-cp312-cp312-linux_x86_64.whl --name demo_cu13 --platform-tag auto --out dist");
-  command.option("wheel", options->wheel, "The wheel, which is left as it is").required().value_name("WHEEL");
-  command.option("--python-tag", change.python_tag, "Such as py3 or cp312").value_name("TAG");
-  command.option("--abi-tag", change.abi_tag, "Such as none, abi3 or cp312").value_name("TAG");
-  command
-      .option("--platform-tag", change.platform_tag,
-              "A tag, or auto: the oldest manylinux that the binaries allow")
-      .value_name("TAG");
-  command.option("--oldest-manylinux", change.oldest_manylinux, "A floor for auto, such as 2_28")
-      .value_name("GLIBC");
-  command.option("--build-tag", options->build_tag, "Starts with a digit; empty removes it")
-      .value_name("TAG");
-  command.option("--local-version", options->local_version, "What follows the +; empty removes it")
-      .value_name("TEXT");
-  command.option("--name", change.name, "The distribution's name").value_name("NAME");
-  command.option("--out", options->out, "Where to write; beside the wheel by default").value_name("DIR");
+  command.option("wheel WHEEL", options->wheel, "The wheel, which is left as it is").required();
+  command.option("--python-tag TAG", change.python_tag, "Such as py3 or cp312");
+  command.option("--abi-tag TAG", change.abi_tag, "Such as none, abi3 or cp312");
+  command.option("--platform-tag TAG", change.platform_tag,
+                 "A tag, or auto: the oldest manylinux that the binaries allow");
+  command.option("--oldest-manylinux GLIBC", change.oldest_manylinux, "A floor for auto, such as 2_28");
+  command.option("--build-tag TAG", options->build_tag, "Starts with a digit; empty removes it");
+  command.option("--local-version TEXT", options->local_version, "What follows the +; empty removes it");
+  command.option("--name NAME", change.name, "The distribution's name");
+  command.option("--out DIR", options->out, "Where to write; beside the wheel by default");
   command.flag("--force", change.force, "Write it even if the contents contradict the new name");
   command.on_run([options] { return run_tag(*options); });
 }

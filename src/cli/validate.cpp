@@ -7,8 +7,8 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
-#include "tebuild/config/schema.hpp"
+#include "tebuild/cli/options.hpp"
+#include "tebuild/config/release_file.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -36,8 +36,8 @@ ExitCode validate_files(const ValidateOptions& options) {
   for (const std::string& file : files) {
     for (Diagnostic& finding : lint::validate(file)) findings.push_back(std::move(finding));
   }
-  const long errors = std::count_if(findings.begin(), findings.end(),
-                                    [](const Diagnostic& one) { return one.severity == Severity::error; });
+  const long errors =
+      std::ranges::count_if(findings, [](const Diagnostic& one) { return one.severity == Severity::error; });
   const long warnings = static_cast<long>(findings.size()) - errors;
   if (options.format == FindingsFormat::json) {
     std::fputs(validation_json(findings, errors, warnings).c_str(), stdout);
@@ -56,22 +56,21 @@ ExitCode validate_files(const ValidateOptions& options) {
   return errors > 0 || (options.strict && warnings > 0) ? ExitCode::failed : ExitCode::ok;
 }
 
-ExitCode print_schema() {
-  std::fputs(config::schema_text().c_str(), stdout);
-  return ExitCode::ok;
-}
-
 }  // namespace
 
 void add_validate(Command& root) {
   const auto options = std::make_shared<ValidateOptions>();
   Command command = root.subcommand("validate", "Check release files, offline, and report every finding",
                                     "tebuild validate --strict");
-  command.option("FILES", options->files, "The release files; tebuild.yaml by default").value_name("PATH");
+  command.option("FILES PATH", options->files, "The release files; tebuild.yaml by default");
   command.option("--format", options->format, "How to print the findings");
   command.flag("--strict", options->strict, "Fail on warnings too");
   command.flag("--schema", options->schema, "Print the JSON Schema of release files instead");
-  command.on_run([options] { return options->schema ? print_schema() : validate_files(*options); });
+  command.on_run([options] {
+    if (!options->schema) return validate_files(*options);
+    std::fputs(config::schema_text().c_str(), stdout);
+    return ExitCode::ok;
+  });
 }
 
 }  // namespace tebuild::cli

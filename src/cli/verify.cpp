@@ -10,13 +10,12 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/verify/pypi_rules.hpp"
-#include "tebuild/verify/targets.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/sdist.hpp"
 
@@ -59,7 +58,7 @@ std::vector<verify::Candidate> candidates_of(const VerifyOptions& options, Diagn
   std::vector<verify::Candidate> candidates;
   for (const std::string& file : options.wheels) {
     verify::Expectation expected;
-    const bool is_sdist = options.pypi && wheel::is_sdist_name(file) && std::filesystem::exists(file);
+    const bool is_sdist = options.pypi && wheel::is_sdist_name(file) && fs::exists(file);
     if (!options.file.empty())
       expected = verify::expectation_in(release.project, release.universe, file, findings);
     expected.sm.insert(sm.native.begin(), sm.native.end());
@@ -68,7 +67,7 @@ std::vector<verify::Candidate> candidates_of(const VerifyOptions& options, Diagn
     if (options.pypi) {
       const auto limit = release.expansion ? release.expansion->file->pypi.file_limit : std::nullopt;
       Diagnostics refusals = verify::check_pypi_rules(file, limit, expected.waived);
-      if (!has_errors(refusals) && std::filesystem::is_regular_file(file))
+      if (!has_errors(refusals) && fs::is_regular_file(file))
         append(refusals, verify::check_with_twine(file, expected.waived));
       append(findings, refusals);
     }
@@ -148,17 +147,12 @@ void add_verify(Command& root) {
   Command command =
       root.subcommand("verify", "Check that wheels install, load and match their names and targets",
                       "tebuild verify dist/*/*.whl --sm \"90;100\"");
-  command.option("wheels", options->wheels, "The wheels, which are also checked as a set")
-      .required()
-      .value_name("WHEEL");
-  command.option("--sm", options->sm, "GPU targets that must be there as native code").value_name("LIST");
-  command.option("--file", options->file, "A release file, whose targets the wheels must meet")
-      .value_name("FILE");
-  command.option("--profile", options->profile, "A profile of that file").value_name("NAME");
-  command
-      .option("--manylinux", options->manylinux,
-              "A ceiling for symbol versions, such as 2_28, whatever the tag")
-      .value_name("GLIBC");
+  command.option("wheels WHEEL", options->wheels, "The wheels, which are also checked as a set").required();
+  command.option("--sm LIST", options->sm, "GPU targets that must be there as native code");
+  command.option("--file FILE", options->file, "A release file, whose targets the wheels must meet");
+  command.option("--profile NAME", options->profile, "A profile of that file");
+  command.option("--manylinux GLIBC", options->manylinux,
+                 "A ceiling for symbol versions, such as 2_28, whatever the tag");
   command.flag("--pypi", options->pypi, "Also apply PyPI's upload rules");
   add_waive_option(command, options->waived);
   const Option format = command.option("--format", options->format, "How to print the findings");

@@ -1,10 +1,8 @@
 #include <fmt/core.h>
 
-#include "tebuild/cli/build_options.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/selection.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_entries.hpp"
-#include "tebuild/pipeline/dry_run.hpp"
 #include "tebuild/pipeline/estimate.hpp"
 #include "tebuild/pipeline/report.hpp"
 #include "tebuild/pipeline/run.hpp"
@@ -77,7 +75,7 @@ ExitCode build_wheels(const WheelRequest& request) {
   }
   sys::catch_interrupts_and_closed_pipes();
   pipeline::BuildContext run(options, lock);
-  const std::filesystem::path& cache = run.hosts.cache().path();
+  const fs::path& cache = run.hosts.cache().path();
   const auto entries_before =
       request.added.empty() ? environment::CacheEntries() : environment::entries_in(cache);
   const std::vector<pipeline::Outcome> outcomes = pipeline::build_all(
@@ -113,12 +111,10 @@ void add_wheel(Command& root) {
   command.flag("--rebuild", options.rebuild, "Build even what is unchanged");
   command.flag("--no-cache", options.no_cache,
                "As --rebuild, and use no cached object, source or prebuilt wheel");
-  command.option("--slice", request->slice, "Compile only share I of N into the cache, and make no wheel")
-      .value_name("I/N");
-  command
-      .option("--added", request->added,
-              "Also copy what the run adds to the compiler cache here, for `cache merge`")
-      .value_name("DIR");
+  command.option("--slice I/N", request->slice,
+                 "Compile only share I of N into the cache, and make no wheel");
+  command.option("--added DIR", request->added,
+                 "Also copy what the run adds to the compiler cache here, for `cache merge`");
   command.flag("--timings", options.timings, "Also write OUT/<id>/timings.html: where the time went");
   command.flag("--locked", options.locked, "Refuse a row that the lock file does not pin");
   command.flag("--reuse-needs", options.reuse_needs,
@@ -126,10 +122,9 @@ void add_wheel(Command& root) {
   command.flag("--no-smoke-test", options.skip_smoke_test, "Skip the smoke test, and say so in the manifest");
   command.option("--gpu-test", options.gpu_test, "When to run `test.gpu_command`");
   command.option("--parallel", options.parallel, "Rows at once on an engine (default: what it has room for)");
-  command.option("--timeout", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)")
-      .value_name("TIME");
-  command.option("--expect-version", options.expected_version, "Refuse a project that has another version")
-      .value_name("VERSION");
+  command.option("--timeout TIME", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)");
+  command.option("--expect-version VERSION", options.expected_version,
+                 "Refuse a project that has another version");
   command.on_run([request] { return build_wheels(*request); });
 }
 

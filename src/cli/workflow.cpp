@@ -4,7 +4,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
-#include "tebuild/cli/lock_check.hpp"
+#include "tebuild/cli/options.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/files.hpp"
@@ -47,15 +47,14 @@ void add_workflow(Command& root) {
       "workflow", "Write the GitHub Actions workflow that builds and publishes a release",
       "tebuild workflow --install OWNER/tebuild@COMMIT --rehearse pull-request\n\n"
       "A workflow remembers the options that it was written with. The value `default` takes one back.");
-  command.option("FILE", options->file, "The release file (default: that of each workflow, or tebuild.yaml)")
-      .value_name("PATH");
+  command.option("FILE PATH", options->file,
+                 "The release file (default: that of each workflow, or tebuild.yaml)");
   command.flag("--check", options->check, "Write nothing, and fail if a workflow is out of date");
-  command.option("--output", options->output, "The workflow (default: .github/workflows/wheels.yml)")
-      .value_name("FILE");
+  command.option("--output FILE", options->output, "The workflow (default: .github/workflows/wheels.yml)");
   for (const workflow::OptionInfo& known : workflow::known_options()) {
     const std::string usual = known.default_value.empty() ? "" : " (default: " + known.default_value + ")";
-    command.option("--" + known.name, options->choices[known.name], known.help + usual)
-        .value_name(known.value_name);
+    command.option("--" + known.name + " " + known.value_name, options->choices[known.name],
+                   known.help + usual);
   }
   command.on_run([options] { return run_workflow(*options); });
 }

@@ -6,7 +6,6 @@
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/model/arch.hpp"
 #include "tebuild/model/sm.hpp"
-#include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
@@ -93,9 +92,8 @@ void read_series(NodeReader& reader, const Node& node, TorchSeries& series) {
 
 template <typename Entry>
 Entry& entry_for(std::vector<Entry>& entries, std::string Entry::*name, const std::string& version) {
-  auto place = std::find_if(entries.begin(), entries.end(), [&](const Entry& entry) {
-    return !packaging::numbers_less(entry.*name, version);
-  });
+  auto place = std::ranges::find_if(
+      entries, [&](const Entry& entry) { return !packaging::numbers_less(entry.*name, version); });
   if (place == entries.end() || (*place).*name != version) place = entries.insert(place, Entry{version});
   return *place;
 }
@@ -131,9 +129,7 @@ bool listed_for(const std::map<std::string, Strings>& table, const std::string& 
 }
 
 bool series_publishes(const TorchSeries& series, const model::Tuple& tuple, bool count_unconfirmed) {
-  if (std::any_of(series.gaps.begin(), series.gaps.end(),
-                  [&](const Terms& gap) { return matches(gap, tuple); }))
-    return false;
+  if (std::ranges::any_of(series.gaps, [&](const Terms& gap) { return matches(gap, tuple); })) return false;
   const std::string python = python_series(tuple.get("python"));
   if (!python.empty() && !contains(series.pythons, python) &&
       !(count_unconfirmed && contains(series.unconfirmed_pythons, python))) {
@@ -240,7 +236,7 @@ bool Compatibility::publishes(const model::Tuple& tuple, bool count_unconfirmed)
   const auto fits = [&](const TorchSeries& series) {
     return series_publishes(series, tuple, count_unconfirmed);
   };
-  if (!tuple.has("torch")) return std::any_of(torches().begin(), torches().end(), fits);
+  if (!tuple.has("torch")) return std::ranges::any_of(torches(), fits);
   const TorchSeries* series = torch(tuple.get("torch"));
   return series != nullptr && fits(*series);
 }

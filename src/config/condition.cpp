@@ -38,7 +38,7 @@ bool clause_holds(const Pattern::Clause& clause, std::string_view key, const std
   if (value == nullptr) return false;
   if (clause.op.empty() || clause.op == "==") return covers(key, clause.value, *value);
   // Compared at the bound's own precision, so that <=2.9 takes in 2.9.1.
-  const auto precision = static_cast<int>(std::count(clause.value.begin(), clause.value.end(), '.')) + 1;
+  const auto precision = static_cast<int>(std::ranges::count(clause.value, '.')) + 1;
   const std::string numbers = packaging::leading_numbers(*value, precision);
   if (numbers.empty()) return false;
   const int order = packaging::compare_numbers(numbers, clause.value);
@@ -72,25 +72,24 @@ Pattern parse_pattern(std::string_view key, std::string_view text, bool is_frame
 }
 
 bool matches(const Pattern& pattern, std::string_view key, const std::string* value) {
-  return std::all_of(pattern.clauses.begin(), pattern.clauses.end(),
-                     [&](const Pattern::Clause& clause) { return clause_holds(clause, key, value); });
+  return std::ranges::all_of(pattern.clauses,
+                             [&](const Pattern::Clause& clause) { return clause_holds(clause, key, value); });
 }
 
 bool matches(const Term& term, const model::Tuple& tuple, const std::string* wheel) {
   const std::string* value = term.key == "wheel" ? wheel : tuple.find(term.key);
-  return std::any_of(term.patterns.begin(), term.patterns.end(),
-                     [&](const Pattern& pattern) { return matches(pattern, term.key, value); });
+  return std::ranges::any_of(term.patterns,
+                             [&](const Pattern& pattern) { return matches(pattern, term.key, value); });
 }
 
 bool matches(const Terms& terms, const model::Tuple& tuple, const std::string* wheel) {
-  return std::all_of(terms.begin(), terms.end(),
-                     [&](const Term& term) { return matches(term, tuple, wheel); });
+  return std::ranges::all_of(terms, [&](const Term& term) { return matches(term, tuple, wheel); });
 }
 
 bool matches(const Condition& condition, const model::Tuple& tuple, const std::string* wheel) {
   return condition.alternatives.empty() ||
-         std::any_of(condition.alternatives.begin(), condition.alternatives.end(),
-                     [&](const Terms& terms) { return matches(terms, tuple, wheel); });
+         std::ranges::any_of(condition.alternatives,
+                             [&](const Terms& terms) { return matches(terms, tuple, wheel); });
 }
 
 std::string describe(const Terms& terms) {

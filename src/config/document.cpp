@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -81,7 +80,7 @@ void Findings::refuse(const Node& at, std::string rule, std::string message, std
   throw FindingsError(std::move(all));
 }
 
-std::string read_release_bytes(const std::filesystem::path& file) {
+std::string read_release_bytes(const fs::path& file) {
   const auto close = [](std::FILE* opened) { std::fclose(opened); };
   const std::unique_ptr<std::FILE, decltype(close)> stream(std::fopen(file.c_str(), "rb"), close);
   std::string bytes;

@@ -1,4 +1,4 @@
-#include "tebuild/config/monthly_images.hpp"
+#include "tebuild/config/file_reader.hpp"
 
 #include <fmt/core.h>
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/model/spelling.hpp"
-
 namespace tebuild::config {
 
 std::string scalar_text(const Node& node) {
@@ -85,7 +83,8 @@ bool NodeReader::boolean(const Node& node) {
   return spelled(node, model::spell_boolean(text(node))) == "true";
 }
 
-std::string NodeReader::choice(const Node& node, const Strings& choices, std::string_view what, std::string_view lead) {
+std::string NodeReader::choice(const Node& node, const Strings& choices, std::string_view what,
+                               std::string_view lead) {
   std::string chosen = lowercase(text(node));
   if (contains(choices, chosen)) return chosen;
   findings.error(node, "bad-value", fmt::format("\"{}\" is not {}", node.text, what),

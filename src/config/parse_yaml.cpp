@@ -67,7 +67,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     Node& node = *anchors_.at(anchor);
-    if (std::find(open_.begin(), open_.end(), &node) != open_.end()) {
+    if (std::ranges::find(open_, &node) != open_.end()) {
       findings_.refuse(
           make(Node::Kind::null, mark, 0), "limit",
           fmt::format("the alias *{} is inside its own anchor, so it expands for ever", node.anchor),

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "tebuild/config/file_reader.hpp"
-#include "tebuild/config/monthly_images.hpp"
 
 namespace tebuild::config {
 namespace {

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "tebuild/config/file_reader.hpp"
 
 namespace tebuild::config {

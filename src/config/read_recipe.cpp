@@ -14,7 +14,8 @@ struct SettingReader {
   const Node& node;
 
   model::Spelling spelling(const Node& at, const char* rule = "bad-value") const {
-    if (key.type.choices != nullptr) return {reader.choice(at, key.type.choices(), key.type.name, fmt::format("`{}` takes", key.name))};
+    if (key.type.choices != nullptr)
+      return {reader.choice(at, key.type.choices(), key.type.name, fmt::format("`{}` takes", key.name))};
     if (key.type.as_written == nullptr) return {reader.text(at)};
     model::Spelling spelt = key.type.as_written(reader.text(at));
     reader.spelled(at, spelt, rule);

@@ -1,11 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "tebuild/config/file_reader.hpp"
-#include "tebuild/model/names.hpp"
-#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 namespace {
@@ -78,13 +75,13 @@ void order_by_needs(FileReader& reader, std::vector<WheelEntry> waiting) {
   while (!waiting.empty()) {
     const auto lateness = [&](const WheelEntry& wheel) {
       const Strings& needs = wheel.recipe.needs;
-      return std::pair(rank(wheel), !std::all_of(needs.begin(), needs.end(), [&](const std::string& name) {
+      return std::pair(rank(wheel), !std::ranges::all_of(needs, [&](const std::string& name) {
                          return contains(placed, name);
                        }));
     };
-    const auto next = std::min_element(
-        waiting.begin(), waiting.end(),
-        [&](const WheelEntry& left, const WheelEntry& right) { return lateness(left) < lateness(right); });
+    const auto next = std::ranges::min_element(waiting, [&](const WheelEntry& left, const WheelEntry& right) {
+      return lateness(left) < lateness(right);
+    });
     if (lateness(*next).second) {
       reader.findings.error(*next->node, "needs-cycle",
                             fmt::format("the `needs` of \"{}\" lead round in a circle", next->recipe.name),

@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "tebuild/config/file_reader.hpp"
 #include "tebuild/config/waivers.hpp"
-#include "tebuild/model/names.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
@@ -159,9 +156,9 @@ void read_sections(FileReader& reader) {
 
 }  // namespace
 
-ReleaseFile::ReleaseFile(const std::filesystem::path& file, const std::string& bytes, Strings images)
+ReleaseFile::ReleaseFile(const fs::path& file, const std::string& bytes, Strings images)
     : document(file.string(), bytes) {
-  project.folder = std::filesystem::absolute(file).lexically_normal().parent_path();
+  project.folder = fs::absolute(file).lexically_normal().parent_path();
   FileReader reader(*this);
   reader.kept_images = std::move(images);
   read_sections(reader);

@@ -1,10 +1,9 @@
-#include "tebuild/config/schema.hpp"
+#include "tebuild/config/release_file.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/config/waivers.hpp"
-#include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 
 namespace tebuild::config {

@@ -53,7 +53,7 @@ model::Waiver read_wheel_waiver(NodeReader& reader, const Node& item) {
 
 Diagnostics unwaived(const ReleaseFile& file, Diagnostics findings) {
   std::erase_if(findings, [&](const Diagnostic& finding) { return is_waived(file, finding); });
-  std::stable_sort(findings.begin(), findings.end(), [](const Diagnostic& left, const Diagnostic& right) {
+  std::ranges::stable_sort(findings, [](const Diagnostic& left, const Diagnostic& right) {
     return std::tie(left.where.line, left.where.column) < std::tie(right.where.line, right.where.column);
   });
   return findings;

@@ -36,7 +36,7 @@ Strings run_arguments(const Engine& engine, const Container& container, const st
   // Podman would pass the host's proxies, passwords and all, to a project's build.
   if (engine.is_podman()) args.emplace_back("--http-proxy=false");
   // An engine takes one network, so the user's replaces ours.
-  if (std::none_of(container.user_arguments.begin(), container.user_arguments.end(), chooses_network))
+  if (std::ranges::none_of(container.user_arguments, chooses_network))
     args.emplace_back(container.network ? "--network=host" : "--network=none");
   if (container.gpus) args.emplace_back(engine.is_podman() ? "--device=nvidia.com/gpu=all" : "--gpus=all");
   if (container.sees_host_cgroups) args.emplace_back("--cgroupns=host");

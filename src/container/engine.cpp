@@ -10,9 +10,11 @@
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/log.hpp"
 #include "tebuild/sys/clock.hpp"
+#include "tebuild/sys/http.hpp"
 #include "tebuild/sys/owner.hpp"
 #include "tebuild/sys/process.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/sys/url.hpp"
 
 namespace tebuild::container {
 namespace {
@@ -50,6 +52,46 @@ Strings ulimit_options() {
   std::ifstream("/proc/sys/kernel/pid_max") >> most_processes;
   return {fmt::format("--ulimit=nofile={0}:{0}", std::min<rlim_t>(files.rlim_max, 1048576)),
           fmt::format("--ulimit=nproc={0}:{0}", std::min(processes.rlim_max, most_processes))};
+}
+
+std::string manifest_url(const std::string& image) {
+  const std::size_t slash = image.find('/');
+  const std::size_t colon = image.rfind(':');
+  const std::string host = image.substr(0, slash);
+  const bool is_host = host == "localhost" || host.find_first_of(".:") != std::string::npos;
+  if (slash == std::string::npos || colon == std::string::npos || colon < slash || !is_host) {
+    throw Error(printable(image) + " does not name its registry and tag", "write `image` as HOST/NAME:TAG");
+  }
+  // As for Docker, a registry on this machine is expected to have no TLS.
+  const std::string name = host.substr(0, host.find(':'));
+  return fmt::format("{}://{}/v2/{}/manifests/{}",
+                     name == "localhost" || name == "127.0.0.1" ? "http" : "https", host,
+                     sys::percent_encode_path(image.substr(slash + 1, colon - slash - 1)),
+                     sys::percent_encode(image.substr(colon + 1)));
+}
+
+/// The value of one key in a challenge such as `Bearer realm="…",scope="…"`, or "".
+std::string challenge_value(const std::string& challenge, const std::string& key) {
+  const std::size_t at = challenge.find(key + "=\"");
+  if (at == std::string::npos) return {};
+  const std::size_t start = at + key.size() + 2;
+  return challenge.substr(start, challenge.find('"', start) - start);
+}
+
+/// Public registries, too, ask for a token, which they give to anyone.
+std::string anonymous_token(const std::string& challenge) {
+  std::string url = challenge_value(challenge, "realm");
+  if (!url.starts_with("http")) return {};
+  for (const char* key : {"service", "scope"}) {
+    if (const std::string value = challenge_value(challenge, key); !value.empty())
+      url += fmt::format("{}{}={}", contains(url, "?") ? "&" : "?", key, sys::percent_encode(value));
+  }
+  const auto answer =
+      nlohmann::json::parse(sys::send({.url = url, .follow_redirects = true}).body, nullptr, false);
+  for (const char* key : {"token", "access_token"}) {
+    if (answer.contains(key) && answer[key].is_string()) return printable(answer[key].get<std::string>());
+  }
+  return {};
 }
 
 }  // namespace
@@ -96,7 +138,7 @@ Engine Engine::find(const std::string& program, const std::string& url) {
     if (engine.podman_ && url.empty() && !json.contains("Server")) {
       engine.limits_ = ulimit_options();
       // crun refuses a host that has both versions of cgroups.
-      if (std::filesystem::exists("/sys/fs/cgroup/unified") && sys::find_program("runc"))
+      if (fs::exists("/sys/fs/cgroup/unified") && sys::find_program("runc"))
         engine.prefix_.emplace_back("--runtime=runc");
     }
     return engine;
@@ -131,8 +173,7 @@ std::optional<std::string> Engine::try_call(const Strings& args) const noexcept 
         sys::run({.argv = command(args), .should_stop = [&] { return deadline.has_passed(); }});
     if (result.ok()) return std::move(result.out);
     log::debug("{}", trim(result.err));
-  } catch (const std::exception&) {
-    return std::nullopt;
+  } catch (const std::exception&) {  // to the caller, this is a failed call like any other
   }
   return std::nullopt;
 }
@@ -168,6 +209,27 @@ int Engine::remove_orphans() const {
     }
   }
   return removed;
+}
+
+bool registry_has(const std::string& image) {
+  sys::HttpRequest request{.method = "HEAD",
+                           .url = manifest_url(image),
+                           .headers = {"Accept: application/vnd.oci.image.index.v1+json",
+                                       "Accept: application/vnd.oci.image.manifest.v1+json",
+                                       "Accept: application/vnd.docker.distribution.manifest.list.v2+json",
+                                       "Accept: application/vnd.docker.distribution.manifest.v2+json"},
+                           .follow_redirects = true};
+  sys::HttpResponse response = sys::send(request);
+  if (response.status == 401) {
+    request.headers.push_back("Authorization: Bearer " +
+                              anonymous_token(response.header("www-authenticate")));
+    response = sys::send(request);
+  }
+  if (response.ok() || response.status == 404) return response.ok();
+  throw Error(
+      ExitCode::environment,
+      printable(fmt::format("cannot tell whether the registry has {}: {}", image, response.problem())),
+      "list the images with --images");
 }
 
 }  // namespace tebuild::container

@@ -39,13 +39,13 @@ container::Mount BuildHost::ccache_mount(agent::TaskLog& log) {
   return {.source = ccache_volume, .target = ccache_target, .writable = true};
 }
 
-void BuildHost::give_wheels(const std::vector<std::filesystem::path>& wheels, agent::Sandbox& sandbox,
+void BuildHost::give_wheels(const std::vector<fs::path>& wheels, agent::Sandbox& sandbox,
                             agent::TaskLog& log) {
   // An engine refuses two things at one path.
-  std::map<std::string, std::filesystem::path> by_name;
-  for (const std::filesystem::path& wheel : wheels) by_name["wheels/" + wheel.filename().string()] = wheel;
+  std::map<std::string, fs::path> by_name;
+  for (const fs::path& wheel : wheels) by_name["wheels/" + wheel.filename().string()] = wheel;
   for (const auto& [name, wheel] : by_name) {
-    const std::string source = std::filesystem::absolute(wheel).lexically_normal();
+    const std::string source = fs::absolute(wheel).lexically_normal();
     if (source.starts_with((cache_path(options_) / "").string()) && machine(log).reads_cache_folder) {
       const std::string target = fmt::format("{}/{}", agent::task_folder, name);
       sandbox.container.mounts.push_back({container::Mount::Type::bind, source, target});
@@ -69,7 +69,7 @@ agent::Machine BuildHost::probe(agent::TaskLog& log) {
   const container::Mount whole{container::Mount::Type::bind, cache_path(options_), cache_folder_target};
   sandbox.container.mounts = {ccache, whole};
   // A remote engine may have a folder of the same name, so the container must find these very files.
-  std::filesystem::create_directories(ccache.source);
+  fs::create_directories(ccache.source);
   const sys::TemporaryFolder in_ccache(ccache.source, ".probe-");
   const sys::TemporaryFolder in_whole(whole.source, ".probe-");
   const agent::ProbeRequest request{ccache.target / in_ccache.path().filename(),

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
@@ -43,12 +42,10 @@ agent::FrameworkBuild framework_build(const FrameworkRow& row, const std::string
   return build;
 }
 
-/// The key of a part with the project's requirements. Lock files of release 0.1.0 key these by their text as
-/// it was written, and a digest cannot be converted without that text, so such a key is migrated here.
-std::string key_in_lock(const ImageInputs& inputs, const Part& part, const std::string& under_key) {
-  const std::string key = lock_key(part, inputs.target.python(), under_key);
-  if (inputs.lock == nullptr || inputs.lock->packages.contains(key) || !inputs.more_requirements.empty())
-    return key;
+/// Lock files of release 0.1.0 key the project's requirements by their text as it was written. Only that text
+/// can migrate such a key. Returns "" if the lock file has none.
+std::string former_key(const ImageInputs& inputs, const Part& part, const std::string& under_key) {
+  if (inputs.lock == nullptr || !inputs.more_requirements.empty()) return "";
   Part written = part;
   written.requirements = expand_known(inputs.target.recipe->build_requirements, inputs.names);
   const std::string table = written.requirements.empty() ? inputs.pyproject.build_system_text : "";
@@ -56,7 +53,7 @@ std::string key_in_lock(const ImageInputs& inputs, const Part& part, const std::
     std::string former = lock_key(written, inputs.target.python(), under_key, text);
     if (inputs.lock->packages.contains(former)) return former;
   }
-  return key;
+  return "";
 }
 
 class PackageChooser {
@@ -100,15 +97,11 @@ class PackageChooser {
 
   Strings from_recipe(const model::Templates& texts) const { return expand_known(texts, inputs_.names); }
 
-  void add(const Part& part, const std::string& under_key = "") {
-    add_with_key(part, lock_key(part, target_.python(), under_key));
-  }
-
-  void add_with_key(Part part, const std::string& key) {
+  void add(Part part, const std::string& under_key = "") {
     // The survey itself runs on the Python part, so that is chosen before the image is known.
     if (part.role != PartRole::python) part.glibc = image_glibc(inputs_);
-    if (part.source == PartSource::pypi) part.indexes = inputs_.indexes;
-    chosen_.parts.push_back(locate(std::move(part), key, inputs_.lock));
+    if (part.source != PartSource::debian) part.indexes = inputs_.indexes;
+    chosen_.parts.push_back(locate(part, lock_key(part, target_.python(), under_key), inputs_.lock));
   }
 
   void add_layer(const std::string& name, const Strings& packages) {
@@ -268,8 +261,10 @@ class PackageChooser {
       const bool is_native = contains(toolkit().native_tools, packaging::requirement_name(requirement));
       (is_native ? tools : others).project_specs.push_back(requirement);
     }
-    add_with_key(tools, key_in_lock(inputs_, tools, ""));
-    add_with_key(others, key_in_lock(inputs_, others, framework_key()));
+    tools.key_in_lock = former_key(inputs_, tools, "");
+    others.key_in_lock = former_key(inputs_, others, framework_key());
+    add(tools);
+    add(others, framework_key());
   }
 
   /// Neither is visible to a smoke test, so a library that was not bundled fails there.

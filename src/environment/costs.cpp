@@ -7,7 +7,6 @@
 #include <map>
 #include <tuple>
 
-#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::environment {
@@ -56,14 +55,14 @@ double CostRecord::total_seconds() const {
   return total;
 }
 
-std::filesystem::path costs_file(const std::filesystem::path& cache, const model::Project& project,
-                                 const model::Target& target, bool rehearsal) {
+fs::path costs_file(const fs::path& cache, const model::Project& project, const model::Target& target,
+                    bool rehearsal) {
   const std::string name = agent::short_digest(
       {project.name, target.recipe->name, target.values.get("arch"), target.cuda(), sm_names(target.sm())});
   return cache / "ccache/costs" / (name + (rehearsal ? "-rehearsal.json" : ".json"));
 }
 
-CostRecord read_costs(const std::filesystem::path& file) {
+CostRecord read_costs(const fs::path& file) {
   try {
     return agent::Json::parse(std::ifstream(file)).get<CostRecord>();
   } catch (const std::exception&) {
@@ -71,7 +70,7 @@ CostRecord read_costs(const std::filesystem::path& file) {
   }
 }
 
-void write_costs(const std::filesystem::path& file, const CostRecord& record) {
+void write_costs(const fs::path& file, const CostRecord& record) {
   sys::write_file(file, agent::json_text(record));
 }
 

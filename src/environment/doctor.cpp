@@ -52,8 +52,7 @@ class Doctor {
       }
     }
     for (const char* name : check_order) {
-      if (std::none_of(checks_.begin(), checks_.end(),
-                       [&](const HostCheck& check) { return check.name == name; }))
+      if (std::ranges::none_of(checks_, [&](const HostCheck& check) { return check.name == name; }))
         checks_.push_back({name, Verdict::skipped});
     }
     look_for_options();
@@ -83,7 +82,7 @@ class Doctor {
   std::string open_cache() {
     hosts_.emplace(options_, LockFile{});
     return fmt::format("{}, with {} free", hosts_->cache().path().string(),
-                       human_size(std::filesystem::space(hosts_->cache().path()).available));
+                       human_size(fs::space(hosts_->cache().path()).available));
   }
 
   bool find_engine(std::optional<model::Arch> arch) {
@@ -125,17 +124,14 @@ class Doctor {
 
   void reach_sources() {
     const std::string network = "export https_proxy=URL for a proxy, and SSL_CERT_FILE=BUNDLE for its CA; ";
-    agent::ReachRequest debian;
-    debian.debian = true;
-    agent::ReachRequest index;
-    index.python_package = "packaging";
-    agent::ReachRequest conda;
-    conda.conda_platform = "noarch";
     const bool has_debian =
-        reach("Debian", debian,
+        reach("Debian", {.debian = true},
               "export http_proxy=URL for a proxy; for a mirror, pass a --base-image that uses it");
-    if (reach("Python index", index, network + "for a mirror, pip config set global.index-url URL") &&
-        reach("conda-forge", conda, network + "for a mirror, export CONDA_CHANNEL_ALIAS=URL") && has_debian)
+    if (reach("Python index", {.python_package = "packaging"},
+              network + "for a mirror, pip config set global.index-url URL") &&
+        reach("conda-forge", {.conda_platform = "noarch"},
+              network + "for a mirror, export CONDA_CHANNEL_ALIAS=URL") &&
+        has_debian)
       reach_cross_packages();
   }
 
@@ -156,7 +152,6 @@ class Doctor {
   }
 
   void look_for_options() {
-    namespace fs = std::filesystem;
     const bool emulates = fs::exists("/proc/sys/fs/binfmt_misc/qemu-aarch64") ||
                           fs::exists("/proc/sys/fs/binfmt_misc/qemu-x86_64");
     checks_.push_back(emulates ? HostCheck{"emulation", Verdict::ok, "qemu is registered on this machine"}

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "tebuild/base/ini.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/record.hpp"
 #include "tebuild/sys/files.hpp"
@@ -35,12 +34,11 @@ model::Variables download_variables() {
   return variables;
 }
 
-std::map<std::string, std::filesystem::path> download_files() {
-  using std::filesystem::path;
+std::map<std::string, fs::path> download_files() {
+  using fs::path;
   std::map<std::string, path> files;
   const auto offer = [&](const std::string& name, const path& file) {
-    if (access(file.c_str(), R_OK) == 0 && std::filesystem::is_regular_file(file))
-      files.emplace(name, std::filesystem::absolute(file));
+    if (access(file.c_str(), R_OK) == 0 && fs::is_regular_file(file)) files.emplace(name, fs::absolute(file));
   };
   for (const char* variable : {"PIP_CERT", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}) {
     offer("ca.crt", sys::environment(variable));
@@ -66,9 +64,7 @@ std::string index_identity() {
     if (contains(name, "INDEX") || name == "CONDA_CHANNEL_ALIAS") text += fmt::format("{}={}\n", name, value);
   }
   for (const auto& [name, file] : download_files()) {
-    for (const auto& [key, lines] : name.starts_with("pip-") ? parse_ini(sys::read_file(file)) : Ini()) {
-      if (key.ends_with("index_url")) text += fmt::format("{}={}\n", key, join(lines, " "));
-    }
+    if (name.starts_with("pip-")) text += sys::read_file(file) + "\n";
   }
   return model::short_digest_of(sys::hide_passwords(text));
 }

@@ -10,8 +10,6 @@
 namespace tebuild::environment {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Empty if the folder has no file.
 fs::path only_file_in(const fs::path& folder) {
   std::error_code absent;

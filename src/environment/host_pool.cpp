@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tebuild/agent/container_runner.hpp"
+#include "tebuild/agent/runner.hpp"
 #include "tebuild/base/log.hpp"
 #include "tebuild/sys/secrets.hpp"
 #include "tebuild/sys/signals.hpp"
@@ -18,9 +18,9 @@ HostPool::HostPool(const EngineOptions& options, LockFile lock, sys::Deadline de
 
 std::unique_ptr<BuildHost> HostPool::connect_to_engine(const std::string& url) const {
   const container::Engine engine = container::Engine::find(options_.engine, url);
-  return std::make_unique<BuildHost>(
-      engine, std::make_unique<agent::ContainerRunner>(engine, cache_.scratch(), deadline_),
-      std::make_unique<EngineImages>(engine, options_, lock_, deadline_), options_);
+  return std::make_unique<BuildHost>(engine, agent::container_runner(engine, cache_.scratch(), deadline_),
+                                     std::make_unique<EngineImages>(engine, options_, lock_, deadline_),
+                                     options_);
 }
 
 BuildHost& HostPool::host_at(const std::string& url) {

@@ -36,26 +36,23 @@ model::Variables LockFile::packages_for(const model::Record& built) const {
   return pinned;
 }
 
-std::filesystem::path lock_path(const std::filesystem::path& release_file) {
-  return std::filesystem::path(release_file).replace_extension(".lock");
-}
+fs::path lock_path(const fs::path& release_file) { return fs::path(release_file).replace_extension(".lock"); }
 
-LockFile read_lock(const std::filesystem::path& path) {
-  if (!std::filesystem::exists(path)) return {};
+LockFile read_lock(const fs::path& path) {
+  if (!fs::exists(path)) return {};
   const auto damaged = [&](std::string_view why) {
-    return Error(ExitCode::failed, fmt::format("{} is not a lock file: {}", path.string(), why),
+    return Error(fmt::format("{} is not a lock file: {}", path.string(), why),
                  "remove it and run `tebuild lock`");
   };
   try {
     const auto json = nlohmann::json::parse(sys::read_file(path));
     if (const int format = json.at("format"); format > lock_format) {
-      throw Error(ExitCode::failed,
-                  fmt::format("{} has format {}, which is newer than this tebuild", path.string(), format),
+      throw Error(fmt::format("{} has format {}, which is newer than this tebuild", path.string(), format),
                   "upgrade tebuild");
     }
     LockFile lock{json.at("base_images"), json.at("packages")};
     for (const auto& [key, pins] : lock.packages) {
-      if (!std::all_of(pins.begin(), pins.end(), is_plain_pin))
+      if (!std::ranges::all_of(pins, is_plain_pin))
         throw damaged(printable(key) + " has an entry that is not a package");
     }
     return lock;
@@ -64,7 +61,7 @@ LockFile read_lock(const std::filesystem::path& path) {
   }
 }
 
-void write_lock(const std::filesystem::path& path, const LockFile& lock) {
+void write_lock(const fs::path& path, const LockFile& lock) {
   const nlohmann::ordered_json json = {
       {"format", lock_format}, {"base_images", lock.base_images}, {"packages", lock.packages}};
   sys::write_file(path, json.dump(2) + "\n");

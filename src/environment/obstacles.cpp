@@ -2,18 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
-#include <functional>
-#include <optional>
-
-#include "tebuild/base/suggest.hpp"
+#include "tebuild/base/text.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
-#include "tebuild/packaging/requirement.hpp"
-#include "tebuild/repair/refusals.hpp"
+#include "tebuild/repair/row.hpp"
 #include "tebuild/source/snapshot.hpp"
 
 namespace tebuild::environment {
@@ -71,6 +65,9 @@ MaybeObstacle judge_component(const std::string& entry) {
                        ? "nvcc and the runtime are always there; `cuda_components` takes " + join(known, ", ")
                        : fmt::format("did you mean \"{}\"?", likely));
   }
+  if (!packaging::parse_specifiers(version))
+    return because(fmt::format("\"{}\" is not a version of {}", printable(version), name),
+                   "write it like cudnn==9.*");
   if (version.empty() || !found->second.package.empty()) return std::nullopt;
   return because(name + " has the version of the row's CUDA",
                  "remove " + version + " from `cuda_components`");
@@ -101,7 +98,9 @@ MaybeObstacle judge_setting(const model::Setting& setting, const repair::Row& ro
   if (!text) return std::nullopt;
   if (is_component) return judge_component(*text);
   const model::Spelling spelling = key.type.as_expanded(*text);
-  return spelling.problem.empty() ? MaybeObstacle() : because(spelling.problem, fmt::format("in `{}`, {}", key.name, spelling.fix));
+  return spelling.problem.empty()
+             ? MaybeObstacle()
+             : because(spelling.problem, fmt::format("in `{}`, {}", key.name, spelling.fix));
 }
 
 }  // namespace
@@ -124,12 +123,18 @@ bool can_install_cuda(const std::string& cuda, model::Arch arch) {
 }
 
 std::vector<Obstacle> find_obstacles(const model::Project& project, const model::Target& target) {
-  if (!target.recipe || !target.recipe->prebuilt.empty()) return {};
+  if (!target.recipe) return {};
   model::Variables names = model::placeholders(project, target);
   // A row without `arch` is built for whichever the engine has, and both are spelt alike.
   names.emplace("arch", name_of(model::Arch::x86_64));
+  names.emplace("version", "1.0");  // any version shows whether a text around it is sound
   std::vector<Obstacle> found = find_obstacles(target, names);
-  if (MaybeObstacle obstacle = judge_source(model::source_of(project, target))) {
+  if (!target.recipe->prebuilt.empty()) {
+    const Location& place = target.recipe->prebuilt.where();
+    std::erase_if(found, [&](const Obstacle& one) {
+      return one.where.line != place.line || one.where.column != place.column;
+    });
+  } else if (MaybeObstacle obstacle = judge_source(model::source_of(project, target))) {
     obstacle->where = target.recipe->place_of("source");
     found.push_back(*obstacle);
   }

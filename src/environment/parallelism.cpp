@@ -38,13 +38,13 @@ Parallelism choose_parallelism(const agent::Machine& machine, const CompileHisto
   return {compilers / threads, threads};
 }
 
-CompileHistory read_history(const std::filesystem::path& file) {
+CompileHistory read_history(const fs::path& file) {
   CompileHistory history;
   std::ifstream stream(file);
   return stream >> history.peak_memory >> history.files ? history : CompileHistory{};
 }
 
-void record_history(const std::filesystem::path& file, const CompileHistory& seen) {
+void record_history(const fs::path& file, const CompileHistory& seen) {
   const CompileHistory known = read_history(file);
   sys::write_file(file, fmt::format("{} {}\n", std::max(known.peak_memory, seen.peak_memory),
                                     std::max(known.files, seen.files)));

@@ -18,8 +18,7 @@ constexpr int part_layout = 2;
 }  // namespace
 
 const Part* Packages::find(PartRole role) const {
-  const auto found =
-      std::find_if(parts.begin(), parts.end(), [&](const Part& part) { return part.role == role; });
+  const auto found = std::ranges::find_if(parts, [&](const Part& part) { return part.role == role; });
   return found == parts.end() ? nullptr : &*found;
 }
 
@@ -53,7 +52,8 @@ std::string lock_key(const Part& part, const std::string& row_python, const std:
 
 Part locate(Part part, const std::string& key, const LockFile* lock) {
   part.key = key;
-  if (lock != nullptr) part.pins = lock->pins_of(key);
+  if (part.key_in_lock.empty() || lock->packages.contains(key)) part.key_in_lock = key;
+  if (lock != nullptr) part.pins = lock->pins_of(part.key_in_lock);
   if (!part.pins.empty()) part.fit.clear();
   agent::Json request = {part_layout, key,        part.pins,      part.over,   part.beside,
                          part.prefer, part.glibc, part.overrides, part.indexes};

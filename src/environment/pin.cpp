@@ -15,13 +15,7 @@ Strings debian_packages(const container::Engine& engine, const std::string& imag
 
 void pin(const ImageInputs& inputs, const Packages& packages, const BuilderImage& image, BuildHost& host,
          LockFile& lock, agent::TaskLog& log) {
-  // Chosen without the lock file, the parts have today's keys, and not those of an older release.
-  ImageInputs unlocked = inputs;
-  unlocked.lock = nullptr;
-  for (const Part& part : choose_packages(unlocked).parts) {
-    if (const Part* planned = packages.find(part.role))
-      lock.packages[part.key] = image.parts.at(planned->name()).packages;
-  }
+  for (const Part& part : packages.parts) lock.packages[part.key] = image.parts.at(part.name()).packages;
   if (!inputs.own_image().empty()) return;
   const model::Arch arch = inputs.container_arch();
   const container::ImageInfo base = foundation(inputs, host, log);

@@ -68,24 +68,24 @@ Strings prune_images(const container::Engine& engine, bool base_too) {
   return removed;
 }
 
-std::vector<StorageEntry> list_cache(const std::filesystem::path& cache) {
+std::vector<StorageEntry> list_cache(const fs::path& cache) {
   std::vector<StorageEntry> stored;
   for (const char* name : cache_subfolders) {
     StorageEntry& entry = stored.emplace_back(StorageEntry{name, (cache / name).string()});
     std::error_code absent;
-    for (const auto& file : std::filesystem::recursive_directory_iterator(cache / name, absent)) {
+    for (const auto& file : fs::recursive_directory_iterator(cache / name, absent)) {
       if (!file.is_symlink() && file.is_regular_file()) entry.size += file.file_size();
     }
   }
   return stored;
 }
 
-Strings prune_cache(const std::filesystem::path& cache) {
+Strings prune_cache(const fs::path& cache) {
   Strings removed;
   // `--cache` could name any folder, and what another program keeps there is not ours to remove.
-  if (!std::filesystem::exists(cache / cache_marker)) return removed;
+  if (!fs::exists(cache / cache_marker)) return removed;
   for (const char* name : cache_subfolders) {
-    if (std::filesystem::remove_all(cache / name) > 0) removed.push_back((cache / name).string());
+    if (fs::remove_all(cache / name) > 0) removed.push_back((cache / name).string());
   }
   return removed;
 }

@@ -1,4 +1,4 @@
-#include "tebuild/environment/test_parts.hpp"
+#include "tebuild/environment/choose_packages.hpp"
 
 #include <algorithm>
 #include <memory>
@@ -11,7 +11,7 @@ namespace {
 
 bool all_allow(const Strings& requirements, const std::string& package, const std::string& version) {
   const std::optional<packaging::Version> installed = packaging::parse_version(version);
-  return std::all_of(requirements.begin(), requirements.end(), [&](const std::string& text) {
+  return std::ranges::all_of(requirements, [&](const std::string& text) {
     const std::optional<packaging::Requirement> wanted = packaging::parse_requirement(text);
     return !wanted || !installed || wanted->name != packaging::normalize_name(package) ||
            wanted->allows(*installed);

@@ -1,7 +1,6 @@
 #include "tebuild/github/api.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ctime>
 #include <nlohmann/json.hpp>
 

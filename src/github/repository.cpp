@@ -237,7 +237,7 @@ Asset Repository::upload(const Release& release, const Upload& file, const sys::
     if (left == nullptr) continue;
     if (matches(*left, file)) return *left;  // only the answer was lost
     if (left->whole) {
-      throw Error(ExitCode::failed, fmt::format("another run has just uploaded a different {}", file.name),
+      throw Error(fmt::format("another run has just uploaded a different {}", file.name),
                   "let that run end, then publish again");
     }
     log::info("removing the half-uploaded {}", file.name);
@@ -248,8 +248,7 @@ Asset Repository::upload(const Release& release, const Upload& file, const sys::
 Asset Repository::accept_upload(const Asset& asset, const Upload& file) {
   if (asset.name != file.name) {
     remove(asset);
-    throw Error(ExitCode::failed,
-                fmt::format("GitHub renamed {} to {}, where no installer would look; it is removed again",
+    throw Error(fmt::format("GitHub renamed {} to {}, where no installer would look; it is removed again",
                             file.name, printable(asset.name)),
                 "change the wheel's `asset` name");
   }

@@ -36,9 +36,8 @@ Strings pins_with_markers(matrix::Evaluator& evaluator, const model::Target& tar
 /// The text that contains the pin or, where a template made it, the part before its marker.
 const config::Node& written_pin(const config::Document& document, std::string_view pin) {
   for (const std::string_view part : {pin, pin.substr(0, pin.find(';')), pin.substr(pin.find(';') + 1)}) {
-    const auto found =
-        std::find_if(document.nodes().begin(), document.nodes().end(),
-                     [&](const config::Node& node) { return contains(node.text, trim(part)); });
+    const auto found = std::ranges::find_if(
+        document.nodes(), [&](const config::Node& node) { return contains(node.text, trim(part)); });
     if (found != document.nodes().end()) return *found;
   }
   return document.root();
@@ -63,8 +62,7 @@ void check_pins(const matrix::Expansion& expansion, matrix::Evaluator& evaluator
       const auto replaces_it = [&](const std::string& other) {
         return packaging::requirement_name(other) == packaging::requirement_name(pin) && !is_skipped(other);
       };
-      if (!is_skipped(pin) || reported.contains(arch + pin) ||
-          std::any_of(pins.begin(), pins.end(), replaces_it))
+      if (!is_skipped(pin) || reported.contains(arch + pin) || std::ranges::any_of(pins, replaces_it))
         continue;
       reported.insert(arch + pin);
       evaluator.findings.warning(written_pin(evaluator.file.document, pin), "marker-excludes-row",

@@ -6,8 +6,8 @@
 #include "tebuild/lint/checks.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/repair/requirements.hpp"
-#include "tebuild/source/python_tag.hpp"
+#include "tebuild/repair/row.hpp"
+#include "tebuild/source/pyproject.hpp"
 
 namespace tebuild::lint {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tebuild/lint/checks.hpp"
-#include "tebuild/model/names.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 

@@ -6,7 +6,6 @@
 
 #include "tebuild/config/waivers.hpp"
 #include "tebuild/lint/checks.hpp"
-#include "tebuild/matrix/rows.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::lint {
@@ -172,7 +171,7 @@ Diagnostics check_some(const matrix::ReleaseMatrix& release, const std::vector<m
 
 }  // namespace
 
-Diagnostics validate(const std::filesystem::path& path) {
+Diagnostics validate(const fs::path& path) {
   try {
     const auto file = std::make_shared<const config::ReleaseFile>(path, config::read_release_bytes(path));
     matrix::Evaluator evaluator(*file);

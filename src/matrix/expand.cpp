@@ -128,9 +128,7 @@ class Expander {
     std::vector<bool> alive(grid.size(), true);
     for (std::size_t axis = 0; axis < grid.axes().size(); ++axis) {
       const std::vector<config::Value>& values = grid.axes()[axis].values;
-      if (std::none_of(values.begin(), values.end(),
-                       [](const config::Value& value) { return value.from_table; }))
-        continue;
+      if (std::ranges::none_of(values, [](const config::Value& value) { return value.from_table; })) continue;
       for (std::size_t i = 0; i < grid.size(); ++i) {
         const config::Value& value = grid.value(i, axis);
         if (!alive[i] || !value.from_table || file_.table.publishes(grid.tuple(i))) continue;
@@ -138,7 +136,7 @@ class Expander {
         drop(grid, i, value.node, true);
       }
     }
-    if (std::find(alive.begin(), alive.end(), false) != alive.end()) warn_of_lost_values(grid, alive);
+    if (std::ranges::find(alive, false) != alive.end()) warn_of_lost_values(grid, alive);
     return alive;
   }
 
@@ -183,8 +181,7 @@ class Expander {
     std::vector<std::pair<Extra*, const config::Value*>> added;
     for (const config::Axis& axis : entry.axes) {
       if (grid.has_axis(axis.key)) continue;
-      auto extra = std::find_if(extras.begin(), extras.end(),
-                                [&](const Extra& known) { return known.key == axis.key; });
+      auto extra = std::ranges::find_if(extras, [&](const Extra& known) { return known.key == axis.key; });
       added.emplace_back(
           extra != extras.end() ? &*extra : &extras.emplace_back(Extra{axis.key, {grid.size(), nullptr}}),
           &axis.values.front());
@@ -223,11 +220,11 @@ class Expander {
     for (const config::Block& entry : file_.includes) {
       if (!extend(grid, alive, entry, extras) && !extending.contains(&entry)) standalone.push_back(&entry);
     }
-    expansion_.tuples.reserve(std::count(alive.begin(), alive.end(), true) + standalone.size());
+    expansion_.tuples.reserve(std::ranges::count(alive, true) + standalone.size());
     for (std::size_t i = 0; i < grid.size(); ++i) {
       if (!alive[i]) continue;
       const auto has_value = [&](const Extra& extra) { return extra.values[i] != nullptr; };
-      model::Tuple tuple = grid.tuple(i, std::count_if(extras.begin(), extras.end(), has_value));
+      model::Tuple tuple = grid.tuple(i, std::ranges::count_if(extras, has_value));
       for (const Extra& extra : extras) {
         if (has_value(extra)) tuple.append(extra.values[i]->leaves);
       }
@@ -257,10 +254,10 @@ class Expander {
     const auto has_key = [&](const model::Target& tuple) { return has_root_key(tuple.values, axis.key); };
     std::vector<model::Target> tuples = std::exchange(expansion_.tuples, {});
     const std::vector<const config::Block*> origins = std::exchange(expansion_.origins, {});
-    const bool for_all =
-        std::none_of(tuples.begin(), tuples.end(), has_key) ||
-        std::any_of(file_.derive.begin(), file_.derive.end(),
-                    [&](const config::Derivation& derived) { return derived.key == axis.key; });
+    const bool for_all = std::ranges::none_of(tuples, has_key) ||
+                         std::ranges::any_of(file_.derive, [&](const config::Derivation& derived) {
+                           return derived.key == axis.key;
+                         });
     for (std::size_t i = 0; i < tuples.size(); ++i) {
       if (origins[i]->find(axis.key) != nullptr || !(for_all || has_key(tuples[i]))) {
         append(std::move(tuples[i].values), *origins[i]);
@@ -273,7 +270,7 @@ class Expander {
         if (!value.from_table || file_.table.publishes(tuple)) append(std::move(tuple), *origins[i]);
       }
       if (expansion_.tuples.size() > config::limits::rows) {
-        throw Error(ExitCode::failed, "--set expands past the limit of 1,000,000 rows", "give fewer values");
+        throw Error("--set expands past the limit of 1,000,000 rows", "give fewer values");
       }
     }
   }
@@ -303,7 +300,7 @@ const config::Node& Expansion::origin_of(std::size_t tuple, std::string_view key
   if (const config::Node* node = written_in(*origins[tuple])) return *node;
   for (auto entry = file->includes.rbegin();
        origins[tuple] == &file->matrix && entry != file->includes.rend(); ++entry) {
-    const bool applies = std::all_of(entry->axes.begin(), entry->axes.end(), [&](const config::Axis& axis) {
+    const bool applies = std::ranges::all_of(entry->axes, [&](const config::Axis& axis) {
       return file->matrix.find(axis.key) == nullptr ||
              axis.values.front().leaves.get(axis.key) == values.get(axis.key);
     });

@@ -1,4 +1,4 @@
-#include "tebuild/matrix/explain.hpp"
+#include "tebuild/matrix/release_matrix.hpp"
 
 #include <fmt/core.h>
 
@@ -16,8 +16,8 @@ Strings question_words(const Strings& question) {
   Strings words;
   for (const std::string& argument : question) {
     const Strings pieces = split(replace_all(argument, " ", ","), ',');
-    const bool all_assign = std::all_of(pieces.begin(), pieces.end(),
-                                        [](const std::string& piece) { return contains(piece, "="); });
+    const bool all_assign =
+        std::ranges::all_of(pieces, [](const std::string& piece) { return contains(piece, "="); });
     for (const std::string& word : all_assign && !contains(argument, "<") ? pieces : Strings{argument})
       words.push_back(word);
   }
@@ -58,13 +58,11 @@ class Explainer {
   std::string name_of(const config::Block* origin) const {
     const auto is_it = [&](const config::Block& block) { return &block == origin; };
     if (origin == &file_.matrix) return "`matrix`";
-    return std::any_of(file_.includes.begin(), file_.includes.end(), is_it) ? "this `include`"
-                                                                            : "this entry of `tuples`";
+    return std::ranges::any_of(file_.includes, is_it) ? "this `include`" : "this entry of `tuples`";
   }
 
   bool is_set(std::string_view key) const {
-    return std::any_of(changes_.set.begin(), changes_.set.end(),
-                       [&](const config::Axis& axis) { return axis.key == key; });
+    return std::ranges::any_of(changes_.set, [&](const config::Axis& axis) { return axis.key == key; });
   }
 
   /// The tuple without what `derive` gives, which can be long.
@@ -129,10 +127,10 @@ class Explainer {
   void explain_dropped(const Dropped& dropped) {
     const auto restores = [&](const model::Target& tuple) {
       const auto& entries = dropped.values.entries();
-      return std::all_of(entries.begin(), entries.end(),
-                         [&](const auto& entry) { return tuple.values.get(entry.first) == entry.second; });
+      return std::ranges::all_of(
+          entries, [&](const auto& entry) { return tuple.values.get(entry.first) == entry.second; });
     };
-    const bool is_back = std::any_of(expansion_.tuples.begin(), expansion_.tuples.end(), restores);
+    const bool is_back = std::ranges::any_of(expansion_.tuples, restores);
     text_ += fmt::format("{}: {}\n", is_back ? "dropped, and added again" : "absent", shown(dropped.values));
     if (dropped.by == nullptr) {
       text_ += "  torch does not publish it, so --set leaves it out\n";
@@ -151,8 +149,7 @@ class Explainer {
       const auto differs = [&](const config::Term& term) {
         return !matches(term, expansion_.tuples[i].values);
       };
-      const auto differences =
-          static_cast<std::size_t>(std::count_if(question_.begin(), question_.end(), differs));
+      const auto differences = static_cast<std::size_t>(std::ranges::count_if(question_, differs));
       if (differences < fewest) nearest.clear();
       fewest = std::min(fewest, differences);
       if (differences == fewest && nearest.size() < most_explained) nearest.emplace(expansion_.origins[i], i);
@@ -199,7 +196,7 @@ class Explainer {
 
 }  // namespace
 
-std::string explain(const std::filesystem::path& file, const Selection& selection, const Strings& question) {
+std::string explain(const fs::path& file, const Selection& selection, const Strings& question) {
   const Expansion expansion = expand_leniently(file, config::read_release_bytes(file), selection, true);
   config::Terms terms = read_filters(*expansion.file, question_words(question), "--explain");
   if (terms.empty())

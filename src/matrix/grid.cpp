@@ -8,7 +8,7 @@ namespace {
 /// As in GitHub, a filter on an object or an array need name only part of it.
 bool value_matches(const model::Tuple& value, const model::Tuple& wanted) {
   if (wanted.entries().empty()) return value.entries().empty();
-  return std::all_of(wanted.entries().begin(), wanted.entries().end(), [&](const model::Tuple::Entry& leaf) {
+  return std::ranges::all_of(wanted.entries(), [&](const model::Tuple::Entry& leaf) {
     const std::string* found = value.find(leaf.first);
     return found != nullptr && *found == leaf.second;
   });
@@ -25,7 +25,7 @@ Grid::Grid(std::vector<config::Axis> axes)
 }
 
 bool Grid::has_axis(std::string_view key) const {
-  return std::any_of(axes_.begin(), axes_.end(), [&](const config::Axis& axis) { return axis.key == key; });
+  return std::ranges::any_of(axes_, [&](const config::Axis& axis) { return axis.key == key; });
 }
 
 const config::Value& Grid::value(std::size_t combination, std::size_t axis) const {
@@ -65,14 +65,9 @@ void Grid::for_each(const Filter& filter, const std::function<void(std::size_t)>
 
 void Grid::walk(const Filter& filter, std::size_t axis, std::size_t start,
                 const std::function<void(std::size_t)>& visit) const {
-  const bool is_last = axis + 1 == filter.size();
-  for (const std::uint32_t position : filter[axis]) {
-    if (is_last) {
-      visit(start + position);
-    } else {
-      walk(filter, axis + 1, start + position * strides_[axis], visit);
-    }
-  }
+  if (axis == filter.size()) return visit(start);
+  for (const std::uint32_t position : filter[axis])
+    walk(filter, axis + 1, start + position * strides_[axis], visit);
 }
 
 }  // namespace tebuild::matrix

@@ -3,30 +3,33 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/config/waivers.hpp"
 #include "tebuild/matrix/expansion.hpp"
+#include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/wheel_rules.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::matrix {
 namespace {
 
 bool has_rows(const Expansion& expansion) {
-  return std::any_of(expansion.targets().begin(), expansion.targets().end(),
-                     [](const model::Target& target) { return !target.is_companion(); });
+  return std::ranges::any_of(expansion.targets(),
+                             [](const model::Target& target) { return !target.is_companion(); });
 }
 
 /// An axis may be empty in the file so that --set has to give it.
 bool fills_empty_axes(const config::ReleaseFile& file, const Changes& changes) {
   const config::Block set{nullptr, changes.set};
   const auto is_filled = [&](const config::Block& block) {
-    return std::all_of(block.axes.begin(), block.axes.end(), [&](const config::Axis& axis) {
+    return std::ranges::all_of(block.axes, [&](const config::Axis& axis) {
       return !axis.values.empty() || set.find(axis.key) != nullptr;
     });
   };
-  return !set.axes.empty() && is_filled(file.matrix) &&
-         std::all_of(file.tuples.begin(), file.tuples.end(), is_filled);
+  return !set.axes.empty() && is_filled(file.matrix) && std::ranges::all_of(file.tuples, is_filled);
 }
 
 void report_no_rows(const Expansion& expansion, Evaluator& evaluator) {
@@ -76,7 +79,7 @@ void mark_prebuilt(const std::string& assignment, std::vector<model::Target>& ta
   const std::string name = assignment.substr(0, assignment.find('='));
   std::string value =
       assignment.size() > name.size() + 1 ? assignment.substr(name.size() + 1) : "{package}=={version}";
-  if (model::is_wheel_path(value)) value = std::filesystem::absolute(value).string();
+  if (model::is_wheel_path(value)) value = fs::absolute(value).string();
   bool found = false;
   for (model::Target& target : targets) {
     if (!target.recipe || target.recipe->name != name) continue;
@@ -104,15 +107,14 @@ void check_require(const Expansion& expansion, Evaluator& evaluator) {
   const config::ReleaseFile& file = *expansion.file;
   for (const config::RequiredTuple& required : file.require) {
     const auto meets = [&](const model::Target& tuple) { return matches(required.terms, tuple.values); };
-    if (file.has_unread_tuples || std::any_of(expansion.tuples.begin(), expansion.tuples.end(), meets))
-      continue;
+    if (file.has_unread_tuples || std::ranges::any_of(expansion.tuples, meets)) continue;
     const auto likeness = [&](const model::Target& tuple) {
-      return std::count_if(required.terms.begin(), required.terms.end(),
-                           [&](const config::Term& term) { return matches(term, tuple.values); });
+      return std::ranges::count_if(required.terms,
+                                   [&](const config::Term& term) { return matches(term, tuple.values); });
     };
-    const auto nearest = std::max_element(
-        expansion.tuples.begin(), expansion.tuples.end(),
-        [&](const auto& left, const auto& right) { return likeness(left) < likeness(right); });
+    const auto nearest = std::ranges::max_element(expansion.tuples, [&](const auto& left, const auto& right) {
+      return likeness(left) < likeness(right);
+    });
     evaluator.findings.error(
         *required.node, "unmet-require",
         fmt::format("no tuple matches the required {}", describe(required.terms)),
@@ -132,6 +134,26 @@ void add_waivers(const model::Waivers& rules, std::vector<model::Target>& target
   }
 }
 
+/// Where a `package` is left out, only the build can tell it, so the same folder of the same source counts.
+bool is_wheel_of(const model::Project& project, const model::Target& sdist, const model::Target& row) {
+  const model::Recipe& ours = *sdist.recipe;
+  const model::Recipe& theirs = *row.recipe;
+  if (theirs.kind == model::WheelKind::sdist || !theirs.prebuilt.empty()) return false;
+  if (ours.package.empty() || theirs.package.empty())
+    return ours.source == theirs.source && ours.directory == theirs.directory;
+  const auto package_of = [&](const model::Target& target) {
+    return packaging::normalize_name(model::placeholder(project, target, "package").value_or(""));
+  };
+  return package_of(sdist) == package_of(row);
+}
+
+bool needs(const ReleaseMatrix& release, const model::Target& user, const std::string& id) {
+  return std::ranges::any_of(user.needs, [&](const std::string& needed) {
+    const auto other = std::ranges::find(release.universe, needed, &model::Target::id);
+    return needed == id || (other != release.universe.end() && needs(release, *other, id));
+  });
+}
+
 }  // namespace
 
 Expansion expand(std::shared_ptr<const config::ReleaseFile> file, const Selection& selection,
@@ -148,7 +170,7 @@ Expansion expand(std::shared_ptr<const config::ReleaseFile> file, const Selectio
   return expansion;
 }
 
-Expansion expand_file(const std::filesystem::path& path, const Selection& selection) {
+Expansion expand_file(const fs::path& path, const Selection& selection) {
   const auto file = std::make_shared<const config::ReleaseFile>(path, config::read_release_bytes(path),
                                                                 split(selection.images, ','));
   Evaluator evaluator(*file);
@@ -167,8 +189,8 @@ Expansion expand_file(const std::filesystem::path& path, const Selection& select
   return expansion;
 }
 
-Expansion expand_leniently(const std::filesystem::path& path, const std::string& bytes,
-                           const Selection& selection, bool keep_dropped) {
+Expansion expand_leniently(const fs::path& path, const std::string& bytes, const Selection& selection,
+                           bool keep_dropped) {
   const auto file = std::make_shared<const config::ReleaseFile>(path, bytes);
   Evaluator evaluator(*file);
   evaluator.stop_on_errors({"empty-axis"});
@@ -177,7 +199,7 @@ Expansion expand_leniently(const std::filesystem::path& path, const std::string&
   return expansion;
 }
 
-ReleaseMatrix load_release(const std::filesystem::path& file, const Selection& selection) {
+ReleaseMatrix load_release(const fs::path& file, const Selection& selection) {
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   ReleaseMatrix release{file, expansion->file->project, {}, expansion->targets(), {}, expansion};
   for (const std::string& assignment : selection.prebuilt) mark_prebuilt(assignment, release.universe);
@@ -194,6 +216,26 @@ std::string cuda_on_pypi(const ReleaseMatrix& release, const model::Target& row,
   const config::TorchSeries* series =
       (release.expansion ? release.expansion->file->table : built_in).torch(row.framework_version());
   return series != nullptr && series->pypi.contains(arch) ? series->pypi.at(arch) : "";
+}
+
+const model::Target* row_to_prove(const ReleaseMatrix& release, const model::Target& sdist,
+                                  model::Arch arch) {
+  if (sdist.recipe->kind != model::WheelKind::sdist) return nullptr;
+  const auto merit = [&](const model::Target& row) {
+    const std::string on_pypi = cuda_on_pypi(release, row, name_of(row.arch().value_or(arch)));
+    return std::tuple(
+        !row.is_companion(), std::ranges::count(release.targets, row.id, &model::Target::id),
+        !release.expansion->is_filtered_out[static_cast<std::size_t>(&row - release.universe.data())],
+        !row.values.has("image"), row.arch().value_or(arch) == arch, !row.cuda().empty(),
+        on_pypi.empty() || packaging::has_version_prefix(on_pypi, packaging::minor_version(row.cuda())));
+  };
+  const model::Target* best = nullptr;
+  for (const model::Target& row : release.universe) {
+    // A row that waits for the sdist cannot be rehearsed before the sdist is done.
+    if (!is_wheel_of(release.project, sdist, row) || needs(release, row, sdist.id)) continue;
+    if (best == nullptr || merit(row) > merit(*best)) best = &row;
+  }
+  return best;
 }
 
 }  // namespace tebuild::matrix

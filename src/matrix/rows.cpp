@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "tebuild/model/names.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::matrix {
@@ -151,15 +150,14 @@ Table matrix_table(Evaluator& evaluator, const Rows& rows) {
     // A new column goes after the one before it in its row, so that cores do not push `python` to the end.
     auto place = table.header.begin();
     for (const auto& entry : all.emplace_back(output_row(evaluator, *row)).entries()) {
-      const auto found = std::find(table.header.begin(), table.header.end(), column_of(entry.first));
+      const auto found = std::ranges::find(table.header, column_of(entry.first));
       place = (found != table.header.end() ? found : table.header.insert(place, column_of(entry.first))) + 1;
     }
   }
   for (const model::Tuple& row : all) {
     Strings& cells = table.rows.emplace_back(table.header.size());
     for (const auto& [key, value] : row.entries()) {
-      std::string& cell =
-          cells[std::find(table.header.begin(), table.header.end(), column_of(key)) - table.header.begin()];
+      std::string& cell = cells[std::ranges::find(table.header, column_of(key)) - table.header.begin()];
       cell += (cell.empty() ? "" : ", ") + value;
     }
   }
@@ -175,13 +173,11 @@ std::string github_output(const std::string& json, std::size_t count) {
   const std::string fix =
       fmt::format("select fewer rows, or split them over {0} matrices with --shard 1/{0} and so on", shards);
   if (count > github_job_limit) {
-    throw Error(ExitCode::failed,
-                fmt::format("GitHub would refuse this matrix: {} rows are more than its 256 jobs", count),
+    throw Error(fmt::format("GitHub would refuse this matrix: {} rows are more than its 256 jobs", count),
                 fix);
   }
   if (utf16_bytes(lines) > most_bytes) {
     throw Error(
-        ExitCode::failed,
         fmt::format(
             "GitHub would refuse this matrix: as UTF-16 it takes {}, and a job's outputs may take 1 MB",
             human_size(utf16_bytes(lines))),

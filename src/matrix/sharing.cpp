@@ -1,4 +1,4 @@
-#include "tebuild/matrix/sharing.hpp"
+#include "tebuild/matrix/expansion.hpp"
 
 #include <fmt/core.h>
 

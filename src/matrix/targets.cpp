@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/matrix/sharing.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
@@ -37,7 +36,7 @@ std::string runner_for(Evaluator& evaluator, const Target& target) {
 std::string core_cuda(const config::Compatibility& table, const std::set<std::string>& cudas,
                       const std::string& sm) {
   Strings rising(cudas.begin(), cudas.end());
-  std::stable_sort(rising.begin(), rising.end(), packaging::numbers_less);
+  std::ranges::stable_sort(rising, packaging::numbers_less);
   const auto found = std::find_if(rising.begin(), rising.end() - 1, [&](const std::string& cuda) {
     return table.missing_targets(cuda, sm).empty();
   });
@@ -185,8 +184,8 @@ class TargetMaker {
       if (companions_.contains(name)) target.needs.push_back(name);
       const auto cores = cores_.find(name);
       if (cores == cores_.end()) continue;
-      const auto served = std::find_if(members.begin(), members.end(),
-                                       [&](std::uint32_t i) { return !cores->second[i].empty(); });
+      const auto served =
+          std::ranges::find_if(members, [&](std::uint32_t i) { return !cores->second[i].empty(); });
       if (served != members.end()) target.needs.push_back(cores->second[*served]);
     }
     target.runner = runner_for(evaluator_, target);

@@ -56,9 +56,9 @@ std::string row_id(const Tuple& values) {
   std::vector<std::pair<std::ptrdiff_t, const Tuple::Entry*>> ranked;
   ranked.reserve(values.entries().size());
   for (const Tuple::Entry& entry : values.entries()) {
-    ranked.emplace_back(std::find(known.begin(), known.end(), entry.first) - known.begin(), &entry);
+    ranked.emplace_back(std::ranges::find(known, entry.first) - known.begin(), &entry);
   }
-  std::sort(ranked.begin(), ranked.end(), [](const auto& left, const auto& right) {
+  std::ranges::sort(ranked, [](const auto& left, const auto& right) {
     return left.first != right.first ? left.first < right.first : left.second->first < right.second->first;
   });
   std::string id;

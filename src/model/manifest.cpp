@@ -54,8 +54,7 @@ Manifest parse_manifest(std::string_view text, const std::string& origin) {
   try {
     const auto json = nlohmann::json::parse(text);
     if (const int format = json.at("format"); format > manifest_format) {
-      throw Error(ExitCode::failed,
-                  fmt::format("{} has format {}, which is newer than this tebuild", origin, format),
+      throw Error(fmt::format("{} has format {}, which is newer than this tebuild", origin, format),
                   "upgrade tebuild");
     }
     for (const char* key : {"id", "wheel", "package", "version", "file", "asset", "sha256", "size", "checks"})
@@ -65,12 +64,11 @@ Manifest parse_manifest(std::string_view text, const std::string& origin) {
       manifest.findings.push_back(
           {Severity::warning, {}, finding.at("rule"), finding.at("message"), finding.at("fix")});
     if (!is_plain_file_name(manifest.file) || !is_plain_file_name(manifest.asset)) {
-      throw Error(ExitCode::failed, origin + " names a file outside its folder", "build that target again");
+      throw Error(origin + " names a file outside its folder", "build that target again");
     }
     return manifest;
   } catch (const nlohmann::json::exception& error) {
-    throw Error(ExitCode::failed, fmt::format("{} is not a manifest: {}", origin, error.what()),
-                "build that target again");
+    throw Error(fmt::format("{} is not a manifest: {}", origin, error.what()), "build that target again");
   }
 }
 

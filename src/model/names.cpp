@@ -2,10 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
-
-#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::model {
@@ -27,8 +23,7 @@ std::string installable_name_of(const Recipe& recipe, const Lookup& values) {
 
 std::string asset_name(const Target& target, Variables values, const std::string& whose) {
   if (!target.recipe) {
-    throw Error(ExitCode::failed,
-                fmt::format("{} has no file name, as the release file has no `wheels:`", target.id),
+    throw Error(fmt::format("{} has no file name, as the release file has no `wheels:`", target.id),
                 "describe the project's wheels under `wheels:`");
   }
   const Recipe& recipe = *target.recipe;

@@ -1,8 +1,5 @@
 #include "tebuild/model/placeholders.hpp"
 
-#include <fmt/core.h>
-
-#include "tebuild/base/error.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::model {

@@ -21,15 +21,15 @@ const std::vector<RecipeKey>& recipe_keys() {
   using enum Affects;
   // clang-format off
   static const std::vector<RecipeKey> keys = {
-      {"package", own<&Recipe::package>, types::text, all, replace, image, wheel,
+      {"package", own<&Recipe::package>, types::package, all, replace, image, wheel,
        "The distribution's name. A wheel that is built under another is renamed"},
       {"asset", own<&Recipe::asset>, types::asset, all, replace, built, wheel,
        "The file's name on the release. Default: its installable name"},
-      {"local_version", own<&Recipe::local_version>, types::text, all, replace, image, wheel,
+      {"local_version", own<&Recipe::local_version>, types::local_version, all, replace, image, wheel,
        "Added after a `+`, in the file name and in METADATA"},
       {"manylinux", own<&Recipe::manylinux>, types::manylinux, all, replace, row, wheel,
        "The ceiling for glibc and libstdc++ symbols. Default: `2_35` for an extension, else `2_28`"},
-      {"source", own<&Recipe::source>, types::text, all, replace, row, wheel,
+      {"source", own<&Recipe::source>, types::source, all, replace, row, wheel,
        "A folder, an sdist or `pypi:NAME==VERSION`, instead of the project's"},
       {"directory", own<&Recipe::directory>, types::directory, all, replace, image, wheel,
        "Where `setup.py` or `pyproject.toml` is in a checkout"},

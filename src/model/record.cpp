@@ -69,7 +69,11 @@ Record record_of_row(const Variables& row, const Strings& serves) {
 Record record_of(const Project& project, const Target& target) {
   Record record = record_of_row(target.values.variables(), served_tuples(target));
   record[Input::recipe] = {{"", recipe_digest(*target.recipe)}};
-  record[Input::settings] = {{"kind", name_of(target.recipe->kind)}, {"needs", join(target.needs, " ")}};
+  record[Input::settings] = {{"kind", name_of(target.recipe->kind)},
+                             {"needs", join(target.needs, " ")},
+                             {"project.name", project.name}};
+  if (target.recipe->source.empty())
+    record[Input::settings]["source"] = short_digest_of(expand_loosely(project.source, project, target));
   record[Input::checks] = {};
   add_settings(project, target, "", record);
   for (const Target& tuple : target.served)
@@ -102,7 +106,9 @@ Differences compare(const Record& built, const Record& asked) {
 std::string describe(const Difference& difference) {
   const auto& [input, name, was, now] = difference;
   if (!was && name.empty()) return "an earlier tebuild did not record all of its inputs";
-  const auto shown = [&key = name](const std::string& value) { return value.empty() ? "no " + key : key + "=" + value; };
+  const auto shown = [&key = name](const std::string& value) {
+    return value.empty() ? "no " + key : key + "=" + value;
+  };
   const std::string part = name.substr(0, name.rfind('-'));
   switch (input) {
     case Input::source:
@@ -126,7 +132,8 @@ std::string describe(const Difference& difference) {
                          part);
     case Input::cores:
     case Input::companions:
-      return fmt::format("the wheel of {}, which it needs, has changed", name);
+      return fmt::format("the wheel of {}, which it needs, {}", name,
+                         now.empty() ? "is out of date" : "has changed");
     case Input::requests:
       return "other packages are asked for " + name;
     default:

@@ -1,9 +1,5 @@
 #include "tebuild/model/shipping.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <map>
 

@@ -15,7 +15,7 @@ namespace tebuild::model {
 namespace {
 
 bool is_short_version(std::string_view text) {
-  return packaging::is_dotted_number(text) && std::count(text.begin(), text.end(), '.') <= 2;
+  return packaging::is_dotted_number(text) && std::ranges::count(text, '.') <= 2;
 }
 
 Spelling canonical_python(std::string_view given, std::string_view lower) {
@@ -56,7 +56,7 @@ Spelling canonical_sm(std::string_view given) {
 
 Spelling canonical_image(std::string_view given) {
   const std::string_view image = trim(given);
-  const bool has_blank = std::any_of(image.begin(), image.end(), [](unsigned char c) { return c <= ' '; });
+  const bool has_blank = std::ranges::any_of(image, [](unsigned char c) { return c <= ' '; });
   if (has_blank || image.starts_with('-'))
     return not_a("the name of an image", given, "write it like NAME:TAG");
   return {std::string(image)};
@@ -75,7 +75,7 @@ bool is_known_key(std::string_view key) { return contains(known_keys(), key); }
 bool is_identifier(std::string_view text) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
   return !text.empty() && text[0] != '-' && !packaging::is_number(text.substr(0, 1)) &&
-         std::all_of(text.begin(), text.end(), allowed);
+         std::ranges::all_of(text, allowed);
 }
 
 Spelling canonical_framework(std::string_view name, std::string_view text) {

@@ -85,7 +85,7 @@ std::optional<Error> Template::mistake() const {
     for (const std::string& filter : filters) {
       if (apply_filter(filter, "")) continue;
       return Error(
-          ExitCode::failed, fmt::format("unknown filter \"{}\"", filter),
+          fmt::format("unknown filter \"{}\"", filter),
           "the filters are nodots, underscores, major, minor, upper, lower, dotted, spaces and commas");
     }
   }
@@ -119,8 +119,7 @@ std::string expand(const Template& text, const Variables& values) {
   if (const std::optional<Error> mistake = text.mistake()) throw Error(*mistake);
   for (const std::string& name : text.placeholders()) {
     if (values.contains(name)) continue;
-    throw Error(ExitCode::failed,
-                fmt::format("\"{}\" uses {{{}}}, which this row does not have", text.text(), name),
+    throw Error(fmt::format("\"{}\" uses {{{}}}, which this row does not have", text.text(), name),
                 "give the row that key, or move the setting under `overrides:` with a `when:`");
   }
   return text.expand_known(values);

@@ -1,7 +1,5 @@
 #include "tebuild/model/tuple.hpp"
 
-#include <algorithm>
-
 namespace tebuild::model {
 
 const std::string* Tuple::find(std::string_view key) const {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tebuild/base/suggest.hpp"
+#include "tebuild/base/text.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/recipe.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
@@ -85,11 +85,30 @@ Spelling spell_requirement(std::string_view text) {
                 "write it as pip takes it, such as numpy>=2, NAME @ URL or NAME; python_version < \"3.12\"");
 }
 
+Spelling spell_package(std::string_view text) {
+  return unless(!text.empty() && !packaging::is_distribution_name(text), text, "the name of a distribution",
+                "use letters, digits and . _ -, with a letter or a digit at each end");
+}
+
+/// The framework's full version may turn out to have no `+`, so only the build can refuse that.
+Spelling spell_local_version(std::string_view text) {
+  const std::string local = replace_all(without_prefix(text, {"+"}), "+", ".");
+  return unless(!local.empty() && !packaging::parse_version("0+" + local), text, "a local version",
+                "write it like cu13torch2.11");
+}
+
+Spelling spell_prebuilt_wheel(std::string_view text) {
+  return contains(text, ".whl") ? Spelling() : spell_requirement(text);
+}
+
+Spelling spell_source(std::string_view text) {
+  return text.starts_with("pypi:") ? spell_requirement(text.substr(5)) : Spelling();
+}
+
 Spelling spell_debian_package(std::string_view text) {
   const bool is_name = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.:=~") == text.npos;
   return unless(!is_name || text.empty() || text.find_first_of("+-.:=~") == 0, text,
-                "the name of a Debian package",
-                "give each entry one name, or name=version");
+                "the name of a Debian package", "give each entry one name, or name=version");
 }
 
 Spelling spell_conda_package(std::string_view text) {
@@ -116,7 +135,10 @@ const ValueType text = {};
 const ValueType boolean = {"boolean", spell_boolean};
 const ValueType asset = {"file_name", spell_asset, spell_asset};
 const ValueType directory = {"directory", spell_directory, spell_directory};
-const ValueType prebuilt = {"text", spell_prebuilt};
+const ValueType prebuilt = {"text", spell_prebuilt, spell_prebuilt_wheel};
+const ValueType package = {.as_expanded = spell_package};
+const ValueType local_version = {.as_expanded = spell_local_version};
+const ValueType source = {.as_expanded = spell_source};
 const ValueType python = {"python", [](std::string_view version) { return canonical("python", version); }};
 const ValueType framework = {.name = "a framework that tebuild knows", .choices = framework_names};
 const ValueType nvcc = {"cuda_minor", spell_nvcc};
@@ -126,7 +148,8 @@ const ValueType config_setting = {"config_setting", spell_config_setting};
 const ValueType slices = {"slices", spell_slices};
 const ValueType size = {"size", spell_size};
 const ValueType destination = {.name = "a place that tebuild can publish to", .choices = names_of<PublishTo>};
-const ValueType shared_key = {.name = "a key of which one wheel can serve several values", .choices = shared_keys};
+const ValueType shared_key = {.name = "a key of which one wheel can serve several values",
+                              .choices = shared_keys};
 const ValueType requirement = {.name = "requirement", .as_expanded = spell_requirement};
 const ValueType debian_package = {.name = "debian_package", .as_expanded = spell_debian_package};
 const ValueType conda_package = {"conda_package", spell_conda_package};

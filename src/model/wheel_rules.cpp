@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tebuild/base/embedded.hpp"
-#include "tebuild/base/suggest.hpp"
+#include "tebuild/base/text.hpp"
 
 namespace tebuild::model {
 namespace {

@@ -60,7 +60,7 @@ std::string leading_numbers(std::string_view version, int count) {
 }
 
 std::string with_patch(std::string_view version) {
-  const bool lacks_patch = is_dotted_number(version) && std::count(version.begin(), version.end(), '.') == 1;
+  const bool lacks_patch = is_dotted_number(version) && std::ranges::count(version, '.') == 1;
   return std::string(version) + (lacks_patch ? ".0" : "");
 }
 

@@ -52,8 +52,7 @@ bool is_tag_set(std::string_view tags) {
 WheelName parse_wheel_name(std::string_view file_name) {
   const auto require = [&](bool holds, std::string_view otherwise) {
     if (holds) return;
-    throw Error(ExitCode::failed,
-                fmt::format("\"{}\" is not a wheel name: {}", printable(file_name), otherwise),
+    throw Error(fmt::format("\"{}\" is not a wheel name: {}", printable(file_name), otherwise),
                 "name it NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl");
   };
   require(file_name.ends_with(".whl"), "it does not end in .whl");

@@ -4,7 +4,6 @@
 
 #include "tebuild/environment/download_settings.hpp"
 #include "tebuild/model/recipe_keys.hpp"
-#include "tebuild/pipeline/repair_task.hpp"
 #include "tebuild/pipeline/row_fixes.hpp"
 #include "tebuild/repair/linkage.hpp"
 #include "tebuild/sys/owner.hpp"
@@ -88,7 +87,7 @@ environment::Parallelism what_fits(const Plan& plan, const StepContext& context)
                          static_cast<int>(plan.target().sm().size()), rows);
   if (rows == 1) return chosen;
   // Rows that run together share their job slots, so the one that needs most memory sets the number.
-  for (const std::filesystem::path& other : context.neighbours) {
+  for (const fs::path& other : context.neighbours) {
     const int most = choose_parallelism(machine, read_history(other), 1, rows).jobs;
     if (chosen.compilers() > most) chosen = {most, 1};
   }
@@ -97,7 +96,7 @@ environment::Parallelism what_fits(const Plan& plan, const StepContext& context)
 
 }  // namespace
 
-std::filesystem::path history_file(const std::filesystem::path& cache, const Plan& plan) {
+fs::path history_file(const fs::path& cache, const Plan& plan) {
   // Beside the objects, so that whatever keeps those keeps this too.
   const std::string name =
       agent::short_digest({plan.inputs.project.name, plan.recipe().name, sm_names(plan.target().sm())});
@@ -162,9 +161,9 @@ void with_retries(Artifact& artifact, environment::Parallelism& parallelism, con
   }
 }
 
-std::vector<agent::Compile> read_compiles(const std::filesystem::path& output) {
-  const std::filesystem::path file = output / "compiles.json";
-  if (!std::filesystem::exists(file)) return {};
+std::vector<agent::Compile> read_compiles(const fs::path& output) {
+  const fs::path file = output / "compiles.json";
+  if (!fs::exists(file)) return {};
   return agent::Json::parse(sys::read_file(file)).get<std::vector<agent::Compile>>();
 }
 

@@ -10,7 +10,7 @@ BuildContext::BuildContext(const BuildOptions& chosen, environment::LockFile loc
       hosts(chosen.engines, std::move(lock), sys::Deadline(timeout_seconds(chosen.timeout)),
             std::move(connect)) {}
 
-std::filesystem::path BuildContext::source_archive(const source::Snapshot& source, agent::TaskLog& log) {
+fs::path BuildContext::source_archive(const source::Snapshot& source, agent::TaskLog& log) {
   const auto turn = agent::wait_for(mutex_, "another row, which is packing the source", log);
   return source.archive->file();
 }

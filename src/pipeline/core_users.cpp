@@ -1,4 +1,4 @@
-#include "tebuild/pipeline/core_users.hpp"
+#include "tebuild/pipeline/planner.hpp"
 
 #include <map>
 #include <utility>

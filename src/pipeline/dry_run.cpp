@@ -1,4 +1,4 @@
-#include "tebuild/pipeline/dry_run.hpp"
+#include "tebuild/pipeline/report.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/pipeline/estimate.hpp"
-#include "tebuild/source/snapshot_report.hpp"
+#include "tebuild/source/snapshot.hpp"
 #include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {

@@ -6,6 +6,7 @@
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
+#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -31,11 +32,10 @@ model::Variables builder_inputs(const StepContext& context) {
       {"tebuild", digest_of_tebuild()},
       {"the base image", foundation(plan.image_inputs, context.host, context.log).id},
       {"the method or the arch", {plan.image_inputs.method, plan.image_inputs.arch}},
-      {"the project's name or version",
-       {plan.inputs.project.name, plan.inputs.version, planned.source->is_sdist}},
+      {"the version", {options.expected_version, plan.inputs.version, planned.source->is_sdist}},
       {"SOURCE_DATE_EPOCH", sys::environment("SOURCE_DATE_EPOCH")},
       {"the choice of tests", {options.skip_smoke_test, options.gpu_test, planned.is_rehearsal()}},
-      {"the engine's arguments", options.engines.run_arguments},
+      {"the engine's arguments", sys::hide_passwords(shell_words(options.engines.run_arguments))},
       {"`pypi.file_limit`", planned.is_rehearsal() ? plan.inputs.pypi_file_limit.value_or(0) : 0},
       {"the recipe that proves it", planned.proof ? recipe_digest(*planned.proof->target.recipe) : ""}};
   model::Variables digests;
@@ -64,6 +64,7 @@ model::Record portable_inputs(const PlannedTarget& planned, const std::vector<Ou
   record[Input::packages] = image.lock->packages_for(earlier);
   record[Input::cores] = record[Input::companions] = {};
   for (const Outcome& need : needs) {
+    if (need.file.empty()) continue;  // a slice does without a core
     record[need.target.is_companion() ? Input::companions : Input::cores][need.target.id] =
         need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file);
   }
@@ -91,7 +92,8 @@ model::Record used_inputs(const Artifact& artifact, const StepContext& context) 
       packages[part.key] = model::packages_text(part.pins);
   }
   for (const environment::Part& part : artifact.plan.packages.parts)
-    packages[part.key] = model::packages_text(artifact.image.parts.at(part.name()).packages);
+    packages[part.key] = packages[part.key_in_lock] =
+        model::packages_text(artifact.image.parts.at(part.name()).packages);
   for (const environment::Layer& layer : artifact.plan.packages.layers)
     packages[layer.key] = model::packages_text(layer.pins);
   if (image.own_image().empty()) {

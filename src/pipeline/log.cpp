@@ -35,8 +35,7 @@ bool prints_progress_lines() { return !console().is_live() && log::shows(log::Le
 
 }  // namespace
 
-BuildLog::BuildLog(std::string title, std::filesystem::path file, bool alone,
-                   std::chrono::milliseconds interval)
+BuildLog::BuildLog(std::string title, fs::path file, bool alone, std::chrono::milliseconds interval)
     : title_(std::move(title)), file_(std::move(file)), alone_(alone), interval_(interval) {}
 
 BuildLog::~BuildLog() {
@@ -51,7 +50,7 @@ void BuildLog::begin(const std::string& step) {
   if (step == step_) return;
   end();
   if (!stream_.is_open()) {
-    std::filesystem::create_directories(file_.parent_path());
+    fs::create_directories(file_.parent_path());
     stream_.open(file_, std::ios::binary);
   }
   stream_ << "==> " << step << std::endl;

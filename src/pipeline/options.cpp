@@ -1,6 +1,5 @@
 #include "tebuild/pipeline/options.hpp"
 
-#include <cmath>
 #include <cstdlib>
 
 #include "tebuild/base/error.hpp"

@@ -39,8 +39,8 @@ std::vector<Outcome> needs_of(const model::Target& target, const std::vector<Out
   return needs;
 }
 
-std::vector<std::filesystem::path> wheels_of(const std::vector<Outcome>& outcomes) {
-  std::vector<std::filesystem::path> wheels;
+std::vector<fs::path> wheels_of(const std::vector<Outcome>& outcomes) {
+  std::vector<fs::path> wheels;
   for (const Outcome& outcome : outcomes) {
     if (outcome.file.extension() == ".whl") wheels.push_back(outcome.file);
   }

@@ -25,8 +25,7 @@ void choose_method(Plan& plan) {
   const std::string fix = fmt::format("pass --remote {}=URL, or --method {}", image.arch,
                                       image.own_image().empty() ? "cross" : "emulated");
   if (!plan.inputs.engine_is_assumed || plan.inputs.method) {
-    throw Error(ExitCode::failed,
-                fmt::format("{}: {}, and the engine runs on {}", plan.target().id, why, image.engine_arch),
+    throw Error(fmt::format("{}: {}, and the engine runs on {}", plan.target().id, why, image.engine_arch),
                 fix);
   }
   plan.note =

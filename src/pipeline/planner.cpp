@@ -8,13 +8,12 @@
 #include <set>
 #include <unordered_map>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/environment/download_settings.hpp"
 #include "tebuild/lint/validate.hpp"
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/matrix/sdist_proof.hpp"
 #include "tebuild/model/manifest.hpp"
 #include "tebuild/model/placeholders.hpp"
-#include "tebuild/pipeline/core_users.hpp"
 #include "tebuild/pipeline/sources.hpp"
 
 namespace tebuild::pipeline {
@@ -34,23 +33,31 @@ std::string first_unpinned_in(const Plan& plan, bool knows_requirements) {
   for (const environment::Layer& layer : plan.packages.layers) keys.push_back(layer.key);
   for (const environment::Part& part : plan.packages.parts) {
     using enum environment::PartRole;
-    if (knows_requirements || (part.role != tools && part.role != requirements)) keys.push_back(part.key);
+    if (knows_requirements || (part.role != tools && part.role != requirements))
+      keys.push_back(part.key_in_lock);
   }
   std::erase_if(keys, [&](const std::string& key) { return plan.image_inputs.lock->packages.contains(key); });
   return keys.empty() ? "" : keys.front();
 }
 
-void check_locked(const PlannedTarget& planned, const std::filesystem::path& release_file) {
+void check_locked(const PlannedTarget& planned, const fs::path& release_file) {
   const std::string unpinned = first_unpinned(planned);
   if (unpinned.empty()) return;
   if (const std::string& image = planned.plan.image_inputs.own_image(); !image.empty()) {
-    throw Error(ExitCode::failed, fmt::format("the image of {} is not pinned: {}", planned.target.id, image),
+    throw Error(fmt::format("the image of {} is not pinned: {}", planned.target.id, image),
                 "name its `image` by its digest, as NAME@sha256:…");
   }
-  throw Error(ExitCode::failed,
-              fmt::format("{} does not pin {} of {}", environment::lock_path(release_file).string(), unpinned,
+  throw Error(fmt::format("{} does not pin {} of {}", environment::lock_path(release_file).string(), unpinned,
                           planned.target.id),
               "run `tebuild lock` on a machine of this arch");
+}
+
+/// A row whose Python is pinned was locked, so a part without pins has changed since.
+void warn_of_lost_pins(const PlannedTarget& planned) {
+  const environment::Part* python = planned.plan.packages.find(environment::PartRole::python);
+  if (python == nullptr || python->pins.empty() || !planned.plan.image_inputs.own_image().empty()) return;
+  if (const std::string key = first_unpinned(planned); !key.empty())
+    log::warning("the lock file does not pin {} of {}; run `tebuild lock`", key, planned.target.id);
 }
 
 Plan for_testing(Plan plan) {
@@ -89,6 +96,7 @@ class Planner {
     plan_all(nullptr);
     if (hosts_ != nullptr) plan_all(hosts_);
     name_prebuilt_wheels();
+    if (!options_.locked && !options_.assumed_engine) std::ranges::for_each(planned_, warn_of_lost_pins);
     return std::move(planned_);
   }
 
@@ -96,8 +104,7 @@ class Planner {
   /// Adds it after what it needs, and returns its position.
   std::size_t add(const model::Target& target) {
     if (!target.recipe) {
-      throw Error(ExitCode::failed,
-                  release_.file.string() + " has no `wheels:` section, so there is nothing to build",
+      throw Error(release_.file.string() + " has no `wheels:` section, so there is nothing to build",
                   "add one; `tebuild init` writes an example");
     }
     if (const auto known = positions_.find(target.id); known != positions_.end()) return known->second;
@@ -108,7 +115,7 @@ class Planner {
     for (const std::string& id : planned.waits_for()) {
       if (universe_.contains(id)) needs.push_back(universe_.at(id));
     }
-    std::sort(needs.begin(), needs.end());  // into the file's order
+    std::ranges::sort(needs);  // into the file's order
     for (const model::Target* need : needs) add(*need);
     planned_.push_back(std::move(planned));
     return positions_[target.id] = planned_.size() - 1;
@@ -206,7 +213,7 @@ class Planner {
       if (options_.gpu_test == GpuTest::always && one.selected &&
           one.plan.image_inputs.method != model::Method::native &&
           !one.target.recipe->test.gpu_command.empty()) {
-        throw Error(ExitCode::failed, one.target.id + ": the GPU test cannot run under an emulated Python",
+        throw Error(one.target.id + ": the GPU test cannot run under an emulated Python",
                     fmt::format("pass --remote {}=URL, or --gpu-test auto", one.plan.image_inputs.arch));
       }
     }
@@ -256,8 +263,8 @@ class Planner {
     one.prebuilt = hosts_ == nullptr ? written.expand_known(names) : model::expand(written, names);
     if (!model::is_wheel_path(one.prebuilt)) return;
     one.prebuilt = (release_.project.folder / one.prebuilt).string();
-    if (is_complete && !std::filesystem::exists(one.prebuilt)) {
-      throw Error(ExitCode::failed, "the prebuilt wheel " + printable(one.prebuilt) + " does not exist",
+    if (is_complete && !fs::exists(one.prebuilt)) {
+      throw Error("the prebuilt wheel " + printable(one.prebuilt) + " does not exist",
                   "correct the path in `prebuilt` or --prebuilt");
     }
   }
@@ -294,8 +301,8 @@ std::string first_unpinned(const PlannedTarget& planned) {
   return key;
 }
 
-std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options) {
-  const std::filesystem::path folder = std::filesystem::path(options.out) / planned.target.id;
+fs::path output_folder(const PlannedTarget& planned, const BuildOptions& options) {
+  const fs::path folder = fs::path(options.out) / planned.target.id;
   return planned.is_rehearsal() ? folder / model::rehearsal_folder_name : folder;
 }
 

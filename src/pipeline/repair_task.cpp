@@ -1,6 +1,4 @@
-#include "tebuild/pipeline/repair_task.hpp"
-
-#include <algorithm>
+#include "tebuild/pipeline/build_task.hpp"
 
 #include "tebuild/environment/toolkit.hpp"
 

@@ -19,12 +19,11 @@ Table closing_table(const std::vector<Outcome>& outcomes) {
     std::error_code gone;
     const bool ready = outcome.has_own_file();
     const std::string why = outcome.result == Result::failed ? outcome.cause : outcome.message;
-    table.rows.push_back({ready ? outcome.file_in_out().filename().string() : outcome.target.id,
-                          ready && outcome.rehearsed_file.empty()
-                              ? human_size(std::filesystem::file_size(outcome.file, gone))
-                              : "-",
-                          outcome.result == Result::not_started ? "-" : human_duration(outcome.seconds),
-                          name_of(outcome.result) + (why.empty() ? "" : ": " + why)});
+    table.rows.push_back(
+        {ready ? outcome.file_in_out().filename().string() : outcome.target.id,
+         ready && outcome.rehearsed_file.empty() ? human_size(fs::file_size(outcome.file, gone)) : "-",
+         outcome.result == Result::not_started ? "-" : human_duration(outcome.seconds),
+         name_of(outcome.result) + (why.empty() ? "" : ": " + why)});
   }
   return table;
 }
@@ -44,8 +43,7 @@ std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outco
   std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file_in_out().string()}};
   if (outcome.manifest->asset != outcome.file.filename())
     details.emplace_back("asset", outcome.manifest->asset);
-  if (const auto page = outcome.file_in_out().parent_path() / timings_file_name;
-      std::filesystem::exists(page))
+  if (const auto page = outcome.file_in_out().parent_path() / timings_file_name; fs::exists(page))
     details.emplace_back("timings", page.string());
   if (!outcome.rebuilt_because.empty()) details.emplace_back("rebuilt", outcome.rebuilt_because);
   for (const Diagnostic& finding : outcome.manifest->findings)

@@ -10,7 +10,7 @@
 namespace tebuild::pipeline {
 namespace {
 
-bool is_of_this_release(const std::filesystem::path& file, const Plan& plan) {
+bool is_of_this_release(const fs::path& file, const Plan& plan) {
   const packaging::WheelName name = packaging::parse_wheel_name(file.filename().string());
   const model::Variables& names = plan.names();
   return (plan.recipe().package.empty() ||
@@ -20,17 +20,17 @@ bool is_of_this_release(const std::filesystem::path& file, const Plan& plan) {
 }
 
 /// Any wheel, if the folder has no manifest at all.
-std::filesystem::path unrecorded_wheel_in(const std::filesystem::path& folder) {
-  if (std::filesystem::exists(folder / model::manifest_file_name)) return {};
+fs::path unrecorded_wheel_in(const fs::path& folder) {
+  if (fs::exists(folder / model::manifest_file_name)) return {};
   std::error_code absent;
-  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder, absent)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
     if (entry.path().extension() == ".whl") return entry;
   }
   return {};
 }
 
-Outcome reuse_from(const std::filesystem::path& folder, const PlannedTarget& planned,
-                   const std::vector<Outcome>& needs, BuildContext& run, BuildLog& log) {
+Outcome reuse_from(const fs::path& folder, const PlannedTarget& planned, const std::vector<Outcome>& needs,
+                   BuildContext& run, BuildLog& log) {
   const std::optional<model::Manifest> manifest = finished_output(folder);
   Outcome outcome = manifest ? outcome_in(folder, *manifest, Result::reused, run)
                              : Outcome{.result = Result::reused, .file = unrecorded_wheel_in(folder)};
@@ -70,18 +70,18 @@ bool must_reuse(const PlannedTarget& planned, const BuildOptions& options) {
 
 Outcome reuse_needed(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
                      BuildLog& log) {
-  const std::filesystem::path folder = output_folder(planned, run.options);
+  const fs::path folder = output_folder(planned, run.options);
   Outcome own = reuse_from(folder, planned, needs, run, log);
   if (own.is_ready() || !planned.is_rehearsal()) return own;
   Outcome real = reuse_from(folder.parent_path(), planned, needs, run, log);
   return real.is_ready() ? real : own;
 }
 
-Outcome outcome_in(const std::filesystem::path& folder, const model::Manifest& manifest, Result result,
+Outcome outcome_in(const fs::path& folder, const model::Manifest& manifest, Result result,
                    BuildContext& run) {
   return {.result = result,
           .file = usable_file(folder, manifest, run.hosts.cache().scratch()),
-          .rehearsed_file = manifest.rehearsal ? folder / manifest.file : std::filesystem::path(),
+          .rehearsed_file = manifest.rehearsal ? folder / manifest.file : fs::path(),
           .manifest = manifest};
 }
 

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/agent/missing_key.hpp"
+#include "tebuild/agent/failure.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/packaging/requirement.hpp"
-#include "tebuild/pipeline/repair_task.hpp"
+#include "tebuild/pipeline/build_task.hpp"
 
 namespace tebuild::pipeline {
 namespace {

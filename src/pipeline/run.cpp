@@ -19,8 +19,8 @@ namespace {
 
 constexpr std::uintmax_t least_free_space = 100'000'000;
 
-void check_free_space(const std::filesystem::path& folder) {
-  if (const std::uintmax_t free = std::filesystem::space(folder).available; free < least_free_space) {
+void check_free_space(const fs::path& folder) {
+  if (const std::uintmax_t free = fs::space(folder).available; free < least_free_space) {
     throw agent::Failure(agent::Cause::disk,
                          fmt::format("only {} is free for {}", human_size(free), folder.string()),
                          "free some space there, or pass another --out or --cache");
@@ -38,7 +38,7 @@ Outcome take_prebuilt(const PlannedTarget& planned, const std::vector<Outcome>& 
   return outcome;
 }
 
-Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepContext& context) {
+Outcome build_unless_unchanged(const fs::path& folder, const StepContext& context) {
   const bool is_rehearsal = context.planned.is_rehearsal();
   const BuildOptions& options = context.run.options;
   Strings reasons;
@@ -48,11 +48,10 @@ Outcome build_unless_unchanged(const std::filesystem::path& folder, const StepCo
       reasons.push_back(describe(found));
     if (options.rebuild || options.no_cache)
       reasons.emplace_back(options.rebuild ? "--rebuild" : "--no-cache");
-    if (options.timings && !std::filesystem::exists(folder / timings_file_name))
-      reasons.emplace_back("it has no timings");
+    if (options.timings && !fs::exists(folder / timings_file_name)) reasons.emplace_back("it has no timings");
     if (reasons.empty())
       return outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
-  } else if (std::filesystem::exists(folder / model::manifest_file_name)) {
+  } else if (fs::exists(folder / model::manifest_file_name)) {
     reasons.emplace_back("its file or its manifest is missing or damaged");
   }
   if (!reasons.empty()) context.log.note("building it again: " + join(reasons, "; "));
@@ -102,8 +101,8 @@ Outcome take_part_in_slice(const Slice& slice, const PlannedTarget& planned,
   }
   return on_some_engine(planned, needs, sharing, neighbours, run, log, [&](const StepContext& context) {
     if (planned.target.is_companion()) {
-      const std::filesystem::path aside = run.hosts.cache().scratch() / "companions" / planned.target.id;
-      std::filesystem::create_directories(aside);
+      const fs::path aside = run.hosts.cache().scratch() / "companions" / planned.target.id;
+      fs::create_directories(aside);
       return Outcome{.result = Result::skipped,
                      .file = build_unless_unchanged(aside, context).file,
                      .message = "built only for the slice"};
@@ -130,7 +129,7 @@ std::vector<PlannedTarget> without_unneeded_companions(std::vector<PlannedTarget
 Outcome reuse_or_build(const PlannedTarget& planned, const std::vector<Outcome>& needs,
                        const Sharing& sharing, const HistoryFiles& neighbours, BuildContext& run,
                        BuildLog& log) {
-  const std::filesystem::path folder = output_folder(planned, run.options);
+  const fs::path folder = output_folder(planned, run.options);
   sys::Deadline next_message;
   bool has_told = false;
   const sys::FolderLock lock(folder, [&] {

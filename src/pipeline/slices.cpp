@@ -6,7 +6,6 @@
 #include <atomic>
 #include <future>
 #include <mutex>
-#include <optional>
 #include <set>
 
 #include "tebuild/agent/logged_process.hpp"
@@ -38,7 +37,7 @@ bool lacks_needs(const StepContext& context) {
 }
 
 /// A cache folder that gathers what the engines compiled for one target.
-std::filesystem::path gathered_slices(const StepContext& context) {
+fs::path gathered_slices(const StepContext& context) {
   return context.run.hosts.cache().scratch() / "slices" / context.planned.target.id;
 }
 
@@ -65,9 +64,9 @@ class SliceBuilder {
   }
 
   /// The entries that it used are also added to the cache folder `copy`, if there is one.
-  agent::SliceResult compile(const Slice& slice, const Shares& shares, const std::filesystem::path& copy) {
+  agent::SliceResult compile(const Slice& slice, const Shares& shares, const fs::path& copy) {
     const sys::TemporaryFolder folder(context_.scratch);
-    const std::filesystem::path output = copy.empty() ? "" : folder.path() / "output";
+    const fs::path output = copy.empty() ? "" : folder.path() / "output";
     const agent::SliceResult result =
         run({.number = slice.number, .count = slice.count, .shares = shares, .exports = !copy.empty()},
             fmt::format("slice {} of {}", slice.number, slice.count), output);
@@ -102,8 +101,7 @@ class SliceBuilder {
     return seconds;
   }
 
-  agent::SliceResult run(agent::SliceRequest request, const std::string& step,
-                         const std::filesystem::path& output) {
+  agent::SliceResult run(agent::SliceRequest request, const std::string& step, const fs::path& output) {
     agent::SliceResult result;
     with_retries(artifact_, parallelism_, context_, [&] {
       context_.log.begin(step);
@@ -201,8 +199,7 @@ class SliceQueue {
 
 }  // namespace
 
-std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options,
-                                const Slice& slice) {
+fs::path slice_log(const PlannedTarget& planned, const BuildOptions& options, const Slice& slice) {
   return output_folder(planned, options) / fmt::format("slice-{}.log", slice.number);
 }
 
@@ -229,7 +226,7 @@ void spread_slices(const StepContext& context) {
   const int count = static_cast<int>(asked == 0 ? urls.size() : asked);
   // With --no-cache, the whole build would read nothing of theirs.
   if (urls.size() < 2 || count < 2 || target.is_companion() || context.run.options.no_cache) return;
-  if (!std::filesystem::create_directories(gathered_slices(context))) return;
+  if (!fs::create_directories(gathered_slices(context))) return;
   SliceQueue queue(context, count);
   std::vector<std::future<void>> engines;
   for (const std::string& url : urls)
@@ -238,13 +235,13 @@ void spread_slices(const StepContext& context) {
 }
 
 void hand_over_slices(agent::Sandbox& sandbox, const StepContext& context) {
-  const std::filesystem::path folder = gathered_slices(context);
-  if (!std::filesystem::exists(folder)) return;
+  const fs::path folder = gathered_slices(context);
+  if (!fs::exists(folder)) return;
   if (context.host.machine(context.log).shares_cache) {
     environment::merge_cache(folder, context.run.hosts.cache().path());
     return;
   }
-  for (const std::filesystem::path& entry : environment::entries_in(folder))
+  for (const fs::path& entry : environment::entries_in(folder))
     sandbox.files[entry.string()] = folder / entry;
 }
 

@@ -9,12 +9,9 @@
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/pipeline/log.hpp"
 #include "tebuild/pipeline/output.hpp"
-#include "tebuild/source/git_version.hpp"
 #include "tebuild/source/source_version.hpp"
 
 namespace tebuild::pipeline {
-
-namespace fs = std::filesystem;
 
 std::string Sources::origin_of(const model::Target& target) const {
   const bool is_given = target.recipe->source.empty() && !options_.source.empty();
@@ -54,7 +51,7 @@ source::Snapshot Sources::read(const std::string& origin, const model::Target& t
     return source;
   }
   if (!fs::exists(origin)) {
-    throw Error(ExitCode::failed, "the source " + printable(origin) + " does not exist",
+    throw Error("the source " + printable(origin) + " does not exist",
                 "name a folder, an sdist or pypi:NAME==VERSION, with --source or `project.source`");
   }
   return fs::is_directory(origin) ? source::take_folder(origin, snapshot_options(origin))
@@ -66,7 +63,6 @@ void Sources::check(const source::Snapshot& source, const model::Recipe& recipe)
   const model::Recipe& first = *first_users_.emplace(source.origin, &recipe).first->second;
   if (first.directory != recipe.directory) {
     throw Error(
-        ExitCode::failed,
         fmt::format(
             "{} is an sdist, which contains one package, but both `{}` and `{}` would be built from it",
             source.origin, first.name, recipe.name),
@@ -75,7 +71,6 @@ void Sources::check(const source::Snapshot& source, const model::Recipe& recipe)
   if (!options_.expected_version.empty() && !source.version.empty() &&
       source.version != options_.expected_version) {
     throw Error(
-        ExitCode::failed,
         fmt::format("{} is version {}, not {}", source.origin, source.version, options_.expected_version),
         "pass that release's sdist as --source, or change --expect-version");
   }
@@ -100,7 +95,7 @@ source::Pyproject Sources::pyproject_in(const source::Snapshot& source, const st
   const fs::path pyproject = source.locate(fs::path(directory) / "pyproject.toml");
   if (!fs::exists(pyproject) && !fs::exists(source.locate(fs::path(directory) / "setup.py"))) {
     throw Error(
-        ExitCode::failed, fmt::format("{}: {} has no pyproject.toml or setup.py", id, folder.string()),
+        fmt::format("{}: {} has no pyproject.toml or setup.py", id, folder.string()),
         "pass the project's folder with --source, or set `project.source` or the wheel's `directory`");
   }
   source::warn_of_hidden_tags(source, directory);

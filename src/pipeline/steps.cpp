@@ -13,9 +13,9 @@ bool is_about_the_file(const Error& error) {
   return failure->cause() == agent::Cause::check || failure->cause() == agent::Cause::test;
 }
 
-void set_aside(const std::filesystem::path& file, const StepContext& context) {
+void set_aside(const fs::path& file, const StepContext& context) {
   try {
-    const std::filesystem::path kept = keep_rejected(file, context.folder, context.planned.is_rehearsal());
+    const fs::path kept = keep_rejected(file, context.folder, context.planned.is_rehearsal());
     context.log.warn("the rejected file is kept as " + kept.string());
   } catch (const std::runtime_error& error) {  // the reason for the rejection matters more
     context.log.warn(std::string("the rejected file could not be kept: ") + error.what());
@@ -42,7 +42,7 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       steps::fill_manifest,    // records what it is and what it was made from
   };
   for (const auto step : pipeline) {
-    const std::filesystem::path file = artifact.file;
+    const fs::path file = artifact.file;
     try {
       artifact = step(std::move(artifact), context);
     } catch (const Error& error) {

@@ -1,8 +1,6 @@
 #include "tebuild/pipeline/test_task.hpp"
 
-#include <algorithm>
-
-#include "tebuild/environment/test_parts.hpp"
+#include "tebuild/environment/choose_packages.hpp"
 #include "tebuild/model/placeholders.hpp"
 
 namespace tebuild::pipeline {
@@ -55,7 +53,7 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
                                 .arch = arch,
                                 .mounts = {environment::packages_mount()}},
                   .python = agent_python(inputs, plan.packages, arch)};
-  if (std::filesystem::exists(artifact.stubs)) task.sandbox.files["stubs"] = artifact.stubs;
+  if (fs::exists(artifact.stubs)) task.sandbox.files["stubs"] = artifact.stubs;
 
   static_cast<agent::TargetPython&>(task.request) = target_python(inputs, plan.packages, arch);
   for (const environment::Part& part : parts) {
@@ -63,7 +61,7 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
     if (!part.overrides.empty()) task.request.overridden = part.over;
     if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
   }
-  std::vector<std::filesystem::path> files;
+  std::vector<fs::path> files;
   for (const verify::TestedWheel& wheel : wheels) {
     files.push_back(wheel.file);
     task.request.wheels.push_back(

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "tebuild/base/embedded.hpp"
-#include "tebuild/base/html.hpp"
+#include "tebuild/base/table.hpp"
 #include "tebuild/model/templates.hpp"
 
 namespace tebuild::pipeline {
@@ -142,8 +142,7 @@ std::string precompile_advice(const Timings& timings) {
   }
   return fmt::format(
       "{} C++ files each read {} headers or more. If they start with the same header, naming it in the "
-      "precompile key "
-      "saves at most {} of CPU time.",
+      "precompile key saves at most {} of CPU time.",
       seconds.size(), many_headers,
       human_duration(static_cast<double>(seconds.size() - 1) * std::ranges::min(seconds)));
 }

@@ -1,7 +1,5 @@
 #include "tebuild/publish/as_asked.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "tebuild/base/log.hpp"
@@ -15,7 +13,6 @@
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/source/snapshot.hpp"
 #include "tebuild/sys/files.hpp"
-#include "tebuild/sys/process.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -63,7 +60,7 @@ Diagnostic judge(const model::Difference& difference, const model::Target& targe
   return found;
 }
 
-/// The source folders as `tebuild wheel` would read them now.
+/// The sources as `tebuild wheel` would read them now.
 class SourcesNow {
  public:
   explicit SourcesNow(const matrix::ReleaseMatrix& release) : release_(release) {}
@@ -73,8 +70,7 @@ class SourcesNow {
     const model::Manifest& manifest = built.manifest;
     const std::string folder = model::source_of(release_.project, built.target);
     if (manifest.made_from.empty() ||
-        manifest.record()[Input::builder].contains(model::source_option_input) ||
-        !std::filesystem::is_directory(folder))
+        manifest.record()[Input::builder].contains(model::source_option_input) || !fs::exists(folder))
       return std::nullopt;
     const auto [entry, is_new] = snapshots_.try_emplace(folder);
     if (is_new) entry->second = read(folder, built.file.parent_path().parent_path());
@@ -87,12 +83,12 @@ class SourcesNow {
   }
 
  private:
-  std::optional<source::Snapshot> read(const std::string& folder, const std::filesystem::path& out) const {
+  std::optional<source::Snapshot> read(const std::string& folder, const fs::path& out) const {
     source::SnapshotOptions options{.exclusions = {release_.project.exclude, out}};
     for (const model::Target& row : release_.universe) options.exclusions.target_ids.push_back(row.id);
     try {
       options.exclusions.cache = environment::cache_path({.cache = sys::environment("TEBUILD_CACHE")});
-      return source::take_folder(folder, options);
+      return (fs::is_directory(folder) ? source::take_folder : source::take_sdist)(folder, options);
     } catch (const std::runtime_error& error) {  // such as a checkout without its submodules
       log::debug("the source is not compared: {}", error.what());
       return std::nullopt;
@@ -109,8 +105,13 @@ void add_needs(const matrix::ReleaseMatrix& release, const BuiltWheel& built, mo
   for (const model::Target& need : release.universe) {
     const Input input = need.is_companion() ? Input::companions : Input::cores;
     const auto file = built.file.parent_path().parent_path() / need.id / model::manifest_file_name;
-    if (recorded[input].contains(need.id) && need.recipe->prebuilt.empty() && std::filesystem::exists(file))
-      asked[input][need.id] = model::parse_manifest(sys::read_file(file), file.string()).sha256;
+    if (!recorded[input].contains(need.id) || !need.recipe->prebuilt.empty() || !fs::exists(file)) continue;
+    const model::Manifest beside = model::parse_manifest(sys::read_file(file), file.string());
+    const bool is_selected = std::ranges::count(release.targets, need.id, &model::Target::id) > 0;
+    const bool is_stale =
+        !is_selected && std::ranges::any_of(compare(beside.record(), record_of(release.project, need)),
+                                            &model::Difference::contradicts_the_file);
+    asked[input][need.id] = is_stale ? "" : beside.sha256;
   }
 }
 
@@ -158,7 +159,8 @@ bool is_published_as_asked(const matrix::ReleaseMatrix& release, const model::Ta
                          (difference.name == "cuda" && !difference.now.empty());
     if (!matters) continue;
     is_current = is_current && found.severity != Severity::error;
-    const std::string said = found.message.starts_with("it ") ? found.message.substr(2) : ": " + found.message;
+    const std::string said =
+        found.message.starts_with("it ") ? found.message.substr(2) : ": " + found.message;
     findings.push_back(finding(found.severity, label, found.rule, "the published " + published.asset + said,
                                "build " + target.id + ", and publish it with --replace or as a new version"));
   }

@@ -5,11 +5,9 @@
 #include <algorithm>
 
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/publish/core_index.hpp"
 #include "tebuild/publish/destinations.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/records.hpp"
-#include "tebuild/publish/preflight.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -28,7 +26,7 @@ Assignment assignment_for(PublishTo place, const matrix::ReleaseMatrix& release,
   Assignment job{request, release};
   if (is_chosen(place, request)) job.targets = going_to(place, release);
   if (job.targets.empty() && request.to == place) {
-    throw Error(ExitCode::failed, fmt::format("no selected wheel goes to {}", place),
+    throw Error(fmt::format("no selected wheel goes to {}", place),
                 fmt::format("add {} to a wheel's `publish_to`", place));
   }
   return job;

@@ -1,4 +1,4 @@
-#include "tebuild/publish/core_index.hpp"
+#include "tebuild/publish/commands.hpp"
 
 #include <fmt/core.h>
 

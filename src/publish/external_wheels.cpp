@@ -21,11 +21,10 @@ std::shared_ptr<const model::Recipe> recipe_for_package(const std::vector<BuiltW
 
 }  // namespace
 
-std::vector<BuiltWheel> read_external_wheels(const std::filesystem::path& folder,
-                                             const std::vector<BuiltWheel>& built) {
+std::vector<BuiltWheel> read_external_wheels(const fs::path& folder, const std::vector<BuiltWheel>& built) {
   std::vector<BuiltWheel> wheels;
   std::error_code no_such_folder;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, no_such_folder)) {
+  for (const auto& entry : fs::recursive_directory_iterator(folder, no_such_folder)) {
     // A build leaves a wheel that failed its checks in `rejected`.
     if (entry.path().extension() != ".whl" || entry.path().parent_path().filename() == "rejected") continue;
     const std::string file = entry.path().filename();
@@ -44,7 +43,7 @@ std::vector<BuiltWheel> read_external_wheels(const std::filesystem::path& folder
                       .is_external = true});
   }
   if (wheels.empty()) {
-    throw Error(ExitCode::failed, printable(folder.string()) + " contains no wheel",
+    throw Error(printable(folder.string()) + " contains no wheel",
                 "check --extra; in a workflow, check the job's `artifacts` pattern");
   }
   std::ranges::sort(wheels, {}, &BuiltWheel::file);

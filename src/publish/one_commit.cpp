@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
-#include <set>
 
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/placeholders.hpp"
@@ -17,8 +15,8 @@ namespace tebuild::publish {
 namespace {
 
 /// The answer of `git rev-parse`, or "" where there is no git, no repository or no such revision.
-std::string rev_parse(const std::filesystem::path& folder, Strings arguments) {
-  if (!std::filesystem::is_directory(folder) || !sys::find_program("git")) return {};
+std::string rev_parse(const fs::path& folder, Strings arguments) {
+  if (!fs::is_directory(folder) || !sys::find_program("git")) return {};
   arguments.insert(arguments.begin(), "rev-parse");
   const sys::ProcessResult result = source::run_git(folder, arguments);
   return result.ok() ? std::string(trim(result.out)) : "";
@@ -97,7 +95,7 @@ class CommitChecker {
   /// The host's tag says nothing about a source in another repository, such as a submodule.
   std::string commit_of_tag(const std::string& own_source) const {
     const model::Project& project = release_.project;
-    const std::filesystem::path folder = project.folder / (own_source.empty() ? project.source : own_source);
+    const fs::path folder = project.folder / (own_source.empty() ? project.source : own_source);
     const std::string theirs = rev_parse(folder, {"--show-toplevel"});
     const std::string ours = rev_parse(project.folder, {"--show-toplevel"});
     const bool is_hosted = theirs.empty() || ours.empty() ? own_source.empty() : theirs == ours;

@@ -1,4 +1,4 @@
-#include "tebuild/publish/preflight.hpp"
+#include "tebuild/publish/commands.hpp"
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/lint/validate.hpp"

@@ -4,8 +4,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
-#include "tebuild/publish/index/download.hpp"
-#include "tebuild/publish/published_name.hpp"
+#include "tebuild/publish/index/catalog.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
 
@@ -49,7 +48,7 @@ std::string PublishedFiles::argument(const matrix::ReleaseMatrix& release) const
 }
 
 void add_published_wheels(const matrix::ReleaseMatrix& release, const matrix::Selection& selection,
-                          const std::filesystem::path& folder, WheelSet& set) {
+                          const fs::path& folder, WheelSet& set) {
   const model::Variables urls = matrix::published_urls(selection);
   for (const model::Target& target : release.universe) {
     if (!urls.contains(target.id) || target.recipe->kind == model::WheelKind::sdist) continue;
@@ -57,7 +56,7 @@ void add_published_wheels(const matrix::ReleaseMatrix& release, const matrix::Se
     const std::size_t mark = std::min(url.find(digest_fragment), url.size());
     const std::string address = url.substr(0, mark);
     const std::string name = replace_all(address.substr(address.rfind('/') + 1), "%2B", "+");
-    const std::filesystem::path file = folder / target.id / name;
+    const fs::path file = folder / target.id / name;
     const packaging::WheelName parsed = packaging::parse_wheel_name(name);
     download_file(address, file, url.substr(std::min(mark + digest_fragment.size(), url.size())));
     set.wheels.push_back({.target = target,
@@ -67,7 +66,7 @@ void add_published_wheels(const matrix::ReleaseMatrix& release, const matrix::Se
                                        .file = name,
                                        .asset = name,
                                        .sha256 = sys::sha256_of_file(file),
-                                       .size = std::filesystem::file_size(file)},
+                                       .size = fs::file_size(file)},
                           .file = file,
                           .is_published = true});
   }

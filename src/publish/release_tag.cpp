@@ -17,7 +17,6 @@ void require_tag(const model::Project& project, const std::string& tag, const st
   const std::string wanted = tag_for(project, version);
   if (wanted == tag) return;
   throw Error(
-      ExitCode::failed,
       printable(fmt::format("the version is {} (from {}), so installers ask under the tag {} and find "
                             "nothing under {}",
                             version, origin, wanted, tag)),
@@ -31,14 +30,13 @@ std::string version_in_tag(const model::Project& project, const std::string& tag
   std::string version = tag.size() > fixed ? tag.substr(around[0].size(), tag.size() - fixed) : "";
   if (version.empty() || tag_for(project, version) != tag) {
     throw Error(
-        ExitCode::failed,
         printable(fmt::format("installers ask under {}, which the tag {} does not fit", project.tag, tag)),
         "use a tag of that form, or correct `project.tag`");
   }
   // Build backends write PEP 440's normal form.
   const auto normal = packaging::normalize_version(version);
   if (!normal) {
-    throw Error(ExitCode::failed, printable(fmt::format("the tag {} contains no Python version", tag)),
+    throw Error(printable(fmt::format("the tag {} contains no Python version", tag)),
                 "use a version such as 1.2.0, 1.2.0rc1 or 1.2.0.post1");
   }
   require_tag(project, tag, *normal, "the tag, as wheels spell it");

@@ -15,8 +15,6 @@
 namespace tebuild::publish {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::string how_to_build(const model::Target& target) {
   return "build it with `" + shell_words({"tebuild", "wheel", "--id", target.id}) + "`";
 }
@@ -49,6 +47,10 @@ void check_against_manifest(const model::Project& project, const BuiltWheel& bui
              name != manifest.asset) {
     report("stale-wheel",
            fmt::format("it was built as {}, but the release file says {}", manifest.asset, name));
+  } else if (const model::Quantity& limit = built.target.recipe->shipping.max_size;
+             limit.value > 0 && manifest.size > limit.value) {
+    report("stale-wheel",
+           fmt::format("it is {}, and `max_size` is now {}", human_size(manifest.size), limit.text));
   }
   for (const model::Check& check : manifest.checks) {
     if (check.result == model::CheckResult::passed || check.name != "smoke-test") continue;
@@ -109,14 +111,13 @@ std::vector<model::Target> promised_targets(const matrix::ReleaseMatrix& release
   std::vector<model::Target> promised;
   for (const model::Target& target : release.targets) {
     if (!target.recipe) {
-      throw Error(ExitCode::failed, release.file.string() + " has no `wheels:`, so it promises nothing",
+      throw Error(release.file.string() + " has no `wheels:`, so it promises nothing",
                   "add a `wheels:` section");
     }
     if (target.recipe->prebuilt.empty() && !target.recipe->publish_to.empty()) promised.push_back(target);
   }
   if (promised.empty()) {
-    throw Error(ExitCode::failed,
-                "every selected wheel is prebuilt or has an empty `publish_to`, so none is published");
+    throw Error("every selected wheel is prebuilt or has an empty `publish_to`, so none is published");
   }
   return promised;
 }
@@ -154,7 +155,7 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
   check_one_version(set.wheels, findings);
   stop_on_errors(findings);
   if (set.wheels.empty()) {
-    throw Error(ExitCode::failed, options.folder + " contains none of the release's wheels",
+    throw Error(options.folder + " contains none of the release's wheels",
                 "run `tebuild wheel` first, or name its output folder with --dir");
   }
   return set;

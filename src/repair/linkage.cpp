@@ -73,9 +73,9 @@ Strings unbundled_libraries(const Row& row) {
   return patterns;
 }
 
-model::Variables libraries_in(const std::vector<std::filesystem::path>& wheels) {
+model::Variables libraries_in(const std::vector<fs::path>& wheels) {
   model::Variables folders;
-  for (const std::filesystem::path& file : wheels) {
+  for (const fs::path& file : wheels) {
     const wheel::Archive archive(file);
     for (const binary::ZipMember& member : archive.zip().members()) {
       if (wheel::is_named_like_library(member.name) && is_in_site_packages(member.name))

@@ -1,14 +1,9 @@
-#include "tebuild/repair/refusals.hpp"
+#include "tebuild/repair/row.hpp"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "tebuild/base/error.hpp"
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
-#include "tebuild/packaging/requirement.hpp"
-#include "tebuild/repair/requirements.hpp"
 
 namespace tebuild::repair {
 namespace {

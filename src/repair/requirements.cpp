@@ -1,4 +1,4 @@
-#include "tebuild/repair/requirements.hpp"
+#include "tebuild/repair/row.hpp"
 
 #include <fmt/core.h>
 

@@ -22,7 +22,7 @@ Shares by_member(const std::vector<binary::ZipMember>& members) {
   shares.reserve(members.size());
   for (const binary::ZipMember& member : members)
     shares.emplace_back(member.packed_size, printable(member.name));
-  std::sort(shares.begin(), shares.end(), std::greater());
+  std::ranges::sort(shares, std::greater());
   if (shares.size() <= most_listed_members + 1) return shares;
   std::uint64_t rest = 0;
   for (std::size_t i = most_listed_members; i < shares.size(); ++i) rest += shares[i].first;
@@ -44,7 +44,7 @@ Shares by_gpu_target(const std::vector<binary::ZipMember>& members, const wheel:
   }
   Shares shares;
   for (const auto& [target, bytes] : totals) shares.emplace_back(static_cast<std::uint64_t>(bytes), target);
-  std::sort(shares.begin(), shares.end(), std::greater());
+  std::ranges::sort(shares, std::greater());
   return shares;
 }
 

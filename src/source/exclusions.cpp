@@ -4,14 +4,11 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "tebuild/model/manifest.hpp"
 
 namespace tebuild::source {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* by_pattern = "listed in `project.exclude`";
 constexpr const char* by_earlier_build = "left by an earlier build";

@@ -29,8 +29,7 @@ bool is_lfs_pointer(std::string_view start) {
   constexpr std::size_t most_named = 5;
   const std::size_t count = paths.size();
   paths.resize(std::min(count, most_named));
-  throw Error(ExitCode::failed,
-              fmt::format("{} contains Git LFS pointers instead of these files: {}{}",
+  throw Error(fmt::format("{} contains Git LFS pointers instead of these files: {}{}",
                           printable((listing.top / listing.prefix).string()), printable(join(paths, ", ")),
                           count > most_named ? fmt::format(" and {} more", count - most_named) : ""),
               "run `git lfs pull` (for actions/checkout, set `lfs: true`), or add them to `project.exclude`");
@@ -140,7 +139,7 @@ std::string read_files(const Listing& listing, sys::TarWriter* tar, const std::s
   return SourceReader(listing, tar, folder).read_all();
 }
 
-DigestCache::DigestCache(const Listing& listing, const std::filesystem::path& cache)
+DigestCache::DigestCache(const Listing& listing, const fs::path& cache)
     : file_(cache / "source-digests" / sha256_hex((listing.top / listing.prefix).string()).substr(0, 16)) {
   Sha256 hash;
   for (const SourceFile& file : listing.files) {
@@ -152,7 +151,7 @@ DigestCache::DigestCache(const Listing& listing, const std::filesystem::path& ca
 }
 
 std::string DigestCache::find() const {
-  const Strings words = split(std::filesystem::exists(file_) ? sys::read_file(file_) : "", ' ');
+  const Strings words = split(fs::exists(file_) ? sys::read_file(file_) : "", ' ');
   return words.size() == 2 && words[0] == stamps_ ? words[1] : "";
 }
 

@@ -27,7 +27,7 @@ constexpr std::int64_t seconds_per_tier = 10'000'000;
 bool is_code(std::string_view path) {
   static constexpr auto suffixes = std::to_array<std::string_view>(
       {"c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp", "tcc", "tpp"});
-  return std::find(suffixes.begin(), suffixes.end(), path.substr(path.rfind('.') + 1)) != suffixes.end();
+  return std::ranges::find(suffixes, path.substr(path.rfind('.') + 1)) != suffixes.end();
 }
 
 Stage stage_of(std::string_view path, std::string_view start) {
@@ -49,7 +49,7 @@ FileTimes::FileTimes(const std::vector<SourceFile>& files) {
     if (file.tracking == SourceFile::Tracking::untracked && is_code(file.path))
       oldest_untracked_code_ = std::min(oldest_untracked_code_, file.stamp.modified);
   }
-  std::sort(host_times_.begin(), host_times_.end());
+  std::ranges::sort(host_times_);
   host_times_.erase(std::unique(host_times_.begin(), host_times_.end()), host_times_.end());
 }
 

@@ -8,7 +8,7 @@
 namespace tebuild::source {
 namespace {
 
-Strings git_command(const std::filesystem::path& folder, const Strings& arguments) {
+Strings git_command(const fs::path& folder, const Strings& arguments) {
   Strings argv = {"git", "--no-optional-locks", "--literal-pathspecs", "-C", folder.string()};
   argv.insert(argv.end(), arguments.begin(), arguments.end());
   return argv;
@@ -16,8 +16,8 @@ Strings git_command(const std::filesystem::path& folder, const Strings& argument
 
 }  // namespace
 
-sys::ProcessResult run_git(const std::filesystem::path& folder, const Strings& arguments,
-                           const Strings& variables, const std::filesystem::path& input) {
+sys::ProcessResult run_git(const fs::path& folder, const Strings& arguments, const Strings& variables,
+                           const fs::path& input) {
   Strings argv = {"/usr/bin/env",    "-uGIT_DIR",        "-uGIT_COMMON_DIR",
                   "-uGIT_WORK_TREE", "-uGIT_INDEX_FILE", "-uGIT_OBJECT_DIRECTORY",
                   "LC_ALL=C"};
@@ -26,21 +26,20 @@ sys::ProcessResult run_git(const std::filesystem::path& folder, const Strings& a
   return sys::run({.argv = std::move(argv), .input_file = input});
 }
 
-std::string git_output(const std::filesystem::path& folder, const Strings& arguments,
-                       const Strings& variables, const std::filesystem::path& input) {
+std::string git_output(const fs::path& folder, const Strings& arguments, const Strings& variables,
+                       const fs::path& input) {
   sys::ProcessResult result = run_git(folder, arguments, variables, input);
   if (result.ok()) return std::move(result.out);
   throw Error(ExitCode::environment, fmt::format("`git {}` failed in {}:{}", shell_words(arguments),
                                                  printable(folder.string()), quoted_lines(trim(result.err))));
 }
 
-std::optional<std::string> file_at_revision(const std::filesystem::path& file, const std::string& revision) {
+std::optional<std::string> file_at_revision(const fs::path& file, const std::string& revision) {
   if (!sys::find_program("git"))
     throw Error(ExitCode::environment, "--against needs git, which is not on PATH", "install git");
-  const std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(file));
+  const fs::path real = fs::weakly_canonical(fs::absolute(file));
   // In a hook git may set GIT_DIR, and then takes whatever folder it runs in for the top of the tree.
-  const std::filesystem::path folder =
-      sys::environment("GIT_DIR").empty() ? real.parent_path() : std::filesystem::current_path();
+  const fs::path folder = sys::environment("GIT_DIR").empty() ? real.parent_path() : fs::current_path();
   const auto git = [&](const Strings& arguments) { return sys::run({git_command(folder, arguments)}); };
   const sys::ProcessResult commit =
       git({"rev-parse", "--quiet", "--verify", "--end-of-options", revision + "^{tree}"});

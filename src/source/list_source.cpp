@@ -1,4 +1,4 @@
-#include "tebuild/source/list_source.hpp"
+#include "tebuild/source/listing.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -10,12 +10,10 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/source/git.hpp"
-#include "tebuild/source/links.hpp"
 
 namespace tebuild::source {
 namespace {
 
-namespace fs = std::filesystem;
 using Type = SourceFile::Type;
 using Tracking = SourceFile::Tracking;
 
@@ -49,7 +47,7 @@ class Lister {
       return left.path < right.path;
     };
     if (!std::is_sorted(listing_.files.begin(), listing_.files.end(), by_path))
-      std::sort(listing_.files.begin(), listing_.files.end(), by_path);
+      std::ranges::sort(listing_.files, by_path);
     refuse_absent_submodules();
     for (const auto& [link, target] : link_targets_) check_link_target(listing_, link, target);
     for (const auto& [path, reason] : left_out_)
@@ -92,7 +90,6 @@ class Lister {
     fs::directory_iterator entries(listing_.top / path, failure);
     if (failure) {
       throw Error(
-          ExitCode::failed,
           fmt::format("cannot read {}: {}", printable((listing_.top / path).string()), failure.message()),
           "make it readable, " + listing_.or_exclude(path));
     }
@@ -142,8 +139,7 @@ class Lister {
       patterns.push_back(printable(listing_.from_source(path)));
     }
     const bool is_one = folders.size() == 1;
-    throw Error(ExitCode::failed,
-                fmt::format("the git submodule{} {} {} not checked out", is_one ? "" : "s",
+    throw Error(fmt::format("the git submodule{} {} {} not checked out", is_one ? "" : "s",
                             join(folders, ", "), is_one ? "is" : "are"),
                 fmt::format("run `git submodule update --init --recursive`, or add {} to `project.exclude`",
                             join(patterns, ", ")));
@@ -207,8 +203,8 @@ class Lister {
 
   /// Scopes are prefixes: "" or "python/".
   static bool is_in(const Strings& scopes, const std::string& path) {
-    return std::any_of(scopes.begin(), scopes.end(),
-                       [&](const std::string& scope) { return (path + "/").starts_with(scope); });
+    return std::ranges::any_of(scopes,
+                               [&](const std::string& scope) { return (path + "/").starts_with(scope); });
   }
 
   void add_scope(const std::string& scope) {
@@ -262,8 +258,7 @@ Listing list_source(const fs::path& folder, const ExclusionRules& rules) {
     listing.top = repository->folder;
     listing.repositories.emplace("", std::move(*repository));
   } else if (use_git && fs::exists(listing.top / ".git")) {
-    throw Error(ExitCode::failed,
-                printable((listing.top / ".git").string()) + " is not a usable git repository",
+    throw Error(printable((listing.top / ".git").string()) + " is not a usable git repository",
                 "run `git worktree repair` if it was moved, or add .git to `project.exclude` to build it as "
                 "a plain folder");
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <sstream>
 
 #include "tebuild/base/error.hpp"
@@ -13,13 +14,13 @@
 namespace tebuild::source {
 namespace {
 
-toml::table parse_toml(std::string_view text, const std::filesystem::path& file) {
+toml::table parse_toml(std::string_view text, const fs::path& file) {
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
-    throw Error(ExitCode::failed, fmt::format("{}:{}:{}: not valid TOML: {}", printable(file.string()),
-                                              error.source().begin.line, error.source().begin.column,
-                                              printable(error.description())));
+    throw Error(fmt::format("{}:{}:{}: not valid TOML: {}", printable(file.string()),
+                            error.source().begin.line, error.source().begin.column,
+                            printable(error.description())));
   }
 }
 
@@ -40,9 +41,38 @@ std::string build_system_text(std::string_view text, const toml::table* table) {
   return found;
 }
 
+std::string tags_for_api(const std::string& api) {
+  if (api == "py3" || api == "py2.py3") return api + "-none";
+  return api.starts_with("cp3") && api.find_first_not_of("0123456789", 3) == std::string::npos ? api + "-abi3"
+                                                                                               : "";
+}
+
+/// An override of scikit-build-core applies under conditions that only a build can judge.
+std::string api_in_pyproject(const fs::path& folder) {
+  const nlohmann::json values = read_pyproject_tables(folder).flatten();
+  std::string api;
+  for (const auto& [path, value] : values.items()) {
+    if (!value.is_string()) continue;
+    if (path.starts_with("/tool/scikit-build/overrides/") && path.ends_with("/wheel/py-api")) return {};
+    const std::string key = replace_all(path, "_", "-");
+    if (key == "/tool/scikit-build/wheel/py-api" || key == "/tool/distutils/bdist-wheel/py-limited-api")
+      api = value;
+  }
+  return api;
+}
+
+/// Only a literal in the options of the `setup` call itself is certain.
+std::string api_in_setup_script(const fs::path& file) {
+  static const std::regex option(
+      R"(["']bdist_wheel["']\s*:\s*\{\s*["']py_limited_api["']\s*:\s*["'](\w+)["'][\s,]*\}[\s,]*\}\s*[,)])");
+  const std::string text = fs::is_regular_file(file) ? sys::read_file(file) : "";
+  std::smatch found;
+  return std::regex_search(text, found, option) ? found.str(1) : "";
+}
+
 }  // namespace
 
-Pyproject parse_pyproject(std::string_view text, const std::filesystem::path& file) {
+Pyproject parse_pyproject(std::string_view text, const fs::path& file) {
   text = without_prefix(text, {"\xEF\xBB\xBF"});
   const toml::table root = parse_toml(text, file);
   const toml::table* build_system = root["build-system"].as_table();
@@ -59,22 +89,47 @@ Pyproject parse_pyproject(std::string_view text, const std::filesystem::path& fi
   return read;
 }
 
-Pyproject read_pyproject(const std::filesystem::path& folder) {
-  const std::filesystem::path file = folder / "pyproject.toml";
-  return std::filesystem::is_regular_file(file) ? parse_pyproject(sys::read_file(file), file) : Pyproject{};
+Pyproject read_pyproject(const fs::path& folder) {
+  const fs::path file = folder / "pyproject.toml";
+  return fs::is_regular_file(file) ? parse_pyproject(sys::read_file(file), file) : Pyproject{};
 }
 
-nlohmann::json read_pyproject_tables(const std::filesystem::path& folder) {
-  const std::filesystem::path file = folder / "pyproject.toml";
-  if (!std::filesystem::is_regular_file(file)) return nlohmann::json::object();
+nlohmann::json read_pyproject_tables(const fs::path& folder) {
+  const fs::path file = folder / "pyproject.toml";
+  if (!fs::is_regular_file(file)) return nlohmann::json::object();
   std::stringstream json;
   json << toml::json_formatter(parse_toml(sys::read_file(file), file));
   return nlohmann::json::parse(json);
 }
 
-Ini read_setup_cfg(const std::filesystem::path& folder) {
-  const std::filesystem::path file = folder / "setup.cfg";
-  return std::filesystem::is_regular_file(file) ? parse_ini(sys::read_file(file)) : Ini();
+Ini read_setup_cfg(const fs::path& folder) {
+  const fs::path file = folder / "setup.cfg";
+  return fs::is_regular_file(file) ? parse_ini(sys::read_file(file)) : Ini();
+}
+
+PythonTag declared_python_tag(const fs::path& folder) {
+  try {
+    for (const auto& [api, origin] :
+         {std::pair(api_in_pyproject(folder), "pyproject.toml"),
+          std::pair(join(read_setup_cfg(folder)["bdist_wheel.py_limited_api"], ""), "setup.cfg"),
+          std::pair(api_in_setup_script(folder / "setup.py"), "setup.py")}) {
+      if (!api.empty()) return {tags_for_api(api), origin};
+    }
+  } catch (const Error&) {
+    return {};  // the build reports a file that cannot be read
+  }
+  return {};
+}
+
+PythonTag python_tag_in(const model::TemplateMap& config_settings) {
+  constexpr std::string_view option = "--py-limited-api=";
+  for (const auto& [name, value] : config_settings) {
+    if (name.ends_with("wheel.py-api")) return {tags_for_api(value.text()), "`config_settings`"};
+    for (const std::string& word : split(value.text(), ' ')) {
+      if (word.starts_with(option)) return {tags_for_api(word.substr(option.size())), "`config_settings`"};
+    }
+  }
+  return {};
 }
 
 }  // namespace tebuild::source

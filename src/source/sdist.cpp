@@ -10,8 +10,6 @@
 namespace tebuild::source {
 namespace {
 
-namespace fs = std::filesystem;
-
 void unpack_or_explain(const fs::path& file, const fs::path& folder) {
   try {
     sys::ArchiveReader(file).unpack_into(folder);

@@ -3,19 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/source/file_digest.hpp"
 #include "tebuild/source/git.hpp"
-#include "tebuild/source/list_source.hpp"
+#include "tebuild/source/listing.hpp"
+#include "tebuild/source/pyproject.hpp"
 #include "tebuild/source/sdist.hpp"
 #include "tebuild/source/source_archive.hpp"
 
 namespace tebuild::source {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// The earliest time that a zip file can hold, with a day to spare for time zones.
 constexpr const char* epoch_without_history = "315619200";
@@ -52,8 +52,9 @@ bool is_dirty(const Listing& listing) {
     tracked_repositories += repository.submodules.size();
   }
   return tracked_repositories != listing.repositories.size() ||
-         std::any_of(listing.files.begin(), listing.files.end(),
-                     [](const SourceFile& file) { return file.tracking != SourceFile::Tracking::clean; });
+         std::ranges::any_of(listing.files, [](const SourceFile& file) {
+           return file.tracking != SourceFile::Tracking::clean;
+         });
 }
 
 void describe_commit(Snapshot& snapshot, const Listing& listing) {
@@ -96,6 +97,23 @@ Snapshot take_listed(const fs::path& origin, Listing files, const SnapshotOption
   if (options.use_cache && !options.scratch.empty()) cache.store(files_digest);
   set_digest(files_digest);
   return snapshot;
+}
+
+bool takes_version_from_git(const Snapshot& snapshot, const fs::path& directory) {
+  // Tools and settings that ask git for the version, in lowercase and with `-` for `_`.
+  static const Strings signs_of_git = {
+      "setuptools-scm", "use-scm-version",    "hatch-vcs",      "versioneer", "versioningit",
+      "dunamai",        "dynamic-versioning", "git-versioning", "flit-scm",   "pbr",
+      "\"scm\"",        "git describe",       "\"describe\""};
+  std::string text;
+  for (const fs::path name : {"pyproject.toml", "setup.py", "setup.cfg"}) {
+    const fs::path file = snapshot.locate(directory / name);
+    if (!fs::is_regular_file(file)) continue;
+    if (name == "pyproject.toml" && !read_pyproject(file.parent_path()).version.empty()) return false;
+    text += sys::read_file(file);
+  }
+  text = replace_all(replace_all(lowercase(text), "_", "-"), "'", "\"");
+  return contains_any(text, signs_of_git);
 }
 
 }  // namespace
@@ -143,10 +161,45 @@ std::string index_requirement(const std::string& origin) {
   const std::size_t equals = requirement.find("==");
   if (equals == 0 || equals == std::string::npos || equals + 2 == requirement.size() ||
       contains(requirement, "*")) {
-    throw Error(ExitCode::failed, "the source " + printable(origin) + " names no exact version",
-                "write pypi:NAME==VERSION");
+    throw Error("the source " + printable(origin) + " names no exact version", "write pypi:NAME==VERSION");
   }
   return requirement;
+}
+
+void warn_of_hidden_tags(const Snapshot& snapshot, const fs::path& directory) {
+  if (snapshot.revision.empty()) return;
+  const Repository& top = snapshot.archive->listing().repositories.at("");
+  if (top.shallow.empty() || snapshot.revision != top.commit || !takes_version_from_git(snapshot, directory))
+    return;
+  log::warning(
+      "{} takes its version from git, but this is a shallow clone with no tag in reach, so the version may "
+      "be wrong; run `git fetch --unshallow --tags` (for actions/checkout, set `fetch-depth: 0`)",
+      printable((snapshot.folder / directory).lexically_normal().string()));
+}
+
+std::string report_text(const Snapshot& snapshot) {
+  const Listing& listing = snapshot.archive->listing();
+  std::string text =
+      fmt::format("source {}\n  files      {}\n", printable(snapshot.origin), listing.files.size());
+  if (snapshot.dirty)
+    text += fmt::format("  revision   {}, {}\n", printable(snapshot.revision),
+                        *snapshot.dirty ? "dirty" : "clean");
+  std::string_view label = "left out";
+  for (const LeftOut& left_out : listing.left_out) {
+    text += fmt::format("  {:<11}{}: {}\n", label, printable(left_out.path), left_out.reason);
+    label = "";
+  }
+  return text;
+}
+
+nlohmann::json report_json(const Snapshot& snapshot) {
+  const Listing& listing = snapshot.archive->listing();
+  nlohmann::json report = snapshot.record();
+  report.update(
+      {{"origin", snapshot.origin}, {"files", listing.files.size()}, {"left_out", nlohmann::json::array()}});
+  for (const LeftOut& left_out : listing.left_out)
+    report["left_out"].push_back({{"path", left_out.path}, {"reason", left_out.reason}});
+  return report;
 }
 
 }  // namespace tebuild::source

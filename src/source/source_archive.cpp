@@ -1,7 +1,7 @@
 #include "tebuild/source/source_archive.hpp"
 
 #include "tebuild/source/file_digest.hpp"
-#include "tebuild/source/repository_export.hpp"
+#include "tebuild/source/repository.hpp"
 
 namespace tebuild::source {
 namespace {
@@ -12,11 +12,11 @@ constexpr const char* list_of_repositories = "opt/tebuild/repositories";
 
 }  // namespace
 
-SourceArchive::SourceArchive(Listing listing, std::filesystem::path scratch)
+SourceArchive::SourceArchive(Listing listing, fs::path scratch)
     : listing_(std::move(listing)), scratch_(std::move(scratch)) {}
 
 std::string SourceArchive::copy_files() {
-  if (!folder_) folder_.emplace(std::filesystem::absolute(scratch_));
+  if (!folder_) folder_.emplace(fs::absolute(scratch_));
   tar_.emplace(folder_->path() / archive_name);
   tar_->add_folder(top_folder() + "/" + listing_.prefix);
   if (!listing_.prefix.empty()) tar_->add_link("project", top_folder() + "/" + listing_.prefix);
@@ -36,7 +36,7 @@ void SourceArchive::add_repositories() {
   tar_->add_text(list_of_repositories, list);
 }
 
-std::filesystem::path SourceArchive::file() {
+fs::path SourceArchive::file() {
   if (state_ == State::empty) copy_files();
   if (state_ == State::has_files) {
     state_ = State::empty;  // so that a call after a failure starts again

@@ -10,8 +10,6 @@
 namespace tebuild::source {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::optional<SourceVersion> stated(std::string_view text, const std::string& origin, bool certain) {
   const auto version = packaging::normalize_version(text);
   return version ? std::optional(SourceVersion{*version, origin, certain}) : std::nullopt;

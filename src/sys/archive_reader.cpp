@@ -45,8 +45,7 @@ ArchiveReader::ArchiveReader(fs::path file)
 }
 
 void ArchiveReader::refuse(std::string_view reason) const {
-  throw Error(ExitCode::failed,
-              fmt::format("cannot unpack {}: {}", printable(file_.string()), printable(reason)));
+  throw Error(fmt::format("cannot unpack {}: {}", printable(file_.string()), printable(reason)));
 }
 
 void ArchiveReader::fail() const {
@@ -74,7 +73,7 @@ std::string_view ArchiveReader::read() {
 std::string ArchiveReader::path_of_member(const fs::path& folder, const char* member) const {
   if (member == nullptr) refuse("a member's name is not valid UTF-8");
   const fs::path name(member);
-  if (name.is_absolute() || std::find(name.begin(), name.end(), "..") != name.end())
+  if (name.is_absolute() || std::ranges::find(name, "..") != name.end())
     refuse(fmt::format("{} is outside of the archive's folder", member));
   return (folder / name).string();
 }

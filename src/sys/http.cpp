@@ -26,7 +26,7 @@ std::string certificate_bundle() {
   }
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::filesystem::exists(path)) return path;
+    if (fs::exists(path)) return path;
   }
   return {};
 }
@@ -89,7 +89,7 @@ void attach_payload(Exchange& exchange) {
     exchange.input = std::make_unique<std::ifstream>(payload.file, std::ios::binary);
     if (!*exchange.input) throw_file_error("read", payload.file);
   }
-  const auto size = payload.file.empty() ? payload.text.size() : std::filesystem::file_size(payload.file);
+  const auto size = payload.file.empty() ? payload.text.size() : fs::file_size(payload.file);
   set_option(CURLOPT_UPLOAD, 1L);
   set_option(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(size));
   set_option(CURLOPT_UPLOAD_BUFFERSIZE, 1L << 20);

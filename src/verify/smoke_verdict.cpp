@@ -274,7 +274,7 @@ void judge_imports(const TestedWheel& tested, const agent::TestResult& facts, wh
       return packaging::requirement_name(text) == packaging::normalize_name(package);
     };
     // An extra counts: the import may be as optional as that.
-    if (std::any_of(tested.requirements.begin(), tested.requirements.end(), names_it) ||
+    if (std::ranges::any_of(tested.requirements, names_it) ||
         (required != facts.required.end() && contains(required->second, package))) {
       continue;
     }

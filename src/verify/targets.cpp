@@ -1,4 +1,4 @@
-#include "tebuild/verify/targets.hpp"
+#include "tebuild/verify/verify.hpp"
 
 #include <fmt/core.h>
 
@@ -20,9 +20,9 @@ struct Matches {
   bool by_asset_name = false;
 };
 
-std::optional<model::Manifest> manifest_of(const std::filesystem::path& file) {
-  const std::filesystem::path path = file.parent_path() / model::manifest_file_name;
-  if (!std::filesystem::is_regular_file(path)) return std::nullopt;
+std::optional<model::Manifest> manifest_of(const fs::path& file) {
+  const fs::path path = file.parent_path() / model::manifest_file_name;
+  if (!fs::is_regular_file(path)) return std::nullopt;
   try {
     model::Manifest manifest = model::parse_manifest(sys::read_file(path), path.string());
     if (manifest.file == file.filename() || manifest.asset == file.filename()) return manifest;
@@ -71,7 +71,7 @@ bool fits(const model::Target& target, const model::Variables& values, const pac
 }
 
 Matches find_targets(const model::Project& project, const std::vector<model::Target>& targets,
-                     const std::filesystem::path& file, const packaging::WheelName& name) {
+                     const fs::path& file, const packaging::WheelName& name) {
   if (const std::optional<model::Manifest> manifest = manifest_of(file)) {
     const auto target = std::ranges::find(targets, manifest->id, &model::Target::id);
     if (target != targets.end()) {
@@ -150,7 +150,7 @@ Expectation expectation_of(const model::Target& target) {
 }
 
 Expectation expectation_in(const model::Project& project, const std::vector<model::Target>& targets,
-                           const std::filesystem::path& file, Diagnostics& findings) {
+                           const fs::path& file, Diagnostics& findings) {
   packaging::WheelName name;
   try {
     name = packaging::parse_wheel_name(file.filename().string());

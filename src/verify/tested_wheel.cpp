@@ -35,7 +35,7 @@ agent::LibraryToLoad library_to_load(const wheel::Binary& binary, const std::str
 
 }  // namespace
 
-TestedWheel describe_wheel(const std::filesystem::path& file, const model::Recipe& recipe, bool third_party) {
+TestedWheel describe_wheel(const fs::path& file, const model::Recipe& recipe, bool third_party) {
   const wheel::Metadata metadata = wheel::read_metadata(file);
   return {.file = file,
           .package = packaging::normalize_name(metadata.name, '-'),

@@ -2,10 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
+#include <set>
 #include <utility>
 
+#include "tebuild/base/log.hpp"
+#include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/libraries.hpp"
+#include "tebuild/wheel/needs.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -88,6 +94,95 @@ Subject read_and_check(const Candidate& candidate, bool is_in_set) {
   return wheel;
 }
 
+std::string automatic_platform(const Scan& scan, const packaging::Platform& present, const std::string& floor,
+                               Report& report) {
+  std::set<std::string> machines;
+  for (const Binary& one : scan.binaries) machines.insert(one.machines.begin(), one.machines.end());
+  const std::string arch =
+      machines.empty() || machines.contains(present.arch) ? present.arch : *machines.begin();
+  const Strings levels = packaging::manylinux_levels(arch);
+  if (levels.empty()) {
+    report.refuse("machine",
+                  arch.empty() ? "it has no Linux binaries to choose a platform tag by"
+                               : "tebuild has no table of manylinux levels for " + arch,
+                  "give the platform tag itself instead of auto");
+  }
+  // If no level allows the binaries, the checks of the newest say why.
+  const std::string level = oldest_manylinux(scan, arch, floor);
+  return fmt::format("manylinux_{}_{}", level.empty() ? levels.back() : level, arch);
+}
+
+/// Whether each of the new platform tags promises no more than an old one did.
+bool follows_from(const std::string& new_tags, const std::string& old_tags) {
+  const std::vector<packaging::Platform> old = packaging::platforms_of(old_tags);
+  return std::ranges::all_of(packaging::platforms_of(new_tags), [&](const packaging::Platform& next) {
+    return std::ranges::any_of(old, [&](const packaging::Platform& was) {
+      if (was.tag == next.tag) return true;
+      if (was.arch.empty() || was.arch != next.arch) return false;
+      return next.kind == packaging::Platform::Kind::plain_linux ||
+             (!was.glibc.empty() && !next.glibc.empty() &&
+              packaging::compare_levels(was.glibc, next.glibc) <= 0);
+    });
+  });
+}
+
+/// Compares the binaries with whatever `name` newly promises, and settles the platform tag "auto".
+void check_new_promises(const Archive& archive, const Metadata& metadata, const TagChange& change,
+                        packaging::WheelName& name, Report& report) {
+  const packaging::WheelName old = archive.name();
+  const bool automatic = name.platform_tag == "auto";
+  const bool new_platform = automatic || !follows_from(name.platform_tag, old.platform_tag);
+  const bool new_python = name.python_tag != old.python_tag || name.abi_tag != old.abi_tag;
+  const packaging::NameClaims claims = packaging::claims_of(name);
+  const bool new_claims =
+      claims != packaging::NameClaims{} && claims != packaging::claims_of({metadata.name, metadata.version});
+  if (!new_platform && !new_python && !new_claims) return;
+
+  const bool only_python = !new_platform && !new_claims;
+  Scan scan = scan_wheel(archive, {.exports = new_python, .only_modules = only_python});
+  if (!only_python) report.add(scan.findings);
+  if (automatic) {
+    name.platform_tag = automatic_platform(scan, packaging::platforms_of(old.platform_tag).front(),
+                                           change.oldest_manylinux, report);
+  }
+  Subject wheel({archive.file(), {.waived = change.waived}}, name, metadata, std::move(scan));
+  if (new_platform) {
+    check_platforms(wheel);
+    check_needed_libraries(wheel, {}, /*checks_requirements=*/false);
+  }
+  if (new_claims) check_claims(wheel);
+  if (new_platform || new_python) check_extension_suffixes(archive, wheel);
+  if (new_python) check_python_abi(wheel);
+  report.add(wheel.report.findings());
+}
+
+void refuse_or_warn(const Report& report, const TagChange& change) {
+  Diagnostics findings = report.findings();
+  Diagnostics errors;
+  for (Diagnostic& finding : findings) {
+    if (finding.severity == Severity::error && !change.force) {
+      errors.push_back(std::move(finding));
+    } else if (!model::is_waived(finding)) {
+      log::warning("{}: {} [{}]", printable(finding.where.file), printable(finding.message), finding.rule);
+    }
+  }
+  if (errors.empty()) return;
+  errors.push_back({Severity::note, errors.back().where, "",
+                    "nothing was written; `tebuild tag --force` writes it regardless"});
+  throw FindingsError(std::move(errors));
+}
+
+/// Compares the files that tagging rewrites with RECORD. Their new hashes would hide any tampering.
+void check_before_rewriting(const Archive& archive, Report& report) {
+  std::map<std::string, std::string> hash_of;
+  for (const char* name : {"METADATA", "WHEEL"})
+    hash_of[archive.info_path(name)] = record_row("", archive.read_info(name)).hash;
+  Strings hashes;
+  for (const binary::ZipMember& member : archive.zip().members())
+    hashes.push_back(hash_of.contains(member.name) ? hash_of.at(member.name) : "");
+  check_record(archive, archive.read_record(), hashes, report);
+}
+
 }  // namespace
 
 Diagnostics verify(const std::vector<Candidate>& wheels) {
@@ -105,6 +200,19 @@ Diagnostics verify(const std::vector<Candidate>& wheels) {
     append(findings, wheel.report.findings());
   }
   return findings;
+}
+
+fs::path checked_tag(const fs::path& input, const TagChange& change, const fs::path& folder) {
+  const Archive archive(input);
+  const packaging::WheelName old = archive.name();
+  const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
+  packaging::WheelName name = tagged_name(old, metadata, change);
+  Report report(input, change.waived);
+  check_identity({change.name.empty() ? old.name : metadata.name, old.version}, metadata, report);
+  check_before_rewriting(archive, report);
+  if (change.checks_binaries) check_new_promises(archive, metadata, change, name, report);
+  refuse_or_warn(report, change);
+  return write_tagged(archive, name, change, folder);
 }
 
 }  // namespace tebuild::verify

@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view info_suffix = ".dist-info";
 constexpr std::uint64_t largest_info_file = 64 << 20;
 
-binary::ZipArchive open_zip(const std::filesystem::path& file) {
+binary::ZipArchive open_zip(const fs::path& file) {
   try {
     return binary::ZipArchive(file);
   } catch (const binary::LimitError& error) {
@@ -72,7 +72,7 @@ std::string find_stem(const std::vector<binary::ZipMember>& members, Report& rep
 
 }  // namespace
 
-Archive::Archive(const std::filesystem::path& file) : file_(file), zip_(open_zip(file)) {
+Archive::Archive(const fs::path& file) : file_(file), zip_(open_zip(file)) {
   Report report(file);
   check_paths(zip_.members(), report);
   stem_ = find_stem(zip_.members(), report);

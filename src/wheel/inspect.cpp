@@ -227,7 +227,7 @@ Table gpus_table(const Scan& scan, const binary::GpuCode& code) {
 
 }  // namespace
 
-Inspection inspect(const std::filesystem::path& file) {
+Inspection inspect(const fs::path& file) {
   const Archive archive(file);
   Inspection inspection{file, parse_metadata(archive.read_info("METADATA")), archive.zip().members().size()};
   for (const binary::ZipMember& member : archive.zip().members()) inspection.unpacked_size += member.size;

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 namespace tebuild::wheel {
 
 std::string installed_path(std::string_view member, std::string_view python) {
@@ -27,7 +25,7 @@ std::string installed_folder(std::string_view member) {
 
 std::string normal_path(const std::string& path) {
   constexpr std::string_view python_folder = "/env/lib/python";
-  std::string normal = std::filesystem::path(path).lexically_normal().string();
+  std::string normal = fs::path(path).lexically_normal().string();
   // Some search paths spell out the folder of one Python, such as lib/python3.12.
   if (normal.starts_with(python_folder))
     normal.erase(python_folder.size(), normal.find('/', python_folder.size()) - python_folder.size());
@@ -50,7 +48,7 @@ Strings search_folders(const Binary& one) {
 }
 
 std::string rpath_entry_for(const Binary& one, const std::string& folder) {
-  using Path = std::filesystem::path;
+  using Path = fs::path;
   const Path steps =
       Path(folder).parent_path().lexically_relative(Path(installed_folder(one.path)).parent_path());
   return steps == "." ? "$ORIGIN" : "$ORIGIN/" + steps.string();

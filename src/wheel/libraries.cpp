@@ -76,7 +76,7 @@ bool is_named_after(const std::string& distribution, const std::string& soname) 
 }
 
 bool matches_listed(const nlohmann::json& patterns, const std::string& name) {
-  return std::any_of(patterns.begin(), patterns.end(), [&](const nlohmann::json& pattern) {
+  return std::ranges::any_of(patterns, [&](const nlohmann::json& pattern) {
     return matches_pattern(pattern.get_ref<const std::string&>(), name);
   });
 }

@@ -96,8 +96,6 @@ std::string framework_series_in(const packaging::WheelName& name, const std::str
   return series.find('.') == 1 ? series : "";
 }
 
-Metadata read_metadata(const std::filesystem::path& wheel) {
-  return parse_metadata(Archive(wheel).read_info("METADATA"));
-}
+Metadata read_metadata(const fs::path& wheel) { return parse_metadata(Archive(wheel).read_info("METADATA")); }
 
 }  // namespace tebuild::wheel

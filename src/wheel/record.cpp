@@ -1,7 +1,5 @@
 #include "tebuild/wheel/record.hpp"
 
-#include <algorithm>
-
 #include "tebuild/base/text.hpp"
 #include "tebuild/binary/zip.hpp"
 

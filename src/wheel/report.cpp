@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 
@@ -16,15 +14,13 @@ constexpr std::size_t room_for_paths = 80;
 
 /// Lists as many names as fit in `room` characters, and at least one.
 std::string shortened(const std::set<std::string>& names, std::size_t room) {
-  Strings shown;
-  std::size_t used = 0;
-  for (const std::string& name : names) {
-    used += name.size();
-    if (!shown.empty() && used > room) break;
-    shown.push_back(name);
+  const Strings all(names.begin(), names.end());
+  std::size_t count = 0;
+  for (std::size_t used = 0; count < all.size(); ++count) {
+    used += all[count].size();
+    if (count > 0 && used > room) break;
   }
-  const std::size_t left = names.size() - shown.size();
-  return join(shown, ", ") + (left > 0 ? fmt::format(" and {} more", left) : "");
+  return first_few(all, count);
 }
 
 }  // namespace

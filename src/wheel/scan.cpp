@@ -10,7 +10,7 @@
 #include <numeric>
 
 #include "tebuild/binary/ar.hpp"
-#include "tebuild/binary/rehearsal.hpp"
+#include "tebuild/binary/fatbin.hpp"
 #include "tebuild/binary/unpacker.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/signals.hpp"

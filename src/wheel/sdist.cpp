@@ -5,7 +5,7 @@
 
 namespace tebuild::wheel {
 
-SdistContents read_sdist(const std::filesystem::path& file) {
+SdistContents read_sdist(const fs::path& file) {
   constexpr std::size_t most_bytes_of_metadata = 16 << 20;
   SdistContents contents;
   sys::ArchiveReader reader(file);

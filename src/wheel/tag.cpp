@@ -17,8 +17,6 @@
 namespace tebuild::wheel {
 namespace {
 
-namespace fs = std::filesystem;
-
 void require_valid(bool valid, const char* what, const std::string& value, const char* example) {
   if (valid) return;
   throw Error(ExitCode::usage, fmt::format("\"{}\" is not a valid {}", printable(value), what),

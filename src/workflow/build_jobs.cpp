@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tebuild/model/templates.hpp"
 #include "tebuild/workflow/jobs.hpp"
 #include "tebuild/workflow/yaml.hpp"
 
@@ -35,17 +34,7 @@ std::string build_job(const WorkflowLayout& layout, const BuildJob& job, const s
     if (!slices.late_id.empty()) after.push_back(slices.late_id);
   }
   // GitHub fails a job whose matrix is empty, and by default skips all rows after one failed core.
-  return model::expand(R"(  {id}:
-    name: ${{ matrix.id }}
-    needs: [{after}]
-    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.{id}-count != '0' }}
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.{id}) }}
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: {minutes}
-)",
-                       {{"id", job.id}, {"after", join(after, ", ")}, {"minutes", minutes}}) +
+  return fill_template("build-job", {{"id", job.id}, {"after", join(after, ", ")}, {"minutes", minutes}}) +
          steps;
 }
 

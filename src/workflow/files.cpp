@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "tebuild/sys/files.hpp"
-#include "tebuild/workflow/render.hpp"
+#include "tebuild/workflow/jobs.hpp"
 
 namespace tebuild::workflow {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* workflows_folder = ".github/workflows";
 
@@ -39,8 +37,7 @@ WorkflowOptions options_of(const Workflow& workflow, const std::string& release_
   if (workflow.present) {
     const auto recorded = recorded_options(*workflow.present, workflow.path);
     if (!recorded || (!release_file.empty() && option(*recorded, "file") != release_file)) {
-      throw Error(ExitCode::failed,
-                  workflow.path.string() + (recorded ? " belongs to " + printable(option(*recorded, "file"))
+      throw Error(workflow.path.string() + (recorded ? " belongs to " + printable(option(*recorded, "file"))
                                                      : " was not written by tebuild"),
                   "name another file with --output, or delete this one");
     }

@@ -8,7 +8,6 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/environment/costs.hpp"
-#include "tebuild/matrix/sdist_proof.hpp"
 #include "tebuild/workflow/layout.hpp"
 
 namespace tebuild::workflow {
@@ -136,13 +135,13 @@ JobMatrix companion_matrix(const matrix::ReleaseMatrix& release) {
 }
 
 JobMatrix slice_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
-                       const std::filesystem::path& cache) {
+                       const fs::path& cache) {
   std::vector<RowGroup> groups = groups_of(*expansion.file, matrix::selected_rows(expansion));
   std::erase_if(groups, [](const RowGroup& group) { return group.sliced == nullptr; });
   std::vector<int> counts;
   counts.reserve(groups.size());
   for (const RowGroup& group : groups) {
-    const std::filesystem::path file = environment::costs_file(cache, expansion.file->project, *group.sliced);
+    const fs::path file = environment::costs_file(cache, expansion.file->project, *group.sliced);
     counts.push_back(environment::slice_count(*group.sliced->recipe, environment::read_costs(file)));
   }
   fit_into_one_matrix(groups, counts);

@@ -4,12 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/matrix/rows.hpp"
-#include "tebuild/matrix/sdist_proof.hpp"
-#include "tebuild/model/spelling.hpp"
 
 namespace tebuild::workflow {
 namespace {
@@ -35,7 +32,7 @@ void require_usual_keys(const matrix::ReleaseMatrix& release, const model::Targe
       (row.has("needs.0") || std::ranges::none_of(release.universe, is_core))) {
     return;
   }
-  throw Error(ExitCode::failed, release.file.string() + ": `row:` leaves out keys that the workflow reads",
+  throw Error(release.file.string() + ": `row:` leaves out keys that the workflow reads",
               "add id: \"{id}\", runner: \"{runner}\" and needs: \"{needs}\" to it");
 }
 
@@ -44,7 +41,7 @@ void note_wheels(const matrix::ReleaseMatrix& release, std::vector<WheelUse>& wh
   for (const model::Target& target : release.targets) {
     if (!target.recipe) {
       throw Error(
-          ExitCode::failed, release.file.string() + " has no `wheels:`, so a workflow would build nothing",
+          release.file.string() + " has no `wheels:`, so a workflow would build nothing",
           "add a `wheels:` section, or call `tebuild matrix --github-output` in a workflow of your own");
     }
     const model::Recipe& recipe = *target.recipe;
@@ -142,7 +139,7 @@ model::Arch arch_of_job(const model::Target& target) {
   return arch_of_runner(target.runner, is_native && target.arch() ? *target.arch() : model::Arch::x86_64);
 }
 
-WorkflowLayout layout_of(const std::filesystem::path& release_file) {
+WorkflowLayout layout_of(const fs::path& release_file) {
   const matrix::ReleaseMatrix release = matrix::load_release(release_file);
   WorkflowLayout layout{.file = release.expansion->file, .profiles = release.profiles};
   std::vector<WheelUse> wheels;
@@ -161,7 +158,7 @@ WorkflowLayout layout_of(const std::filesystem::path& release_file) {
   for (const WheelUse& wheel : wheels) {
     if (wheel.is_sliced) add_slice_job(wheel, layout);
   }
-  if (layout.jobs.empty()) throw Error(ExitCode::failed, release_file.string() + " has only prebuilt wheels");
+  if (layout.jobs.empty()) throw Error(release_file.string() + " has only prebuilt wheels");
   for (const std::string& key : layout.file->key_names()) {
     if (!layout.file->knows(key)) continue;
     const auto has_key = [&](const model::Target& target) { return target.values.has(key); };

@@ -94,14 +94,13 @@ std::optional<WorkflowOptions> recorded_options(std::string_view workflow, const
     if (!line.starts_with(record_mark)) continue;
     const auto record = nlohmann::json::parse(line.substr(record_mark.size()), nullptr, false);
     if (!record.contains("file") || !std::ranges::all_of(record, &nlohmann::json::is_string)) {
-      throw Error(ExitCode::failed, origin + ": the line `# tebuild-workflow:` is damaged",
+      throw Error(origin + ": the line `# tebuild-workflow:` is damaged",
                   "delete the file, and run `tebuild workflow` again");
     }
     for (const auto& item : record.items()) {
       const auto has_this_name = [&](const OptionInfo& known) { return item.key() == known.name; };
       if (item.key() == "file" || std::ranges::any_of(known_options(), has_this_name)) continue;
-      throw Error(ExitCode::failed,
-                  fmt::format("{} was written with --{}, which this tebuild does not have", origin,
+      throw Error(fmt::format("{} was written with --{}, which this tebuild does not have", origin,
                               printable(item.key())),
                   "upgrade tebuild");
     }

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "tebuild/model/templates.hpp"
 #include "tebuild/workflow/jobs.hpp"
 #include "tebuild/workflow/yaml.hpp"
 
@@ -49,7 +48,7 @@ void require_free_id(const WorkflowLayout& layout, const std::string& id) {
       !layout.has_job(name) && !matches_pattern("pypi-[0-9]*", name)) {
     return;
   }
-  throw Error(ExitCode::failed, fmt::format("the workflow has a job \"{}\" of its own", id),
+  throw Error(fmt::format("the workflow has a job \"{}\" of its own", id),
               "rename that entry of `workflow.jobs`");
 }
 

@@ -1,11 +1,13 @@
-#include "tebuild/workflow/render.hpp"
+#include "tebuild/workflow/jobs.hpp"
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/model/templates.hpp"
+#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/sys/url.hpp"
-#include "tebuild/workflow/jobs.hpp"
 #include "tebuild/workflow/yaml.hpp"
 
 namespace tebuild::workflow {
@@ -23,21 +25,13 @@ std::string tag_filter(const model::Project& project) {
 }
 
 std::string call_trigger(const WorkflowLayout& layout) {
-  std::string text = R"(  workflow_call:
-    inputs:
-      tag:
-        description: The release's tag, which must have been pushed
-        type: string
-        required: true)";
-  if (!layout.secrets.empty()) text += "\n    secrets:";
+  std::string text = fill_template("call-trigger", {});
+  if (!layout.secrets.empty()) text += "    secrets:\n";
   for (const std::string& name : layout.secrets)
-    text += fmt::format("\n      {}:\n        required: false", name);
-  if (layout.pypi_wheels.empty()) return text;
-  return text + R"(
-    outputs:
-      pypi-stages:
-        description: How many folders the artifact `pypi` has, to be uploaded in order
-        value: ${{ jobs.publish.outputs.pypi-stages }})";
+    text += fmt::format("      {}:\n        required: false\n", name);
+  if (!layout.pypi_wheels.empty()) text += fill_template("call-outputs", {});
+  text.pop_back();  // The workflow's template ends the last line.
+  return text;
 }
 
 /// Adds the events that start the workflow, and the values that depend on them.
@@ -72,7 +66,7 @@ std::string profile_literal(const WorkflowLayout& layout, const std::string& nam
                                         : "choose one of " + join(layout.profiles, ", "));
   }
   if (!sys::is_plain_name(name)) {
-    throw Error(ExitCode::failed, fmt::format("a workflow cannot name the profile \"{}\"", printable(name)),
+    throw Error(fmt::format("a workflow cannot name the profile \"{}\"", printable(name)),
                 "rename it, with letters, digits and . _ - only");
   }
   return "'" + name + "'";
@@ -145,6 +139,45 @@ model::Variables pinned_actions() {
           {"upload_pages", pinned("actions/upload-pages-artifact")},
           {"deploy_pages", pinned("actions/deploy-pages")},
           {"pypi_publish", pinned("pypa/gh-action-pypi-publish")}};
+}
+
+std::string install_step(const std::string& how) {
+  if (is_action(how)) return "        uses: " + how;
+  return fmt::format("        env:\n          INSTALL: {}\n        run: {}", yaml_text(how),
+                     is_script(how) ? "'\"$INSTALL\"'" : "pipx install \"$INSTALL\"");
+}
+
+/// Whether installing tebuild may compile it. A wheel, or a version from an index, does not.
+bool may_compile(const std::string& how) {
+  if (is_action(how) || is_script(how)) return true;
+  const auto requirement = packaging::parse_requirement(how);
+  return !contains(how, ".whl") && !(requirement && requirement->url.empty());
+}
+
+/// Lists one runner of each arch. A wrong guess only costs time: a job without a build installs its own.
+std::string builders(const WorkflowLayout& layout, const std::string& own_runner) {
+  std::map<model::Arch, std::string> runners = layout.runner_of_arch;
+  runners.emplace(arch_of_runner(own_runner, model::Arch::x86_64), own_runner);
+  std::string text;
+  for (const auto& [arch, labels] : runners) text += "\n          - labels: " + yaml_list(split(labels, ','));
+  return text;
+}
+
+/// Adds the steps by which each job gets the source and tebuild.
+void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
+  const std::string how = option(options, "install");
+  const bool builds_once = may_compile(how);
+  values["install"] = install_step(how);
+  values["checkout_step"] = fill_template("checkout", values);
+  values["builders"] = builders(layout, option(options, "runner"));
+  values["tebuild_job"] = builds_once ? fill_template("tebuild-job", values) : "";
+  values["plan_needs"] = builds_once ? "    needs: [tebuild]\n" : "";
+  values["first_setup"] = fmt::format(
+      "      - &checkout\n        {}{}      - &install\n        name: Install tebuild\n{}{}",
+      values["checkout_step"], builds_once ? fill_template("unpack-steps", values) : "",
+      builds_once ? "        if: steps.tebuild-packed.outputs.runs != 'true'\n" : "", values["install"]);
+  values["setup"] = fmt::format("      - *checkout\n{}      - *install",
+                                builds_once ? "      - *fetch\n      - *unpack\n" : "");
 }
 
 }  // namespace

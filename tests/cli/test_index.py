@@ -271,3 +271,12 @@ def test_check_compares_the_served_catalog_with_the_folder(project):
         assert "lacks torch2.11.0-cu130/" in tebuild(*check, cwd=project, code=1).stderr
         tebuild("index", "--out=served", cwd=project)
         tebuild(*check, cwd=project)
+
+
+def test_a_wheel_from_a_dirty_tree_is_refused_as_publish_refuses_it(tmp_path):
+    project = write_project(tmp_path / "project")
+    for manifest in build_all(project).values():
+        edit_manifest(manifest, source={"digest": "d", "revision": "abc", "dirty": "true"})
+    assert "[dirty-source]" in tebuild("index", cwd=project, code=1).stderr
+    assert not (project / "site/index.html").exists()
+    assert "[dirty-source]" in tebuild("index", "--allow-mismatch", cwd=project).stderr

@@ -120,3 +120,21 @@ def test_a_checkout_with_an_old_pkg_info_is_a_checkout(tmp_path):
     commit_all(tmp_path)
     [target] = json.loads(plan("--expect-version=1.0"))["targets"]
     assert "CHECKOUT=1" in target["env"] and target["asset"].startswith("p-1.0-")
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        {"prebuilt": "numpy>=banana"},
+        {"source": "pypi:numpy==banana"},
+        {"cuda_components": ["cudnn>=banana"]},
+        {"package": "a b!"},
+        {"local_version": "a b!"},
+        {"build_requires": ["x=={version}; python_version < 3.12"]},
+        {"requires": ["x=={version},>=banana"]},
+    ],
+    ids=str,
+)
+def test_validate_judges_a_text_by_its_type(tmp_path, recipe):
+    file = {"matrix": {"cuda": "13.0"}, "wheels": {"ext": {"test": {"imports": ["m"]}, **recipe}}}
+    assert only_finding(tmp_path, file)["rule"] == "cannot-build"

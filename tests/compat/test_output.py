@@ -12,7 +12,10 @@ def in_any_order(name, found):
     """The order of a plan follows from what waits for what, and is no promise."""
     if name != "plans":
         return found
-    return {file: {plan["id"]: plan for plan in plans} if isinstance(plans, list) else plans for file, plans in found.items()}
+    return {
+        file: {plan["id"]: plan for plan in plans} if isinstance(plans, list) else plans
+        for file, plans in found.items()
+    }
 
 
 @pytest.mark.parametrize(

@@ -171,6 +171,14 @@ class TestWhatOnlyLaterReleasesStored:
         shutil.copy(costs, project / "cache/ccache/costs" / costs.name.removeprefix("costs-"))
         assert "\n  estimate " in plan() and "\n  estimate " not in without
 
+    @needs_x86_64
+    def test_pins_that_an_edit_leaves_behind_are_not_lost_in_silence(self, old, project):
+        shutil.copy(old.files / "tebuild.lock", project)
+        assert "does not pin" not in tebuild("wheel", "--dry-run", cwd=project).stderr
+        file = project / "pyproject.toml"
+        file.write_text(file.read_text().replace("# a comment", "# another comment"))
+        assert "does not pin tools-" in tebuild("wheel", "--dry-run", cwd=project).stderr
+
     def test_they_have_repair_parts_and_slices(self, old):
         assert "repair-packages-" in (old.files / "tebuild.lock").read_text()
         assert "--slice" in (old.files / "wheels.yml").read_text()

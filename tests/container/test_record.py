@@ -62,14 +62,18 @@ class Release:
         return {"PIP_EXTRA_INDEX_URL": self.indexes.url + self.index, **self.github.env}
 
     def build(self, *options):
-        outcomes = self.podman.wheel("--no-smoke-test", *options, cwd=self.folder, env=self.env)
+        outcomes = self.podman.wheel(
+            "--no-smoke-test", "--out", self.folder / "dist", *options, cwd=self.folder, env=self.env
+        )
         return list(outcomes.values())[-1]
 
     def named_by(self, *command):
         """The differences that a publishing command names for the extension, and its exit code."""
         shutil.rmtree(self.folder / "site", ignore_errors=True)
         result = tebuild(*command, cwd=self.folder, env=self.env, code=None)
-        return re.findall(r"/ext-1.0.*: it is not what is asked for now: (.*) \[", result.stderr), result.returncode
+        return re.findall(
+            r"/ext-1.0.*: it is not what is asked for now: (.*) \[", result.stderr
+        ), result.returncode
 
     def change(self, kind, rng):
         if kind == "index":
@@ -173,3 +177,16 @@ def test_a_warning_stays_with_its_wheel(podman, tmp_path):
         github.add_release("v1.0")
         options = ("--tag=v1.0", "--repository=acme/demo")
         assert "[march-native]" in tebuild("publish", *options, cwd=tmp_path, env=github.env).stderr
+
+
+def test_index_refuses_what_the_file_no_longer_asks_for(release):
+    release.build()
+    file = release.folder / "tebuild.yaml"
+    text = file.read_text()
+    for old, new, options, rule in [
+        ("{name: ext,", "{name: other,", [], "other-recipe"),
+        ("source: ext\n", "source: ext\n    max_size: 1kB\n", [], "stale-wheel"),
+        ('core, env: {SETTING: "0"', 'core, env: {SETTING: "1"', ["--wheel=ext"], "other-needs"),
+    ]:
+        file.write_text(text.replace(old, new))
+        assert f"[{rule}]" in tebuild("index", *options, cwd=release.folder, env=release.env, code=1).stderr

@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 from support import ROOT, engines
 from support.emulation import registered_qemu
 from support.engines import FOREIGN, HOST
@@ -79,6 +80,7 @@ def test_two_locked_builds_are_identical(podman, tmp_path):
     assert hashes(first) == hashes(second)
 
 
+@pytest.mark.by_name
 def test_the_unit_tests_pass_on_the_other_arch():
     subprocess.run([ROOT / "scripts/test-cross", FOREIGN], check=True)
 

@@ -2,7 +2,7 @@
 
 The object has all host code, an empty fatbin, and a mark: a line in the section `.rehearsal` that
 names the GPU targets of the original call. The mark follows the object into the wheel, where
-src/binary/rehearsal.cpp reads it. See docs/rehearsal.md.
+src/binary/fatbin.cpp reads it. See docs/rehearsal.md.
 """
 
 from __future__ import annotations

@@ -139,7 +139,9 @@ def ensure(part: PartRequest, request: Download, python: list[str]) -> Installed
     def resolve_and_install() -> Path:
         source = importlib.import_module(f".from_{part['source']}", __package__)
         pins = part["pins"] or source.resolve(part, request)
-        choices = [part["python"], part["glibc"], part["index"], part["indexes"], part["emulates"]]
+        # A conda pin names its build, which is the same on every mirror.
+        indexes = part["indexes"] if part["source"] == "pypi" else ""
+        choices = [part["python"], part["glibc"], part["index"], indexes, part["emulates"]]
         path = named_after(part, [sorted(pins), choices])
         pinned: PartRequest = {**part, "pins": pins, "path": str(path)}
         return ensure_at(path, part, lambda: install_pins(pinned, request, python))

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -13,15 +12,15 @@ namespace tebuild::adopt {
 /// The files of a project, without its tests, examples, docs and build output. Paths start at its folder.
 class ProjectFiles {
  public:
-  explicit ProjectFiles(std::filesystem::path folder);
+  explicit ProjectFiles(fs::path folder);
 
-  const std::filesystem::path& folder() const { return folder_; }
+  const fs::path& folder() const { return folder_; }
   /// Those nearest to the top first.
-  const std::vector<std::filesystem::path>& all() const { return all_; }
-  bool has(const std::filesystem::path& file) const;
+  const std::vector<fs::path>& all() const { return all_; }
+  bool has(const fs::path& file) const;
   /// "" for a file that is absent, or too large to be a source.
-  std::string text_of(const std::filesystem::path& file) const;
-  Script script(const std::filesystem::path& file, Script::Syntax syntax = Script::Syntax::python) const;
+  std::string text_of(const fs::path& file) const;
+  Script script(const fs::path& file, Script::Syntax syntax = Script::Syntax::python) const;
 
   /// A value of pyproject.toml, such as "/project/name"; null if it has none.
   const nlohmann::json& pyproject(const std::string& pointer) const;
@@ -29,13 +28,13 @@ class ProjectFiles {
   bool has_backend(std::string_view prefix) const;
 
  private:
-  std::filesystem::path folder_;
-  std::vector<std::filesystem::path> all_;
+  fs::path folder_;
+  std::vector<fs::path> all_;
   nlohmann::json pyproject_;
 };
 
 /// Whether the file is in a copy of another project.
-bool is_vendored(const std::filesystem::path& file);
+bool is_vendored(const fs::path& file);
 /// A string, or the strings among the items of an array or a table.
 Strings texts_of(const nlohmann::json& value);
 /// A string, or else "".

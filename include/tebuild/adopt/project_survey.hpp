@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <string>
@@ -74,6 +73,6 @@ struct ProjectSurvey {
 };
 
 /// Throws Error if its pyproject.toml is not valid.
-ProjectSurvey survey_project(const std::filesystem::path& folder);
+ProjectSurvey survey_project(const fs::path& folder);
 
 }  // namespace tebuild::adopt

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,11 +36,11 @@ class Script {
   /// Meson's strings, comments and calls are written like Python's.
   enum class Syntax : std::uint8_t { python, cmake };
 
-  Script(std::filesystem::path file, std::string_view text, Syntax syntax);
+  Script(fs::path file, std::string_view text, Syntax syntax);
   Script(const Script&) = delete;  // the calls point into the tokens
   Script(Script&&) = default;
 
-  const std::filesystem::path& file() const { return file_; }
+  const fs::path& file() const { return file_; }
   Tokens tokens() const { return tokens_; }
   const std::vector<Call>& calls() const { return calls_; }
   /// "setup.py:12"
@@ -55,7 +54,7 @@ class Script {
  private:
   Tokens value_of(Tokens expression) const;
 
-  std::filesystem::path file_;
+  fs::path file_;
   std::vector<Token> tokens_;
   std::vector<Call> calls_;
 };

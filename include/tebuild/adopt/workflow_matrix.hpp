@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -28,7 +27,7 @@ struct WorkflowMatrix {
 };
 
 /// The matrix of `job`; without one, that of the Linux job with the most keys that tebuild knows.
-WorkflowMatrix read_workflow_matrix(const std::filesystem::path& workflow, const std::string& job);
+WorkflowMatrix read_workflow_matrix(const fs::path& workflow, const std::string& job);
 
 /// The key of tebuild's that a workflow's key stands for, or "".
 std::string meaning_of(std::string_view key);

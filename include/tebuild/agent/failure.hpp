@@ -3,8 +3,9 @@
 #include <istream>
 #include <string>
 
+#include <string_view>
 #include "tebuild/base/error.hpp"
-#include "tebuild/base/named_enum.hpp"
+#include "tebuild/model/recipe.hpp"
 
 /// The one place that tells why a task failed.
 namespace tebuild::agent {
@@ -61,5 +62,15 @@ struct ContainerExit {
 /// `output` is all that the task printed. It is read a line at a time, and may have any size.
 Failure classify(Activity activity, const FailureReport& report, std::istream& output);
 Failure classify(Activity activity, const ContainerExit& ended, std::istream& output);
+
+/// What decides which keys can help a build.
+struct BuilderFacts {
+  model::WheelKind kind = model::WheelKind::extension;
+  bool has_old_glibc = false;  // because of its `manylinux`
+};
+
+/// The change to the release file that a failed build asks for, or "". `excerpt` has only the lines around
+/// the error, since the rest of a log has probes that were free to fail.
+std::string key_to_add(std::string_view headline, std::string_view excerpt, const BuilderFacts& builder = {});
 
 }  // namespace tebuild::agent

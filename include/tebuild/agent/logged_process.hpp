@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -16,8 +15,7 @@ void throw_if_stopped(const sys::Deadline& deadline, std::string_view detail = {
 
 /// Runs a program until it ends, the deadline passes or an interrupt comes, and hands over its output a
 /// line at a time. A line of several megabytes comes in pieces, so that memory stays bounded.
-sys::ProcessResult run_by_line(const Strings& argv, const std::filesystem::path& input,
-                               const sys::Deadline& deadline,
+sys::ProcessResult run_by_line(const Strings& argv, const fs::path& input, const sys::Deadline& deadline,
                                const std::function<void(std::string_view)>& take);
 
 /// Runs a command of the engine or the like, with its output in the log. Throws a Failure: "WHAT failed".

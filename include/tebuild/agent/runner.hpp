@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,6 +9,7 @@
 #include "tebuild/agent/task_log.hpp"
 #include "tebuild/agent/tasks.hpp"
 #include "tebuild/container/container.hpp"
+#include "tebuild/sys/clock.hpp"
 
 namespace tebuild::agent {
 
@@ -30,10 +30,10 @@ struct OwnedContainer {
 /// works as a local one does.
 struct Sandbox {
   container::Container container;
-  std::string python = "python3";                      // runs the agent
-  std::map<std::string, std::filesystem::path> files;  // by their path in `task_folder`
-  std::filesystem::path source;                        // a tar file, unpacked at the root, with /project
-  std::filesystem::path output;                        // receives the container's output folder
+  std::string python = "python3";         // runs the agent
+  std::map<std::string, fs::path> files;  // by their path in `task_folder`
+  fs::path source;                        // a tar file, unpacked at the root, with /project
+  fs::path output;                        // receives the container's output folder
   /// If this is set, the container outlives the task. A later task with the same pointer runs in it, among
   /// the files that the first one left, and ignores its own `container` and `python`.
   std::shared_ptr<OwnedContainer> kept;
@@ -71,5 +71,11 @@ class Runner {
  private:
   virtual Json send(const Task& task, TaskLog& log) = 0;
 };
+
+/// Writes the agent, the task and its files as one tar file into `scratch`, and returns its path.
+fs::path pack(const Task& task, const fs::path& scratch);
+
+/// A runner that gives each task a container of its own, which is removed whatever happens.
+std::unique_ptr<Runner> container_runner(container::Engine engine, fs::path scratch, sys::Deadline deadline);
 
 }  // namespace tebuild::agent

@@ -20,6 +20,9 @@ class Error : public std::runtime_error {
   Error(ExitCode code, const std::string& message, std::string remedy = {})
       : std::runtime_error(message), code_(code), remedy_(std::move(remedy)) {}
 
+  explicit Error(const std::string& message, std::string remedy = {})
+      : Error(ExitCode::failed, message, std::move(remedy)) {}
+
   ExitCode code() const { return code_; }
   const std::string& remedy() const { return remedy_; }
 

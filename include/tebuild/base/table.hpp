@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "tebuild/base/text.hpp"
 
 namespace tebuild {
@@ -16,5 +17,8 @@ struct Table {
 std::string as_text(const Table& table);
 std::string as_markdown(const Table& table);
 std::string markdown_escape(std::string_view text);
+
+std::string escape_html(std::string_view text);
+std::string as_html(const Table& table);
 
 }  // namespace tebuild

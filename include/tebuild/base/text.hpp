@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace tebuild {
 
+namespace fs = std::filesystem;
 using Strings = std::vector<std::string>;
 
 /// Keeps empty pieces, except that empty text has none.
@@ -20,6 +22,7 @@ std::string uppercase(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& items, std::string_view item);
+bool contains_any(std::string_view text, const Strings& parts);
 /// A shell pattern, in which `*` also matches a slash.
 bool matches_pattern(const std::string& pattern, const std::string& name);
 bool matches_any(const Strings& patterns, const std::string& name);
@@ -36,5 +39,12 @@ std::string shell_words(const Strings& argv);
 std::string human_size(std::uint64_t bytes);
 /// "0.3 s", "4 min 05 s"
 std::string human_duration(double seconds);
+
+/// The one of `names` that `word` is most likely a typo for, or "".
+std::string closest(std::string_view word, const Strings& names, std::size_t most_edits = 2);
+/// `did you mean "x"?`, or else a list of the names after `lead`.
+std::string suggest(std::string_view word, const Strings& names, std::string_view lead);
+/// "a, b and c", cut short when there are many.
+std::string listed(const Strings& names);
 
 }  // namespace tebuild

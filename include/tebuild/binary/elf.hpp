@@ -67,7 +67,7 @@ struct Elf {
   std::uint64_t debug_bytes = 0;
   bool has_symbol_table = false;  // the full table, which `strip` removes
   std::vector<Section> fatbins;
-  Section rehearsal_marks;    // see binary/rehearsal.hpp
+  Section rehearsal_marks;    // see read_rehearsal_marks
   bool has_sections = false;  // without them, neither symbols nor GPU code can be found
   std::uint32_t flags = 0;
   std::uint8_t abi_version = 0;

@@ -56,6 +56,16 @@ GpuCode read_fatbins(ByteSource& containers);
 /// Reads a cubin that is a file of its own.
 GpuCode read_cubin(ByteSource& file, const Elf& elf);
 
+/// The section `.rehearsal` has a line for each nvcc call that a rehearsed binary got code from.
+/// docker/agent/compiler/rehearsal.py writes them.
+///
+///     line  KIND kernels=0|1 TARGET...      such as "object kernels=1 compute_90 sm_80 sm_90"
+///     KIND  object, relocatable (compiled with -rdc) or link (the device link of relocatable objects)
+///
+/// Returns the GPU code that a real build would have put there. Relocatable code counts by itself only in an
+/// object file, as in `read_elf`.
+GpuCode read_rehearsal_marks(std::string_view lines, bool is_object);
+
 /// A file whose fatbin headers were noted as it streamed past, so that `read_fatbins` need not unpack
 /// it again. The notes are guesses, made before the sections are known; a wrong one costs only time.
 class NotedSource : public ByteSource {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
+#include "tebuild/base/text.hpp"
 #include "tebuild/binary/byte_reader.hpp"
 
 namespace tebuild::binary {
@@ -44,7 +44,7 @@ struct ZipMember {
 class ZipArchive {
  public:
   /// Throws FormatError for a damaged archive.
-  explicit ZipArchive(const std::filesystem::path& path);
+  explicit ZipArchive(const fs::path& path);
 
   const std::vector<ZipMember>& members() const { return members_; }
   /// Where the packed bytes start. Throws if the member's own header disagrees with the directory.
@@ -54,7 +54,7 @@ class ZipArchive {
  private:
   class File : public ByteSource {
    public:
-    explicit File(const std::filesystem::path& path);
+    explicit File(const fs::path& path);
     ~File() override;
     std::uint64_t size() const override { return size_; }
     void read_into(char* buffer, std::uint64_t offset, std::size_t count) const;
@@ -62,7 +62,7 @@ class ZipArchive {
    private:
     std::string fetch(std::uint64_t offset, std::size_t count) override;
 
-    std::filesystem::path path_;
+    fs::path path_;
     int descriptor_;
     std::uint64_t size_ = 0;
   };

@@ -22,7 +22,6 @@ class Option {
   explicit Option(CLI::Option* option) : option_(option) {}
   Option& required();
   Option& choices(const Strings& values);
-  Option& value_name(const std::string& name);
   Option& from_environment(const std::string& variable);
   /// Of a repeatable option: it also takes all the words that follow it.
   Option& takes_many();
@@ -40,7 +39,8 @@ class Command {
 
   /// `example` is a command line for the end of `--help`.
   Command subcommand(const std::string& name, const std::string& summary, const std::string& example);
-  /// A name without dashes is positional. The variable must live as long as the action.
+  /// `names` is as in --help: "--out DIR". One without dashes is positional. The variable must live as long
+  /// as the action.
   Option option(const std::string& names, std::string& value, const std::string& help);
   /// A count, so a negative number is wrong usage.
   Option option(const std::string& names, int& value, const std::string& help);

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "tebuild/config/node_reader.hpp"
-#include "tebuild/model/spelling.hpp"
 #include "tebuild/model/tuple.hpp"
 
 namespace tebuild::config {

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <deque>
-#include <filesystem>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tebuild/base/diagnostic.hpp"
-#include "tebuild/base/suggest.hpp"
 #include "tebuild/base/text.hpp"
 
 namespace tebuild::config {
@@ -109,6 +107,6 @@ class Findings {
 };
 
 /// Reads at most one byte more than a release file may have, so that a huge or endless file is cheap.
-std::string read_release_bytes(const std::filesystem::path& file);
+std::string read_release_bytes(const fs::path& file);
 
 }  // namespace tebuild::config

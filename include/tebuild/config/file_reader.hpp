@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <string>
+#include "tebuild/base/text.hpp"
 #include "tebuild/config/node_reader.hpp"
 #include "tebuild/config/release_file.hpp"
 
@@ -43,5 +46,13 @@ void read_publishing(FileReader& reader, const Node& root);
 
 // read_wheels.cpp
 void read_wheels(FileReader& reader, const Node* wheels, const Node* companions);
+
+// `{months:5}` in an `image` stands for this month and the four before it, each written YY.MM.
+
+/// Oldest first; none if the text has no valid `{months:N}`. Those of `also` that fit the text are among
+/// them, whatever their month, so that an earlier release keeps its rows.
+Strings monthly_images(const std::string& text, const Strings& also, std::chrono::year_month now);
+
+std::chrono::year_month current_month();
 
 }  // namespace tebuild::config

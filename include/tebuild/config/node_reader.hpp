@@ -29,7 +29,8 @@ class NodeReader {
   std::string text(const Node& node);
   Strings texts(const Node& node);
   bool boolean(const Node& node);
-  std::string choice(const Node& node, const Strings& choices, std::string_view what = "allowed here", std::string_view lead = "the choices are");
+  std::string choice(const Node& node, const Strings& choices, std::string_view what = "allowed here",
+                     std::string_view lead = "the choices are");
   /// Reports the problem of `spelling`, if it has one, and returns its text.
   std::string spelled(const Node& node, model::Spelling spelling, const char* rule = "bad-value");
   /// In the canonical spelling of a tuple's `key`.

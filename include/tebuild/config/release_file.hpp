@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -78,7 +77,7 @@ struct Profile {
 struct ReleaseFile {
   /// Throws FindingsError only if nothing can be read; other mistakes are in `findings`.
   /// `images` are monthly images to keep, though their months may have passed.
-  ReleaseFile(const std::filesystem::path& file, const std::string& bytes, Strings images = {});
+  ReleaseFile(const fs::path& file, const std::string& bytes, Strings images = {});
 
   Document document;
   Diagnostics findings;  // the mistakes that left it readable
@@ -119,5 +118,8 @@ struct ReleaseFile {
 /// What one text stands for on an axis: a value, no value, or all that are published.
 std::vector<Value> values_of(const ReleaseFile& file, const std::string& key, const std::string& text,
                              const Node* node, model::Spelling& spelling);
+
+/// The JSON Schema of release files: data/schema-sections.json, completed from the tables of keys and rules.
+std::string schema_text();
 
 }  // namespace tebuild::config

@@ -60,4 +60,7 @@ class Engine {
   std::string description_;
 };
 
+/// Asks the image's registry, without a login, whether it has this tag. Throws if the answer is unclear.
+bool registry_has(const std::string& image);
+
 }  // namespace tebuild::container

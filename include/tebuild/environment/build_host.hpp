@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -37,14 +36,13 @@ class BuildHost {
   /// The cache folder's, or a volume where the engine cannot see that.
   container::Mount ccache_mount(agent::TaskLog& log);
   /// Each is mounted if the engine can read it in the cache folder: a large core takes seconds to copy.
-  void give_wheels(const std::vector<std::filesystem::path>& wheels, agent::Sandbox& sandbox,
-                   agent::TaskLog& log);
+  void give_wheels(const std::vector<fs::path>& wheels, agent::Sandbox& sandbox, agent::TaskLog& log);
 
   /// Runs a task in the installer image, with the network, the caller's settings and the store writable.
   /// The clients retry single requests; the further tries here are for a download that breaks off.
   template <typename Request>
-  typename Request::Result download(Request request, agent::TaskLog& log,
-                                    const std::filesystem::path& output = {}, int tries = download_tries) {
+  typename Request::Result download(Request request, agent::TaskLog& log, const fs::path& output = {},
+                                    int tries = download_tries) {
     agent::Sandbox sandbox = prepare_download(request, log);
     sandbox.output = output;
     typename Request::Result result;

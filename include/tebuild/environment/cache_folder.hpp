@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "tebuild/environment/options.hpp"
 #include "tebuild/sys/files.hpp"
 
@@ -11,19 +9,19 @@ namespace tebuild::environment {
 inline constexpr const char* cache_marker = "tebuild-scratch";
 
 /// `--cache`, else `tebuild` in the user's cache folder. Makes nothing.
-std::filesystem::path cache_path(const EngineOptions& options);
+fs::path cache_path(const EngineOptions& options);
 
 /// The cache folder, opened for one run. Opening it removes the scratch space of runs that were killed.
 class CacheFolder {
  public:
   explicit CacheFolder(const EngineOptions& options);
 
-  const std::filesystem::path& path() const { return path_; }
+  const fs::path& path() const { return path_; }
   /// Removed when the run ends.
-  const std::filesystem::path& scratch() const { return scratch_.path(); }
+  const fs::path& scratch() const { return scratch_.path(); }
 
  private:
-  std::filesystem::path path_;
+  fs::path path_;
   sys::TemporaryFolder scratch_;
 };
 

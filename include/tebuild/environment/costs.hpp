@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -32,11 +31,11 @@ struct CostRecord {
 };
 
 /// Rows that differ only in Python or in their framework have the same. A rehearsal has its own.
-std::filesystem::path costs_file(const std::filesystem::path& cache, const model::Project& project,
-                                 const model::Target& target, bool rehearsal = false);
+fs::path costs_file(const fs::path& cache, const model::Project& project, const model::Target& target,
+                    bool rehearsal = false);
 /// A record without files, if there is none that can be read.
-CostRecord read_costs(const std::filesystem::path& file);
-void write_costs(const std::filesystem::path& file, const CostRecord& record);
+CostRecord read_costs(const fs::path& file);
+void write_costs(const fs::path& file, const CostRecord& record);
 /// As of now.
 CostRecord costs_of(const std::vector<agent::Compile>& compiles, double fixed_seconds, int jobs);
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -16,9 +15,8 @@ struct Fetch {
   bool ignore_cache = false;
 };
 
-std::filesystem::path fetch_sdist(const Fetch& fetch, HostPool& hosts, agent::TaskLog& log);
+fs::path fetch_sdist(const Fetch& fetch, HostPool& hosts, agent::TaskLog& log);
 /// `python` is a row's, such as "3.13t".
-std::filesystem::path fetch_wheel(const Fetch& fetch, const std::string& python, HostPool& hosts,
-                                  agent::TaskLog& log);
+fs::path fetch_wheel(const Fetch& fetch, const std::string& python, HostPool& hosts, agent::TaskLog& log);
 
 }  // namespace tebuild::environment

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 
@@ -27,9 +26,9 @@ struct LockFile {
 inline std::string base_image_key(model::Arch arch) { return "base-" + name_of(arch) + "-image"; }
 
 /// tebuild.lock for tebuild.yaml.
-std::filesystem::path lock_path(const std::filesystem::path& release_file);
+fs::path lock_path(const fs::path& release_file);
 /// A file that does not exist is an empty lock.
-LockFile read_lock(const std::filesystem::path& path);
-void write_lock(const std::filesystem::path& path, const LockFile& lock);
+LockFile read_lock(const fs::path& path);
+void write_lock(const fs::path& path, const LockFile& lock);
 
 }  // namespace tebuild::environment

@@ -18,7 +18,7 @@ struct Obstacle {
   std::string value;
 };
 
-/// Reads no file and asks no engine. Empty for a target that is prebuilt or has no recipe. A text with a
+/// Reads no file and asks no engine. Of a prebuilt target it judges only `prebuilt`. A text with a
 /// placeholder that only the row's image can fill is judged later, by the overload below.
 std::vector<Obstacle> find_obstacles(const model::Project& project, const model::Target& target);
 std::vector<Obstacle> find_obstacles(const model::Target& target, const model::Variables& names);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 
 #include "tebuild/agent/tasks.hpp"
 
@@ -26,8 +25,8 @@ int rows_at_once(const agent::Machine& machine);
 Parallelism choose_parallelism(const agent::Machine& machine, const CompileHistory& history, int gpu_targets,
                                int rows);
 
-CompileHistory read_history(const std::filesystem::path& file);
+CompileHistory read_history(const fs::path& file);
 /// Keeps the larger of what is there and `seen`, since a warm build shows no compiler's peak.
-void record_history(const std::filesystem::path& file, const CompileHistory& seen);
+void record_history(const fs::path& file, const CompileHistory& seen);
 
 }  // namespace tebuild::environment

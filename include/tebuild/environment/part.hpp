@@ -75,7 +75,8 @@ struct Part {
   std::string indexes;                     // a digest of the caller's
   std::string glibc;  // that its packages must run on, if that is older than the base image's
 
-  std::string key;  // of the definition, in the lock file
+  std::string key;          // of the definition
+  std::string key_in_lock;  // the same, unless the lock file has only an older release's key
   Strings pins;
   /// Until it is installed, a link that is named after all that is asked of it. Then the folder that is named
   /// after its contents, so that equal packages give equal compiler commands.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -24,7 +23,7 @@ std::vector<StorageEntry> list_images(BuildHost& host, agent::TaskLog& log);
 /// Returns what it removed. What a running build uses stays, and so does the base unless `base_too`.
 Strings prune_images(const container::Engine& engine, bool base_too);
 
-std::vector<StorageEntry> list_cache(const std::filesystem::path& cache);
-Strings prune_cache(const std::filesystem::path& cache);
+std::vector<StorageEntry> list_cache(const fs::path& cache);
+Strings prune_cache(const fs::path& cache);
 
 }  // namespace tebuild::environment

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "tebuild/base/diagnostic.hpp"
 #include "tebuild/matrix/release_matrix.hpp"
 
@@ -9,7 +7,7 @@ namespace tebuild::lint {
 
 /// Every finding about a release file and its profiles that is not waived, in the file's order.
 /// A file that cannot be read or parsed is a finding too.
-Diagnostics validate(const std::filesystem::path& path);
+Diagnostics validate(const fs::path& path);
 
 /// Those of the findings that say why some of `targets` cannot be built.
 Diagnostics check_buildable(const matrix::ReleaseMatrix& release, const std::vector<model::Target>& targets);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@ namespace tebuild::matrix {
 
 struct Difference {
   enum class Kind { removed, altered, added };
+  friend constexpr auto enum_names(Kind) { return std::array{"removed", "altered", "added"}; }
   struct Change {
     std::string key;
     std::string before;  // empty where there was or is no such key

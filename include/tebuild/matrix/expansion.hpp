@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <vector>
 
+#include <string>
 #include "tebuild/matrix/evaluator.hpp"
 #include "tebuild/matrix/release_matrix.hpp"
 
@@ -76,9 +76,22 @@ config::Terms read_filters(const config::ReleaseFile& file, const Strings& argum
 Expansion expand(std::shared_ptr<const config::ReleaseFile> file, const Selection& selection,
                  Evaluator& evaluator, bool keep_dropped = false);
 /// As `load_release`, without copying the targets.
-Expansion expand_file(const std::filesystem::path& path, const Selection& selection);
+Expansion expand_file(const fs::path& path, const Selection& selection);
 /// For looking at a file: it may have no rows, and fail its `require`.
-Expansion expand_leniently(const std::filesystem::path& path, const std::string& bytes,
-                           const Selection& selection, bool keep_dropped = false);
+Expansion expand_leniently(const fs::path& path, const std::string& bytes, const Selection& selection,
+                           bool keep_dropped = false);
+
+// `shared_by`: which tuples get one wheel, and on which versions that is built.
+
+/// The same text for all tuples that get one wheel. `tuple` has its recipe.
+std::string sharing_group(Evaluator& evaluator, const model::Target& tuple);
+
+/// The tuple with the lowest value of each shared key. It need not be one of the file's, since the oldest
+/// Python may be listed only with a later framework.
+model::Target lowest_tuple(Evaluator& evaluator, const std::vector<model::Target>& served);
+
+/// Warns of the overrides that would change the build of a served tuple, but do not match the row that is
+/// built.
+void check_shared_overrides(Evaluator& evaluator, const config::WheelEntry& wheel, const model::Target& row);
 
 }  // namespace tebuild::matrix

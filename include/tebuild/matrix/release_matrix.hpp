@@ -1,11 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "tebuild/base/diagnostic.hpp"
 #include "tebuild/model/target.hpp"
 
 namespace tebuild::matrix {
@@ -34,7 +32,7 @@ struct Expansion;
 
 /// A release file, expanded.
 struct ReleaseMatrix {
-  std::filesystem::path file;
+  fs::path file;
   model::Project project;
   std::vector<model::Target> targets;          // the selected ones; whatever is needed comes before its user
   std::vector<model::Target> universe;         // all of them, whatever is selected, to look `needs` up in
@@ -44,9 +42,17 @@ struct ReleaseMatrix {
 
 /// Throws FindingsError for a malformed file, an unmet `require` or an empty result, and Error for
 /// a wrong selection.
-ReleaseMatrix load_release(const std::filesystem::path& file, const Selection& selection = {});
+ReleaseMatrix load_release(const fs::path& file, const Selection& selection = {});
 
 /// The CUDA ("13.0", or "cpu") of the row's framework on PyPI, or "" when the table does not say.
 std::string cuda_on_pypi(const ReleaseMatrix& release, const model::Target& row, const std::string& arch);
+
+/// The row to rehearse from an sdist, or null if the file has no wheel of its package. Of several, it is the
+/// easiest to build on an engine of `arch`, and a selected one if there is any.
+const model::Target* row_to_prove(const ReleaseMatrix& release, const model::Target& sdist, model::Arch arch);
+
+/// Why the tuples that match `question` (KEY=VALUE words) are or are not in the matrix, with the
+/// lines that decide it.
+std::string explain(const fs::path& file, const Selection& selection, const Strings& question);
 
 }  // namespace tebuild::matrix

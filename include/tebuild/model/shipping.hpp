@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "tebuild/base/named_enum.hpp"
-#include "tebuild/base/text.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/model/templates.hpp"
 

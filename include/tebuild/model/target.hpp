@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,7 +20,7 @@ struct Project {
   std::string repository;          // OWNER/NAME on GitHub
   std::string tag = "v{version}";  // the release tag under which installers look
   Strings exclude;                 // patterns of paths in the source that no build gets
-  std::filesystem::path folder;    // of the release file; relative paths start here
+  fs::path folder;                 // of the release file; relative paths start here
 };
 
 /// One thing to build. A file without `wheels:` has one for each tuple, with no recipe.

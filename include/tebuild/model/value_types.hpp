@@ -20,9 +20,9 @@ struct ValueType {
 
 namespace types {
 
-extern const ValueType text, boolean, asset, directory, prebuilt, python, framework, nvcc, manylinux,
-    variable, config_setting, slices, size, destination, shared_key, requirement, debian_package,
-    conda_package, soname;
+extern const ValueType text, boolean, package, local_version, source, asset, directory, prebuilt, python,
+    framework, nvcc, manylinux, variable, config_setting, slices, size, destination, shared_key, requirement,
+    debian_package, conda_package, soname;
 
 template <typename Enum>
 inline const ValueType enumeration = {.name = "allowed here", .choices = names_of<Enum>};

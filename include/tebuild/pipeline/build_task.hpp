@@ -1,11 +1,12 @@
 #pragma once
 
 #include "tebuild/pipeline/steps.hpp"
+#include "tebuild/repair/row.hpp"
 
 /// The container in which a project is built, for `wheel` and for `shell`.
 namespace tebuild::pipeline {
 
-std::filesystem::path history_file(const std::filesystem::path& cache, const Plan& plan);
+fs::path history_file(const fs::path& cache, const Plan& plan);
 /// `--jobs`, or else what fits the machine beside the other rows.
 environment::Parallelism parallelism_for(const Plan& plan, const StepContext& context);
 
@@ -21,6 +22,13 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
 void with_retries(Artifact& artifact, environment::Parallelism& parallelism, const StepContext& context,
                   const std::function<void()>& attempt);
 /// What a build or a slice listed in its output folder.
-std::vector<agent::Compile> read_compiles(const std::filesystem::path& output);
+std::vector<agent::Compile> read_compiles(const fs::path& output);
+
+/// The result refers to `artifact`, whose image must be ready.
+repair::Row row_of(const Artifact& artifact);
+/// Whether the agent rewrites the wheel after the build. Other repairs change only its metadata and tags.
+inline bool needs_repair_task(const Plan& plan) {
+  return plan.packages.find(environment::PartRole::repair) != nullptr;
+}
 
 }  // namespace tebuild::pipeline

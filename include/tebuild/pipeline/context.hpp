@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <mutex>
 
 #include "tebuild/environment/host_pool.hpp"
@@ -16,7 +15,7 @@ class BuildContext {
                environment::HostPool::Connect connect = {});
 
   /// The snapshot as a tar file. The first row that needs it completes it.
-  std::filesystem::path source_archive(const source::Snapshot& source, agent::TaskLog& log);
+  fs::path source_archive(const source::Snapshot& source, agent::TaskLog& log);
 
   const BuildOptions& options;
   environment::HostPool hosts;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <fstream>
 #include <mutex>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include "tebuild/agent/task_log.hpp"
 #include "tebuild/base/diagnostic.hpp"
+#include "tebuild/base/text.hpp"
 #include "tebuild/model/tuple.hpp"
 #include "tebuild/sys/clock.hpp"
 
@@ -21,7 +21,7 @@ class BuildLog final : public agent::TaskLog {
  public:
   /// `alone` says that no other target writes to the terminal meanwhile. Outside a terminal, a step that
   /// goes on prints a line every `interval`.
-  BuildLog(std::string title, std::filesystem::path file, bool alone,
+  BuildLog(std::string title, fs::path file, bool alone,
            std::chrono::milliseconds interval = std::chrono::minutes(1));
   BuildLog(const BuildLog&) = delete;
   BuildLog& operator=(const BuildLog&) = delete;
@@ -44,7 +44,7 @@ class BuildLog final : public agent::TaskLog {
   std::int64_t position() override;
   std::unique_ptr<std::istream> read_from(std::int64_t position) override;
 
-  const std::filesystem::path& file() const { return file_; }
+  const fs::path& file() const { return file_; }
   bool has_begun() const { return stream_.is_open(); }
   /// `<step>_seconds` for each step that has ended.
   const model::Variables& timings() const { return timings_; }
@@ -55,7 +55,7 @@ class BuildLog final : public agent::TaskLog {
   void report_regularly(const std::stop_token& stop, const std::string& step);
 
   std::string title_;
-  std::filesystem::path file_;
+  fs::path file_;
   bool alone_;
   std::chrono::milliseconds interval_;
   std::ofstream stream_;
@@ -74,7 +74,7 @@ class BuildLog final : public agent::TaskLog {
 };
 
 /// For work that belongs to no one target.
-inline BuildLog setup_log(const std::filesystem::path& cache, std::string title = "set-up") {
+inline BuildLog setup_log(const fs::path& cache, std::string title = "set-up") {
   return {std::move(title), cache / "setup.log", true};
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <exception>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,9 +19,8 @@ constexpr auto enum_names(Result) {
 struct Outcome {
   model::Target target;
   Result result = Result::not_started;
-  std::filesystem::path file;  // under its installable name
-  std::filesystem::path
-      rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
+  fs::path file;            // under its installable name
+  fs::path rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
   std::optional<model::Manifest> manifest;
   double seconds = 0;
   std::string rebuilt_because;  // where it replaces an earlier wheel
@@ -33,10 +31,10 @@ struct Outcome {
   std::string message;
   std::string remedy;
   std::string excerpt;
-  std::filesystem::path log;
+  fs::path log;
 
   bool is_ready() const { return result < Result::failed; }
-  const std::filesystem::path& file_in_out() const { return rehearsed_file.empty() ? file : rehearsed_file; }
+  const fs::path& file_in_out() const { return rehearsed_file.empty() ? file : rehearsed_file; }
   /// In a slice, `file` is at most an earlier wheel for the targets that need it.
   bool has_own_file() const { return result < Result::sliced; }
 };
@@ -45,7 +43,7 @@ Outcome failed_with(const model::Target& target, const std::exception& error);
 /// Those of `outcomes` that `target` needs, directly or not.
 std::vector<Outcome> needs_of(const model::Target& target, const std::vector<Outcome>& outcomes);
 /// Their files, less any sdist.
-std::vector<std::filesystem::path> wheels_of(const std::vector<Outcome>& outcomes);
+std::vector<fs::path> wheels_of(const std::vector<Outcome>& outcomes);
 ExitCode exit_code_of(const std::vector<Outcome>& outcomes);
 
 }  // namespace tebuild::pipeline

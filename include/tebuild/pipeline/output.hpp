@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 
 #include "tebuild/model/manifest.hpp"
@@ -11,21 +10,18 @@ namespace tebuild::pipeline {
 inline constexpr const char* timings_file_name = "timings.html";
 
 /// The manifest in a target's folder, if one can be read. Its wheel is not checked.
-std::optional<model::Manifest> manifest_in(const std::filesystem::path& folder);
+std::optional<model::Manifest> manifest_in(const fs::path& folder);
 /// The folder's manifest, if its file is there and whole. A missing copy under the asset name is made again.
-std::optional<model::Manifest> finished_output(const std::filesystem::path& folder);
+std::optional<model::Manifest> finished_output(const fs::path& folder);
 /// Removes an earlier build's manifest, wheels and half-written files.
-void clear_output(const std::filesystem::path& folder);
+void clear_output(const fs::path& folder);
 /// Does that if the folder's wheel was built from another source, unless another run is at work there.
-void clear_if_stale(const std::filesystem::path& folder, const std::string& source_digest) noexcept;
-void deliver(const std::filesystem::path& file, const model::Manifest& manifest,
-             const std::filesystem::path& folder);
+void clear_if_stale(const fs::path& folder, const std::string& source_digest) noexcept;
+void deliver(const fs::path& file, const model::Manifest& manifest, const fs::path& folder);
 /// Copies a file that failed a check to `rejected/` in the folder, until it is cleared. Returns the copy.
-std::filesystem::path keep_rejected(const std::filesystem::path& file, const std::filesystem::path& folder,
-                                    bool rehearsed);
+fs::path keep_rejected(const fs::path& file, const fs::path& folder, bool rehearsed);
 /// The file that a manifest in `folder` names. That of a rehearsal is linked into `scratch` as a wheel or
 /// sdist.
-std::filesystem::path usable_file(const std::filesystem::path& folder, const model::Manifest& manifest,
-                                  const std::filesystem::path& scratch);
+fs::path usable_file(const fs::path& folder, const model::Manifest& manifest, const fs::path& scratch);
 
 }  // namespace tebuild::pipeline

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tebuild/environment/choose_packages.hpp"
 #include "tebuild/environment/host_pool.hpp"
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/pipeline/options.hpp"
@@ -34,7 +35,7 @@ struct PlannedTarget {
 std::string first_unpinned(const PlannedTarget& planned);
 
 /// `OUT/<id>`, or for a rehearsal a folder in that.
-std::filesystem::path output_folder(const PlannedTarget& planned, const BuildOptions& options);
+fs::path output_folder(const PlannedTarget& planned, const BuildOptions& options);
 
 /// The target, and then a copy for each of `served`: all that need an image.
 std::vector<PlannedTarget> with_served(const PlannedTarget& planned);
@@ -46,5 +47,10 @@ std::vector<PlannedTarget> plan_run(const matrix::ReleaseMatrix& release, const 
 /// The same, but nothing is fetched and no engine is asked.
 std::vector<PlannedTarget> plan_dry_run(const matrix::ReleaseMatrix& release, const BuildOptions& options,
                                         const environment::LockFile& lock);
+
+/// Of the rows that will load a core, the one with the oldest framework for each CUDA version, whatever is
+/// selected. Empty for any other target. `engine_arch` is for rows without `arch`.
+std::vector<environment::FrameworkRow> oldest_users(const matrix::ReleaseMatrix& release,
+                                                    const model::Target& core, model::Arch engine_arch);
 
 }  // namespace tebuild::pipeline

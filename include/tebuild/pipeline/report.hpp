@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tebuild/pipeline/outcome.hpp"
+#include "tebuild/pipeline/planner.hpp"
 
 namespace tebuild::pipeline {
 
@@ -13,5 +14,11 @@ void report_failure(const Outcome& outcome, const Strings& rerun);
 std::string report_text(const std::vector<Outcome>& outcomes);
 std::string report_markdown(const std::vector<Outcome>& outcomes);
 std::string report_json(const std::vector<Outcome>& outcomes);
+
+/// What --dry-run prints.
+std::string plan_text(const std::vector<PlannedTarget>& targets, const BuildOptions& options);
+std::string plan_json(const std::vector<PlannedTarget>& targets, const BuildOptions& options);
+/// The lines of that which say what the builder image contains.
+std::string image_text(const Plan& plan);
 
 }  // namespace tebuild::pipeline

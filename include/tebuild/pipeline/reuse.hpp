@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "tebuild/pipeline/context.hpp"
@@ -21,7 +20,6 @@ Outcome reuse_needed(const PlannedTarget& planned, const std::vector<Outcome>& n
                      BuildLog& log);
 
 /// The outcome of a target whose `folder` has this manifest.
-Outcome outcome_in(const std::filesystem::path& folder, const model::Manifest& manifest, Result result,
-                   BuildContext& run);
+Outcome outcome_in(const fs::path& folder, const model::Manifest& manifest, Result result, BuildContext& run);
 
 }  // namespace tebuild::pipeline

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <filesystem>
-
 #include "tebuild/pipeline/steps.hpp"
 
 /// One wheel's compilation in shares, which an ordinary build then finds in its cache. See docs/slices.md.
 namespace tebuild::pipeline {
 
-std::filesystem::path slice_log(const PlannedTarget& planned, const BuildOptions& options,
-                                const Slice& slice);
+fs::path slice_log(const PlannedTarget& planned, const BuildOptions& options, const Slice& slice);
 
 /// For `--slice`: compiles that share into the cache.
 Outcome build_slice(const Slice& slice, const StepContext& context);

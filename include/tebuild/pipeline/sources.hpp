@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,7 +18,7 @@ namespace tebuild::pipeline {
 class Sources {
  public:
   /// The files are copied into `scratch`, which a dry run leaves empty.
-  Sources(const matrix::ReleaseMatrix& release, const BuildOptions& options, std::filesystem::path scratch)
+  Sources(const matrix::ReleaseMatrix& release, const BuildOptions& options, fs::path scratch)
       : release_(release), options_(options), scratch_(std::move(scratch)) {}
 
   /// Without `hosts`, an sdist on an index is not fetched, and its snapshot has no folder.
@@ -41,11 +40,11 @@ class Sources {
 
   const matrix::ReleaseMatrix& release_;
   const BuildOptions& options_;
-  std::filesystem::path scratch_;
+  fs::path scratch_;
   std::map<std::string, std::shared_ptr<const source::Snapshot>> snapshots_;  // by origin
   std::map<std::string, const model::Recipe*> first_users_;                   // of sdists, likewise
-  std::map<std::filesystem::path, source::Pyproject> pyprojects_;
-  std::map<std::filesystem::path, std::string> versions_;
+  std::map<fs::path, source::Pyproject> pyprojects_;
+  std::map<fs::path, std::string> versions_;
   std::mutex mutex_;  // builds ask for a pyproject again when they change their plan
 };
 

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <set>
 #include <vector>
 
-#include "tebuild/base/diagnostic.hpp"
 #include "tebuild/environment/builder_image.hpp"
 #include "tebuild/environment/costs.hpp"
 #include "tebuild/environment/parallelism.hpp"
@@ -19,8 +17,8 @@ namespace tebuild::pipeline {
 struct Artifact {
   Plan plan;  // its names grow as the image and the build show them
   environment::BuilderImage image;
-  std::filesystem::path file;
-  std::filesystem::path stubs;  // of the driver's libraries, from the build
+  fs::path file;
+  fs::path stubs;  // of the driver's libraries, from the build
   std::vector<agent::Compile> compiles;
   environment::CostRecord costs;                           // of those
   std::shared_ptr<agent::OwnedContainer> build_container;  // kept for the repair, if its binaries need one
@@ -31,7 +29,7 @@ struct Artifact {
 };
 
 /// The files of `history_file` for the rows that may run on one engine together.
-using HistoryFiles = std::set<std::filesystem::path>;
+using HistoryFiles = std::set<fs::path>;
 
 /// What a step may use, beside its artifact.
 struct StepContext {
@@ -42,8 +40,8 @@ struct StepContext {
   BuildContext& run;
   environment::BuildHost& host;
   BuildLog& log;
-  std::filesystem::path scratch;     // removed when the target ends
-  std::filesystem::path folder;      // for its output; empty if none is kept
+  fs::path scratch;                  // removed when the target ends
+  fs::path folder;                   // for its output; empty if none is kept
   std::vector<Outcome> proof_needs;  // of `planned.proof`
 };
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "tebuild/pipeline/log.hpp"
@@ -11,7 +10,7 @@
 namespace tebuild::pipeline {
 
 /// The findings about `file`, which is checked together with the wheels that it needs.
-Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& planned,
+Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned,
                         const std::vector<Outcome>& needs);
 
 /// Writes the findings to the log and shows their warnings. Returns a Failure for the first error, if there
@@ -22,7 +21,7 @@ std::optional<agent::Failure> log_findings(const Diagnostics& findings, BuildLog
 std::string rules_in(const Diagnostics& findings);
 
 /// Logs the result of `findings_on`, and throws a Failure if it has an error.
-model::Check verify_file(const std::filesystem::path& file, const PlannedTarget& planned,
+model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
                          const std::vector<Outcome>& needs, BuildLog& log);
 
 }  // namespace tebuild::pipeline

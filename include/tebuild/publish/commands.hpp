@@ -4,12 +4,22 @@
 #include <optional>
 #include <string>
 
+#include "tebuild/base/table.hpp"
 #include "tebuild/github/api.hpp"
-#include "tebuild/publish/audit.hpp"
+#include "tebuild/matrix/release_matrix.hpp"
+#include "tebuild/model/manifest.hpp"
 #include "tebuild/publish/publish.hpp"
 
 /// The three forms of `tebuild publish`, over the destinations that the release file names.
 namespace tebuild::publish {
+
+/// The result of `publish --check`: is each promised wheel where an installer looks for it?
+struct Audit {
+  std::string version;
+  Table table{{"target", "asset", "result"}};
+  Diagnostics findings;
+  std::map<std::string, model::Manifest> pypi_builds;  // by file name, from the release's manifest
+};
 
 struct PublishRequest {
   std::string file;
@@ -42,5 +52,16 @@ Preflight preflight_release(const PublishRequest& request);
 PublishResult publish_release(const PublishRequest& request, const ShowTable& show);
 
 Audit audit_release(const PublishRequest& request);
+
+/// The part of `publish --preflight` that every destination shares. Throws unless the promised targets can
+/// be built, and installers will ask under this tag. Returns the version that the builds must report, or ""
+/// when nothing tells. `stated` is the user's --project-version.
+std::string preflight(const matrix::ReleaseMatrix& release, const std::string& tag,
+                      const std::string& stated);
+
+/// Warns of each core that an extension needs and that pip does not find for that arch, so that the
+/// extension cannot be installed there. Without `index_url`, pip uses the indexes that it is set up with.
+Diagnostics check_cores_on_index(const matrix::ReleaseMatrix& release, const std::string& version,
+                                 const std::string& index_url);
 
 }  // namespace tebuild::publish

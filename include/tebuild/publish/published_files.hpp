@@ -1,9 +1,7 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "tebuild/publish/wheel_set.hpp"
 
@@ -22,6 +20,6 @@ class PublishedFiles {
 
 /// Downloads the wheels that --published names into `folder`, and adds them to the set.
 void add_published_wheels(const matrix::ReleaseMatrix& release, const matrix::Selection& selection,
-                          const std::filesystem::path& folder, WheelSet& set);
+                          const fs::path& folder, WheelSet& set);
 
 }  // namespace tebuild::publish

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -13,9 +12,9 @@ namespace tebuild::publish {
 struct BuiltWheel {
   model::Target target;
   model::Manifest manifest;
-  std::filesystem::path file;  // under its installable name
-  bool is_external = false;    // from --extra: its target and manifest are made up from its name
-  bool is_published = false;   // from --published: likewise its manifest
+  fs::path file;              // under its installable name
+  bool is_external = false;   // from --extra: its target and manifest are made up from its name
+  bool is_published = false;  // from --published: likewise its manifest
 };
 
 /// The files of one release: at least one, and all of one version.
@@ -45,8 +44,7 @@ std::vector<model::Target> needed_by(const matrix::ReleaseMatrix& release, const
 WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOptions& options);
 
 /// The wheels below `folder`, such as those for Windows. Throws if there is none.
-std::vector<BuiltWheel> read_external_wheels(const std::filesystem::path& folder,
-                                             const std::vector<BuiltWheel>& built);
+std::vector<BuiltWheel> read_external_wheels(const fs::path& folder, const std::vector<BuiltWheel>& built);
 
 /// Compares the wheels with their manifests, with what is asked for now and with each other. Throws
 /// FindingsError.

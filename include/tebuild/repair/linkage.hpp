@@ -14,7 +14,7 @@ model::Variables library_folders(const Row& row);
 /// The patterns that `bundle` leaves out, beside the system's libraries and those of needed wheels.
 Strings unbundled_libraries(const Row& row);
 /// The installed folder of each shared library that these wheels put into site-packages, by its name.
-model::Variables libraries_in(const std::vector<std::filesystem::path>& wheels);
+model::Variables libraries_in(const std::vector<fs::path>& wheels);
 
 /// What `strip`, `bundle` and `cuda_runtime` do to the binaries that a wheel was built with.
 struct BinaryEdits {

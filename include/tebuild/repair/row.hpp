@@ -2,8 +2,11 @@
 
 #include <string>
 
+#include <optional>
+#include <vector>
 #include "tebuild/model/target.hpp"
 #include "tebuild/wheel/libraries.hpp"
+#include "tebuild/wheel/scan.hpp"
 
 /// What the repair step does to a wheel. This folder decides, and docker/agent/repair carries it out.
 namespace tebuild::repair {
@@ -24,5 +27,21 @@ struct Row {
   /// Empty for a row without a framework.
   wheel::FrameworkLibraries framework_libraries() const;
 };
+
+/// A shipping key that cannot work for a row.
+struct Refusal {
+  Location where;
+  std::string message;
+  std::string fix;
+};
+
+/// All that can be known before compiling. It finds more once the row has what its builder image showed.
+std::vector<Refusal> find_refusals(const Row& row);
+
+/// A wheel's Requires-Dist after `cuda_runtime`, `pin_torch` and `requires`. `own` is what the project wrote.
+Strings repaired_requirements(const Row& row, Strings own, const wheel::Scan& scan);
+
+/// Why no installer can have this requirement beside the row's framework, if that is so.
+std::optional<std::string> contradiction(const Row& row, const std::string& requirement);
 
 }  // namespace tebuild::repair

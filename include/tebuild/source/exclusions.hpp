@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -18,9 +17,9 @@ struct LeftOut {
 /// What a run asks to leave out of every source.
 struct ExclusionRules {
   Strings patterns;  // `project.exclude`
-  std::filesystem::path out;
+  fs::path out;
   Strings target_ids;  // the folders in `out`
-  std::filesystem::path cache;
+  fs::path cache;
 };
 
 /// `*`, `?` and `[]` match within one name, and `**` any number of folders.
@@ -29,7 +28,7 @@ bool matches_pattern(std::string_view pattern, std::string_view path);
 /// Decides which paths stay out of one snapshot. Paths start at `top`, and patterns at `top`/`prefix`.
 class Exclusions {
  public:
-  Exclusions(const ExclusionRules& rules, std::filesystem::path top, std::string prefix);
+  Exclusions(const ExclusionRules& rules, fs::path top, std::string prefix);
 
   /// The path itself or the outermost folder above it that is left out, or nullptr. Only `project.exclude`
   /// applies to what git tracks.
@@ -45,7 +44,7 @@ class Exclusions {
 
   Strings patterns_;
   Strings target_ids_;
-  std::filesystem::path top_;
+  fs::path top_;
   std::string prefix_;
   std::string out_;
   std::string out_link_;  // `out` as it was named, which may be a link

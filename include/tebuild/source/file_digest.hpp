@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "tebuild/source/listing.hpp"
@@ -15,14 +14,14 @@ std::string read_files(const Listing& listing, sys::TarWriter* tar = nullptr, co
 /// Remembers the result of `read_files` for as long as no file's stamp changes, as git's index does.
 class DigestCache {
  public:
-  DigestCache(const Listing& listing, const std::filesystem::path& cache);
+  DigestCache(const Listing& listing, const fs::path& cache);
 
   /// "" if it is not known.
   std::string find() const;
   void store(const std::string& digest) const;
 
  private:
-  std::filesystem::path file_;
+  fs::path file_;
   std::string stamps_;  // a digest
   bool is_settled_ = true;
 };

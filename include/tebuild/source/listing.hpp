@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "tebuild/base/error.hpp"
 #include "tebuild/source/exclusions.hpp"
 #include "tebuild/source/repository.hpp"
@@ -52,7 +52,7 @@ class EditedMeanwhile : public Error {
 
 /// Which files belong to a source folder, before any of them is read.
 struct Listing {
-  std::filesystem::path top;      // of the repository that contains the source, or else the source itself
+  fs::path top;                   // of the repository that contains the source, or else the source itself
   std::string prefix;             // from `top` to the source: "" or "python/"
   std::vector<SourceFile> files;  // sorted by path
   std::map<std::string, Repository> repositories;  // by their prefix, so the top one is ""
@@ -69,5 +69,19 @@ struct Listing {
   /// The end of a fix.
   std::string or_exclude(const std::string& path) const;
 };
+
+// A symbolic link must lead to the same file in the container. One that leads nowhere stays as it is.
+
+/// Where the link leads, from `listing.top`. Rewrites a link that would not find its way there in a copy,
+/// such as an absolute one, and throws if it leads to something outside.
+std::optional<std::string> resolve_link(const Listing& listing, SourceFile& link);
+/// For a complete listing. Warns if it is without the link's target, or throws if that is outside the source.
+void check_link_target(Listing& listing, const std::string& link, const std::string& target);
+
+/// In a checkout, what git tracks or does not ignore; elsewhere, everything. Both without what `rules`
+/// exclude. Throws if the source cannot be carried into a container.
+Listing list_source(const fs::path& folder, const ExclusionRules& rules);
+/// An archive's files all belong to it, as tracked files do. git is not run on a repository among them.
+Listing list_unpacked(const fs::path& folder, const ExclusionRules& rules);
 
 }  // namespace tebuild::source

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include <nlohmann/json_fwd.hpp>
 #include "tebuild/model/tuple.hpp"
 #include "tebuild/source/exclusions.hpp"
 
@@ -16,7 +16,7 @@ class SourceArchive;
 /// A project's files and git state, as every build of one run gets them.
 struct Snapshot {
   std::string origin;  // as the user named it
-  std::filesystem::path folder;
+  fs::path folder;
   /// Of the files, the commit and its tags. It is the same on every machine that has them.
   std::string digest;
   /// Of the rest that the container's git can see, which clones differ in: the branch, other tags, the depth.
@@ -29,7 +29,7 @@ struct Snapshot {
   std::shared_ptr<SourceArchive> archive;  // none for an sdist that is not downloaded yet
 
   /// Where on this machine a file of the source can be read.
-  std::filesystem::path locate(const std::filesystem::path& file) const;
+  fs::path locate(const fs::path& file) const;
   /// The manifest's `source`.
   model::Variables record() const;
   /// Whether that record, from a manifest, is of this snapshot.
@@ -41,18 +41,26 @@ struct Snapshot {
 struct SnapshotOptions {
   ExclusionRules exclusions;
   /// Where the files are copied to. Without it they are only read, and no digest is stored in the cache.
-  std::filesystem::path scratch;
+  fs::path scratch;
   bool use_cache = true;  // for digests and unpacked sdists
   /// Whether its wheels probably exist. If so, and its digest is in the cache, no file is read until one is
   /// needed.
   std::function<bool(const Snapshot&)> is_built;
 };
 
-Snapshot take_folder(const std::filesystem::path& folder, const SnapshotOptions& options);
+Snapshot take_folder(const fs::path& folder, const SnapshotOptions& options);
 /// Unpacks the archive in the cache, once.
-Snapshot take_sdist(const std::filesystem::path& file, const SnapshotOptions& options);
+Snapshot take_sdist(const fs::path& file, const SnapshotOptions& options);
 
 /// "NAME==VERSION" for "pypi:NAME==VERSION", and "" for a path.
 std::string index_requirement(const std::string& origin);
+
+// What `wheel --dry-run` says of a snapshot.
+
+std::string report_text(const Snapshot& snapshot);
+nlohmann::json report_json(const Snapshot& snapshot);
+
+/// Warns if the package in `directory` takes its version from git, and a shallow clone hides every tag.
+void warn_of_hidden_tags(const Snapshot& snapshot, const fs::path& directory);
 
 }  // namespace tebuild::source

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
@@ -15,7 +14,7 @@ namespace tebuild::source {
 /// below the top of its repository is in /repository instead, and /project is a link to it.
 class SourceArchive {
  public:
-  SourceArchive(Listing listing, std::filesystem::path scratch);
+  SourceArchive(Listing listing, fs::path scratch);
 
   const Listing& listing() const { return listing_; }
 
@@ -24,14 +23,14 @@ class SourceArchive {
   /// Puts the copy off until `file` is called, which refuses files with another digest.
   void expect(std::string digest) { digest_ = std::move(digest); }
   /// Completes the archive on the first call.
-  std::filesystem::path file();
+  fs::path file();
 
  private:
   std::string top_folder() const { return listing_.prefix.empty() ? "project" : "repository"; }
   void add_repositories();
 
   Listing listing_;
-  std::filesystem::path scratch_;
+  fs::path scratch_;
   std::optional<sys::TemporaryFolder> folder_;
   std::optional<sys::TarWriter> tar_;
   std::string digest_;

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
 
-namespace tebuild::sys {
+#include "tebuild/base/text.hpp"
 
-namespace fs = std::filesystem;
+namespace tebuild::sys {
 
 /// The value of an environment variable, or "" when it is not set.
 std::string environment(const char* name);

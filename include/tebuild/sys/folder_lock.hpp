@@ -1,7 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
+
+#include "tebuild/base/text.hpp"
 
 namespace tebuild::sys {
 
@@ -9,7 +10,7 @@ namespace tebuild::sys {
 class FolderLock {
  public:
   /// `while_waiting` is called a few times a second until the lock is free, and may throw.
-  FolderLock(const std::filesystem::path& folder, const std::function<void()>& while_waiting);
+  FolderLock(const fs::path& folder, const std::function<void()>& while_waiting);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();

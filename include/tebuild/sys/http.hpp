@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
@@ -13,7 +12,7 @@ namespace tebuild::sys {
 
 /// What a request sends: a file, which is streamed, or else `text`.
 struct HttpBody {
-  std::filesystem::path file;
+  fs::path file;
   std::string text;
 };
 

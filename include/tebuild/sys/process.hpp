@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -12,7 +11,7 @@ namespace tebuild::sys {
 
 struct Process {
   Strings argv;
-  std::filesystem::path input_file;  // the child's stdin, which is empty by default
+  fs::path input_file;  // the child's stdin, which is empty by default
   /// Receives stdout and stderr as they come, instead of `out` and `err`.
   std::function<void(std::string_view)> on_output;
   /// Is asked a few times a second whether to end the child. Without it, an interrupt ends the child.
@@ -33,6 +32,6 @@ struct ProcessResult {
 /// when there is no `should_stop`.
 ProcessResult run(const Process& process);
 
-std::optional<std::filesystem::path> find_program(std::string_view name);
+std::optional<fs::path> find_program(std::string_view name);
 
 }  // namespace tebuild::sys

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
+
+#include "tebuild/base/text.hpp"
 
 struct archive;
 struct archive_entry;
@@ -18,7 +19,7 @@ inline constexpr std::int64_t tar_epoch = 946684800;
 /// umask nor their user reaches a wheel.
 class TarWriter {
  public:
-  explicit TarWriter(std::filesystem::path file);
+  explicit TarWriter(fs::path file);
 
   /// Exactly `size` bytes must follow through `write`.
   void begin_file(const std::string& name, std::int64_t size, bool executable, std::int64_t time = tar_epoch);
@@ -26,17 +27,17 @@ class TarWriter {
 
   void add_text(const std::string& name, std::string_view text);
   /// Adds a file, or a folder with all that it holds. Links are followed.
-  void add_copy(const std::string& name, const std::filesystem::path& file);
+  void add_copy(const std::string& name, const fs::path& file);
   void add_link(const std::string& name, const std::string& target);
   void add_folder(const std::string& name);
-  void add_members_of(const std::filesystem::path& tar);
+  void add_members_of(const fs::path& tar);
   void finish();
 
  private:
   archive_entry* describe(const std::string& name, unsigned type, unsigned permissions);
   void check(std::int64_t status) const;
 
-  std::filesystem::path file_;
+  fs::path file_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry_;
 };

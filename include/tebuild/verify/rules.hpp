@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "tebuild/verify/loader.hpp"
 #include "tebuild/verify/subject.hpp"
 
@@ -31,9 +29,7 @@ void check_files(const Archive& archive, Subject& wheel);
 void check_platforms(Subject& wheel);
 /// Compares the wheel with the arch and the ceiling of its target.
 void check_target_platform(Subject& wheel);
-
-// segments.cpp: what a binary demands of the kernel and the CPU.
-
+/// Checks what a binary demands of the kernel and the CPU.
 void check_segments(Subject& wheel);
 
 // modules.cpp: Python's extension modules.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,7 @@ struct TestedBinary {
 
 /// A wheel that a test installs.
 struct TestedWheel {
-  std::filesystem::path file;
+  fs::path file;
   std::string package;  // as an index spells it
   std::string version;
   bool third_party = false;  // prebuilt
@@ -30,7 +29,7 @@ struct TestedWheel {
 };
 
 /// Reads only the wheel's metadata.
-TestedWheel describe_wheel(const std::filesystem::path& file, const model::Recipe& recipe, bool third_party);
+TestedWheel describe_wheel(const fs::path& file, const model::Recipe& recipe, bool third_party);
 /// Fills `binaries` and `libraries`, for a test with `python`, such as "3.13t".
 void list_binaries(TestedWheel& tested, const std::string& python);
 

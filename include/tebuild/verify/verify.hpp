@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,7 +7,7 @@
 #include "tebuild/base/diagnostic.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/target.hpp"
-#include "tebuild/wheel/report.hpp"
+#include "tebuild/wheel/tag.hpp"
 
 namespace tebuild::verify {
 
@@ -50,12 +49,22 @@ struct Expectation {
 Expectation expectation_of(const model::Target& target);
 
 struct Candidate {
-  std::filesystem::path file;
+  fs::path file;
   Expectation expected;
 };
 
 /// Checks each wheel, and then all of them as a set. A finding's `where.file` is its wheel's path.
 /// One that is waived, or is about an optional binary, is a note.
 Diagnostics verify(const std::vector<Candidate>& wheels);
+
+/// Writes the retagged wheel into `folder` and returns its path. Throws FindingsError if the wheel's contents
+/// contradict what its new name would promise.
+fs::path checked_tag(const fs::path& input, const wheel::TagChange& change, const fs::path& folder);
+
+/// What a release file promises of the wheel `file`. Its target is the one that the manifest beside it
+/// names, or else the one that its name fits. Of several that fit, only what they share is expected.
+/// A wheel of no target, or of several, adds to `findings`.
+Expectation expectation_in(const model::Project& project, const std::vector<model::Target>& targets,
+                           const fs::path& file, Diagnostics& findings);
 
 }  // namespace tebuild::verify

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "tebuild/binary/zip.hpp"
@@ -16,9 +15,9 @@ inline constexpr const char* fetch_again = "download or build the wheel again";
 /// Everything here throws FindingsError for a wheel that is not so.
 class Archive {
  public:
-  explicit Archive(const std::filesystem::path& file);
+  explicit Archive(const fs::path& file);
 
-  const std::filesystem::path& file() const { return file_; }
+  const fs::path& file() const { return file_; }
   const binary::ZipArchive& zip() const { return zip_; }
   /// "name-version", as the `.dist-info` folder spells it.
   const std::string& stem() const { return stem_; }
@@ -33,7 +32,7 @@ class Archive {
   Record read_record() const;
 
  private:
-  std::filesystem::path file_;
+  fs::path file_;
   binary::ZipArchive zip_;
   std::string stem_;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
@@ -11,7 +10,7 @@ namespace tebuild::wheel {
 
 /// What is inside a wheel, whatever its name says.
 struct Inspection {
-  std::filesystem::path file;
+  fs::path file;
   Metadata metadata;
   std::size_t members = 0;
   std::uint64_t unpacked_size = 0;
@@ -19,7 +18,7 @@ struct Inspection {
 };
 
 /// Throws FindingsError for an archive that cannot be opened; a damaged member is one of its findings.
-Inspection inspect(const std::filesystem::path& file);
+Inspection inspect(const fs::path& file);
 
 nlohmann::ordered_json as_json(const Inspection& inspection);
 std::string as_text(const Inspection& inspection);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -18,7 +17,7 @@ struct Metadata {
 };
 
 /// Reads only the zip directory and METADATA, whatever the file is named. Throws FindingsError.
-Metadata read_metadata(const std::filesystem::path& wheel);
+Metadata read_metadata(const fs::path& wheel);
 Metadata parse_metadata(std::string text);
 
 /// Whether two texts are one version in its normal form, as installers compare a name with METADATA.

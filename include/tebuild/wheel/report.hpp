@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <set>
 #include <string>
@@ -24,7 +23,7 @@ struct Repeat {
 /// Collects the findings about one wheel. One that is waived becomes a note.
 class Report {
  public:
-  explicit Report(const std::filesystem::path& wheel, model::Waivers waivers = {})
+  explicit Report(const fs::path& wheel, model::Waivers waivers = {})
       : file_(wheel.string()), waivers_(std::move(waivers)) {}
 
   /// Adds a finding with the severity that data/wheel-rules.json gives its rule.

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <set>
 #include <string>
+
+#include "tebuild/base/text.hpp"
 
 namespace tebuild::wheel {
 
@@ -13,8 +14,8 @@ struct SdistContents {
   std::string metadata;         // the PKG-INFO in a top folder; "" if there is none
 };
 
-inline bool is_sdist_name(const std::filesystem::path& file) { return file.string().ends_with(".tar.gz"); }
+inline bool is_sdist_name(const fs::path& file) { return file.string().ends_with(".tar.gz"); }
 /// Throws Error for a damaged archive.
-SdistContents read_sdist(const std::filesystem::path& file);
+SdistContents read_sdist(const fs::path& file);
 
 }  // namespace tebuild::wheel

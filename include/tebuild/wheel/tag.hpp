@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -28,7 +27,7 @@ struct TagChange {
 packaging::WheelName tagged_name(const packaging::WheelName& old, const Metadata& metadata,
                                  const TagChange& change);
 /// Writes the wheel into `folder` under `name`, without checking that name, and returns the new path.
-std::filesystem::path write_tagged(const Archive& archive, const packaging::WheelName& name,
-                                   const TagChange& change, const std::filesystem::path& folder);
+fs::path write_tagged(const Archive& archive, const packaging::WheelName& name, const TagChange& change,
+                      const fs::path& folder);
 
 }  // namespace tebuild::wheel

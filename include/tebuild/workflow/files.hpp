@@ -1,19 +1,19 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tebuild/base/diagnostic.hpp"
+#include "tebuild/base/text.hpp"
 #include "tebuild/workflow/options.hpp"
 
 namespace tebuild::workflow {
 
 struct Workflow {
-  std::filesystem::path path;
+  fs::path path;
   std::optional<std::string> present;  // what the file contains now
-  std::filesystem::path release_file;
+  fs::path release_file;
   std::string profile;     // the profile that a release builds
   std::string wanted;      // what the file should contain
   std::string for_caller;  // the jobs to add to the workflow that calls this one
@@ -22,7 +22,7 @@ struct Workflow {
 /// Generates the workflow at `output`, or else those of `release_file`, or else all of this repository's.
 /// If there is none yet, it generates a first one. `changes` replace the recorded options, and the value
 /// "default" removes one. Throws rather than claim a file that tebuild did not write.
-std::vector<Workflow> generate(const std::filesystem::path& release_file, const std::filesystem::path& output,
+std::vector<Workflow> generate(const fs::path& release_file, const fs::path& output,
                                const WorkflowOptions& changes);
 
 /// The first line at which the file is out of date, if there is one.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "tebuild/matrix/release_matrix.hpp"
@@ -22,6 +21,6 @@ JobMatrix companion_matrix(const matrix::ReleaseMatrix& release);
 /// One job for each slice of the selected rows, and never more than GitHub allows. Rows that differ only in
 /// Python have the same jobs. `cache` has the recorded costs.
 JobMatrix slice_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
-                       const std::filesystem::path& cache);
+                       const fs::path& cache);
 
 }  // namespace tebuild::workflow

@@ -11,9 +11,6 @@ namespace tebuild::workflow {
 /// Returns data/workflow/NAME.yml.in with its placeholders filled in.
 std::string fill_template(const std::string& name, const model::Variables& values);
 
-/// Adds the steps by which each job gets the source and tebuild.
-void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
-
 /// Adds the jobs of rows, companions and slices, and the steps that list their matrices.
 void add_build_jobs(const WorkflowLayout& layout, model::Variables& values);
 
@@ -22,5 +19,12 @@ void add_release_jobs(const WorkflowLayout& layout, const WorkflowOptions& optio
 /// The jobs that a caller needs: the call itself, and the upload to PyPI.
 std::string caller_jobs(const WorkflowLayout& layout, const WorkflowOptions& options,
                         model::Variables values);
+
+/// The workflow's whole text. No value of the user's ever stands inside a `run:` script.
+std::string render(const WorkflowLayout& layout, const WorkflowOptions& options, const std::string& name);
+
+/// The jobs for a workflow that calls the one at `path`; "" unless its trigger is `call`.
+std::string render_caller(const WorkflowLayout& layout, const WorkflowOptions& options,
+                          const std::string& path);
 
 }  // namespace tebuild::workflow

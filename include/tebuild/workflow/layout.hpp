@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <set>
@@ -51,6 +50,6 @@ model::Arch arch_of_runner(const std::string& labels, model::Arch likely);
 model::Arch arch_of_job(const model::Target& target);
 
 /// The layout that serves both the release file itself and each of its profiles.
-WorkflowLayout layout_of(const std::filesystem::path& release_file);
+WorkflowLayout layout_of(const fs::path& release_file);
 
 }  // namespace tebuild::workflow

@@ -1,5 +1,5 @@
-#include "tebuild/pipeline/repair_task.hpp"
-#include "tebuild/repair/refusals.hpp"
+#include "tebuild/pipeline/build_task.hpp"
+#include "tebuild/repair/row.hpp"
 
 namespace tebuild::pipeline::steps {
 

@@ -4,7 +4,6 @@
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/pipeline/estimate.hpp"
-#include "tebuild/pipeline/repair_task.hpp"
 #include "tebuild/pipeline/slices.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -66,7 +65,7 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   }
   warn_of_native_cpu(built.native_cpu, artifact.plan.recipe(), context.log);
   artifact.manifest.gpu_target_changes = built.gpu_target_changes;
-  artifact.file = context.scratch / "output/dist" / std::filesystem::path(built.file).filename();
+  artifact.file = context.scratch / "output/dist" / fs::path(built.file).filename();
   artifact.stubs = context.scratch / "output/stubs";
   artifact.manifest.tools = built.tools;
   artifact.manifest.usage = {{"peak_memory", std::to_string(built.peak_memory)},

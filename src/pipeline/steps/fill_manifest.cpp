@@ -22,7 +22,7 @@ void record_file(const Artifact& artifact, model::Manifest& manifest) {
   manifest.rehearsal = plan.inputs.rehearsal;
   if (manifest.rehearsal) manifest.file += model::rehearsal_suffix;
   manifest.sha256 = sys::sha256_of_file(artifact.file);
-  manifest.size = std::filesystem::file_size(artifact.file);
+  manifest.size = fs::file_size(artifact.file);
 }
 
 void record_inputs(const Artifact& artifact, const StepContext& context, model::Manifest& manifest) {

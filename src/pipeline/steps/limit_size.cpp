@@ -7,7 +7,7 @@ namespace tebuild::pipeline::steps {
 
 Artifact limit_size(Artifact artifact, const StepContext& context) {
   const model::Shipping& shipping = artifact.plan.recipe().shipping;
-  const std::uint64_t size = std::filesystem::file_size(artifact.file);
+  const std::uint64_t size = fs::file_size(artifact.file);
   if (shipping.max_size.text.empty() || size <= shipping.max_size.value) return artifact;
   context.log.begin("size check");
   repair::SizeReport report{.fix = "raise `max_size`, or leave files out of the sdist"};

@@ -26,8 +26,8 @@ PlannedTarget planned_from(const Artifact& sdist, const StepContext& context) {
 
 Artifact rehearse_from(const Artifact& sdist, const StepContext& context) {
   const PlannedTarget row = planned_from(sdist, context);
-  const std::filesystem::path scratch = context.scratch / "proof";
-  std::filesystem::create_directories(scratch);
+  const fs::path scratch = context.scratch / "proof";
+  fs::create_directories(scratch);
   return run_steps({.plan = row.plan},
                    {row, context.proof_needs, context.sharing, context.neighbours, context.run,
                     context.run.hosts.host_for(row.target.arch()), context.log, scratch});

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "tebuild/pipeline/repair_task.hpp"
+#include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/repair/linkage.hpp"
-#include "tebuild/repair/requirements.hpp"
+#include "tebuild/repair/row.hpp"
 #include "tebuild/wheel/metadata.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -44,7 +44,7 @@ void repair_binaries(Artifact& artifact, const StepContext& context) {
                                .kept = std::move(artifact.build_container)};
   const agent::RepairResult result =
       context.host.runner().run(repair_request(artifact, context), sandbox, context.log);
-  std::filesystem::rename(sandbox.output / "dist" / artifact.file.filename(), artifact.file);
+  fs::rename(sandbox.output / "dist" / artifact.file.filename(), artifact.file);
   if (!result.bundled.empty()) context.log.progress("bundled " + join(result.bundled, ", "));
   for (const std::string& library : result.without_licence)
     context.log.report({.rule = "bundled-licence",

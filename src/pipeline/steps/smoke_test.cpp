@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <optional>
 
 #include "tebuild/pipeline/test_task.hpp"
@@ -18,7 +17,7 @@ verify::TestContext context_of(const Plan& plan, const TestTask& task) {
                               .framework_folder = plan.packages.path_of(environment::PartRole::framework),
                               .cuda_folders = task.cuda_folders,
                               .own_image = !plan.image_inputs.own_image().empty()};
-  const std::string prefix = std::filesystem::path(task.request.python_program).parent_path().parent_path();
+  const std::string prefix = fs::path(task.request.python_program).parent_path().parent_path();
   if (prefix != "/" && prefix != "/usr" && prefix != "/usr/local") context.python_folder = prefix;
   return context;
 }

@@ -1,7 +1,7 @@
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/pipeline/steps.hpp"
-#include "tebuild/verify/checked_tag.hpp"
+#include "tebuild/verify/verify.hpp"
 #include "tebuild/wheel/python.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -70,7 +70,7 @@ Artifact tag(Artifact artifact, const StepContext& context) {
   tag_for_sharing(artifact, built, change);
   if (!change.abi_tag.empty() || !change.name.empty() || change.local_version || change.requirements ||
       !change.platform_tag.empty()) {
-    std::filesystem::create_directories(context.scratch / "tagged");
+    fs::create_directories(context.scratch / "tagged");
     artifact.file = verify::checked_tag(artifact.file, change, context.scratch / "tagged");
   }
   names["platform_tag"] = packaging::parse_wheel_name(artifact.file.filename().string()).platform_tag;

@@ -34,7 +34,7 @@ std::string rules_in(const Diagnostics& findings) {
          (waived.empty() ? "" : "; waived: " + join({waived.begin(), waived.end()}, ", "));
 }
 
-Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& planned,
+Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned,
                         const std::vector<Outcome>& needs) {
   std::vector<verify::Candidate> set = {{file, verify::expectation_of(planned.target)}};
   set.front().expected.prebuilt = !planned.prebuilt.empty();
@@ -50,12 +50,11 @@ Diagnostics findings_on(const std::filesystem::path& file, const PlannedTarget& 
   std::erase_if(findings, [&](const Diagnostic& finding) {
     return finding.where.file != file.string() && finding.severity != Severity::error;
   });
-  for (Diagnostic& finding : findings)
-    finding.where.file = std::filesystem::path(finding.where.file).filename().string();
+  for (Diagnostic& finding : findings) finding.where.file = fs::path(finding.where.file).filename().string();
   return findings;
 }
 
-model::Check verify_file(const std::filesystem::path& file, const PlannedTarget& planned,
+model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
                          const std::vector<Outcome>& needs, BuildLog& log) {
   if (file.extension() != ".whl")
     return {"verify", model::CheckResult::skipped, "an sdist makes no promise about binaries"};

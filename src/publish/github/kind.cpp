@@ -39,7 +39,7 @@ void preflight_github(const Assignment& job, const std::string& version, Publish
   for (const model::Target& target : job.targets) {
     names.push_back(published_name(job.release.project, target, version.empty() ? "0" : version));
     if (!github::keeps_asset_name(replace_all(replace_all(names.back(), "<", ""), ">", ""))) {
-      throw Error(ExitCode::failed, "GitHub would rename " + printable(names.back()),
+      throw Error("GitHub would rename " + printable(names.back()),
                   "keep the `asset` name to letters, digits and . _ - +");
     }
   }

@@ -34,7 +34,7 @@ void note_build(model::Manifest& known, const model::Manifest& build) {
 }
 
 [[noreturn]] void refuse_record(const char* name, const std::string& why) {
-  throw Error(ExitCode::failed, fmt::format("the release has a {} that {}", name, why),
+  throw Error(fmt::format("the release has a {} that {}", name, why),
               "rename or delete that asset on the release's page");
 }
 
@@ -45,7 +45,7 @@ std::map<std::string, std::string> parse_checksums(const std::string& text) {
     if (line.size() <= digest_length + 2 || line.find_first_not_of("0123456789abcdef") != digest_length) {
       refuse_record(checksums_asset, "is not in the format of sha256sum");
     }
-    const std::filesystem::path file = trim(std::string_view(line).substr(digest_length + 2));
+    const fs::path file = trim(std::string_view(line).substr(digest_length + 2));
     checksums[file.filename()] = line.substr(0, digest_length);
   }
   return checksums;
@@ -56,7 +56,7 @@ void parse_manifests(const std::string& text, ReleaseRecords& records) {
   const auto json = nlohmann::ordered_json::parse(text, nullptr, false);
   if (!json.contains("format") || !json.contains("wheels")) refuse_record(manifest_asset, "is damaged");
   if (json["format"] != records_format) {
-    throw Error(ExitCode::failed, fmt::format("the release's {} is newer than this tebuild", manifest_asset),
+    throw Error(fmt::format("the release's {} is newer than this tebuild", manifest_asset),
                 "upgrade tebuild");
   }
   if (json.contains("images") && json["images"].is_string()) records.images = json["images"];

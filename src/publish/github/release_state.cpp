@@ -27,7 +27,7 @@ bool is_near_tag(const std::string& tag, const std::string& other) {
     break;
   }
   throw Error(
-      ExitCode::failed, printable(message),
+      printable(message),
       "make that release, or let `publish --create` make it; only a token that may write sees drafts");
 }
 
@@ -53,8 +53,7 @@ ReleaseState read_release_state(github::Repository& repository, const std::strin
     refuse_missing_release(repository, tag);
   } else if (!repository.commit_of_tag(tag)) {
     // GitHub would make the tag itself, on whatever the default branch then has.
-    throw Error(ExitCode::failed,
-                fmt::format("{} has no tag {} (HTTP 404)", repository.name(), printable(tag)),
+    throw Error(fmt::format("{} has no tag {} (HTTP 404)", repository.name(), printable(tag)),
                 "push the tag first");
   }
   return found;
@@ -62,13 +61,12 @@ ReleaseState read_release_state(github::Repository& repository, const std::strin
 
 void require_room(const ReleaseState& state, std::size_t more) {
   if (state.release && state.release->immutable) {
-    throw Error(ExitCode::failed, state.label + " is an immutable release: it can take no more assets",
+    throw Error(state.label + " is an immutable release: it can take no more assets",
                 "release a new version from a pushed tag, with `tebuild workflow --trigger tag` or "
                 "`tebuild publish --create`, which upload to a draft first");
   }
   if (state.assets.size() + more > github::most_assets) {
-    throw Error(ExitCode::failed,
-                fmt::format("{} has {} assets and needs room for {} more, but GitHub allows {}", state.label,
+    throw Error(fmt::format("{} has {} assets and needs room for {} more, but GitHub allows {}", state.label,
                             state.assets.size(), more, github::most_assets),
                 "publish fewer wheels, with --profile or --only");
   }

@@ -3,11 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ctime>
+#include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <unordered_map>
 
 #include "tebuild/base/error.hpp"
-#include "tebuild/base/text.hpp"
+#include "tebuild/base/log.hpp"
+#include "tebuild/model/manifest.hpp"
+#include "tebuild/publish/findings.hpp"
+#include "tebuild/sys/files.hpp"
+#include "tebuild/sys/http.hpp"
 #include "tebuild/sys/url.hpp"
 
 namespace tebuild::publish {
@@ -25,6 +32,23 @@ bool stays_in_site(const IndexEntry& entry) {
     if (part.empty() || part.starts_with('.') || contains(part, "/")) return false;
   }
   return is_site_name(entry.variant) && (entry.page.empty() || is_site_name(entry.page));
+}
+
+[[noreturn]] void refuse_download(const std::string& url, const std::string& cause) {
+  throw Error(ExitCode::environment,
+              printable(fmt::format("cannot keep the deployed {}: {}", sys::without_credentials(url), cause)),
+              "check `index.url`, then run the same command again");
+}
+
+void require_downloaded(const sys::HttpResponse& response, const std::string& url) {
+  if (!response.ok()) refuse_download(url, response.problem());
+}
+
+/// The query asks a cache for a new copy, since an old one would lose the previous release.
+sys::HttpResponse fetch_catalog(const std::string& catalog_url) {
+  return sys::send({.url = fmt::format("{}?{}", catalog_url, std::time(nullptr)),
+                    .headers = {"Cache-Control: no-cache"},
+                    .follow_redirects = true});
 }
 
 }  // namespace
@@ -79,17 +103,71 @@ Catalog parse_catalog(const std::string& text, const std::string& origin) {
   try {
     const auto json = nlohmann::json::parse(text);
     if (json.at("format") != catalog_format) {
-      throw Error(ExitCode::failed, origin + " is newer than this tebuild", "upgrade tebuild");
+      throw Error(origin + " is newer than this tebuild", "upgrade tebuild");
     }
     Catalog catalog = json.at("wheels");
     for (const IndexEntry& entry : catalog) {
-      if (!stays_in_site(entry))
-        throw Error(ExitCode::failed, origin + " names a path outside the index", remedy);
+      if (!stays_in_site(entry)) throw Error(origin + " names a path outside the index", remedy);
     }
     return catalog;
   } catch (const nlohmann::json::exception& error) {
-    throw Error(ExitCode::failed, fmt::format("{} is damaged: {}", origin, error.what()), remedy);
+    throw Error(fmt::format("{} is damaged: {}", origin, error.what()), remedy);
   }
+}
+
+void download_file(const std::string& url, const fs::path& path, const std::string& sha256) {
+  if (fs::exists(path) && sys::sha256_of_file(path) == sha256) return;
+  fs::create_directories(path.parent_path());
+  const sys::TemporaryFolder staging(path.parent_path(), ".tebuild-");
+  const fs::path partial = staging.path() / "file";
+  std::ofstream file(partial, std::ios::binary);
+  require_downloaded(
+      sys::send(
+          {.url = url, .on_body = [&](std::string_view bytes) { file << bytes; }, .follow_redirects = true}),
+      url);
+  if (!file.flush()) sys::throw_file_error("write", path);
+  if (!sha256.empty() && sys::sha256_of_file(partial) != sha256)
+    refuse_download(url, "it has another SHA-256 than was recorded");
+  fs::rename(partial, path);
+}
+
+Catalog download_index(const std::string& url, const fs::path& folder) {
+  const std::string catalog_url = url + std::string(model::index_file_name);
+  const sys::HttpResponse response = fetch_catalog(catalog_url);
+  if (response.status == 404) {
+    log::warning("no index is deployed at {}, so this one starts empty", sys::without_credentials(url));
+    return {};
+  }
+  require_downloaded(response, catalog_url);
+  Catalog catalog = parse_catalog(response.body, sys::without_credentials(catalog_url));
+  for (const IndexEntry& entry : catalog) {
+    if (!entry.url.empty()) continue;
+    const std::string source = url + sys::percent_encode_path(entry.path());
+    download_file(source, folder / entry.path(), entry.sha256);
+    download_file(source + ".metadata", folder / (entry.path() + ".metadata"), entry.metadata_sha256);
+  }
+  return catalog;
+}
+
+void require_served(const std::string& url, const Catalog& written) {
+  const std::string catalog_url = url + std::string(model::index_file_name);
+  const sys::HttpResponse response = fetch_catalog(catalog_url);
+  if (response.status != 404) require_downloaded(response, catalog_url);
+  std::set<std::string> served;
+  for (const IndexEntry& entry :
+       response.ok() ? parse_catalog(response.body, sys::without_credentials(catalog_url)) : Catalog())
+    served.insert(entry.key() + entry.sha256);
+  Strings absent;
+  for (const IndexEntry& entry : written) {
+    if (!served.contains(entry.key() + entry.sha256)) absent.push_back(entry.key());
+  }
+  if (absent.empty()) return;
+  throw FindingsError({finding(Severity::error, sys::without_credentials(url), "read-back",
+                               "the index that is served lacks " + first_few(absent),
+                               "deploy it again before the next release, which starts from what is served. "
+                               "GitHub Pages ignores a tag's "
+                               "deployment of a commit that it has deployed before: dispatch the workflow on "
+                               "a branch, with the tag as its input")});
 }
 
 }  // namespace tebuild::publish

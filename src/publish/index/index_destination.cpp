@@ -1,6 +1,5 @@
 #include "tebuild/publish/index/index_destination.hpp"
 
-#include <set>
 #include <utility>
 
 #include "tebuild/base/log.hpp"
@@ -10,7 +9,7 @@
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/release_state.hpp"
-#include "tebuild/publish/index/download.hpp"
+#include "tebuild/publish/index/catalog.hpp"
 #include "tebuild/publish/index/variants.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
@@ -20,8 +19,6 @@
 
 namespace tebuild::publish {
 namespace {
-
-namespace fs = std::filesystem;
 
 void note_framework(const matrix::ReleaseMatrix& release, const model::Target& target, IndexEntry& entry) {
   const model::Framework& framework = target.framework();
@@ -78,7 +75,7 @@ Catalog read_catalog(const fs::path& folder) {
   const fs::path path = folder / model::index_file_name;
   if (fs::exists(path)) return parse_catalog(sys::read_file(path), path.string());
   if (fs::exists(folder / "index.html")) {
-    throw Error(ExitCode::failed, folder.string() + " has an index.html that tebuild did not write",
+    throw Error(folder.string() + " has an index.html that tebuild did not write",
                 "give --out a folder of its own");
   }
   return {};
@@ -146,8 +143,7 @@ void IndexDestination::check_served() const {
   if (options_.base_url.empty())
     throw Error(ExitCode::usage, "--check needs the index's address", "set `index.url` or --base-url");
   const Catalog written = read_catalog(folder_);
-  if (written.empty())
-    throw Error(ExitCode::failed, options_.folder + " has no index", "name its folder with --out");
+  if (written.empty()) throw Error(options_.folder + " has no index", "name its folder with --out");
   require_served(options_.base_url, written);
   log::info("{} serves the {} of {}", sys::without_credentials(options_.base_url),
             counted(written.size(), "wheel"), options_.folder);
@@ -192,7 +188,7 @@ Placements IndexDestination::place(const WheelSet& set) {
     table_.rows.push_back(
         {variant.title, std::to_string(placements.size() - earlier), root + variant.name + "/"});
   }
-  if (placements.empty()) throw Error(ExitCode::failed, "there is no wheel to put in an index");
+  if (placements.empty()) throw Error("there is no wheel to put in an index");
   return placements;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <map>
 #include <set>
 
 #include "tebuild/base/log.hpp"
@@ -98,7 +97,7 @@ std::string site_name(const model::Project& project, const model::Target& target
   const std::string& name = *expanded;
   if (is_site_name(name)) return name;
   throw Error(
-      ExitCode::failed, fmt::format("\"{}\" cannot be a name in the index", printable(name)),
+      fmt::format("\"{}\" cannot be a name in the index", printable(name)),
       "keep `index.folder` and `index.page` to letters, digits and . _ - + /, and avoid `files` and `index`");
 }
 
@@ -160,8 +159,7 @@ void add_cuda_variants(const model::Project& project, const std::vector<const Bu
 
 void check_choosable(const Variant& variant) {
   if (const std::string name = shared_name(variant.wheels); !name.empty()) {
-    throw Error(ExitCode::failed,
-                fmt::format("the index {} would have two wheels named {}", variant.name, name),
+    throw Error(fmt::format("the index {} would have two wheels named {}", variant.name, name),
                 "put what tells them apart in `index.folder`, or in the wheel's `local_version`");
   }
   std::set<std::string> versions;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <set>
 #include <tuple>
 
 #include "tebuild/model/placeholders.hpp"

@@ -10,8 +10,6 @@
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/pypi/checks.hpp"
-#include "tebuild/publish/pypi/twine.hpp"
-#include "tebuild/publish/pypi/upload_order.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/verify/pypi_rules.hpp"
@@ -19,8 +17,6 @@
 
 namespace tebuild::publish {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// PyPI's pages come from a cache, which takes a moment to learn of an upload.
 constexpr int warehouse_reads = 12;
@@ -148,7 +144,7 @@ Diagnostics PypiDestination::check_whole_set() {
 
 Table PypiDestination::prepare(const PublishPlan& plan) {
   if (!options_.stage.empty() && fs::exists(options_.stage) && !fs::is_empty(options_.stage))
-    throw Error(ExitCode::failed, options_.stage.string() + " is not empty", "give --stage a new folder");
+    throw Error(options_.stage.string() + " is not empty", "give --stage a new folder");
   const PublishPlan sent = sent_in(plan);
   if (sent.empty()) return pypi_table(plan, false);
   Diagnostics findings = check_whole_set();

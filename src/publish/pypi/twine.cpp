@@ -1,4 +1,4 @@
-#include "tebuild/publish/pypi/twine.hpp"
+#include "tebuild/publish/pypi/pypi_destination.hpp"
 
 #include <fmt/core.h>
 
@@ -85,11 +85,11 @@ void require_twine() {
               "run `pipx install twine`, or pass --to github");
 }
 
-void twine_upload(const std::filesystem::path& file, const std::string& upload_url) {
+void twine_upload(const fs::path& file, const std::string& upload_url) {
   // Only with --verbose does twine show the index's own reason.
   Strings arguments = {"upload", "--non-interactive", "--disable-progress-bar", "--verbose"};
   if (!upload_url.empty()) arguments.push_back("--repository-url=" + upload_url);
-  arguments.push_back(std::filesystem::absolute(file));
+  arguments.push_back(fs::absolute(file));
   const sys::ProcessResult result = run_twine(arguments);
   if (result.ok()) return;
   const std::string output = result.out + result.err;

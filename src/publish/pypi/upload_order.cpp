@@ -1,4 +1,4 @@
-#include "tebuild/publish/pypi/upload_order.hpp"
+#include "tebuild/publish/pypi/pypi_destination.hpp"
 
 #include <algorithm>
 #include <tuple>

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
 #include <set>
 
 #include "tebuild/verify/rules.hpp"

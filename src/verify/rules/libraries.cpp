@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
@@ -23,7 +22,7 @@ bool is_within(std::string folder, const char* list) {
 
 void check_rpath_entry(const Binary& one, const std::string& entry, Subject& wheel) {
   if (after_origin(entry)) return;
-  const std::string folder = std::filesystem::path(entry).lexically_normal();
+  const std::string folder = fs::path(entry).lexically_normal();
   Severity severity = Severity::warning;
   const char* effect = "a folder of the machine that built it";
   if (!entry.starts_with('/')) {
@@ -43,7 +42,7 @@ bool is_fixed_path(const std::string& soname) { return contains(soname, "/") && 
 
 void check_needed_path(const Binary& one, const std::string& soname, Subject& wheel) {
   if (!is_fixed_path(soname)) return;
-  const std::string path = std::filesystem::path(soname).lexically_normal();
+  const std::string path = fs::path(soname).lexically_normal();
   const bool may_exist =
       wheel.expected.has_image && is_within(path, "system_folders") && !is_within(path, "build_folders");
   wheel.report_loading(

@@ -18,12 +18,10 @@ constexpr std::uint64_t pypi_ratio_threshold = std::uint64_t{64} << 20;
 constexpr std::uint64_t pypi_highest_ratio = 50;
 
 bool pypi_takes_platform(const std::string& tag) {
-  const Strings exact = {"any",      "win32",        "win_amd64",   "win_arm64",
-                         "win_ia64", "linux_armv6l", "linux_armv7l"};
-  const Strings families = {"manylinux", "musllinux_", "macosx_",      "ios_",
-                            "android_",  "pyodide_",   "pyemscripten_"};
-  return contains(exact, tag) ||
-         std::ranges::any_of(families, [&](const std::string& family) { return tag.starts_with(family); });
+  return matches_any(
+      {"any", "win32", "win_amd64", "win_arm64", "win_ia64", "linux_armv6l", "linux_armv7l", "manylinux*",
+       "musllinux_*", "macosx_*", "ios_*", "android_*", "pyodide_*", "pyemscripten_*"},
+      tag);
 }
 
 void check_pypi_name(const packaging::WheelName& name, Report& report) {
@@ -49,7 +47,7 @@ void check_pypi_licences(const Metadata& metadata, const std::function<bool(cons
 }
 
 /// Returns the file's metadata.
-Metadata check_pypi_sdist(const std::filesystem::path& file, Report& report) {
+Metadata check_pypi_sdist(const fs::path& file, Report& report) {
   const SdistContents contents = read_sdist(file);
   if (contents.top_folders.size() != 1 || contents.metadata.empty()) {
     report.add("pypi-archive", "PyPI takes only an sdist that has one top folder, with a PKG-INFO in it");
@@ -81,7 +79,7 @@ void check_pypi_compression(const Archive& archive, std::uint64_t file_size, Rep
 }
 
 /// Returns the file's metadata.
-Metadata check_pypi_wheel(const std::filesystem::path& file, std::uint64_t size, Report& report) {
+Metadata check_pypi_wheel(const fs::path& file, std::uint64_t size, Report& report) {
   const Archive archive(file);
   Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   check_pypi_name(archive.name(), report);
@@ -94,11 +92,11 @@ Metadata check_pypi_wheel(const std::filesystem::path& file, std::uint64_t size,
 
 }  // namespace
 
-Diagnostics check_pypi_rules(const std::filesystem::path& file, std::optional<std::uint64_t> file_limit,
+Diagnostics check_pypi_rules(const fs::path& file, std::optional<std::uint64_t> file_limit,
                              const model::Waivers& waivers) {
-  if (!std::filesystem::is_regular_file(file)) return {};
+  if (!fs::is_regular_file(file)) return {};
   Report report(file, waivers);
-  const std::uint64_t size = std::filesystem::file_size(file);
+  const std::uint64_t size = fs::file_size(file);
   if (const std::uint64_t limit = file_limit.value_or(pypi_default_file_limit); size > limit) {
     report.add("pypi-size",
                fmt::format("it has {} bytes, over PyPI's size limit of {:g} MiB", size,

@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include "tebuild/agent/logged_process.hpp"
-#include "tebuild/agent/missing_key.hpp"
 #include "tebuild/agent/tasks.hpp"
 
 namespace tebuild::agent {

@@ -12,7 +12,7 @@ class GiveWheelsTest : public testing::Test {
   GiveWheelsTest() { world.machine.reads_cache_folder = true; }
 
   /// The sources of the mounts and copies, after the wheels were given in this order.
-  Strings give(const std::vector<std::filesystem::path>& wheels) {
+  Strings give(const std::vector<fs::path>& wheels) {
     const auto host = fakes::connect_to(world, options)("");
     agent::Sandbox sandbox;
     host->give_wheels(wheels, sandbox, log);

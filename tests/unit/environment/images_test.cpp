@@ -19,9 +19,9 @@ esac
 
 TEST(EngineImages, AreInspectedByPlatformInTheContainerdStore) {
   const sys::TemporaryFolder folder;
-  const std::filesystem::path docker = folder.path() / "docker";
+  const fs::path docker = folder.path() / "docker";
   sys::write_file(docker, containerd_docker);
-  std::filesystem::permissions(docker, std::filesystem::perms::owner_all);
+  fs::permissions(docker, fs::perms::owner_all);
   const EngineOptions options{.base_image = "both", .pull = Pull::never};
   const LockFile lock;
   EngineImages images({docker.string(), model::Arch::x86_64}, options, lock, {});

@@ -1,4 +1,4 @@
-#include "tebuild/environment/test_parts.hpp"
+#include "tebuild/environment/choose_packages.hpp"
 
 #include <gtest/gtest.h>
 

@@ -5,6 +5,7 @@
 
 #include "fakes.hpp"
 #include "tebuild/base/log.hpp"
+#include "tebuild/pipeline/reuse.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -46,7 +47,7 @@ class RunTest : public testing::Test {
   }
 
   sys::TemporaryFolder folder;
-  std::filesystem::path file = folder.path() / "tebuild.yaml";
+  fs::path file = folder.path() / "tebuild.yaml";
   BuildOptions options{.engines = {.cache = folder.path() / "cache"}, .out = folder.path() / "out"};
   fakes::World world;
 };
@@ -70,8 +71,7 @@ TEST_F(RunTest, WhatTheBackendAsksForIsInstalledOnce) {
   EXPECT_EQ(build().result, Result::failed);
   EXPECT_EQ(jobs_of_each_try().size(), 2U);
   const std::vector<agent::PartRequest> parts = world.requests<agent::InstallRequest>().back().parts;
-  EXPECT_TRUE(
-      std::any_of(parts.begin(), parts.end(), [](const auto& part) { return contains(part.specs, "six"); }));
+  EXPECT_TRUE(std::ranges::any_of(parts, [](const auto& part) { return contains(part.specs, "six"); }));
 }
 
 TEST_F(RunTest, AnUnchangedTargetStartsNoTask) {
@@ -93,9 +93,27 @@ TEST_F(RunTest, ItSaysWhyItBuildsAgain) {
   EXPECT_EQ(build().rebuilt_because, "");
   describe("{env: {F: '{flavour}', G: 1}}", "{arch: x86_64}]\nderive: {flavour: fast}\nx-end: [1");
   EXPECT_EQ(build().rebuilt_because,
-            "it was built with flavour=debug, but the release file asks for flavour=fast; `env.F` has changed; `env.G` is new");
+            "it was built with flavour=debug, but the release file asks for flavour=fast; `env.F` has "
+            "changed; `env.G` is new");
   sys::write_file(folder.path() / "project/setup.py", "# edited");
   EXPECT_EQ(build().rebuilt_because, "the source has changed");
+}
+
+TEST_F(RunTest, AnExpectedVersionIsCheckedThoughNothingElseHasChanged) {
+  build();
+  options.expected_version = "2.0";
+  EXPECT_EQ(build().message, "the finished file is version 1.0, not 2.0");
+}
+
+TEST_F(RunTest, ASliceDoesWithoutACoreThatNeedsAnother) {
+  describe("{needs: [mid]}, base: {kind: core, package: b}, mid: {kind: core, package: m, needs: [base]}",
+           "{python: '3.12', cuda: '13.0', arch: x86_64}");
+  with_plan([](const std::vector<PlannedTarget>& targets, BuildContext& run) {
+    BuildLog log = setup_log(run.hosts.cache().path());
+    EXPECT_FALSE(
+        reuse_needed(targets.at(1), {{.target = targets[0].target, .result = Result::skipped}}, run, log)
+            .is_ready());
+  });
 }
 
 TEST_F(RunTest, AnotherSpellingOfTheSameSettingsBuildsNothing) {
@@ -126,7 +144,7 @@ TEST_F(RunTest, APlaceholderThatTheImageCannotFillIsRefusedBeforeTheBuild) {
 }
 
 TEST_F(RunTest, TheGpuTestAsksTheRowsOwnEngine) {
-  const std::filesystem::path wheel = folder.path() / "tiny-1.0-py3-none-any.whl";
+  const fs::path wheel = folder.path() / "tiny-1.0-py3-none-any.whl";
   constexpr std::string_view metadata = "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n";
   zip_t* zip = zip_open(wheel.c_str(), ZIP_CREATE, nullptr);
   for (const char* name : {"tiny-1.0.dist-info/METADATA", "tiny-1.0.dist-info/WHEEL"})

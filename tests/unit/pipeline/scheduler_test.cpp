@@ -21,7 +21,7 @@ std::vector<Outcome> run_rows(
                          const Sharing& sharing) {
     sharing.rows_at_once({.cores = 2, .memory = 64ULL << 30});
     if (during) during(planned.target.id, needs);
-    if (planned.target.id.starts_with("bad")) throw Error(ExitCode::failed, "broken");
+    if (planned.target.id.starts_with("bad")) throw Error("broken");
     return Outcome{.target = planned.target, .result = Result::built};
   };
   return schedule(targets, options, {build, [](const PlannedTarget&, const Outcome&) {}});

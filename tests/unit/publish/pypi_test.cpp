@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "tebuild/publish/pypi/pypi_destination.hpp"
 #include "tebuild/publish/pypi/simple_page.hpp"
-#include "tebuild/publish/pypi/upload_order.hpp"
 
 namespace tebuild::publish {
 namespace {

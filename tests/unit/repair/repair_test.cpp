@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "tebuild/repair/linkage.hpp"
-#include "tebuild/repair/requirements.hpp"
+#include "tebuild/repair/row.hpp"
 #include "tebuild/repair/size.hpp"
 
 namespace tebuild::repair {
@@ -137,7 +137,8 @@ TEST(MaxSize, SaysWhichGpuTargetsToDoWithout) {
   scan.binaries[0].gpu.targets[{.sm = 80}] = {.bytes = 80'000'000, .has_kernels = true};
   scan.binaries[0].gpu.targets[{.sm = 90}] = {.bytes = 140'000'000, .has_kernels = true};
   const std::vector<binary::ZipMember> members = {{"demo/libdemo.so", 240'000'000, 120'000'000}};
-  const SizeReport report = explain_size(members, scan, 120'000'000, {.strip = true, .max_size = {"100MiB", 100 << 20}});
+  const SizeReport report =
+      explain_size(members, scan, 120'000'000, {.strip = true, .max_size = {"100MiB", 100 << 20}});
   EXPECT_TRUE(contains(report.tables, "demo/libdemo.so") && contains(report.tables, "sm_80"))
       << report.tables;
   EXPECT_EQ(report.fix, "set `compress: size`; or take sm_90 out of `sm`, which would fit at about " +

@@ -10,8 +10,6 @@
 namespace tebuild::source {
 namespace {
 
-namespace fs = std::filesystem;
-
 TEST(Exclusions, MatchPatternsNameByName) {
   for (const char* pattern : {"a/b/c.png", "a/*/c.*", "**/c.png", "a/**", "a/**/b/**/*.png", "a/[ab]/?.png"})
     EXPECT_TRUE(matches_pattern(pattern, "a/b/c.png")) << pattern;

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "tebuild/github/repository.hpp"
 #include "tebuild/model/manifest.hpp"

@@ -55,4 +55,14 @@ Strings values_of(const Entries& entries, EntryField field);
 std::string to_text(const Catalog& catalog);
 Catalog parse_catalog(const std::string& text, const std::string& origin);
 
+/// Does nothing if `path` has this SHA-256 already. An empty one is not compared.
+void download_file(const std::string& url, const fs::path& path, const std::string& sha256);
+
+/// Throws unless the catalog that is served at `url` has every entry of `written`.
+void require_served(const std::string& url, const Catalog& written);
+
+/// Copies the wheels of the index that is served at `url` into `folder`, and returns its catalog, which is
+/// empty if nothing is deployed there yet. Throws rather than lose a version.
+Catalog download_index(const std::string& url, const fs::path& folder);
+
 }  // namespace tebuild::publish

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
@@ -43,7 +42,7 @@ class IndexDestination : public Destination {
 
   const matrix::ReleaseMatrix& release_;
   IndexOptions options_;
-  std::filesystem::path folder_;
+  fs::path folder_;
   std::optional<sys::FolderLock> lock_;  // from reading the catalog to writing it
   Catalog catalog_;
   std::map<std::string, IndexEntry> additions_;  // by placement

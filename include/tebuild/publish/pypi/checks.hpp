@@ -2,9 +2,8 @@
 
 #include <set>
 #include <string>
-#include <vector>
 
-#include "tebuild/publish/audit.hpp"
+#include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/pypi/package_index.hpp"
 
 /// The checks of a package index that both the preflight and the upload make.

@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "tebuild/config/publishing.hpp"
 #include "tebuild/model/target.hpp"

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <vector>
 
+#include <string>
+#include "tebuild/model/recipe.hpp"
 #include "tebuild/publish/destination.hpp"
 #include "tebuild/publish/pypi/package_index.hpp"
 
@@ -18,7 +19,7 @@ struct PypiOptions {
   /// The release as its file has it, before --set and any profile.
   matrix::ReleaseMatrix as_written;
   /// Instead of uploading, copy the files into its folders 1, 2, …, which are to be uploaded in that order.
-  std::filesystem::path stage;
+  fs::path stage;
   /// Throws unless the release assets that this sdist's installer downloads are there.
   std::function<void(const BuiltWheel& sdist)> require_assets;
 };
@@ -53,5 +54,24 @@ class PypiDestination : public Destination {
   const WheelSet* set_ = nullptr;
   int stages_ = 0;
 };
+
+void require_twine();
+
+/// twine reads the credentials itself. An empty `upload_url` leaves the address to it as well. Throws an
+/// Error that names the cause, and never shows a password.
+void twine_upload(const fs::path& file, const std::string& upload_url);
+
+/// The files of one recipe, which can go up in any order.
+struct UploadGroup {
+  std::string name;
+  model::WheelKind kind = model::WheelKind::extension;
+  Strings packages;      // normalised
+  Strings requirements;  // their Requires-Dist
+  Strings needs;         // names of recipes
+};
+
+/// The groups' names, each after what it requires. Where they require each other, a plain requirement counts
+/// for more than an extra's or a `needs`; then cores go first, and sdists last.
+Strings upload_order(std::vector<UploadGroup> groups);
 
 }  // namespace tebuild::publish

@@ -1,0 +1,83 @@
+#include "tebuild/cli/options.hpp"
+
+namespace tebuild::cli {
+
+void add_selection_options(Command& command, std::string& file, matrix::Selection& selection) {
+  if (file.empty()) file = default_release_file;
+  command.option("FILE PATH", file, "The release file");
+  command.option("--wheel NAME", selection.wheels, "Only this entry of `wheels:` or `companions:`");
+  command.option("--only K=V", selection.only, "Only tuples that match: any value of a key, and every key");
+  command.option("--set K=V[,V]", selection.set, "Replace a key's values; an empty value changes nothing");
+  command.option("--id ID", selection.ids, "Only the row with this id");
+  command.option("--images available|none|A,B", selection.images,
+                 "Of the monthly images, only these, or those that the registry has");
+  command.option("--profile NAME", selection.profile, "Apply this entry of `profiles:`");
+  command
+      .option("--published 'ID=URL ...'", selection.published,
+              "Cores and companions to take from where the release has them")
+      .from_environment("TEBUILD_PUBLISHED");
+}
+
+void add_waive_option(Command& command, Strings& rules) {
+  command.option("--waive RULE", rules, "A rule for wheels whose findings do not count; repeatable");
+}
+
+void add_wheel_set_options(Command& command, std::string& file, matrix::Selection& selection,
+                           publish::WheelSetOptions& set) {
+  add_selection_options(command, file, selection);
+  add_waive_option(command, selection.waived);
+  command.option("--prebuilt NAME[=FILE|REQUIREMENT]", selection.prebuilt,
+                 "A wheel that was taken as prebuilt, and is left out");
+  command.option("--dir DIR", set.folder, "The output folder of `tebuild wheel`");
+  command.option("--extra DIR", set.extra, "A folder of wheels from other tools, which join the set");
+  command.flag("--allow-incomplete", set.allow_incomplete, "Go on though some wheels were not built");
+  command.flag("--allow-mismatch", set.allow_mismatch,
+               "Go on though a wheel is out of date, or from another commit or a dirty tree");
+}
+
+void add_cache_option(Command& command, environment::EngineOptions& options) {
+  command
+      .option("--cache DIR", options.cache,
+              "Folder for the compiler cache and downloads (default: ~/.cache/tebuild)")
+      .from_environment("TEBUILD_CACHE");
+}
+
+void add_engine_options(Command& command, environment::EngineOptions& options) {
+  command.option("--engine", options.engine, "Container engine (default: the first that answers)")
+      .choices({"docker", "podman"})
+      .from_environment("TEBUILD_ENGINE");
+  command.option("--remote ARCH=URL", options.remotes,
+                 "Send the rows of one arch to another engine; several share the slices");
+  command.option("--base-image IMAGE", options.base_image, "Debian 12 image to build on")
+      .from_environment("TEBUILD_BASE_IMAGE");
+  command.option("--pull", options.pull, "Whether to pull an image that is missing")
+      .from_environment("TEBUILD_PULL");
+  add_cache_option(command, options);
+}
+
+void add_image_options(Command& command, BuildArguments& request) {
+  pipeline::BuildOptions& options = request.options;
+  add_selection_options(command, request.file, request.selection);
+  command.option("--source SRC", options.source,
+                 "A folder, an sdist or pypi:NAME==VERSION, instead of the project's");
+  command.option("--prebuilt NAME[=FILE|REQUIREMENT]", request.selection.prebuilt,
+                 "Take a needed wheel from a file or an index instead of building it");
+  command.option("--method", options.method, "How to build rows of a foreign arch (default: cross)");
+  command.option("--torch-index URL", options.torch_index, "Index for a torch whose CUDA is not PyPI's")
+      .from_environment("TEBUILD_TORCH_INDEX");
+  command.option("--out DIR", options.out, "Folder for the wheels, each in OUT/<id>/");
+  add_engine_options(command, options.engines);
+}
+
+void add_container_options(Command& command, pipeline::BuildOptions& options) {
+  command.option("-j,--jobs", options.jobs, "Compilers at once (default: what cores and memory allow)");
+  command.option("--memory SIZE", options.engines.memory, "Memory limit of a build's container, such as 12g");
+  command.option("--run-arg ARG", options.engines.run_arguments,
+                 "Extra argument for the engine's `run` in a build");
+  command
+      .option("--remote-cache URL", options.remote_cache,
+              "ccache's remote storage; turns the network on in builds")
+      .from_environment("CCACHE_REMOTE_STORAGE");
+}
+
+}  // namespace tebuild::cli
