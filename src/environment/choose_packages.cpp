@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"

@@ -61,7 +61,7 @@ def test_an_override_adds_to_the_excludes_or_turns_bundling_off(tmp_path):
 def test_ptx_and_compression_reach_the_build(tmp_path):
     row = {**ROW, "cuda": "12.8", "sm": "9.0+ptx 80"}
     env = {"ARCHS": "{sm}", "NVCC_APPEND_FLAGS": "-lineinfo"}
-    plan = plan_of(tmp_path, row, compress="size", env=env, local_version="sm{sm|commas}")
+    plan = plan_of(tmp_path, row, compress="size", env=env, asset="sm{sm|commas}.whl")
     assert plan["id"].endswith("-sm80_90ptx")
     env = dict(assignment.split("=", 1) for assignment in plan["env"])
     assert env["TORCH_CUDA_ARCH_LIST"] == "8.0;9.0+PTX"

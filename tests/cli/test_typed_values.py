@@ -12,7 +12,7 @@ from support.release_files import column, findings, only_finding, rows, write
     "first, second",
     [
         ("cuda_components: [cutlass]", "package: cutlass"),
-        ("system_packages: [A B]", "package: A B"),
+        ("system_packages: [A B]", "asset: A B"),
         ("env: {A: '{platform_tag}'}", "asset: '{platform_tag}'"),
     ],
 )

@@ -111,6 +111,7 @@ def test_verify_accepts_the_set_against_the_file(built):
     tebuild("verify", core["file"], extension["file"], "--file", FILE)
 
 
+@pytest.mark.release
 def test_the_core_cross_builds_and_loads_under_qemu(podman, tmp_path):
     core = only(podman.wheel(FILE, "--id", f"core-cu13-{FOREIGN}", "--out", tmp_path))
     assert "under qemu" in smoke_test_of(core) and "1 of 1 binaries loaded" in smoke_test_of(core)

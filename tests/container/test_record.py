@@ -139,6 +139,7 @@ def test_every_command_names_the_same_differences_after_a_random_change(release,
         before = after
 
 
+@pytest.mark.release
 def test_locking_the_packages_of_the_last_build_installs_and_compiles_nothing(podman, tmp_path):
     file = tiny_project(
         tmp_path / "project", {"pyproject.toml": '[build-system]\nrequires = ["setuptools"]\n'}

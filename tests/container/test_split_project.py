@@ -20,6 +20,7 @@ def test_a_function_that_the_capped_nccl_lacks_names_the_cap(podman, tmp_path):
     assert "capped at the nccl that torch 2.11.0 brings" in said and "nccl>=VERSION" in said
 
 
+@pytest.mark.release
 def test_the_tests_fix_leads_to_a_waiver_that_hides_nothing_else(podman, tmp_path):
     said = rehearse(podman, split_project(tmp_path, core={"waive": []}), "--wheel=ext", code=1).stderr
     assert "asks for nvidia-nccl-cu13 2.30.4, and torch==2.11.0 brings 2.28.9" in said

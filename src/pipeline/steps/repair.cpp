@@ -42,9 +42,11 @@ agent::RepairRequest repair_request(const Artifact& artifact, const StepContext&
 void repair_binaries(Artifact& artifact, const StepContext& context) {
   const agent::Sandbox sandbox{.output = context.scratch / "repaired",
                                .kept = std::move(artifact.build_container)};
+  const sys::Stopwatch stopwatch;
   const agent::RepairResult result =
       context.host.runner().run(repair_request(artifact, context), sandbox, context.log);
   fs::rename(sandbox.output / "dist" / artifact.file.filename(), artifact.file);
+  artifact.manifest.usage["repair_binaries_seconds"] = fmt::format("{:.2f}", stopwatch.seconds());
   if (!result.bundled.empty()) context.log.progress("bundled " + join(result.bundled, ", "));
   for (const std::string& library : result.without_licence)
     context.log.report({.rule = "bundled-licence",
