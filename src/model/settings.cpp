@@ -21,6 +21,14 @@ void add_items(const std::vector<Item>& from, std::vector<Item>& into) {
   }
 }
 
+void remove_replaced_pins(const Templates& from, Templates& into, const Lookup& row) {
+  for (const Template& pin : from) {
+    const std::string package = pinned_package(pin, row);
+    std::erase_if(
+        into, [&](const Template& old) { return !package.empty() && pinned_package(old, row) == package; });
+  }
+}
+
 /// Flattens the value of one key into settings.
 struct SettingLister {
   const RecipeKey& key;
@@ -82,14 +90,12 @@ void merge_setting(const RecipeKey& key, const Recipe& from, Recipe& into, const
     const Value& source = *std::get<Value*>(field_of(key, from));
     if (key.merge == Merge::replace) {
       *target = source;
-    } else if constexpr (std::is_same_v<Value, Templates>) {
-      for (const Template& pin : key.merge == Merge::pins ? source : Templates()) {
-        const std::string package = pinned_package(pin, row);
-        if (!package.empty())
-          std::erase_if(*target, [&](const Template& old) { return pinned_package(old, row) == package; });
-      }
-      add_items(source, *target);
-    } else if constexpr (std::is_same_v<Value, Strings> || std::is_same_v<Value, Waivers>) {
+      return;
+    }
+    if constexpr (std::is_same_v<Value, Templates>) {
+      if (key.merge == Merge::pins) remove_replaced_pins(source, *target, row);
+    }
+    if constexpr (requires { target->push_back(source.front()); } && !std::is_same_v<Value, std::string>) {
       add_items(source, *target);
     } else if constexpr (std::is_same_v<Value, TemplateMap>) {
       for (const auto& [name, value] : source) (*target)[name] = value;

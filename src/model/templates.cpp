@@ -137,6 +137,7 @@ Strings expand_all(const Strings& texts, const Variables& values) {
 
 std::vector<Strings> expand_all(const std::vector<Templates>& commands, const Variables& values) {
   std::vector<Strings> expanded;
+  expanded.reserve(commands.size());
   for (const Templates& command : commands) expanded.push_back(expand_all(command, values));
   return expanded;
 }

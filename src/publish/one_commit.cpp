@@ -39,7 +39,8 @@ class CommitChecker {
     const std::string name = (is_published ? "the published " : "") + manifest.asset;
     const char* fix = is_published
                           ? "build it again from the tag and pass --replace, or pass --allow-mismatch"
-                          : "check out the tag and run `tebuild wheel`, or pass --allow-mismatch";
+                      : tag_.empty() ? "commit the changes and run `tebuild wheel`, or pass --allow-mismatch"
+                                     : "check out the tag and run `tebuild wheel`, or pass --allow-mismatch";
     if (value_or_empty(manifest.source, "dirty") == "true")
       report("dirty-source", name + " was built from a tree with uncommitted changes", fix);
     if (tag_.empty()) return;

@@ -39,7 +39,7 @@ struct BuildResult {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildResult, file, other_seconds, peak_memory, tools, cache_hits,
                                    cache_misses, gpu_target_changes, native_cpu)
 
-struct BuildRequest : TargetPython {
+struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): moving a Json does not throw
   static constexpr const char* task = "build.builder.build";
   static constexpr Activity activity = Activity::build;
   using Result = BuildResult;
