@@ -14,6 +14,7 @@ from .distributions import Distribution, copies_in, distribution_of
 from .links import link_into
 from .protocol import ROOT, TASK_FOLDER, run, write_shell_script
 from .tasks.common import FrameworkProbe, TargetPython
+from .wheel_code import site_path
 
 VENV = ROOT / "venv"
 PYTHON = VENV / "bin/python"
@@ -100,7 +101,7 @@ def create_venv(request: TargetPython, as_installed: bool = False) -> None:
     # The wheels' own folders must be real ones, even where a part has a namespace of that name.
     for wheel in given_wheels():
         with zipfile.ZipFile(wheel) as archive:
-            for folder in {name.rpartition("/")[0] for name in archive.namelist()}:
+            for folder in {site_path(name).rpartition("/")[0] for name in archive.namelist()}:
                 if not folder.split("/")[0].endswith((".dist-info", ".data")):
                     (SITE / folder).mkdir(parents=True, exist_ok=True)
     for part in request["site"]:

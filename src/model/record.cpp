@@ -11,13 +11,13 @@
 namespace tebuild::model {
 namespace {
 
-/// `prefix` names the tuple of a shared wheel, whose own settings are those of its tests.
-void add_settings(const Project& project, const Target& target, const std::string& prefix, Record& record) {
+/// `suffix` names the tuple of a shared wheel, whose own settings are those of its tests.
+void add_settings(const Project& project, const Target& target, const std::string& suffix, Record& record) {
   for (const auto& [key, name, value] : settings_of(*target.recipe)) {
     const bool shapes_wheel = key->affects == Affects::wheel;
-    if (!prefix.empty() && !key->name.starts_with("test.") && key->name != "waive") continue;
+    if (!suffix.empty() && !key->name.starts_with("test.") && key->name != "waive") continue;
     const std::string text = expand_loosely(value, project, target);
-    std::string& digest = record[shapes_wheel ? Input::settings : Input::checks][name + prefix];
+    std::string& digest = record[shapes_wheel ? Input::settings : Input::checks][name + suffix];
     // A new password for an index changes nothing.
     digest = short_digest_of(digest + '\0' + (shapes_wheel ? text : sys::hide_passwords(text)));
   }
@@ -81,6 +81,13 @@ Record record_of(const Project& project, const Target& target) {
   return record;
 }
 
+Variables prebuilt_input(const Project& project, const Target& need) {
+  const Template& written = need.recipe->prebuilt;
+  if (written.where().line == 0) return {};  // --prebuilt need not name the wheel again for `publish`
+  return {{need.id + " as written",
+           short_digest_of(sys::hide_passwords(expand_loosely(written, project, need)))}};
+}
+
 bool Difference::contradicts_the_file() const {
   return was && (input == Input::recipe || input == Input::settings || input == Input::packages ||
                  input == Input::cores);
@@ -132,7 +139,7 @@ std::string describe(const Difference& difference) {
                          part);
     case Input::cores:
     case Input::companions:
-      return fmt::format("the wheel of {}, which it needs, {}", name,
+      return fmt::format("the wheel of {}, which it needs, {}", name.substr(0, name.find(' ')),
                          now.empty() ? "is out of date" : "has changed");
     case Input::requests:
       return "other packages are asked for " + name;

@@ -67,6 +67,7 @@ model::Record portable_inputs(const PlannedTarget& planned, const std::vector<Ou
     if (need.file.empty()) continue;  // a slice does without a core
     record[need.target.is_companion() ? Input::companions : Input::cores][need.target.id] =
         need.manifest ? need.manifest->sha256 : sys::sha256_of_file(need.file);
+    record[Input::cores].merge(prebuilt_input(planned.plan.inputs.project, need.target));
   }
   return record;
 }

@@ -100,9 +100,12 @@ class SourcesNow {
 };
 
 /// Adds the hashes of the needed wheels that lie beside this one, whether or not they are selected.
-void add_needs(const matrix::ReleaseMatrix& release, const BuiltWheel& built, model::Record& asked) {
-  model::Record recorded = built.manifest.record();
+void add_needs(const matrix::ReleaseMatrix& release, const BuiltWheel& built, model::Record recorded,
+               model::Record& asked) {
   for (const model::Target& need : release.universe) {
+    for (const auto& [name, digest] : prebuilt_input(release.project, need)) {
+      if (recorded[Input::cores].contains(name)) asked[Input::cores][name] = digest;
+    }
     const Input input = need.is_companion() ? Input::companions : Input::cores;
     const auto file = built.file.parent_path().parent_path() / need.id / model::manifest_file_name;
     if (!recorded[input].contains(need.id) || !need.recipe->prebuilt.empty() || !fs::exists(file)) continue;
@@ -130,7 +133,7 @@ Diagnostics check_built_as_asked(const matrix::ReleaseMatrix& release, const Whe
     asked[Input::packages] = lock.packages_for(recorded);
     asked[Input::indexes] = {{model::package_index_input, indexes}};
     if (const auto digest = sources.digest_for(built)) asked[Input::source] = {{"digest", *digest}};
-    add_needs(release, built, asked);
+    add_needs(release, built, recorded, asked);
     for (const model::Difference& difference : compare(recorded, asked)) {
       if (!difference.was && difference.name.empty()) continue;
       Diagnostic& found = findings.emplace_back(judge(difference, built.target, mismatch, mismatch));

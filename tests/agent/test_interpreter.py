@@ -55,8 +55,9 @@ def test_two_versions_of_a_package_are_never_mixed_but_namespaces_are_shared(con
     assert (site / "nvidia/cublas/a.so").read_text() == "2" and (site / "nvidia/cudnn/b.so").exists()
 
 
-def test_a_given_wheel_gets_real_folders_and_hides_the_images_copy(container):
-    wheel = installed("mine", "2", ["space/mine/a.py", "top.py"])
+@pytest.mark.parametrize("scheme", ["", "mine-2.data/platlib/"])
+def test_a_given_wheel_gets_real_folders_and_hides_the_images_copy(container, scheme):
+    wheel = installed("mine", "2", [f"{scheme}space/mine/a.py", "top.py"])
     write_zip(protocol.TASK_FOLDER / "wheels/mine-2-py3-none-any.whl", wheel)
     part, image = parts(
         container, {"space/other.py": ""}, installed("mine", "1", ["top.py"]) | {"kept.py": ""}

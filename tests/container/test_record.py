@@ -191,3 +191,12 @@ def test_index_refuses_what_the_file_no_longer_asks_for(release):
     ]:
         file.write_text(text.replace(old, new))
         assert f"[{rule}]" in tebuild("index", *options, cwd=release.folder, env=release.env, code=1).stderr
+    for folder in "ab":
+        shutil.copytree(next(release.folder.glob("dist/core-*")), release.folder / folder)
+    [core] = release.folder.glob("a/*.whl")
+    file.write_text(text.replace("source: core,", f"prebuilt: a/{core.name},"))
+    release.build()
+    assert release.named_by("index") == ([], 0)
+    file.write_text(text.replace("source: core,", f"prebuilt: b/{core.name},"))
+    [difference], code = release.named_by("index")
+    assert difference.endswith("which it needs, has changed") and code == 1

@@ -43,6 +43,8 @@ using Record = std::map<Input, Variables>;
 Record record_of(const Project& project, const Target& target);
 /// The inputs that a row's values give.
 Record record_of_row(const Variables& row, const Strings& serves);
+/// The entry among `Input::cores` for the `prebuilt` that the release file gives a needed wheel, if any.
+Variables prebuilt_input(const Project& project, const Target& need);
 std::string short_digest_of(std::string_view text);
 /// A value of `Input::packages`.
 std::string packages_text(Strings packages);
