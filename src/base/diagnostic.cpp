@@ -6,13 +6,14 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/text.hpp"
 
 namespace tebuild {
 namespace {
 
 std::string escape_message(std::string_view text) {
-  return replace_all(replace_all(replace_all(text, "%", "%25"), "\r", "%0D"), "\n", "%0A");
+  return replace_all(replace_all(replace_all(hide_passwords(text), "%", "%25"), "\r", "%0D"), "\n", "%0A");
 }
 
 std::string escape_property(std::string_view text) {
@@ -44,7 +45,7 @@ std::string as_text(const Diagnostic& finding) {
     if (where.column > 0) text += fmt::format("      | {:>{}}\n", "^", where.column);
   }
   if (!finding.fix.empty()) text += "  fix: " + printable(finding.fix) + "\n";
-  return text;
+  return hide_passwords(text);
 }
 
 std::string as_annotation(const Diagnostic& finding) {
@@ -68,8 +69,8 @@ nlohmann::ordered_json as_json(const Diagnostic& finding) {
           {"file", finding.where.file},
           {"line", finding.where.line},
           {"column", finding.where.column},
-          {"message", finding.message},
-          {"fix", finding.fix}};
+          {"message", hide_passwords(finding.message)},
+          {"fix", hide_passwords(finding.fix)}};
 }
 
 FindingsError::FindingsError(Diagnostics findings)

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "tebuild/base/secrets.hpp"
+
 namespace tebuild::log {
 namespace {
 
@@ -34,7 +36,9 @@ void set_level(Level lowest_shown) {
 bool shows(Level level) { return logger_for(level).should_log(level); }
 
 void write(Level level, std::string_view message) {
-  logger_for(level).log(level, spdlog::string_view_t(message.data(), message.size()));
+  if (!shows(level)) return;
+  const std::string shown = redact(message);
+  logger_for(level).log(level, spdlog::string_view_t(shown.data(), shown.size()));
 }
 
 }  // namespace tebuild::log

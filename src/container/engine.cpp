@@ -9,6 +9,7 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/log.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/sys/clock.hpp"
 #include "tebuild/sys/http.hpp"
 #include "tebuild/sys/owner.hpp"
@@ -108,6 +109,12 @@ std::string new_container_name() {
 Engine Engine::find(const std::string& program, const std::string& url) {
   if (!program.empty() && program != "docker" && program != "podman") {
     throw Error(ExitCode::usage, "there is no engine called " + printable(program), "use docker or podman");
+  }
+  if (has_password(url)) {
+    throw Error(
+        ExitCode::usage,
+        "the engine's address " + printable(url) + " has a password, which every command line would show",
+        "log in with an ssh key");
   }
   Strings reasons;
   for (const std::string& name : program.empty() ? Strings{"docker", "podman"} : Strings{program}) {

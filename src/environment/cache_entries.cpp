@@ -70,7 +70,7 @@ CacheEntries entries_in(const fs::path& cache) {
 }
 
 std::size_t merge_cache(const fs::path& from, const fs::path& into, const CacheEntries& except) {
-  fs::create_directories(into / cache_marker);
+  fs::create_directories(into / model::cache_marker);
   std::size_t added = 0;
   for (const fs::path& entry : entries_in(from)) {
     if (!except.contains(entry) && !fs::exists(into / entry) && copy_entry(from / entry, into / entry))
@@ -83,7 +83,7 @@ std::size_t merge_cache(const fs::path& from, const fs::path& into, const CacheE
 }
 
 std::uint64_t trim_cache(const fs::path& cache, std::uint64_t size) {
-  if (!fs::exists(cache / cache_marker)) return 0;
+  if (!fs::exists(cache / model::cache_marker)) return 0;
   std::vector<std::pair<fs::file_time_type, fs::path>> by_use;
   std::error_code gone;
   for (const fs::path& entry : entries_in(cache))

@@ -7,7 +7,7 @@ namespace tebuild::environment {
 namespace {
 
 fs::path swept_scratch(const fs::path& cache) {
-  fs::path folder = cache / cache_marker;
+  fs::path folder = cache / model::cache_marker;
   fs::create_directories(folder);
   for (const auto& entry : fs::directory_iterator(folder)) {
     std::error_code ignored;

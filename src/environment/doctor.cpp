@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/table.hpp"
 #include "tebuild/environment/host_pool.hpp"
 #include "tebuild/environment/parallelism.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/sys/libarchive.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -67,7 +67,7 @@ class Doctor {
       return true;
     } catch (const Error& error) {
       if (error.code() == ExitCode::interrupted || error.code() == ExitCode::usage) throw;
-      checks_.push_back({name, Verdict::lacking, sys::redact(error.what()),
+      checks_.push_back({name, Verdict::lacking, redact(error.what()),
                          name == "engine" ? engine_fix(options_, error)
                          : fix.empty()    ? error.remedy()
                                           : fix});

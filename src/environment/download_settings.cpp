@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/model/record.hpp"
 #include "tebuild/sys/files.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -66,7 +66,7 @@ std::string index_identity() {
   for (const auto& [name, file] : download_files()) {
     if (name.starts_with("pip-")) text += sys::read_file(file) + "\n";
   }
-  return model::short_digest_of(sys::hide_passwords(text));
+  return model::short_digest_of(hide_passwords(text));
 }
 
 }  // namespace tebuild::environment

@@ -4,7 +4,7 @@
 
 #include "tebuild/agent/runner.hpp"
 #include "tebuild/base/log.hpp"
-#include "tebuild/sys/secrets.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/sys/signals.hpp"
 
 namespace tebuild::environment {
@@ -33,7 +33,7 @@ BuildHost& HostPool::host_at(const std::string& url) {
 void HostPool::give_up(const std::string& url, const std::string& why) {
   const std::lock_guard guard(mutex_);
   if (lost_.insert(url).second)
-    log::warning("going on without {}: {}", printable(sys::redact(url)), printable(sys::redact(why)));
+    log::warning("going on without {}: {}", printable(redact(url)), printable(redact(why)));
 }
 
 bool HostPool::is_lost(const std::string& url) {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "tebuild/base/error.hpp"
-#include "tebuild/sys/secrets.hpp"
+#include "tebuild/base/secrets.hpp"
 
 namespace tebuild::environment {
 
@@ -15,7 +15,7 @@ Strings remotes_for(const EngineOptions& options, std::optional<model::Arch> arc
     const std::size_t equals = std::min(entry.find('='), entry.size());
     const auto named = model::parse_arch(entry.substr(0, equals));
     if (!named || entry.size() <= equals + 1) {
-      throw Error(ExitCode::usage, "--remote " + printable(sys::redact(entry)) + " is not ARCH=URL",
+      throw Error(ExitCode::usage, "--remote " + printable(redact(entry)) + " is not ARCH=URL",
                   "write, say, --remote aarch64=ssh://user@host");
     }
     const std::string url = entry.substr(equals + 1);

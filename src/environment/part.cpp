@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "tebuild/agent/tasks.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/toolkit.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -43,10 +43,9 @@ bool has_own_version(const std::string& spec) {
 std::string lock_key(const Part& part, const std::string& row_python, const std::string& under_key,
                      const std::string& build_system_text) {
   const std::string python = part.python.empty() ? row_python : part.python;
-  const agent::Json definition = {name_of(part.source),    part.specs,
-                                  part.requirements,       build_system_text,
-                                  part.unless_present,     part.exclude,
-                                  sys::redact(part.index), part.source == PartSource::pypi ? python : ""};
+  const agent::Json definition = {
+      name_of(part.source), part.specs,   part.requirements,  build_system_text,
+      part.unless_present,  part.exclude, redact(part.index), part.source == PartSource::pypi ? python : ""};
   return fmt::format("{}-{}-{}", part.name(), part.arch, agent::short_digest({definition, under_key}));
 }
 
@@ -58,7 +57,7 @@ Part locate(Part part, const std::string& key, const LockFile* lock) {
   agent::Json request = {part_layout, key,        part.pins,      part.over,   part.beside,
                          part.prefer, part.glibc, part.overrides, part.indexes};
   for (const agent::FrameworkBuild& build : part.fit)
-    request.push_back({build.specs, sys::redact(build.index), build.python});
+    request.push_back({build.specs, redact(build.index), build.python});
   part.path = fmt::format("/opt/tebuild/{}/{}-{}-{}", part.has_compiler ? "compilers" : "packages",
                           part.name(), part.arch, agent::short_digest(request));
   return part;

@@ -9,7 +9,13 @@
 namespace tebuild::environment {
 namespace {
 
-constexpr std::array cache_subfolders = {"ccache", "fetched", "source-digests", "unpacked-sdists"};
+/// The names that tebuild and ccache give to what they put into a subfolder of the cache.
+bool is_cache_entry(const std::string& name) {
+  return name.find_first_not_of("0123456789abcdef") == std::string::npos ||
+         matches_any({"inputs", "costs", "history", "merged", "slots", "tmp", "lock", "CACHEDIR.TAG",
+                      "tebuild-*", ".tebuild-*"},
+                     name);
+}
 
 Strings own_images(const container::Engine& engine) {
   Strings names = split(trim(engine.call({"images", "--format={{.Repository}}:{{.Tag}}"})), '\n');
@@ -70,7 +76,7 @@ Strings prune_images(const container::Engine& engine, bool base_too) {
 
 std::vector<StorageEntry> list_cache(const fs::path& cache) {
   std::vector<StorageEntry> stored;
-  for (const char* name : cache_subfolders) {
+  for (const char* name : model::cache_subfolders) {
     StorageEntry& entry = stored.emplace_back(StorageEntry{name, (cache / name).string()});
     std::error_code absent;
     for (const auto& file : fs::recursive_directory_iterator(cache / name, absent)) {
@@ -83,9 +89,13 @@ std::vector<StorageEntry> list_cache(const fs::path& cache) {
 Strings prune_cache(const fs::path& cache) {
   Strings removed;
   // `--cache` could name any folder, and what another program keeps there is not ours to remove.
-  if (!fs::exists(cache / cache_marker)) return removed;
-  for (const char* name : cache_subfolders) {
-    if (fs::remove_all(cache / name) > 0) removed.push_back((cache / name).string());
+  if (!fs::exists(cache / model::cache_marker)) return removed;
+  for (const char* name : model::cache_subfolders) {
+    std::error_code absent_or_shared;
+    std::uintmax_t count = 0;
+    for (const fs::path& entry : fs::directory_iterator(cache / name, absent_or_shared))
+      count += is_cache_entry(entry.filename().string()) ? fs::remove_all(entry) : 0;
+    if (fs::remove(cache / name, absent_or_shared) || count > 0) removed.push_back((cache / name).string());
   }
   return removed;
 }

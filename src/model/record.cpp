@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/model/recipe_keys.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -19,7 +19,7 @@ void add_settings(const Project& project, const Target& target, const std::strin
     const std::string text = expand_loosely(value, project, target);
     std::string& digest = record[shapes_wheel ? Input::settings : Input::checks][name + suffix];
     // A new password for an index changes nothing.
-    digest = short_digest_of(digest + '\0' + (shapes_wheel ? text : sys::hide_passwords(text)));
+    digest = short_digest_of(digest + '\0' + (shapes_wheel ? text : hide_passwords(text)));
   }
 }
 
@@ -54,13 +54,13 @@ std::string short_digest_of(std::string_view text) { return sha256_hex(text).sub
 
 std::string packages_text(Strings packages) {
   std::ranges::sort(packages);
-  return sys::hide_passwords(join(packages, " "));
+  return hide_passwords(join(packages, " "));
 }
 
 Record record_of_row(const Variables& row, const Strings& serves) {
   Record record = {{Input::row, {}}, {Input::serves, {}}};
   for (const auto& [key, value] : row) {
-    if (root_key(key) != "runner") record[Input::row][key] = sys::hide_passwords(value);
+    if (root_key(key) != "runner") record[Input::row][key] = hide_passwords(value);
   }
   for (const std::string& tuple : serves) record[Input::serves][tuple] = "true";
   return record;
@@ -84,8 +84,7 @@ Record record_of(const Project& project, const Target& target) {
 Variables prebuilt_input(const Project& project, const Target& need) {
   const Template& written = need.recipe->prebuilt;
   if (written.where().line == 0) return {};  // --prebuilt need not name the wheel again for `publish`
-  return {{need.id + " as written",
-           short_digest_of(sys::hide_passwords(expand_loosely(written, project, need)))}};
+  return {{need.id + " as written", short_digest_of(hide_passwords(expand_loosely(written, project, need)))}};
 }
 
 bool Difference::contradicts_the_file() const {

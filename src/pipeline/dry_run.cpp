@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/pipeline/estimate.hpp"
 #include "tebuild/source/snapshot.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -23,8 +23,7 @@ Strings shown(const model::Templates& texts, const Plan& plan) {
 
 Strings assignments(const model::TemplateMap& texts, const Plan& plan) {
   Strings lines;
-  for (const auto& [name, text] : texts)
-    lines.push_back(sys::redact(name + "=" + shown({text}, plan).front()));
+  for (const auto& [name, text] : texts) lines.push_back(redact(name + "=" + shown({text}, plan).front()));
   return lines;
 }
 
@@ -38,7 +37,7 @@ std::string field(std::string_view label, const Strings& lines) {
   std::string text;
   for (const std::string& line : lines) {
     if (!line.empty())
-      text += fmt::format("  {:<11}{}\n", std::exchange(label, ""), printable(sys::hide_passwords(line)));
+      text += fmt::format("  {:<11}{}\n", std::exchange(label, ""), printable(hide_passwords(line)));
   }
   return text;
 }
@@ -79,7 +78,7 @@ std::string part_line(const environment::Part& part, const Plan& plan) {
     std::ranges::move(caps_of(part, plan), std::back_inserter(items));
   }
   return fmt::format("{} for {}, from {}: {}", part.name(), part.arch,
-                     part.index.empty() ? name_of(part.source) : sys::redact(part.index), join(items, ", "));
+                     part.index.empty() ? name_of(part.source) : redact(part.index), join(items, ", "));
 }
 
 std::string target_text(const PlannedTarget& planned, const BuildOptions& options) {
@@ -111,7 +110,7 @@ std::string target_text(const PlannedTarget& planned, const BuildOptions& option
 
 agent::Json target_json(const PlannedTarget& planned, const BuildOptions& options) {
   if (!planned.prebuilt.empty())
-    return {{"id", planned.target.id}, {"prebuilt", sys::hide_passwords(planned.prebuilt)}};
+    return {{"id", planned.target.id}, {"prebuilt", hide_passwords(planned.prebuilt)}};
   const Plan& plan = planned.plan;
   const model::Recipe& recipe = plan.recipe();
   agent::Json json = {{"id", planned.target.id},
@@ -147,7 +146,7 @@ agent::Json target_json(const PlannedTarget& planned, const BuildOptions& option
   for (const environment::Part& part : plan.packages.parts) {
     json["parts"][part.name()] = {{"arch", part.arch},
                                   {"source", part.source},
-                                  {"index", sys::redact(part.index)},
+                                  {"index", redact(part.index)},
                                   {"specs", part.wanted()},
                                   {"path", part.path}};
   }

@@ -1,12 +1,12 @@
 #include "tebuild/pipeline/inputs.hpp"
 
 #include "tebuild/base/embedded.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/base/version.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -35,7 +35,7 @@ model::Variables builder_inputs(const StepContext& context) {
       {"the version", {options.expected_version, plan.inputs.version, planned.source->is_sdist}},
       {"SOURCE_DATE_EPOCH", sys::environment("SOURCE_DATE_EPOCH")},
       {"the choice of tests", {options.skip_smoke_test, options.gpu_test, planned.is_rehearsal()}},
-      {"the engine's arguments", sys::hide_passwords(shell_words(options.engines.run_arguments))},
+      {"the engine's arguments", hide_passwords(shell_words(options.engines.run_arguments))},
       {"`pypi.file_limit`", planned.is_rehearsal() ? plan.inputs.pypi_file_limit.value_or(0) : 0},
       {"the recipe that proves it", planned.proof ? recipe_digest(*planned.proof->target.recipe) : ""}};
   model::Variables digests;

@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/pipeline/console.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/owner.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -110,7 +110,7 @@ void BuildLog::set_latest(std::string text) {
 }
 
 void BuildLog::output(std::string_view line) {
-  std::string text = sys::redact(line);
+  std::string text = redact(line);
   if (!line.ends_with('\n')) text += '\n';
   if (stream_.is_open() && !(stream_ << text << std::flush)) sys::throw_file_error("write", file_);
   if (on_github_actions() ? alone_ : log::shows(log::Level::debug)) console().print(text);
@@ -121,7 +121,7 @@ void BuildLog::output(std::string_view line) {
 }
 
 void BuildLog::progress(std::string_view text) {
-  const std::string shown = printable(sys::redact(text));
+  const std::string shown = printable(redact(text));
   const bool output_is_shown = on_github_actions() ? alone_ : log::shows(log::Level::debug);
   output("--> " + shown);
   if (prints_progress_lines() && !output_is_shown) console().print(fmt::format("{}:   {}\n", title_, shown));
@@ -149,18 +149,17 @@ std::string BuildLog::time_left() const {
 void BuildLog::warn(std::string_view text) { note(text, "warning: "); }
 
 void BuildLog::note(std::string_view text, std::string_view label) {
-  if (stream_.is_open()) stream_ << label << sys::redact(text) << std::endl;
+  if (stream_.is_open()) stream_ << label << redact(text) << std::endl;
   const auto held = console().hold();
   console().set_status(title_, "");
-  console().print(fmt::format("{}{}: {}\n", label, title_, sys::redact(text)));
+  console().print(fmt::format("{}{}: {}\n", label, title_, redact(text)));
 }
 
 void BuildLog::report(const Diagnostic& finding) {
-  if (std::ranges::count(findings_, sys::hide_passwords(finding.message), &Diagnostic::message) > 0) return;
+  if (std::ranges::count(findings_, hide_passwords(finding.message), &Diagnostic::message) > 0) return;
   warn(
       fmt::format("{} [{}]{}", finding.message, finding.rule, finding.fix.empty() ? "" : "; " + finding.fix));
-  findings_.push_back(
-      {Severity::warning, {}, finding.rule, sys::hide_passwords(finding.message), finding.fix});
+  findings_.push_back({Severity::warning, {}, finding.rule, hide_passwords(finding.message), finding.fix});
 }
 
 std::int64_t BuildLog::position() { return stream_.tellp(); }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tebuild/agent/failure.hpp"
-#include "tebuild/sys/secrets.hpp"
+#include "tebuild/base/secrets.hpp"
 
 namespace tebuild::pipeline {
 
@@ -11,7 +11,7 @@ Outcome failed_with(const model::Target& target, const std::exception& error) {
   Outcome outcome{.target = target,
                   .result = Result::failed,
                   .code = ExitCode::environment,
-                  .message = sys::redact(error.what())};
+                  .message = redact(error.what())};
   outcome.cause = contains(outcome.message, "No space left") ? name_of(agent::Cause::disk) : "error";
   if (const auto* ours = dynamic_cast<const Error*>(&error)) {
     outcome.code = ours->code();

@@ -1,5 +1,6 @@
 #include "tebuild/pipeline/output.hpp"
 
+#include "tebuild/base/error.hpp"
 #include "tebuild/base/log.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/folder_lock.hpp"
@@ -7,21 +8,24 @@
 namespace tebuild::pipeline {
 namespace {
 
-constexpr const char* rejected_folder = "rejected";
+/// Before a wheel is written, or its manifest removed, so that a later run knows it as its own.
+void record_loose_files(const fs::path& folder, const Strings& names) {
+  sys::append_to_file(folder / model::loose_files_name, join(names, "\n") + "\n");
+}
+
+void remove_own_files(const fs::path& folder) {
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    const bool stays =
+        fs::is_directory(file) || file.extension() == ".log" || file.filename() == model::loose_files_name;
+    if (!stays && model::is_own_output(file)) fs::remove(file);
+  }
+  fs::remove(folder / model::loose_files_name);
+}
 
 }  // namespace
 
-std::optional<model::Manifest> manifest_in(const fs::path& folder) {
-  try {
-    const fs::path file = folder / model::manifest_file_name;
-    return model::parse_manifest(sys::read_file(file), file.string());
-  } catch (const std::runtime_error&) {
-    return std::nullopt;
-  }
-}
-
 std::optional<model::Manifest> finished_output(const fs::path& folder) {
-  std::optional<model::Manifest> found = manifest_in(folder);
+  std::optional<model::Manifest> found = model::manifest_in(folder);
   if (!found) return std::nullopt;
   try {
     const model::Manifest& manifest = *found;
@@ -37,15 +41,28 @@ std::optional<model::Manifest> finished_output(const fs::path& folder) {
   }
 }
 
+void refuse_foreign_files(const fs::path& folder, bool with_timings) {
+  Strings names = {std::string(model::manifest_file_name), "build.log"};
+  if (with_timings) names.emplace_back(model::timings_file_name);
+  for (const std::string& name : names) {
+    if (!fs::exists(folder / name) || model::is_own_output(folder / name)) continue;
+    throw Error(fmt::format("the build would replace {}, which tebuild did not write",
+                            printable((folder / name).string())),
+                "move that file, or give --out a folder of its own");
+  }
+}
+
 void clear_output(const fs::path& folder) {
-  fs::remove(folder / model::manifest_file_name);
-  fs::remove(folder / timings_file_name);
-  fs::remove_all(folder / rejected_folder);
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename().string();
-    if (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(".part") ||
-        name.ends_with(model::rehearsal_suffix))
-      fs::remove(entry);
+  if (const std::optional<model::Manifest> manifest = model::manifest_in(folder)) {
+    record_loose_files(folder, {manifest->file, manifest->asset});
+    fs::remove(folder / model::manifest_file_name);
+  }
+  remove_own_files(folder);
+  if (const fs::path rejected = folder / model::rejected_folder_name;
+      fs::exists(rejected / model::loose_files_name)) {
+    remove_own_files(rejected);
+    std::error_code has_other_files;
+    fs::remove(rejected, has_other_files);
   }
 }
 
@@ -62,10 +79,12 @@ void clear_if_stale(const fs::path& folder, const std::string& source_digest) no
 
 void deliver(const fs::path& file, const model::Manifest& manifest, const fs::path& folder) {
   try {
+    record_loose_files(folder, {manifest.file, manifest.asset});
     sys::link_or_copy(file, folder / manifest.file);
     if (manifest.asset != manifest.file && !manifest.rehearsal)
       sys::link_or_copy(folder / manifest.file, folder / manifest.asset);
     sys::write_file(folder / model::manifest_file_name, model::to_text(manifest));
+    fs::remove(folder / model::loose_files_name);
   } catch (...) {
     clear_output(folder);
     throw;
@@ -73,9 +92,10 @@ void deliver(const fs::path& file, const model::Manifest& manifest, const fs::pa
 }
 
 fs::path keep_rejected(const fs::path& file, const fs::path& folder, bool rehearsed) {
-  fs::path copy = folder / rejected_folder / file.filename();
+  fs::path copy = folder / model::rejected_folder_name / file.filename();
   if (rehearsed) copy += model::rehearsal_suffix;
   fs::create_directory(copy.parent_path());
+  record_loose_files(copy.parent_path(), {copy.filename().string()});
   sys::link_or_copy(file, copy);
   return copy;
 }

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "tebuild/agent/json.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/table.hpp"
 #include "tebuild/pipeline/console.hpp"
 #include "tebuild/pipeline/output.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -43,7 +43,7 @@ std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outco
   std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file_in_out().string()}};
   if (outcome.manifest->asset != outcome.file.filename())
     details.emplace_back("asset", outcome.manifest->asset);
-  if (const auto page = outcome.file_in_out().parent_path() / timings_file_name; fs::exists(page))
+  if (const auto page = outcome.file_in_out().parent_path() / model::timings_file_name; fs::exists(page))
     details.emplace_back("timings", page.string());
   if (!outcome.rebuilt_because.empty()) details.emplace_back("rebuilt", outcome.rebuilt_because);
   for (const Diagnostic& finding : outcome.manifest->findings)
@@ -66,7 +66,7 @@ void report_failure(const Outcome& outcome, const Strings& rerun) {
                                  printable(outcome.message), quoted_lines(outcome.excerpt));
   if (!outcome.remedy.empty()) text += "  fix:   " + outcome.remedy + "\n";
   if (!outcome.log.empty()) text += "  log:   " + printable(outcome.log.string()) + "\n";
-  text += "  rerun: " + printable(sys::redact(shell_words(rerun))) + "\n";
+  text += "  rerun: " + printable(redact(shell_words(rerun))) + "\n";
   if (on_github_actions()) {
     text += as_annotation({.rule = outcome.target.id + ": " + outcome.cause,
                            .message = outcome.message,

@@ -48,7 +48,8 @@ Outcome build_unless_unchanged(const fs::path& folder, const StepContext& contex
       reasons.push_back(describe(found));
     if (options.rebuild || options.no_cache)
       reasons.emplace_back(options.rebuild ? "--rebuild" : "--no-cache");
-    if (options.timings && !fs::exists(folder / timings_file_name)) reasons.emplace_back("it has no timings");
+    if (options.timings && !fs::exists(folder / model::timings_file_name))
+      reasons.emplace_back("it has no timings");
     if (reasons.empty())
       return outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
   } else if (fs::exists(folder / model::manifest_file_name)) {
@@ -56,6 +57,11 @@ Outcome build_unless_unchanged(const fs::path& folder, const StepContext& contex
   }
   if (!reasons.empty()) context.log.note("building it again: " + join(reasons, "; "));
   clear_output(folder);
+  for (const fs::path& other : fs::directory_iterator(folder)) {
+    if (other.extension() == ".whl")
+      context.log.warn(other.string() +
+                       " is not recorded as tebuild's, so only a wheel of its name replaces it");
+  }
   check_free_space(folder);
   check_free_space(context.scratch);
   context.run.source_archive(*context.planned.source, context.log);
@@ -165,6 +171,7 @@ Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& need
                sharing.alone);
   Outcome outcome;
   try {
+    if (!is_prebuilt) refuse_foreign_files(output_folder(planned, run.options), run.options.timings);
     outcome = is_prebuilt ? take_prebuilt(planned, needs, run, log)
               : slice     ? take_part_in_slice(*slice, planned, needs, sharing, neighbours, run, log)
                           : reuse_or_build(planned, needs, sharing, neighbours, run, log);

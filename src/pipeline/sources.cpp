@@ -21,7 +21,7 @@ std::string Sources::origin_of(const model::Target& target) const {
 bool Sources::is_built(const source::Snapshot& source, const std::string& origin) const {
   return !options_.rebuild && std::ranges::all_of(release_.targets, [&](const model::Target& target) {
     if (!target.recipe->prebuilt.empty() || origin_of(target) != origin) return true;
-    const std::optional<model::Manifest> manifest = manifest_in(fs::path(options_.out) / target.id);
+    const std::optional<model::Manifest> manifest = model::manifest_in(fs::path(options_.out) / target.id);
     return manifest && source.is_recorded_in(manifest->source);
   });
 }

@@ -41,18 +41,17 @@ WantedCore wanted_core(const model::Project& project, const model::Target& core,
 }
 
 /// pip is asked, not the index, since it knows the user's mirrors, credentials and certificates.
-Strings pip_query(const WantedCore& core, const std::string& index_url) {
+sys::Process pip_query(const WantedCore& core, const std::string& index_url) {
   Strings argv = {"python3", "-m", "pip", "index", "versions", "--pre", "--only-binary=:all:"};
   argv.insert(argv.end(),
               {"--ignore-requires-python", "--disable-pip-version-check", "--no-input", "--retries=1"});
-  if (!index_url.empty()) argv.push_back("--index-url=" + index_url);
   // pip does not take an older manylinux for granted when it is given a platform.
   for (int minor = 17; minor <= 45; ++minor) {
     argv.push_back(fmt::format("--platform=manylinux_2_{}_{}", minor, core.arch));
   }
   argv.insert(argv.end(), {"--platform=manylinux2014_" + core.arch, "--platform=linux_" + core.arch, "--"});
   argv.push_back(core.package);
-  return argv;
+  return {.argv = argv, .variables = index_url.empty() ? Strings() : Strings{"PIP_INDEX_URL=" + index_url}};
 }
 
 bool lists_version(const std::string& pip_output, const std::string& wanted) {
@@ -70,7 +69,7 @@ bool lists_version(const std::string& pip_output, const std::string& wanted) {
 void check_core(const WantedCore& core, const std::string& index_url, Diagnostics& findings) {
   const std::string name = core.package + (core.version.empty() ? "" : "==" + core.version);
   sys::ProcessResult pip{.status = 1, .err = "there is no python3"};
-  if (sys::find_program("python3")) pip = sys::run({.argv = pip_query(core, index_url)});
+  if (sys::find_program("python3")) pip = sys::run(pip_query(core, index_url));
   if (pip.ok() && lists_version(pip.out, core.version)) return;
   const bool unreachable = contains(pip.err, "Retrying") || contains(pip.out + pip.err, "Could not fetch");
   if (pip.ok() || (contains(pip.err, "No matching distribution") && !unreachable)) {

@@ -1,26 +1,20 @@
 #include "tebuild/source/exclusions.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <span>
+#include <optional>
 
-#include "tebuild/model/manifest.hpp"
+#include "tebuild/model/own_files.hpp"
 
 namespace tebuild::source {
 namespace {
 
 constexpr const char* by_pattern = "listed in `project.exclude`";
 constexpr const char* by_earlier_build = "left by an earlier build";
+constexpr const char* as_output = "tebuild's output";
+constexpr const char* as_cache = "tebuild's cache";
 
-bool names_match(std::span<const std::string> pattern, std::span<const std::string> names) {
-  if (pattern.empty() || names.empty()) return pattern.empty() && names.empty();
-  if (pattern[0] == "**") {
-    return pattern.size() == 1 || names_match(pattern.subspan(1), names) ||
-           names_match(pattern, names.subspan(1));
-  }
-  return (pattern[0] == names[0] || fnmatch(pattern[0].c_str(), names[0].c_str(), 0) == 0) &&
-         names_match(pattern.subspan(1), names.subspan(1));
+const char* reason_if_own(const fs::path& path) {
+  return model::is_own_output(path) ? as_output : model::is_own_cache(path) ? as_cache : nullptr;
 }
 
 std::string folder_of(const std::string& path) {
@@ -61,8 +55,29 @@ std::string path_from(const fs::path& top, const fs::path& folder) {
 
 }  // namespace
 
+// As for `*` in a name, only the last `**` is ever tried again, so the time is at most the two lengths'
+// product.
 bool matches_pattern(std::string_view pattern, std::string_view path) {
-  return names_match(split(pattern, '/'), split(path, '/'));
+  const Strings parts = split(pattern, '/');
+  const Strings names = split(path, '/');
+  std::size_t part = 0;
+  std::optional<std::pair<std::size_t, std::size_t>> retry;
+  for (std::size_t name = 0; name < names.size();) {
+    if (part < parts.size() && parts[part] == "**") {
+      if (++part == parts.size()) return true;
+      retry = {part, name};
+    } else if (part < parts.size() &&
+               (parts[part] == names[name] || tebuild::matches_pattern(parts[part], names[name]))) {
+      ++part;
+      ++name;
+    } else if (retry) {
+      part = retry->first;
+      name = ++retry->second;
+    } else {
+      return false;
+    }
+  }
+  return part == parts.size();
 }
 
 Exclusions::Exclusions(const ExclusionRules& rules, fs::path top, std::string prefix)
@@ -85,12 +100,16 @@ void Exclusions::note_tracked(const std::string& path) {
 const char* Exclusions::reason_for_folder(const std::string& path) const {
   const fs::path folder = top_ / path;
   const std::string_view name = name_of(path);
-  if (path == cache_) return "tebuild's cache";
-  const bool is_in_out = folder_of(path) == (out_ == "." ? "" : out_);
-  if ((path == out_ && !out_is_shared_) || (is_in_out && contains(target_ids_, name)) ||
-      (has(folder, "build.log") && (is_in_out || has(folder, model::manifest_file_name))) ||
-      has(folder, model::index_file_name))
-    return "tebuild's output";
+  std::error_code unreadable;
+  const fs::directory_iterator entries(folder, unreadable);
+  if (entries == fs::end(entries)) {
+    if (path == cache_) return as_cache;
+    if (folder_of(path) == (out_ == "." ? "" : out_) && contains(target_ids_, name)) return as_output;
+  } else if (const char* own = reason_if_own(*entries)) {
+    const auto is_alike = [&](const fs::path& entry) { return reason_if_own(entry) == own; };
+    if (std::all_of(entries, {}, is_alike)) return own;
+  }
+  if ((path == out_ && !out_is_shared_) || has(folder, model::index_file_name)) return as_output;
   if (has(folder, "pyvenv.cfg") || has(folder, "conda-meta")) return "a Python environment";
   // An sdist's SOURCES.txt is its list of data files.
   const bool is_stale_metadata = name.ends_with(".egg-info") && !has(top_ / prefix_, "PKG-INFO");
@@ -103,8 +122,9 @@ const char* Exclusions::reason_for(const std::string& path, bool is_folder, bool
     if (path.starts_with(prefix_) && matches_pattern(pattern, path.substr(prefix_.size()))) return by_pattern;
   }
   if (is_tracked) return nullptr;
+  if (const char* own = reason_if_own(top_ / path)) return own;
   if (is_folder) return reason_for_folder(path);
-  if (path == out_link_) return "tebuild's output";
+  if (path == out_link_) return as_output;
   const std::string_view name = name_of(path);
   return name == "CMakeCache.txt" || name == ".ninja_log" || name == ".ninja_deps" ? by_earlier_build
                                                                                    : nullptr;

@@ -70,7 +70,7 @@ class OpenFile {
 class SourceReader {
  public:
   SourceReader(const Listing& listing, sys::TarWriter* tar, const std::string& folder)
-      : listing_(listing), tar_(tar), folder_(folder + "/"), times_(listing.files) {}
+      : listing_(listing), tar_(tar), folder_(folder + "/"), times_(listing) {}
 
   std::string read_all() {
     for (const SourceFile& file : listing_.files) {

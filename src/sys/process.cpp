@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -63,9 +64,16 @@ pid_t spawn(const Process& process, int out, int err) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   }
   Strings argv = process.argv;
+  Strings variables = process.variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    if (std::ranges::none_of(process.variables,
+                             [&](const std::string& own) { return own.starts_with(name); }))
+      variables.emplace_back(*entry);
+  }
   pid_t child = 0;
-  const int failure =
-      posix_spawnp(&child, argv.front().c_str(), &actions, &attributes, pointers_to(argv).data(), environ);
+  const int failure = posix_spawnp(&child, argv.front().c_str(), &actions, &attributes,
+                                   pointers_to(argv).data(), pointers_to(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (failure != 0) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/error.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/text.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/url.hpp"
@@ -17,6 +18,8 @@ constexpr std::string_view record_mark = "# tebuild-workflow: ";
 constexpr std::size_t commit_length = 40;
 
 std::string check_install(const std::string& how) {
+  if (has_password(how))
+    return "leave the password out, since the workflow is committed; a ./SCRIPT can log in";
   if (!is_action(how)) return {};
   const std::string commit = how.substr(how.find('@') + 1);
   const bool is_pinned =

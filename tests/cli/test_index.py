@@ -13,6 +13,7 @@ import pytest
 from support import TEBUILD, clean_environment, tebuild
 from support.built_release import build_all, edit_manifest, sha256, write_project, write_wheel
 from support.github_server import GitHub
+from support.projects import write_files
 from support.static_site import serve_folder
 
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -218,6 +219,32 @@ def test_a_new_folder_keeps_the_versions_that_are_deployed(project):
         assert len(list(project.glob("next/files/*/*.whl*"))) == 36
         next(project.glob("site/files/*/*.whl")).unlink()
         assert "HTTP 404" in tebuild("index", "--keep-deployed", "--out=third", cwd=project, code=3).stderr
+
+
+@pytest.mark.parametrize(
+    "live", ["index.html", "old/demo-1.0-py3-none-any.whl", "torch2.8.0-cu129/demo/index.html"]
+)
+def test_a_deployed_site_without_a_catalog_is_not_dropped(project, live):
+    write_files(project / "live", {"index.html": "Coming soon"} if live.startswith("torch") else {})
+    (project / "live").mkdir(exist_ok=True)
+    with serve_folder(project / "live") as server:
+        options = ("index", "--keep-deployed", f"--base-url={server.url}")
+        assert "starts empty" in tebuild(*options, "--out=first", cwd=project).stderr
+        write_files(project / "live", {live: '<a href="demo-1.0-py3-none-any.whl">demo</a>'})
+        assert "would drop all that it offers" in tebuild(*options, cwd=project, code=1).stderr
+    assert not list(project.glob("site/*"))
+
+
+def test_the_password_of_the_base_url_is_in_no_page_or_message(project):
+    result = tebuild("index", "--base-url=https://me:hunter2@example.invalid/w", cwd=project)
+    pages = "".join(page.read_text() for page in project.glob("site/**/index.*"))
+    assert "https://example.invalid/w/" in pages and "hunter2" not in pages + result.stdout + result.stderr
+
+
+def test_a_page_of_the_users_is_never_replaced(project):
+    write_files(project, {"site/torch2.8.0-cu129/index.html": "mine"})
+    assert "that tebuild did not write" in tebuild("index", cwd=project, code=1).stderr
+    assert (project / "site/torch2.8.0-cu129/index.html").read_text() == "mine"
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,24 @@ def test_a_package_named_dist_stays_beside_the_output(project):
     assert left_out(project) == {"dist/ext-old": "tebuild's output"}
 
 
+def test_only_tebuilds_own_files_are_left_out_of_a_folder_that_it_shares(project):
+    own = {"meta/build.log": "==> image", "meta/a.whl": "", "meta/.tebuild-files": "a.whl\n"}
+    others = dict.fromkeys(
+        ["meta/weights.tar.gz", "web/build.log", "web/manifest.json", "ccache/inputs.c"], "{}"
+    )
+    write_files(project, own | others)
+    assert set(left_out(project, "--out=.")) == set(own)
+
+
+def test_every_cache_folder_is_left_out(project):
+    write_files(
+        project, {"one/ccache/0/0/entry": "", "one/setup.log": "==> image", "two/ccache/inputs/0": ""}
+    )
+    write_files(project, {"two/mine.c": ""})
+    (project / "one/tebuild-scratch").mkdir()
+    assert left_out(project) == {"one": "tebuild's cache", "two/ccache": "tebuild's cache"}
+
+
 def test_the_plan_says_what_is_left_out_and_why(project):
     write_files(project, {".gitignore": "secret/\n", "secret/key": "", "docs/a/b.png": "", "docs/a/b.md": ""})
     exclude(project, "./docs/**/*.png")

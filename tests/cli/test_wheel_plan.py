@@ -174,6 +174,40 @@ def test_cache_prune_leaves_a_folder_that_is_not_tebuilds(tmp_path):
     assert (tmp_path / "ccache/object").exists()
 
 
+def test_cache_prune_leaves_the_users_files_in_a_folder_that_was_used_as_a_cache(tmp_path):
+    write_files(
+        tmp_path,
+        dict.fromkeys(["tebuild-scratch/x", "ccache/0/1/a", "fetched/0123abcd/a", "fetched/weights"], ""),
+    )
+    tebuild("cache", "prune", "--cache", tmp_path)
+    assert sorted(path.name for path in tmp_path.glob("[cf]*/**/*")) == ["weights"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["wheel", "--remote=x86_64=ssh://me:hunter2@127.0.0.1:9", "--engine=podman"],
+        ["wheel", "--source=https://me:hunter2@127.0.0.1:9/a.tar.gz", "--dry-run"],
+        ["wheel", "--remote-cash=http://127.0.0.1:9|bearer-token=hunter2"],
+        ["wheel", "--jobs=MY_TOKEN=hunter2"],
+        ["workflow", "--install=https://me:hunter2@127.0.0.1:9/tebuild.whl"],
+    ],
+)
+def test_a_refusal_shows_no_secret(tmp_path, arguments):
+    tiny_project(tmp_path)
+    result = tebuild(
+        *arguments,
+        f"--cache={tmp_path}.cache" if arguments[0] == "wheel" else "--check",
+        cwd=tmp_path,
+        code=None,
+    )
+    assert (
+        result.returncode in (1, 2)
+        and "error" in result.stderr
+        and "hunter2" not in result.stdout + result.stderr
+    )
+
+
 def test_a_plan_shows_no_password():
     url = "https://user:hunter2@example.invalid/transformer_engine_cu13-2.21.0-py3-none-any.whl"
     for more in ([], ["--json"]):

@@ -186,3 +186,55 @@ def test_an_edit_just_after_the_start_is_built_by_the_next_run(podman, tmp_path)
     assert members_of(first)["value.py"] == b"old\n"
     second = only(podman.wheel(*options))
     assert (second["result"], members_of(second)["value.py"]) == ("built", b"new\n")
+
+
+GENERATING_MAKEFILE = """
+kernel.h: kernel.cu
+\tcp $< $@
+committed.h: a/pick.h kernel.in
+\tfalse
+"""
+
+
+@pytest.mark.parametrize("state", ["no git", "untracked", "tracked", "committed later"])
+def test_make_and_gcc_see_the_source_as_on_the_host(podman, tmp_path, state):
+    pick = '#pragma once\n#include "value.h"\n'
+    files = {
+        "Makefile": GENERATING_MAKEFILE,
+        "kernel.cu": "#define KERNEL 1\n",
+        "a/pick.h": pick,
+        "b/pick.h": pick,
+    }
+    files |= {"a/value.h": "#define A 10\n", "b/value.h": "#define B 300\n", "kernel.in": ""}
+    files["sum.c"] = '#include "kernel.h"\n#include "a/pick.h"\n#include "b/pick.h"\nKERNEL + A + B\n'
+    file = tiny_project(tmp_path, files | {"committed.h": "made by a tool that is not here"})
+    os.utime(tmp_path / "b/pick.h", (1e9, 1e9))
+    os.utime(tmp_path / "committed.h", (time.time() + 1,) * 2)
+    if state in ("untracked", "committed later"):
+        commit_all(tmp_path)
+    write_files(tmp_path, {"kernel.h": files["kernel.cu"]})
+    if state == "tracked":
+        commit_all(tmp_path)
+    write_files(tmp_path, {"kernel.cu": "#define KERNEL 2\n"})
+    os.utime(tmp_path / "kernel.cu", (time.time() + 5,) * 2)
+    if state == "committed later":
+        git(tmp_path, "commit", "--all", "--message=Edit")
+    script = "make --silent kernel.h committed.h >&2 && gcc -E -P sum.c"
+    assert podman.tebuild("shell", file, "-c", script).stdout.strip() == "2 + 10 + 300"
+
+
+def test_a_build_removes_only_what_an_earlier_one_wrote(podman, tmp_path):
+    file = tiny_project(tmp_path)
+    options = (file, "--no-smoke-test", "--out", tmp_path)
+    first = only(podman.wheel(*options))
+    folder = tmp_path / first["id"]
+    own = set(os.listdir(folder)) - {os.path.basename(first["file"])}
+    mine = ["weights.tar.gz", "other-1-py3-none-any.whl", "download.part", "timings.html", "rejected/a.whl"]
+    write_files(folder, dict.fromkeys(mine, "mine"))
+    (tmp_path / "setup.py").write_text((tmp_path / "setup.py").read_text().replace("1.0", "2.0"))
+    second = only(podman.wheel(*options))
+    left = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+    assert left == {*mine, *own, os.path.basename(second["file"])} and second["file"] != first["file"]
+    write_files(folder, {"build.log": "mine"})
+    assert "which tebuild did not write" in only(podman.wheel(*options, "--rebuild", code=1))["message"]
+    assert (folder / "build.log").read_text() == "mine"

@@ -39,6 +39,9 @@ def wheel(request: FetchWheelRequest) -> Done:
     command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
     command += [f"--platform={platform}" for platform in request["platforms"]]
     command += [f"--python-version={request['python_version']}", f"--abi={request['abi']}"]
-    command += ["--progress-bar=off", f"--dest={OUTPUT}", "--", request["requirement"]]
+    # A URL may have a password, and every user of the engine's machine can read a command line.
+    wanted = OUTPUT.with_name("wanted.txt")
+    wanted.write_text(request["requirement"])
+    command += ["--progress-bar=off", f"--dest={OUTPUT}", f"--requirement={wanted}"]
     run(command, f"fetching {request['requirement']}")
     return {}

@@ -1,12 +1,10 @@
 #pragma once
 
 #include "tebuild/environment/options.hpp"
+#include "tebuild/model/own_files.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::environment {
-
-/// The subfolder for runs' scratch space, which also shows a folder to be tebuild's cache.
-inline constexpr const char* cache_marker = "tebuild-scratch";
 
 /// `--cache`, else `tebuild` in the user's cache folder. Makes nothing.
 fs::path cache_path(const EngineOptions& options);

@@ -2,18 +2,16 @@
 
 #include <optional>
 
-#include "tebuild/model/manifest.hpp"
+#include "tebuild/model/own_files.hpp"
 
 /// OUT/<id>/: the manifest is written last and removed first, so it vouches for what lies beside it.
 namespace tebuild::pipeline {
 
-inline constexpr const char* timings_file_name = "timings.html";
-
-/// The manifest in a target's folder, if one can be read. Its wheel is not checked.
-std::optional<model::Manifest> manifest_in(const fs::path& folder);
 /// The folder's manifest, if its file is there and whole. A missing copy under the asset name is made again.
 std::optional<model::Manifest> finished_output(const fs::path& folder);
-/// Removes an earlier build's manifest, wheels and half-written files.
+/// Throws if a file of the user's has the name of one that a build writes.
+void refuse_foreign_files(const fs::path& folder, bool with_timings);
+/// Removes an earlier build's manifest, wheels and half-written files, and nothing else.
 void clear_output(const fs::path& folder);
 /// Does that if the folder's wheel was built from another source, unless another run is at work there.
 void clear_if_stale(const fs::path& folder, const std::string& source_digest) noexcept;

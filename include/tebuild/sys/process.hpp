@@ -11,6 +11,7 @@ namespace tebuild::sys {
 
 struct Process {
   Strings argv;
+  Strings variables;    // "NAME=VALUE", over our own. Unlike arguments, other users cannot see them
   fs::path input_file;  // the child's stdin, which is empty by default
   /// Receives stdout and stderr as they come, instead of `out` and `err`.
   std::function<void(std::string_view)> on_output;

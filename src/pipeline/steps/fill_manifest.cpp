@@ -1,8 +1,8 @@
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/version.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/pipeline/inputs.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -50,7 +50,7 @@ Artifact fill_manifest(Artifact artifact, const StepContext& context) {
   manifest.usage.insert(context.log.timings().begin(), context.log.timings().end());
   // Not `redact`: a variable that is named like a secret may well contain the package's name.
   for (model::Variables* values : {&manifest.row, &manifest.names, &manifest.images}) {
-    for (auto& [key, value] : *values) value = sys::hide_passwords(value);
+    for (auto& [key, value] : *values) value = hide_passwords(value);
   }
   return artifact;
 }

@@ -1,5 +1,5 @@
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/pipeline/test_task.hpp"
-#include "tebuild/sys/secrets.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -19,7 +19,7 @@ model::Check run_project_tests(const Artifact& artifact, const StepContext& cont
   context.host.runner().run(task.request, task.sandbox, context.log);
   Strings shown;
   for (const Strings& command : task.request.project_tests)
-    shown.push_back(sys::hide_passwords(shell_words(command)));
+    shown.push_back(hide_passwords(shell_words(command)));
   return {command_check, model::CheckResult::passed, "passed without a GPU: " + join(shown, "; ")};
 }
 

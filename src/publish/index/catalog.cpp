@@ -13,6 +13,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/model/manifest.hpp"
 #include "tebuild/publish/findings.hpp"
+#include "tebuild/publish/pypi/simple_page.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/http.hpp"
 #include "tebuild/sys/url.hpp"
@@ -49,6 +50,22 @@ sys::HttpResponse fetch_catalog(const std::string& catalog_url) {
   return sys::send({.url = fmt::format("{}?{}", catalog_url, std::time(nullptr)),
                     .headers = {"Cache-Control: no-cache"},
                     .follow_redirects = true});
+}
+
+/// A placeholder has no links, and a server's listing of an empty folder has none that lead into it.
+void refuse_live_page(std::string url) {
+  if (url.ends_with("/index.html")) url.erase(url.rfind('/') + 1);
+  const sys::HttpResponse response = sys::send({.url = url, .follow_redirects = true});
+  if (response.status == 404 || response.status == 403) return;
+  require_downloaded(response, url);
+  const auto is_content = [&](const ListedFile& link) {
+    return !response.url.starts_with(link.url.substr(0, link.url.find('?')));
+  };
+  if (std::ranges::none_of(parse_simple_page(response.body, "text/html", response.url), is_content)) return;
+  throw Error(fmt::format("a site without {} is deployed at {}, and a new one would drop all that it offers",
+                          model::index_file_name, printable(sys::without_credentials(url))),
+              "give the index an address of its own; or, to replace that site, run `tebuild index` without "
+              "--keep-deployed for each version that must stay, into one folder, and deploy that once");
 }
 
 }  // namespace
@@ -131,10 +148,11 @@ void download_file(const std::string& url, const fs::path& path, const std::stri
   fs::rename(partial, path);
 }
 
-Catalog download_index(const std::string& url, const fs::path& folder) {
+Catalog download_index(const std::string& url, const fs::path& folder, const Strings& pages) {
   const std::string catalog_url = url + std::string(model::index_file_name);
   const sys::HttpResponse response = fetch_catalog(catalog_url);
   if (response.status == 404) {
+    for (const std::string& page : pages) refuse_live_page(url + sys::percent_encode_path(page));
     log::warning("no index is deployed at {}, so this one starts empty", sys::without_credentials(url));
     return {};
   }

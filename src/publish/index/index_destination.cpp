@@ -71,13 +71,22 @@ IndexEntry entry_of(const matrix::ReleaseMatrix& release, const Variant& variant
   return entry;
 }
 
+Pages listing_pages(const Catalog& catalog) {
+  Pages pages = simple_pages(catalog);
+  pages.merge(flat_pages(catalog));
+  return pages;
+}
+
+void refuse_foreign_page(const fs::path& folder, const std::string& path) {
+  if (!fs::exists(folder / path)) return;
+  throw Error(fmt::format("{} has a file {} that tebuild did not write", folder.string(), path),
+              "give --out a folder of its own");
+}
+
 Catalog read_catalog(const fs::path& folder) {
   const fs::path path = folder / model::index_file_name;
   if (fs::exists(path)) return parse_catalog(sys::read_file(path), path.string());
-  if (fs::exists(folder / "index.html")) {
-    throw Error(folder.string() + " has an index.html that tebuild did not write",
-                "give --out a folder of its own");
-  }
+  refuse_foreign_page(folder, "index.html");
   return {};
 }
 
@@ -171,7 +180,8 @@ std::string IndexDestination::conflict_fix() const {
 }
 
 Placements IndexDestination::place(const WheelSet& set) {
-  const std::string root = options_.base_url.empty() ? (folder_ / "").string() : options_.base_url;
+  const std::string root =
+      options_.base_url.empty() ? (folder_ / "").string() : sys::without_credentials(options_.base_url);
   Placements placements;
   for (const Variant& variant : variants_of(release_, set.wheels)) {
     const std::size_t earlier = placements.size();
@@ -198,19 +208,28 @@ Inventory IndexDestination::read(const Placements& /*placements*/) {
     sys::throw_if_interrupted();
   });
   catalog_ = read_catalog(folder_);
-  if (options_.keep_deployed && catalog_.empty()) catalog_ = download_index(options_.base_url, folder_);
+  if (options_.keep_deployed && catalog_.empty()) {
+    Catalog coming;
+    for (const auto& [key, entry] : additions_) coming.push_back(entry);
+    Strings pages = {""};
+    for (const auto& [path, page] : listing_pages(coming)) pages.push_back(path);
+    catalog_ = download_index(options_.base_url, folder_, pages);
+  }
   Inventory inventory;
   for (const IndexEntry& entry : catalog_) inventory.sha256[entry.key()] = entry.sha256;
   return inventory;
 }
 
 Table IndexDestination::prepare(const PublishPlan& plan) {
+  const Pages earlier = listing_pages(catalog_);
   replaced_ = merge_into(catalog_, plan, additions_);
-  pages_ = simple_pages(catalog_);
-  pages_.merge(flat_pages(catalog_));
+  pages_ = listing_pages(catalog_);
+  for (const auto& [path, page] : pages_) {
+    if (!earlier.contains(path)) refuse_foreign_page(folder_, path);
+  }
   const std::string& name = release_.project.name;
   const std::string& project = name.empty() ? additions_.at(plan.front().name).package : name;
-  pages_["index.html"] = front_page(catalog_, project, options_.base_url);
+  pages_["index.html"] = front_page(catalog_, project, sys::without_credentials(options_.base_url));
   pages_[".nojekyll"] = "";
   if (release_.expansion->file->workflow.deploy_index ||
       contains(sys::origin_of(options_.base_url), ".github.io:"))
@@ -229,7 +248,12 @@ Table IndexDestination::write(const PublishPlan& plan) {
   for (const auto& [path, file] : copies) copy_wheel(file, folder_ / path);
   sys::write_file(folder_ / model::index_file_name, to_text(catalog_));
   for (const auto& [path, page] : pages_) sys::write_file(folder_ / path, page);
-  for (const std::string& path : replaced_) fs::remove_all((folder_ / path).parent_path());
+  for (const std::string& path : replaced_) {
+    std::error_code has_other_files;
+    for (const fs::path& own :
+         {folder_ / path, folder_ / (path + ".metadata"), (folder_ / path).parent_path()})
+      fs::remove(own, has_other_files);
+  }
   return table_;
 }
 

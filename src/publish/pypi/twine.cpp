@@ -71,12 +71,6 @@ std::string safe_excerpt(std::string output) {
   return join({lines.end() - std::min(most_lines, std::ssize(lines)), lines.end()}, "\n");
 }
 
-sys::ProcessResult run_twine(Strings arguments) {
-  // twine wraps its output at the terminal's width, which would cut messages and secrets in two.
-  arguments.insert(arguments.begin(), {"env", "COLUMNS=2000", "twine", "--no-color"});
-  return sys::run({.argv = std::move(arguments)});
-}
-
 }  // namespace
 
 void require_twine() {
@@ -87,10 +81,12 @@ void require_twine() {
 
 void twine_upload(const fs::path& file, const std::string& upload_url) {
   // Only with --verbose does twine show the index's own reason.
-  Strings arguments = {"upload", "--non-interactive", "--disable-progress-bar", "--verbose"};
-  if (!upload_url.empty()) arguments.push_back("--repository-url=" + upload_url);
-  arguments.push_back(fs::absolute(file));
-  const sys::ProcessResult result = run_twine(arguments);
+  sys::Process twine{.argv = {"twine", "--no-color", "upload", "--non-interactive", "--disable-progress-bar",
+                              "--verbose", fs::absolute(file)}};
+  // twine wraps its output at the terminal's width, which would cut messages and secrets in two.
+  twine.variables = {"COLUMNS=2000"};
+  if (!upload_url.empty()) twine.variables.push_back("TWINE_REPOSITORY_URL=" + upload_url);
+  const sys::ProcessResult result = sys::run(twine);
   if (result.ok()) return;
   const std::string output = result.out + result.err;
   const UploadFault& fault = classify_upload(output);

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "tebuild/source/file_times.hpp"
 #include "tebuild/source/source_archive.hpp"
 #include "tebuild/sys/archive_reader.hpp"
@@ -18,26 +20,79 @@ TEST(Exclusions, MatchPatternsNameByName) {
   EXPECT_TRUE(matches_pattern("[id]", "[id]"));
 }
 
+TEST(Exclusions, MatchManyDoubleStarsAtOnce) {
+  std::string pattern;
+  std::string path;
+  for (int count = 0; count < 40; ++count) {
+    pattern += "**/a/";
+    path += "a/a/";
+  }
+  EXPECT_TRUE(matches_pattern(pattern + "b", path + "b"));
+  EXPECT_FALSE(matches_pattern(pattern + "b", path + "c"));
+}
+
+using Tracking = SourceFile::Tracking;
+
+struct HostFile {
+  std::string path;
+  std::int64_t second = 0;
+  Tracking tracking = Tracking::untracked;
+  std::string start = "text";
+};
+
+std::vector<std::int64_t> times_of(const std::vector<HostFile>& files, bool has_git = true) {
+  Listing listing;
+  if (has_git) listing.repositories[""];
+  for (const HostFile& file : files) {
+    listing.files.push_back({.path = file.path,
+                             .tracking = file.tracking,
+                             .is_in_build_folder = file.path.starts_with("build/")});
+    listing.files.back().stamp.modified = file.second * 1'000'000'000;
+  }
+  FileTimes times(listing);
+  std::vector<std::int64_t> given;
+  for (const SourceFile& file : listing.files) given.push_back(times.of(file, files[given.size()].start));
+  return given;
+}
+
+bool rises(const std::vector<std::int64_t>& times) {
+  return std::ranges::adjacent_find(times, std::greater_equal()) == times.end();
+}
+
 TEST(FileTimes, MakeResultsOlderThanTheirInputsWhateverTheHostSays) {
-  using Tracking = SourceFile::Tracking;
   const std::string header = std::string("\177ELF") + std::string(12, '\0');
-  std::vector<SourceFile> files = {
-      {.path = "build/lib/a.py", .tracking = Tracking::clean, .is_in_build_folder = true},
-      {.path = "liba.so"},
-      {.path = "liba.a"},
-      {.path = "a.o"},
-      {.path = "vendor.o", .tracking = Tracking::clean},
-      {.path = "a.cu", .tracking = Tracking::clean},
-      {.path = "a.in", .tracking = Tracking::changed}};
-  const Strings starts = {"", header + "\3", "!<arch>\n", header + "\1", header + "\1", "", ""};
-  std::int64_t host_time = 100;
-  for (SourceFile& file : files) file.stamp.modified = host_time--;
-  const FileTimes times(files);
-  for (std::size_t index = 1; index < files.size(); ++index)
-    EXPECT_LT(times.of(files[index - 1], starts[index - 1]), times.of(files[index], starts[index]))
-        << files[index].path;
-  for (const Tracking tracking : {Tracking::untracked, Tracking::clean, Tracking::changed})
-    EXPECT_EQ(times.of({.path = "b.cuh", .tracking = tracking}, ""), sys::tar_epoch);
+  EXPECT_TRUE(rises(times_of({{"build/lib/a.py", 9, Tracking::clean},
+                              {"built.stamp", 8, Tracking::untracked, ""},
+                              {"liba.so", 7, Tracking::untracked, header + "\3"},
+                              {"liba.a", 6, Tracking::untracked, "!<arch>\n"},
+                              {"a.o", 5, Tracking::untracked, header + "\1"},
+                              {"vendor.o", 4, Tracking::clean, header + "\1"},
+                              {"a.cu", 3, Tracking::clean}})));
+}
+
+TEST(FileTimes, KeepTheHostsOrderAroundEveryFileThatIsNotAsCommitted) {
+  for (const Tracking first : {Tracking::untracked, Tracking::clean, Tracking::changed}) {
+    for (const Tracking second : {Tracking::untracked, Tracking::clean, Tracking::changed}) {
+      const std::vector<std::int64_t> times = times_of({{"kernel.h", 1, first}, {"kernel.cu", 2, second}});
+      if (first == Tracking::clean && second == Tracking::clean) {
+        EXPECT_EQ(times, std::vector(2, sys::tar_epoch));
+      } else {
+        EXPECT_TRUE(rises(times));
+      }
+    }
+  }
+}
+
+TEST(FileTimes, TellCopiesOfAHeaderApart) {
+  const auto copies = [](std::int64_t second, bool has_git) {
+    return times_of(
+        {{"a/x.h", 1, Tracking::clean, "#pragma once"}, {"b/x.h", second, Tracking::clean, "#pragma once"}},
+        has_git);
+  };
+  EXPECT_TRUE(rises(copies(1, true)));
+  EXPECT_EQ(copies(1, true), copies(0, true));
+  EXPECT_TRUE(rises(copies(2, false)));
+  EXPECT_FALSE(rises(copies(1, false)));
 }
 
 class SnapshotOfFolder : public testing::Test {

@@ -62,7 +62,8 @@ void download_file(const std::string& url, const fs::path& path, const std::stri
 void require_served(const std::string& url, const Catalog& written);
 
 /// Copies the wheels of the index that is served at `url` into `folder`, and returns its catalog, which is
-/// empty if nothing is deployed there yet. Throws rather than lose a version.
-Catalog download_index(const std::string& url, const fs::path& folder);
+/// empty if nothing is deployed there yet. Throws rather than lose a version, also if the site has no catalog
+/// but one of these `pages`.
+Catalog download_index(const std::string& url, const fs::path& folder, const Strings& pages);
 
 }  // namespace tebuild::publish
