@@ -1,6 +1,8 @@
 """What the compiler cache's key covers, with the real compilers and no container."""
 
+import os
 import shlex
+import subprocess
 from dataclasses import dataclass, field
 
 import pytest
@@ -55,6 +57,13 @@ EDITS = {
     "has_include by a macro": Edit("#define MY_HAS_INCLUDE(x) __has_include(x)\n" + when("MY_HAS_INCLUDE(<w.h>)"), "-Ione", {}, {"one/w.h": ""}),
     "has_include by any macro": Edit("#define HAS(x) __has_include(#x)\n" + when("HAS(w.h)"), "", {}, {"src/w.h": ""}),
     "has_include of a macro": Edit(when("__has_include(NAME)"), "-Ione '-DNAME=<w.h>'", {}, {"one/w.h": ""}),
+    "has_include after a comment": Edit(when("/* two\n lines */ __has_include(<w.h>)"), "-Itwo", {}, {"two/w.h": ""}),
+    "has_include pasted together": Edit("#define JOIN(a, b) a##b\n" + when("JOIN(__has_, include)(<w.h>)"), "-Itwo", {}, {"two/w.h": ""}),
+    "trigraphs and spliced lines": Edit(f'??=inc??/\nlude /*\n*/ "w.h"\n{USE}', "-trigraphs -Itwo", {"two/w.h": OLD}, {"src/w.h": NEW}),
+    "response file of cc1": Edit(when("X"), "-Wp,@flags", {"flags": "-DX=0"}, {"flags": "-DX=1"}),
+    "specs that appear": Edit(when("X"), "-Btwo/", {}, {"two/specs": "*cpp:\n-DX=1\n\n*cc1:\n\n\n"}),
+    "variable of specs": Edit(when("X == 10"), "-specs=specs", {"specs": "*cpp:\n+ -DX=%:getenv(ANY_NAME 0)\n\n"}, {}, {"ANY_NAME": "2"}, {"ANY_NAME": "1"}),
+    "random seed": Edit(QUOTED, "-frandom-seed=a.o", {"src/w.h": OLD}, {"src/w.h": NEW}),
     "imacros": Edit(USE, "-imacros w.h", {"w.h": OLD}, {"w.h": NEW}),
     "incbin": Edit(INCBIN, "", {"w.bin": "old word"}, {"w.bin": "new word"}),
     "incbin shadowed": Edit(INCBIN, "-Wa,-Ione -Wa,-Itwo -pipe", {"two/w.bin": "old word"}, {"one/w.bin": "new word"}),
@@ -69,7 +78,7 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_gcc_recompiles_after_a_change_that_matters_and_only_then(wrapper, edit):
     command = ["gcc", *shlex.split(edit.flags), "-c", "src/a.c", "-o", "a.o"]
-    wrapper.write({"src/a.c": edit.source, **edit.before})
+    wrapper.write({"src/a.c": edit.source, "two/0": "", **edit.before})
     wrapper.env |= edit.env_before
     assert wrapper.compile(*command) == "miss"
     wrapper.write({"a.o": None, "src/unrelated.h": "", "two/unrelated.h": ""})
@@ -86,6 +95,85 @@ def test_a_header_that_pragma_once_skipped_as_a_copy_is_an_input(wrapper):
     assert wrapper.compile("gcc", "-c", "a.c") == "miss"
     wrapper.write({"y/w.h": ONCE + NEW + USE})
     assert wrapper.compile("gcc", "-c", "a.c") == "miss" and b"new word" in wrapper.read("a.o")
+
+
+def test_whether_copies_have_one_time_is_an_input_as_it_is_for_pragma_once(wrapper):
+    wrapper.write(
+        {"a.c": 'int a[] = {\n#include "x.h"\n#include "y.h"\n};', "x.h": ONCE + "1,", "y.h": ONCE + "1,"}
+    )
+    results = []
+    for times in [(1, 1), (1, 2), (5, 5), (7, 8)]:
+        for name, time in zip(["x.h", "y.h"], times):
+            os.utime(wrapper.project / name, (time, time))
+        results.append((wrapper.compile("gcc", "-c", "a.c"), wrapper.read("a.o")))
+    once, twice = results[0][1], results[1][1]
+    assert once != twice and results == [("miss", once), ("miss", twice), ("hit", once), ("hit", twice)]
+
+
+def test_a_plugin_and_what_it_reads_are_inputs(wrapper):
+    plugin = """#include <stdio.h>
+    int plugin_is_GPL_compatible;
+    int plugin_init(void) { return fprintf(stderr, "%s %c", WORD, fgetc(fopen("data", "r"))) < 0; }"""
+    wrapper.write({"a.c": "int a;", "plugin.c": plugin})
+    for word, data, hit in [
+        ("old", "1", False),
+        ("old", "2", False),
+        ("new", "2", False),
+        ("old", "1", True),
+    ]:
+        wrapper.write({"data": data})
+        wrapper.run("gcc", "-shared", "-fPIC", f'-DWORD="{word}"', "plugin.c", "-o", "plugin.so")
+        assert wrapper.run("gcc", "-fplugin=./plugin.so", "-c", "a.c") == f"{word} {data}"
+        assert wrapper.events("compiled")[-1]["hit"] == hit
+
+
+def test_a_profile_is_an_input_of_the_object_that_it_lies_beside(wrapper):
+    wrapper.write({"a.c": "int main(int n) { return n > 1; }", "other/0": ""})
+    wrapper.run("gcc", "-O2", "-fprofile-generate", "-c", "a.c")
+    wrapper.run("gcc", "-fprofile-generate", "a.o")
+    flags = ["gcc", "-O2", "-fprofile-use", "-c", "a.c", "-o"]
+    assert [wrapper.compile(*flags, "a.o") for _ in range(2)] == ["miss", "hit"]
+    subprocess.run([wrapper.project / "a.out"], check=True)
+    assert [wrapper.compile(*flags, each) for each in ("a.o", "a.o", "other/a.o")] == ["miss", "hit", "miss"]
+
+
+UNSEEN = "it runs a program that cannot be observed, such as a static one"
+STATIC = "#include <unistd.h>\nint main(int n, char** v) { return execvp(v[1], v + 1); }"
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict"),
+    [
+        ('exec "$@"', "miss"),
+        ('exec ./static "$@"', UNSEEN),
+        ('"$@"; ./static /nowhere; true', UNSEEN),
+        ('env -i PATH="$PATH" "$@"', UNSEEN),
+        ('echo "$1" > log; exec "$@"', "it also writes log"),
+        ('(cd /); exec "$@"', "it changes its working folder"),
+    ],
+)
+def test_only_a_compile_whose_every_step_was_seen_is_cached(wrapper, script, verdict):
+    wrapper.write({"a.c": "int a;", "static.c": STATIC, "step": f"#!/bin/sh\n{script}\n"})
+    (wrapper.project / "step").chmod(0o755)
+    if "static" in script:
+        wrapper.run("gcc", "-static", "static.c", "-o", "static")
+    results = [wrapper.compile("gcc", "-wrapper", "./step", "-c", "a.c") for _ in range(2)]
+    assert results == (["miss", "hit"] if verdict == "miss" else [verdict] * 2)
+
+
+def test_a_script_may_read_any_variable(wrapper):
+    wrapper.write({"a.c": "int a;", "tools/as": '#!/bin/sh\nexec as --defsym "$NAME=1" "$@"\n'})
+    (wrapper.project / "tools/as").chmod(0o755)
+    for name, result in [("first", "miss"), ("second", "miss"), ("first", "hit")]:
+        wrapper.env["NAME"] = name
+        assert wrapper.compile("gcc", "-Btools/", "-c", "a.c") == result and name.encode() in wrapper.read(
+            "a.o"
+        )
+
+
+def test_a_file_that_expands_its_own_time_is_not_cached(wrapper):
+    wrapper.write({"a.c": "const char* changed = __TIMESTAMP__;"})
+    assert wrapper.compile("gcc", "-c", "a.c") == "it uses the clock or a file's time"
 
 
 def test_the_date_counts_only_for_a_file_that_expands_it(wrapper):
@@ -112,7 +200,7 @@ def test_a_projects_precompiled_header_is_cached_and_is_an_input(wrapper):
     wrapper.write({"a.cpp": QUOTED, "w.h": '#include "inner.h"\n', "inner.h": OLD})
     assert [build(), build()] == [("miss", "miss"), ("hit", "hit")]
     wrapper.write({"inner.h": NEW})
-    assert wrapper.compile("g++", "-c", "a.cpp") == "miss" and b"old word" in wrapper.read("a.o")
+    assert wrapper.compile("g++", "-c", "a.cpp") == "hit" and b"old word" in wrapper.read("a.o")
     assert build() == ("miss", "miss") and b"new word" in wrapper.read("a.o")
 
 
@@ -131,9 +219,7 @@ def test_headers_behind_precompile_are_inputs(wrapper):
     assert later.compile(*flags, "b.cpp") == "miss" and b"new word" in later.read("b.o")
 
 
-@pytest.mark.parametrize(
-    ("flag", "other_output"), [("--coverage", "a.gcno"), ("-gsplit-dwarf", "a.dwo"), ("-fprofile-use", "a.o")]
-)
+@pytest.mark.parametrize(("flag", "other_output"), [("--coverage", "a.gcno"), ("-gsplit-dwarf", "a.dwo")])
 def test_what_the_cache_cannot_follow_is_compiled_every_time(wrapper, flag, other_output):
     wrapper.write({"a.c": "int a;"})
     for _ in range(2):
@@ -146,7 +232,7 @@ def test_what_the_cache_cannot_follow_is_compiled_every_time(wrapper, flag, othe
     [("store/part", ["miss", "hit"]), ("store-like", ["site/w.h changed during the compile"] * 2)],
 )
 def test_a_new_link_to_a_header_counts_as_a_change_except_in_a_part(wrapper, folder, verdicts):
-    link = f"sleep 0.05; ln {folder}/w.h other-$$.h"
+    link = f"sleep 0.05; ln {folder}/w.h other.h; rm other.h"
     wrapper.write({"a.c": '#include "site/w.h"\n' + USE, f"{folder}/w.h": OLD})
     wrapper.write({"gcc": f'#!/bin/sh\n{link}\nexec gcc "$@"\n'})
     (wrapper.project / "gcc").chmod(0o755)

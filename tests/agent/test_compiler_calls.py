@@ -1,11 +1,13 @@
-"""The wrapper's reading of command lines, dependency files and sources, with no compiler."""
+"""The wrapper's reading of command lines and its memory of files, with no compiler."""
 
 import os
+from pathlib import Path
+from unittest import mock
 
 import pytest
-from agent.compiler import depfile, gpu_targets, memo, wrapper
+from agent.compiler import depfile, gpu_targets, memo
+from agent.compiler.cacheable import why_uncacheable
 from agent.compiler.call import Call, split_words
-from agent.compiler.scan import scan
 from support.projects import write_files
 
 
@@ -71,13 +73,15 @@ def test_which_calls_compile_one_file_and_what_they_write(command, output):
         ("gcc -c a.c -o link.o", {}, "its output is link.o"),
         ("gcc -c a.c -o absent/a.o", {}, "its output is absent/a.o"),
         ("gcc -c a.c", {"DEPENDENCIES_OUTPUT": "a.d"}, "DEPENDENCIES_OUTPUT is set"),
+        ("gcc -c a.c -MD -MF /dev/stdout", {}, "its dependencies go to /dev/stdout"),
+        ("/usr/bin/clang a.h", {}, "clang's precompiled headers hold the times of their files"),
         ("nvcc -c k.cu -Xcompiler -O2,-fstack-usage", {}, "it is compiled with -fstack-usage"),
     ],
 )
 def test_a_call_that_is_not_cached_says_why(command, env, reason):
     write_files(".", {"real.o": ""})
     os.symlink("real.o", "link.o")
-    assert wrapper.why_uncacheable(call_of(command, **env)) == reason
+    assert why_uncacheable(call_of(command, **env)) == reason
 
 
 @pytest.mark.parametrize(
@@ -96,39 +100,24 @@ def test_a_call_with_its_own_gpu_targets_gets_ptx_only_for_those(options, added)
     assert call.words() == before + added
 
 
-def test_a_dependency_file_reads_back_whatever_the_names():
-    files = ["a.c", "a b.h", "#$:.h", os.fsdecode(b"caf\xe9.h")]
-    depfile.write_if_asked(call_of("gcc -MD -MP -c a.c -o b.o"), files)
-    assert depfile.read("b.d") == files
+def test_a_dependency_file_escapes_names_and_leaves_response_files_out():
+    write_files(".", {"flags": "-MP"})
+    files = ["flags", "a.c", "./a b.h", "a b.h", "#$.h", os.fsdecode(b"caf\xe9.h")]
+    depfile.write_if_asked(call_of("gcc -MD @flags -c a.c -o b.o"), files)
+    headers = [rb"a\ b.h", rb"\#$$.h", b"caf\xe9.h"]
+    rules = (
+        b"b.o: " + b" \\\n ".join([b"a.c", *headers]) + b"\n" + b"".join(each + b":\n" for each in headers)
+    )
+    assert Path("b.d").read_bytes() == rules
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ('#  include \\\n"a.h"\n#include <b.h>', (["a.h"], [], False, False)),
-        ('#if __has_include(<a.h>) || __has_include("b.h")', (["b.h"], ["a.h", "b.h"], False, False)),
-        ("#include NAME", ([], [], True, False)),
-        ("#if __has_include(NAME)", ([], [], False, True)),
-        ("#define HAS __has_include", ([], [], False, True)),
-        ("#define FMT_HAS_INCLUDE(x) __has_include(x)", ([], [], False, False)),
-        ("#endif  // __has_include(NAME)", ([], [], False, False)),
-        ("puts(__TIME__);", ([], [], False, True)),
-    ],
-)
-def test_a_scan_finds_what_a_source_looks_for_or_leaves_it_to_the_preprocessor(text, expected):
-    assert scan(text.encode()) == expected
-
-
-@pytest.mark.parametrize(("settled_seconds", "expected"), [(-1, [b"a", b"bb"]), (60, [b"a", b"a", b"bb"])])
-def test_a_later_compile_reuses_what_is_known_of_a_settled_file(
-    tmp_path, monkeypatch, settled_seconds, expected
-):
+@pytest.mark.parametrize(("settled_seconds", "reads"), [(-1, 2), (60, 3)])
+def test_another_worker_reuses_the_digest_of_a_settled_file(tmp_path, monkeypatch, settled_seconds, reads):
     monkeypatch.setattr(memo, "SETTLED_SECONDS", settled_seconds)
-    computed = []
+    monkeypatch.setattr(memo, "hash_file", mock.Mock(wraps=memo.hash_file))
+    digests = []
     for text in ("a", None, "bb"):
         if text:
             write_files(".", {"a.h": text})
-        known = memo.FileMemo(str(tmp_path / "memo"), computed.append)
-        known.of("a.h")
-        known.save()
-    assert computed == expected
+        digests.append(memo.Digests(str(tmp_path / "memo")).of("a.h", os.stat("a.h")))
+    assert digests[0] == digests[1] != digests[2] and memo.hash_file.call_count == reads

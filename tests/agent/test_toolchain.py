@@ -6,10 +6,11 @@ import subprocess
 import sys
 
 import pytest
-from agent.build import cuda_home, toolchain
+from agent.build import cuda_home, toolchain, wrapping
 from agent.protocol import output_of
 from agent.tasks.build import BuildRequest
 from support.agent_container import THIS_PYTHON, record, write_program
+from support.compiler_wrapper import native_programs
 from support.engines import HOST
 from support.projects import write_files
 
@@ -19,9 +20,18 @@ CUDA_H = "#define cuMemAlloc cuMemAlloc_v2\nCUresult CUDAAPI cuInit(unsigned fla
 STUB_ERROR = 34
 
 
+def with_native_programs(folder):
+    """The programs are where tebuild puts those that it brings."""
+    folder.mkdir()
+    (folder / HOST).symlink_to(native_programs().name)
+    return folder
+
+
 @pytest.fixture
 def set_up(container, monkeypatch):
-    monkeypatch.setattr(toolchain, "WRAPPER", [*toolchain.WRAPPER[:-1], str(toolchain.WRAPPER_CONFIG)])
+    (container / "etc").mkdir()
+    monkeypatch.setattr(wrapping, "SOURCE", with_native_programs(container / "native"))
+    os.environ["TEBUILD_WRAPPER"] = str(wrapping.FOLDER)
     return lambda **fields: toolchain.set_up(record(BuildRequest, **THIS_PYTHON | fields, jobs=1))
 
 

@@ -1,11 +1,14 @@
-"""The compiler cache and the job slots in real builds. tests/cli has the many small cases."""
+"""The compiler cache and the job slots in real builds. tests/agent has the many small cases."""
 
 import fcntl
 import itertools
 import json
+from pathlib import Path
 
+import pytest
 from support.edited_project import UNITS, EditedProject, library_in
-from support.projects import tiny_project
+from support.engines import FOREIGN, HOST
+from support.projects import only, tiny_project
 
 
 def test_rows_and_edits_never_get_a_stale_object(podman, tmp_path):
@@ -24,6 +27,40 @@ def test_rows_and_edits_never_get_a_stale_object(podman, tmp_path):
     )
     for edits in itertools.islice(project.random_steps(), 2):
         project.check_step(podman, edits)
+
+
+EVERY_COMPILER = """
+for compiler in $COMPILERS; do
+  env -i PATH="$PATH" $compiler -march=$MARCH -c named.cc -o /tmp/named.o
+done
+/opt/tebuild/plain-bin/gcc -march=$MARCH -c plain.cc -o /tmp/plain.o
+python -c pass 2>&1 | (! grep .)
+"""
+
+
+@pytest.mark.parametrize(
+    ("arch", "manylinux", "compilers"),
+    [
+        (HOST, None, f"gcc-12 /usr/bin/cc {HOST}-linux-gnu-gcc-12"),
+        (FOREIGN, None, f"gcc {FOREIGN}-linux-gnu-gcc-12 /usr/bin/{FOREIGN}-linux-gnu-gcc"),
+        (HOST, "2_28", "gcc cc $(grep -o /opt/tebuild/compilers/[^\\ ]*gcc /opt/tebuild/plain-bin/gcc)"),
+    ],
+    ids=["native", "cross", "a part"],
+)
+def test_every_compiler_of_the_container_is_wrapped(podman, tmp_path, arch, manylinux, compilers):
+    march = "native" if arch == HOST else {"aarch64": "armv8-a", "x86_64": "x86-64"}[arch]
+    script = f'COMPILERS="{compilers}" MARCH={march}\n{EVERY_COMPILER}'
+    prelude = "import subprocess, sys\nif 'bdist_wheel' in sys.argv: subprocess.check_call(['sh', '-e', 'compile.sh'])"
+    files = {"compile.sh": script, "named.cc": "int named;\n", "plain.cc": "int plain;\n"}
+    wheel = {"test": {}, **({"manylinux": manylinux} if manylinux else {})}
+    file = tiny_project(tmp_path / "project", files, row={"arch": arch}, prelude=prelude, wheel=wheel)
+    outcome = only(
+        podman.wheel(file, "--no-smoke-test", "--out", tmp_path / "out", "--cache", tmp_path / "cache")
+    )
+    usage = outcome["manifest"]["usage"]
+    assert (usage["cache_hits"], usage["cache_misses"]) == ("2", "3")
+    log = Path(outcome["log"]).read_text()
+    assert "not cached" not in log and ("may crash on another CPU: named.cc [" in log) == (arch == HOST)
 
 
 def test_a_wait_for_a_slot_is_shown_and_one_job_takes_any_free_slot(podman, tmp_path):

@@ -4,7 +4,7 @@ import itertools
 import os
 
 from support.compiler_wrapper import Wrapper
-from support.edited_project import EditedProject
+from support.edited_project import UNITS, EditedProject
 
 SEED = int(os.environ.get("TEBUILD_TEST_SEED", "1"))
 STEPS = int(os.environ.get("TEBUILD_TEST_STEPS", "100"))
@@ -16,6 +16,13 @@ def test_a_warm_wheel_equals_a_cold_one_after_every_random_edit(podman, tmp_path
     for step, edits in enumerate(itertools.islice(project.random_steps(), STEPS), 1):
         print(f"seed {SEED}, step {step}:", *(edit.__name__ for edit in edits), flush=True)
         project.check_step(podman, edits)
+
+
+def test_warm_objects_equal_cold_ones_after_every_random_edit(tmp_path):
+    project = EditedProject(tmp_path, SEED)
+    warm = Wrapper(tmp_path, ccache_env={"CCACHE_DIR": str(tmp_path / "warm/cache")})
+    for edits in [[], *itertools.islice(project.random_steps(), STEPS)]:
+        project.check_objects(warm, edits, list(UNITS))
 
 
 def test_nvcc_shares_objects_between_build_folders_unless_line_tables_name_them(tmp_path):

@@ -1,13 +1,17 @@
 """A small C++ and CUDA project, random edits to it, and the comparison of a warm build with a cold one."""
 
+import json
 import random
 import shutil
 import subprocess
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import clean_environment
+from .cache_damage import DAMAGES, cache_files
+from .engines import HOST
 from .projects import commit_all, git, only, write_files, write_release_file
 
 # Each kind of input has a file of its own, so that the miss for one edit cannot hide another's stale hit.
@@ -27,10 +31,28 @@ UNITS = {
         const char* flavour = "flavour " FLAVOUR(APPENDED);
     """,
 }
-SETUP = """
-import os, subprocess
-from setuptools import Distribution, setup
-from setuptools.command.build_py import build_py
+# Each of these makes the preprocessor look for the same file. {} is its name, with quotes or brackets.
+INCLUDES = [
+    "#include {}",
+    "  #  include /* two\n lines */ {}",
+    "#inc\\\nlude \\\n {}",
+    "%:include {}",
+    "#define NAME {}\n#include NAME",
+    "#define SAME(x) x\n#include SAME({})",
+]
+CONDITIONS = [
+    "#if __has_include({})",
+    "#if /* two\n lines */ __has_include({})",
+    "#if __has_\\\ninclude \\\n ({})",
+    "#define FOUND(x) __has_include(x)\n#if FOUND({})",
+    "#define JOIN(a, b) a##b\n#if JOIN(__has_, include)({})",
+    "#if 0\n%:elif __has_include({})",
+]
+# Debian 12's names for one compiler.
+COMPILERS = ["g++", "c++", "g++-12", "/usr/bin/g++", "/usr/bin/c++", f"{HOST}-linux-gnu-g++-12"]
+# This script prints the command for each file.
+COMMANDS = """
+import json, os, subprocess
 
 version = subprocess.check_output(["git", "describe", "--tags", "--abbrev=0"], text=True).strip()
 FLAGS = {
@@ -38,16 +60,27 @@ FLAGS = {
     "stamp.cpp": [f'-DVERSION="{version}"'],
     "kernel.cu": ["-arch=sm_90", "-Xptxas", "-v", "--options-file", "nvcc.rsp", "-include", "flavour.h"],
 }
+commands = {}
+for name in sorted(name for name in os.listdir("src") if name.endswith((".cpp", ".cu"))):
+    compiler = ["nvcc", "-Xcompiler=-fPIC"] if name.endswith(".cu") else [open("compiler").read(), "-fPIC"]
+    commands[name] = [*compiler, "-Iinc1", "-Iinc2", *FLAGS.get(name, []), "-c", f"src/{name}"]
+if __name__ == "__main__":
+    print(json.dumps(commands))
+"""
+SETUP = """
+import runpy, subprocess
+from setuptools import Distribution, setup
+from setuptools.command.build_py import build_py
+
+listed = runpy.run_path("commands.py")
+version = listed["version"]
 
 class Build(build_py):
     def run(self):
         super().run()
-        names = sorted(name for name in os.listdir("src") if name.endswith((".cpp", ".cu")))
-        for name in names:
-            compiler = ["nvcc", "-Xcompiler=-fPIC"] if name.endswith(".cu") else ["g++", "-fPIC"]
-            flags = ["-Iinc1", "-Iinc2", *FLAGS.get(name, [])]
-            subprocess.check_call([*compiler, *flags, "-c", f"src/{name}", "-o", f"/tmp/{name}.o"])
-        objects = [f"/tmp/{name}.o" for name in names]
+        for name, command in listed["commands"].items():
+            subprocess.check_call([*command, "-o", f"/tmp/{name}.o"])
+        objects = [f"/tmp/{name}.o" for name in listed["commands"]]
         subprocess.check_call(["g++", "-shared", *objects, "-lcudart", "-o", f"{self.build_lib}/tiny/libtiny.so"])
 
 class Binary(Distribution):
@@ -60,6 +93,9 @@ setup(name="tiny", version=version, packages=["tiny"], package_data={"tiny": ["t
 FILES = {
     **{f"src/{name}": text for name, text in UNITS.items()},
     "setup.py": SETUP,
+    "commands.py": COMMANDS,
+    "compiler": "g++",
+    "inc1/README": "A folder that appears in the search path makes every file compile again.",
     "tiny/__init__.py": "",
     "tiny/tool.sh": "#!/bin/sh\n",
     "inc2/shadowed.h": "#define SHADOWED 0\n",
@@ -130,6 +166,22 @@ class EditedProject:
         with open(self.source / "src" / name, "a") as file:
             file.write(f"\nint added_{self.number()} = 1;\n")
         return {name}
+
+    def edit_spelling(self):
+        include = self.random.choice(INCLUDES).format('"shadowed.h"')
+        condition = self.random.choice(CONDITIONS).format("<more/optional.h>")
+        write_files(self.source, {"src/search.cpp": f"{include}\nint search = SHADOWED;\n"})
+        write_files(self.source, {"src/optional.cpp": f"{condition}\nint optional = 1;\n#endif\n"})
+        return {"search.cpp", "optional.cpp"}
+
+    def edit_compiler_name(self):
+        return self.write("compiler", self.random.choice(COMPILERS))
+
+    def edit_cache(self):
+        files = cache_files(self.folder / "warm/cache")
+        for file in self.random.sample(files, len(files) // 2):
+            self.random.choice(DAMAGES)(file, self.random.choice(files), self.random)
+        return self.write("README", "{}", *UNITS)  # or the wheel would be left as it is
 
     def edit_header(self):
         return self.write("inc2/shadowed.h", "#define SHADOWED {}\n", "search.cpp")
@@ -217,6 +269,25 @@ class EditedProject:
     def build(self, engine, name, *options):
         folders = ["--out", self.folder / name / "out", "--cache", self.folder / name / "cache"]
         return engine.wheel(self.file, *folders, "--no-smoke-test", *options)
+
+    def check_objects(self, warm, edits, units):
+        """The same with no container. `warm` is a Wrapper whose cache is in the folder "warm/cache"."""
+        what = [edit.__name__ for edit in edits]
+        touched = {unit for edit in edits for unit in edit()} if edits else units
+        epoch = subprocess.check_output(["git", "-C", self.source, "log", "-1", "--format=%ct"], text=True)
+        warm.env |= {**self.env, "SOURCE_DATE_EPOCH": epoch.strip()}
+        commands = json.loads(subprocess.check_output([sys.executable, "-S", "commands.py"], cwd=self.source))
+        for unit in units:
+            command, output = commands[unit], self.folder / "unit.o"
+            result = warm.compile(*command, "-o", output)
+            assert result == "hit" or (result == "miss" and unit in touched), (unit, what)
+            made = output.read_bytes()
+            if unit.endswith(".cu"):  # nvcc's own temporary names differ from run to run
+                with warm.without_cache():
+                    warm.run(*command, "-o", output)
+            else:
+                subprocess.run([*command, "-o", output], cwd=self.source, env=warm.env, check=True)
+            assert made == output.read_bytes(), f"a stale {unit} after {what}"
 
     def check_step(self, engine, edits):
         """Needs an earlier build named "warm". The cold one has its own cache, or it would refresh that."""

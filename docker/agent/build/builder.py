@@ -18,7 +18,7 @@ from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
-from . import cache_entries, compile_report, cuda_home, linking, temporary_names, toolchain
+from . import cache_entries, compile_report, cuda_home, linking, temporary_names, toolchain, wrapping
 
 if TYPE_CHECKING:
     from .backend import Backend
@@ -112,7 +112,7 @@ def start_backend(request: BuildRequest, folder: Path) -> Backend:
 
 def build(request: BuildRequest) -> BuildResult:
     folder = set_up(request)
-    with removing_rehearsed_objects():
+    with wrapping.until_the_build_ends(), removing_rehearsed_objects():
         return build_in(folder, request)
 
 

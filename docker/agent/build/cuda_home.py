@@ -39,8 +39,12 @@ LIBRARIES =+ $(_SPACE_) "-L{home}/lib64/stubs" "-L{home}/lib64"
 """
 
 
+def nvcc_in(part: Path) -> Path:
+    return next(part.glob("nvidia/cu*/bin/nvcc"), part / "bin/nvcc")
+
+
 def link_compiler(part: Path) -> None:
-    toolkit = next(part.glob("nvidia/cu*/bin/nvcc"), part / "bin/nvcc").parents[1]
+    toolkit = nvcc_in(part).parents[1]
     programs = [each for each in (toolkit / "bin").iterdir() if each.name not in ("nvcc", "nvcc.profile")]
     link_into(HOME / "bin", programs)
     link_into(REAL_NVCC.parent, programs)

@@ -12,7 +12,7 @@ from .. import machine
 from ..compiler import share, stand_ins
 from ..protocol import Failure
 from ..tasks.build import SliceRequest, SliceResult
-from . import builder, cache_entries, compile_report, toolchain
+from . import builder, cache_entries, compile_report, toolchain, wrapping
 
 DISCARDED = Path("/tmp/discarded")
 STAND_INS = toolchain.WRAPPER_STATE / "stand-ins"
@@ -31,7 +31,7 @@ def write_share(request: SliceRequest) -> float:
         owners=by_source | owners,
         order=request["shares"][request["number"] - 1] if request["shares"] else [],
         started=started,
-        wrapper=toolchain.WRAPPER,
+        wrapper=[str(wrapping.CLIENT)],
         emulator=[str(toolchain.PLAIN / "qemu")] if request["build"]["emulator"] else [],
     )
     file.write_text(json.dumps(ours._asdict()))

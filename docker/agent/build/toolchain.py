@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import compileall
 import hashlib
 import json
 import os
+import shlex
 import shutil
-import sys
 from pathlib import Path
 
-from ..compiler import events, rehearsal
+from ..compiler import events, rehearsal, server
 from ..compiler.cache_owner import hand_over
+from ..compiler.caller import UNWRAPPED
 from ..compiler.config import Config
 from ..install.store import STORES
 from ..interpreter import SITE, emulator, site_packages
 from ..protocol import ROOT, output_of, write_script, write_shell_script
 from ..tasks.build import BuildRequest
-from . import cuda_home, linking
+from . import cuda_home, linking, wrapping
 
 BIN = ROOT / "bin"
 PLAIN = ROOT / "plain-bin"  # the same compilers, with no cache
@@ -25,11 +25,6 @@ WRAPPER_SOURCE = Path(__file__).parents[1] / "compiler"
 WRAPPER_CONFIG = ROOT / "compiler.json"
 WRAPPER_STATE = Path("/tmp/compiler")
 WRAPPER_EVENTS = WRAPPER_STATE / events.FILE_NAME
-START_WRAPPER = (
-    f"import sys; sys.path.append({str(WRAPPER_SOURCE.parent)!r}); "
-    "from compiler.wrapper import main; sys.exit(main(sys.argv[1:]))"
-)
-WRAPPER = [sys.executable, "-I", "-S", "-c", START_WRAPPER, str(WRAPPER_CONFIG)]
 BINUTILS = ["ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip"]
 LTO_BINUTILS = ["gcc-ar", "gcc-nm", "gcc-ranlib"]
 CUDA_HOME_VARIABLES = ["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT", "CMAKE_PREFIX_PATH"]
@@ -64,10 +59,9 @@ def write_programs(request: BuildRequest) -> None:
     specs = ROOT / "link.specs"
     specs.write_text(f"*link:\n+ {' '.join(flags)}\n\n")
     link_options = linking.set_up(request, lambda name: find_tool(request, name))
-    for name, aliases in (("gcc", ["cc"]), ("g++", ["c++"])):
-        write_script(PLAIN / name, [find_tool(request, name), f"-specs={specs}", *link_options])
-        for alias in (name, *aliases, f"{request['arch']}-linux-gnu-{name}"):
-            write_script(BIN / alias, [*WRAPPER, name])
+    for name in ("gcc", "g++"):
+        command = shlex.join([find_tool(request, name), f"-specs={specs}", *link_options])
+        write_shell_script(PLAIN / name, f'export {UNWRAPPED}=1\nexec {command} "$@"')
     for name in BINUTILS + LTO_BINUTILS:
         write_script(BIN / name, [find_tool(request, name)])
 
@@ -96,9 +90,17 @@ def identity_of_toolchain(request: BuildRequest) -> str:
     # These lines name the exact builds, such as "gcc (Debian 12.2.0-14) 12.2.0".
     versions = [output_of(program, "--version") for program in (PLAIN / "gcc", BIN / "as")]
     identity = hashlib.sha256(json.dumps([versions, request["toolchain_identity"]]).encode())
-    for file in (Path(__file__), Path(cuda_home.__file__), *sorted(WRAPPER_SOURCE.glob("*.py"))):
+    sources = [*WRAPPER_SOURCE.glob("*.py"), *wrapping.SOURCE.glob("*.*")]
+    for file in (Path(__file__), Path(cuda_home.__file__), *sorted(sources)):
         identity.update(file.read_bytes())
     return identity.hexdigest()
+
+
+def compiler_files(request: BuildRequest) -> dict[str, str]:
+    files = {find_tool(request, name): name for name in ("gcc", "g++")}
+    if request["nvcc"]:
+        files[str(cuda_home.nvcc_in(Path(request["nvcc"])))] = "nvcc"
+    return {os.path.realpath(file): name for file, name in files.items()}
 
 
 def configure_wrapper(request: BuildRequest) -> None:
@@ -111,6 +113,9 @@ def configure_wrapper(request: BuildRequest) -> None:
             "nvcc": str(cuda_home.REAL_NVCC),
             "ar": str(BIN / "ar"),
         },
+        aliases=compiler_files(request),
+        folder=str(wrapping.FOLDER),
+        scripts=[f"{BIN}/", f"{PLAIN}/"],
         identity=identity_of_toolchain(request),
         cuda_target=cuda_home.TARGET_NAMES[request["arch"]][0],
         paths=version_free_paths(request),
@@ -135,7 +140,6 @@ def configure_wrapper(request: BuildRequest) -> None:
         nvcc_has_syntax_only=rehearses and rehearsal.SYNTAX_ONLY in output_of(cuda_home.REAL_NVCC, "--help"),
     )
     WRAPPER_CONFIG.write_text(json.dumps(config._asdict()))
-    compileall.compile_dir(WRAPPER_SOURCE, quiet=1)
     (WRAPPER_STATE / "scratch").mkdir(parents=True)
     hand_over(config, config.state)
     WRAPPER_EVENTS.touch()
@@ -143,6 +147,24 @@ def configure_wrapper(request: BuildRequest) -> None:
 
 def wrapper_config() -> Config:
     return Config(**json.loads(WRAPPER_CONFIG.read_text()))
+
+
+def wrap_compilers(request: BuildRequest) -> None:
+    """An image without any compiler has nothing to wrap, and may have no means to make the wrapper."""
+    gcc = find_tool(request, "gcc")
+    if not wrapping.install_programs([*([] if request["emulator"] else [gcc]), "gcc", "clang"]):
+        return
+    # `tebuild shell` replaces this process, and the server must stay for that.
+    os.set_inheritable(server.start(str(wrapping.FOLDER), str(WRAPPER_CONFIG)), True)
+    for name, alias in (("gcc", "cc"), ("g++", "c++")):
+        for each in (name, alias, f"{request['arch']}-linux-gnu-{name}"):
+            wrapping.write_wrapper(BIN / each, name)
+    if request["nvcc"]:
+        wrapping.write_wrapper(cuda_home.HOME / "bin/nvcc", "nvcc")
+    if not request["emulator"]:
+        wrapping.divert_compilers(str(wrapping.FOLDER / "divert"))
+    elif os.path.exists(gcc):
+        wrapping.divert_compilers(wrapping.library_for_both_arches(request["arch"], PLAIN / "gcc"))
 
 
 def set_up(request: BuildRequest) -> dict[str, str]:
@@ -154,8 +176,8 @@ def set_up(request: BuildRequest) -> dict[str, str]:
         env |= set_up_cross_build(request)
     if request["nvcc"]:
         cuda_home.assemble(request, PLAIN / "gcc")
-        write_script(cuda_home.HOME / "bin/nvcc", [*WRAPPER, "nvcc"])
         env |= dict.fromkeys(CUDA_HOME_VARIABLES + LIBRARY_HOME_VARIABLES, str(cuda_home.HOME))
         env["CUDACXX"] = str(cuda_home.HOME / "bin/nvcc")
     configure_wrapper(request)
+    wrap_compilers(request)
     return env

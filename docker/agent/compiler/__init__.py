@@ -1,4 +1,5 @@
-"""The compiler wrapper gives an unchanged project the cache and the job slots for gcc, g++ and nvcc.
+"""The compiler wrapper gives an unchanged project the cache and the job slots for every compiler.
 
-It starts once for every compiler call, so it uses nothing of the agent and imports little.
+A call starts the small client of native/, which hands it to the server of this package. The package uses
+nothing of the agent.
 """

@@ -1,4 +1,4 @@
-"""The one parse of a gcc or nvcc command line, with its response files and nvcc's variables."""
+"""The one parse of a gcc, clang or nvcc command line, with its response files and nvcc's variables."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from .process import read_text
+from .files import read_text
 
 SOURCE_SUFFIXES = (".c", ".C", ".cc", ".cp", ".cpp", ".CPP", ".cxx", ".c++", ".cu")
 HEADER_SUFFIXES = (".h", ".H", ".hh", ".hpp", ".hxx")
@@ -26,6 +26,7 @@ GCC_VALUED = {
     *GCC_JOINED,
     *("-Xassembler", "-Xlinker", "-Xpreprocessor", "--param", "-specs", "--sysroot", "-wrapper", "-aux-info"),
     *("-dumpbase", "-dumpbase-ext", "-dumpdir", "-imultiarch", "-A", "-T", "-e", "-u", "-z"),
+    *("-Xclang", "-mllvm", "-target", "-include-pch", "-resource-dir", "-MJ"),  # clang's
 }
 GCC_LONG_NAMES = {
     "--compile": "-c",
@@ -167,7 +168,7 @@ class Call:
 
     def __init__(self, name: str, words: list[str], env: Mapping[str, str]) -> None:
         self.name = name
-        self.is_nvcc = name == "nvcc"
+        self.is_nvcc = os.path.basename(name) == "nvcc"
         self.env = dict(env)
         self.option_texts: list[str] = []  # the text of every response file and variable
         self.option_files: list[str] = []

@@ -6,6 +6,7 @@ whose version is our key, turns an empty file into the entry.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -13,26 +14,32 @@ from typing import Any
 
 from .cache_owner import as_cache_owner, hand_over
 from .config import Config
-from .process import run, write_file
+from .files import append_to, write_file
+from .memo import hash_file
 
 LENGTH_BYTES = 8
+SEAL_BYTES = 64
+SILENT = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
 
 
 class Ccache:
-    """An entry is the bytes of a file, a note in JSON, and the length of the note."""
+    """An entry is the bytes of a file, a note in JSON, the length of the note, and a seal.
+
+    The seal is a digest of the key and of all before it, so a damaged or misplaced entry is only a miss.
+    """
 
     def __init__(self, config: Config, scratch: str) -> None:
         self.config = config
+        self.is_remote = bool(config.ccache_env.get("CCACHE_REMOTE_STORAGE"))
         self.file = f"{scratch}/entry"
         self.empty_source = f"{config.state}/empty.i"
         hand_over(config, scratch)
-        with as_cache_owner(config):
-            write_file(self.empty_source, "")
+        if not os.path.exists(self.empty_source):
+            with as_cache_owner(config):
+                write_file(self.empty_source, "")
 
     def _run(self, key: str, **settings: str) -> bool:
-        # The project's own ccache settings, and those of a ccache that called us, are not meant for this one.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("CCACHE_")}
-        env |= {
+        env = {
             "CCACHE_COMPILERCHECK": f"string:{key}",
             "CCACHE_COMPILERTYPE": "gcc",
             "CCACHE_NODIRECT": "1",
@@ -43,22 +50,28 @@ class Ccache:
             **self.config.ccache_env,
             **settings,
         }
-        for name in ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SOURCE_DATE_EPOCH"):
-            env.pop(name, None)
+        argv = [self.config.ccache, "/bin/true", "-c", self.empty_source, "-o", self.file]
         with as_cache_owner(self.config):
-            return run([self.config.ccache, "/bin/true", "-c", self.empty_source, "-o", self.file], env) == 0
+            return os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=SILENT), 0)[1] == 0
+
+    def _cut(self, size: int) -> bytes:
+        """Takes bytes off the end of the entry."""
+        with open(self.file, "r+b", buffering=0) as file:
+            start = file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+            end = file.readall()
+            file.truncate(start)
+        return end
+
+    def _seal(self, key: str) -> bytes:
+        return hash_file(self.file, key.encode()).encode()
 
     def get(self, key: str) -> dict[str, Any] | None:
         """Returns the entry's note, and leaves its bytes in `self.file`."""
-        if os.path.exists(self.file):
+        with contextlib.suppress(FileNotFoundError):
             os.unlink(self.file)
-        if not self._run(key) or not os.path.exists(self.file):
+        if not self._run(key) or not os.path.exists(self.file) or self._cut(SEAL_BYTES) != self._seal(key):
             return None
-        with open(self.file, "r+b") as file:
-            end = file.seek(-LENGTH_BYTES, os.SEEK_END)
-            start = file.seek(end - int.from_bytes(file.read(), "big"))
-            note: dict[str, Any] = json.loads(file.read(end - start))
-            file.truncate(start)
+        note: dict[str, Any] = json.loads(self._cut(int.from_bytes(self._cut(LENGTH_BYTES), "big")))
         return note
 
     def put(self, key: str, note: dict[str, Any], contents: str = os.devnull) -> bool:
@@ -66,5 +79,6 @@ class Ccache:
         with open(contents, "rb") as source, open(self.file, "wb") as file:
             shutil.copyfileobj(source, file)
             file.write(text + len(text).to_bytes(LENGTH_BYTES, "big"))
+        append_to(self.file, self._seal(key))
         hand_over(self.config, self.file)
         return self._run(key, CCACHE_RECACHE="1")

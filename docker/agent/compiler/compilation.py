@@ -1,4 +1,4 @@
-"""Runs the real compiler on one file, and has it list what it reads."""
+"""Gives the object of one file: from the cache, or else from the real compiler, which is observed."""
 
 from __future__ import annotations
 
@@ -7,68 +7,129 @@ import shutil
 import time
 from typing import NamedTuple
 
-from . import depfile, precompiled, rehearsal
-from .call import Call
+from . import precompiled, rehearsal, stand_ins
+from .cache import Cache, Entry
+from .call import HEADER_SUFFIXES, Call
+from .caller import Cost, measure
 from .config import Config
-from .process import Cost, measure, read_text, write_file
+from .files import read_text
+from .inputs import Inputs, Present, digest
+from .observation import Log, Observation, Uncacheable, observed
 from .slots import Slot
 
-# Specs reach every gcc that nvcc starts, and unlike -Wa they leave no trace in an object for LTO.
-# Without canonical paths, each listed path is a folder of the search path and the name that was written.
-LISTING_SPECS = """*cpp:
-+ -fno-canonical-system-headers %{{!E:-fpch-deps -MD {scratch}/gcc.d}}
-
-*asm:
-+ --MD {scratch}/as.d
-
-"""
+# The loader and the C library read these variables themselves, so that cannot be observed.
+UNOBSERVED_VARIABLES = (
+    "LD_PRELOAD",
+    "LD_LIBRARY_PATH",
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LC_MESSAGES",
+)
+# gcc would otherwise resolve the links in the path of each system header, and so meet the names of parts,
+# which differ between Pythons.
+PLAIN_PATHS = "-fno-canonical-system-headers"
 
 
 class Compilation(NamedTuple):
     status: int
-    started: float
     stdout: str
     stderr: str
-    headers: list[str]  # the source is among them
-    embedded: list[str]  # the files that .incbin and .include read
     cost: Cost
+    files: list[str]  # the files that were read
+    started: float = 0  # a hit has no start
+    uncached: str = ""  # why the object is not in the cache
 
 
-def compile_file(call: Call, output: str, config: Config, scratch: str, slot: Slot) -> Compilation:
-    """`call` names no output and no dependency file."""
-    started = time.time()
-    try:
-        prepared = rehearsal.prepare(call, config, scratch)
-    except rehearsal.Rejected as rejected:
-        return Compilation(rejected.status, started, "", rejected.messages, [], [], Cost(0, 0))
-    specs = f"-specs={scratch}/listing.specs"
-    write_file(f"{scratch}/listing.specs", LISTING_SPECS.format(scratch=scratch))
-    header, scanned = precompiled.prepare(call, config, scratch, [specs])
-    flags = ["-include", header, "-Winvalid-pch"] if header else []
-    made = output
-    if call.is_nvcc:
-        # The names of nvcc's temporary files end up in the object, so they must be the same every time.
-        made = f"{scratch}/objects/{os.path.basename(output)}"
-        os.mkdir(os.path.dirname(made))
-        more = [f"--threads={config.nvcc_threads}", "-MD", "-MF", f"{scratch}/nvcc.d", "-Xcompiler", specs]
-        more += [] if call.has("-objtemp") else ["-objtemp"]
-    else:
-        more = [specs]
-    stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
-    argv = [config.programs[call.name], *flags, *prepared.call.words(), *more, "-o", made]
-    state = precompiled.take_turn(header, slot, config)
-    status, cost = measure(argv, {**prepared.call.env, "TMPDIR": scratch}, stdout, stderr)
-    cost = cost._replace(seconds=round(cost.seconds + prepared.seconds, 3), precompiled=state)
-    if status == 0 and made != output:
-        rehearsal.finish(call, config, made)
-        shutil.move(made, output)
+class CachedCompile:
+    def __init__(self, call: Call, output: str, config: Config, scratch: str) -> None:
+        """`call` names no dependency file and no output, so that builds for several Pythons share objects."""
+        self.call, self.output, self.config, self.scratch = call, output, config, scratch
+        self.present = Present(call.env, output, config)
+        source = call.sources()[0]
+        self.key = digest(
+            [
+                [config.identity, config.precompile, call.name, call.words(), call.option_texts],
+                [self.present.contents(source), *map(call.env.get, UNOBSERVED_VARIABLES)],
+                # nvcc makes symbol names from the output's name and the source's path.
+                [os.path.basename(output), os.path.realpath(source)] if call.is_nvcc else [],
+                rehearsal.applies(call, config),
+            ]
+        )
+        self.cache = Cache(self.key, self.present, config, scratch)
+        self.logs: list[Log] = []
 
-    def listed(*names: str) -> list[str]:
-        lists = [depfile.read(path) for name in names if os.path.exists(path := f"{scratch}/{name}")]
-        ours = (scratch, precompiled.folder(config))
-        return [path for each in lists for path in each if not path.startswith(ours)]
+    def _note_origin(self, entry: Entry) -> None:
+        if self.call.makes_precompiled_header():
+            self.present.note_origin(digest([self.key, entry.inputs, entry.state]))
 
-    headers = list(dict.fromkeys(listed("gcc.d", "nvcc.d") + scanned + prepared.headers))
-    # The assembler also lists the name in its .file directive, which need not exist.
-    embedded = list(filter(os.path.isfile, listed("as.d")))
-    return Compilation(status, started, read_text(stdout), read_text(stderr), headers, embedded, cost)
+    def fetch(self) -> Compilation | None:
+        """On a hit, writes the object and returns what its compile printed and cost."""
+        if not (entry := self.cache.fetch()):
+            return None
+        shutil.move(entry.file, self.output)
+        self._note_origin(entry)
+        note = entry.note
+        return Compilation(0, note["stdout"], note["stderr"], Cost(*note["cost"]), entry.inputs.files)
+
+    def _run(self, slot: Slot) -> Compilation:
+        call, config, scratch = self.call.copy(), self.config, self.scratch
+        self.logs = [Log(f"{scratch}/observations", started := time.time())]
+        call.env = observed({**call.env, "TMPDIR": scratch}, self.logs[0].path, config)
+        if call.is_nvcc or call.name in config.programs:
+            call.add(f"-Xcompiler={PLAIN_PATHS}" if call.is_nvcc else PLAIN_PATHS)
+        try:
+            prepared = rehearsal.prepare(call, config, scratch)
+        except rehearsal.Rejected as rejected:
+            return Compilation(rejected.status, "", rejected.messages, Cost(0, 0), [], started)
+        header = precompiled.prepare(call, self.call.env, config, scratch)
+        flags = ["-include", header, "-Winvalid-pch"] if header else []
+        made, more = self.output, []
+        if call.is_nvcc:
+            # The names of nvcc's temporary files end up in the object, so they must be the same every time.
+            made = f"{scratch}/objects/{os.path.basename(self.output)}"
+            os.mkdir(os.path.dirname(made))
+            more = [f"--threads={config.nvcc_threads}", *([] if call.has("-objtemp") else ["-objtemp"])]
+        stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
+        argv = [config.program(call.name), *flags, *prepared.call.words(), *more, "-o", made]
+        state = precompiled.take_turn(header, slot, config)
+        status, cost = measure(argv, prepared.call.env, stdout, stderr)
+        cost = cost._replace(seconds=round(cost.seconds + prepared.seconds, 3), precompiled=state)
+        self.logs += precompiled.logs_of(header)
+        if status == 0 and made != self.output:
+            rehearsal.finish(call, config, made)
+            shutil.move(made, self.output)
+        return Compilation(status, read_text(stdout), read_text(stderr), cost, [], started)
+
+    def _store(self, made: Compilation, observation: Observation) -> None:
+        if not os.path.isfile(self.output):
+            raise Uncacheable("it made no object")
+        inputs = observation.inputs()
+        if self._embeds_stand_in(inputs):
+            raise Uncacheable("it embeds a stand-in")
+        note = {"stdout": made.stdout, "stderr": made.stderr, "cost": made.cost}
+        entry = Entry(inputs, self.present.state_of(inputs), note, self.output)
+        # The state is taken first, so that no change can slip between it and this check.
+        observation.check()
+        if os.path.normpath(self.call.sources()[0]) not in map(os.path.normpath, inputs.files):
+            raise Uncacheable("the compiler was not seen to read its source")
+        self._note_origin(entry)
+        self.cache.add(entry)
+
+    def _embeds_stand_in(self, inputs: Inputs) -> bool:
+        others = (path for path in inputs.files if not path.endswith((*HEADER_SUFFIXES, ".gch")))
+        return os.path.isdir(stand_ins.folder(self.config)) and any(map(stand_ins.name_of, others))
+
+    def compile(self, slot: Slot) -> Compilation:
+        with slot:
+            made = self._run(slot)
+            if made.status != 0:
+                return made
+            observation = Observation(self.logs, self.call.env, self.output, self.config)
+            made = made._replace(files=observation.files())
+            try:
+                self._store(made, observation)
+            except Uncacheable as reason:
+                return made._replace(uncached=str(reason))
+        return made

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 class Config(NamedTuple):
     programs: dict[str, str]  # the real gcc, g++, nvcc and ar
+    aliases: dict[str, str]  # which of those a program is, by the real path of the file that it runs
+    folder: str  # has the native programs and the server's socket
+    scripts: list[str]  # the folders of tebuild's own scripts, each with a final slash
     identity: str  # a digest of the toolchain and of this package
     cuda_target: str
     paths: dict[str, str]  # each folder whose name has the Python version, and its other name
@@ -33,3 +36,7 @@ class Config(NamedTuple):
     cache_owner: tuple[int, int] | None = None  # the cache's user and group, unless root owns it
     rehearsal: bool = False
     nvcc_has_syntax_only: bool = True  # nvcc has that option from CUDA 12.4
+
+    def program(self, compiler: str) -> str:
+        """A compiler other than the row's own is named by its path."""
+        return self.programs.get(compiler, compiler)

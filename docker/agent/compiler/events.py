@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 
 from .config import Config
+from .files import append_to
 
 FILE_NAME = "events.jsonl"
 
 
 def record(config: Config, event: str, **details: object) -> None:
-    # One unbuffered write, so that the lines of parallel compilers do not mix.
-    with open(f"{config.state}/{FILE_NAME}", "ab", buffering=0) as file:
-        file.write(json.dumps({"event": event, **details}).encode() + b"\n")
+    append_to(f"{config.state}/{FILE_NAME}", json.dumps({"event": event, **details}).encode() + b"\n")

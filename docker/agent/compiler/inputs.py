@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import json
 import os
+import stat
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from .call import Call
 from .config import Config
-from .host_commands import HostCommands
-from .memo import FileMemo
-from .process import read_text, replace_file
-
-
-class Search(NamedTuple):
-    """Any of these names may have been looked for in any of these folders."""
-
-    folders: list[str]
-    names: list[str]
+from .files import read_text, replace_file
+from .memo import digests_of_build
 
 
 class Inputs(NamedTuple):
-    files: list[str]
-    searches: list[Search]
-    working_folder: bool  # whether the object contains the working folder's name
-    cpu: bool  # whether the object depends on this CPU, as with -march=native
-    preprocessed: bool  # whether only the preprocessor can tell what matters, as with __DATE__
+    files: list[str]  # were read, in this order
+    programs: list[str]  # were started or loaded
+    commands: list[str]  # were looked for in PATH, and started
+    probed: list[str]  # were looked for, and not read
+    resolved: list[str]  # had their links resolved
+    listed: list[str]  # are folders whose names were read
+    variables: list[str]
+    facts: list[str]  # which of the four below the result depends on
+
+
+WORKING_FOLDER, OUTPUT, CPU, ENVIRONMENT = "the working folder", "the output's path", "the CPU", "a variable"
+# The state of each input that exists, by a name that a report can show.
+State = dict[str, str]
 
 
 def digest(value: object) -> str:
@@ -43,47 +42,56 @@ def this_cpu() -> list[str]:
     return [line for line in first if line.startswith(wanted)]
 
 
-def matches(searches: Iterable[Search]) -> list[str]:
-    """The files that the searches can find, and precompiled headers that would replace them.
-
-    One listing of a folder answers for thousands of names.
-    """
-
-    @functools.cache
-    def listing(folder: str) -> dict[str, os.DirEntry[str]]:
-        try:
-            return {entry.name: entry for entry in os.scandir(folder)}
-        except (OSError, ValueError):
-            return {}
-
-    found = set()
-    for folders, names in searches:
-        by_subfolder: dict[str, set[str]] = defaultdict(set)
-        for name in names:
-            head, slash, last = name.rpartition("/")
-            by_subfolder[head + slash].update((last, last + ".gch"))
-        for subfolder, wanted in by_subfolder.items():
-            for folder in {os.path.join(each, subfolder) for each in folders}:
-                entries = listing(folder)
-                for name in entries.keys() & wanted:
-                    if entries[name].is_file() or name.endswith(".gch"):
-                        found.add(folder + name)
-    return sorted(found)
+def kind_of(path: str) -> str:
+    """All that a compiler learns by looking for a file: its type, and whether it can be run."""
+    if not os.access(path, os.F_OK):  # most are absent, and an exception is slow
+        return ""
+    try:
+        mode = os.stat(path).st_mode
+    except OSError:
+        return ""
+    return "program" if stat.S_ISREG(mode) and mode & 0o111 else stat.filemode(mode)[0]
 
 
-class Observer:
-    def __init__(self, call: Call, output: str, config: Config, scratch: str) -> None:
-        self.call, self.config, self.scratch = call, config, scratch
-        self.output = os.path.realpath(output)
-        self.digests = FileMemo(f"{config.state}/digests", lambda data: hashlib.sha256(data).hexdigest())
+def real_path(path: str) -> str:
+    """Nothing if the file is absent. The kernel resolves links many times as fast as os.path.realpath."""
+    try:
+        opened = os.open(path, os.O_PATH)
+    except OSError:
+        return ""
+    try:
+        return os.readlink(f"/proc/self/fd/{opened}")
+    finally:
+        os.close(opened)
+
+
+def link_state(path: str) -> str:
+    """A path with no link in it has the same state in every working folder."""
+    real = real_path(path)
+    return "no link" if real == os.path.abspath(path) else real
+
+
+def listing(folder: str) -> str:
+    try:
+        return digest(sorted(os.listdir(folder)))
+    except OSError:
+        return ""
+
+
+class Present:
+    """The inputs as they are now, for one call."""
+
+    def __init__(self, env: Mapping[str, str], output: str, config: Config) -> None:
+        self.env, self.output, self.config = env, output, config
+        self.digests = digests_of_build(config.state)
 
     def contents(self, path: str) -> str:
-        """The file's digest, or nothing if it is absent. gcc also reads a folder of precompiled headers."""
+        """The file's digest, or nothing if it is absent."""
         try:
-            contents = self.digests.of(path)
-        except IsADirectoryError:
-            names = sorted(os.listdir(path)) if path.endswith(".gch") else []
-            return digest([(name, self.contents(f"{path}/{name}")) for name in names])
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode):
+                return stat.filemode(status.st_mode)[0]
+            contents = self.digests.of(path, status)
         except OSError:
             return ""
         if ".gch" in path and os.path.exists(origin := self._origin_file(contents)):
@@ -95,21 +103,45 @@ class Observer:
 
     def note_origin(self, origin: str) -> None:
         """gcc never makes the same precompiled header twice, so one counts as what it was made from."""
-        replace_file(self._origin_file(self.digests.of(self.output)), origin)
+        replace_file(self._origin_file(self.digests.of(self.output, os.stat(self.output))), origin)
 
-    def found_by(self, searches: list[Search]) -> list[str]:
-        """A precompiled header is not an input of the compile that makes it."""
-        found = matches(searches)
-        return [path for path in found if not path.endswith(".gch") or os.path.realpath(path) != self.output]
+    def command(self, name: str) -> str:
+        paths = (os.path.join(folder, name) for folder in self.env.get("PATH", os.defpath).split(":"))
+        return self.contents(next((path for path in paths if kind_of(path) == "program"), ""))
 
-    def state_of(self, inputs: Inputs) -> str:
-        """Returns a digest that is the same only for the same inputs in the same state."""
-        state: list[object] = [inputs, list(map(self.contents, inputs.files)), self.found_by(inputs.searches)]
-        self.digests.save()
-        if inputs.working_folder:
-            state.append([os.getcwd(), self.call.env.get("PWD")])
-        if inputs.cpu:
-            state.append(this_cpu())
-        if inputs.preprocessed:
-            state.append(HostCommands(self.call, self.config, self.scratch).preprocessed())
-        return digest(state)
+    def twins(self, contents: State) -> State:
+        """For `#pragma once`, gcc takes files with equal contents for one file only if their times are equal.
+
+        A part's times are those of its installation, and differ from one machine to the next.
+        """
+        by_contents: dict[str, list[str]] = defaultdict(list)
+        for path, each in contents.items():
+            by_contents[each].append(path)
+        state = {}
+        for paths in (paths for each, paths in by_contents.items() if each and len(paths) > 1):
+            first_with_time: dict[int, str] = {}
+            for path in paths:
+                if (real := real_path(path)) and not real.startswith(tuple(self.config.stores)):
+                    state[f"the time of {path}"] = first_with_time.setdefault(
+                        int(os.path.getmtime(path)), path
+                    )
+        return state
+
+    def fact(self, name: str) -> object:
+        if name == WORKING_FOLDER:
+            return [os.getcwd(), self.env.get("PWD")]
+        if name == OUTPUT:
+            return [os.getcwd(), self.output]
+        return this_cpu() if name == CPU else sorted(self.env.items())
+
+    def state_of(self, inputs: Inputs) -> State:
+        state = {path: self.contents(path) for path in inputs.files}
+        state |= self.twins(state)
+        state |= {path: self.contents(path) for path in inputs.programs}
+        state |= {f"the program {name}": self.command(name) for name in inputs.commands}
+        state |= {path: kind for path in inputs.probed if (kind := kind_of(path))}
+        state |= {f"the target of {path}": link_state(path) for path in inputs.resolved}
+        state |= {f"the folder {path}": listing(path) for path in inputs.listed}
+        state |= {f"${name}": digest(self.env[name]) for name in inputs.variables if name in self.env}
+        state |= {name: digest(self.fact(name)) for name in inputs.facts}
+        return {name: value for name, value in state.items() if value}

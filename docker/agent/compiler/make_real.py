@@ -5,18 +5,23 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from . import stand_ins
+from . import caller, stand_ins
 from .config import Config
+from .files import read_bytes, write_file
 from .locks import lock
-from .process import read_bytes, write_file
 from .share import Share
 
 ARCHIVE = b"!<arch>\n"
 MEMBER_HEADER_SIZE = 60
+
+
+def run_or_end(argv: list[str], env: Mapping[str, str], cwd: str = "") -> None:
+    """The input and output of the program that is being made real are not for these commands."""
+    if status := caller.run(argv, env, stdin=os.devnull, stdout=os.devnull, cwd=cwd):
+        raise SystemExit(status)
 
 
 def real_file(name: str, share: Share, config: Config) -> str:
@@ -31,10 +36,7 @@ def real_file(name: str, share: Share, config: Config) -> str:
                 if not os.path.exists(path):
                     write_file(path, text)
             argv = [*share.wrapper, stand_ins.FOR_REAL, output, *call.argv]
-            # The program's own input and output are not the compiler's.
-            done = subprocess.run(argv, cwd=call.folder, env=call.env, stdin=subprocess.DEVNULL, stdout=2)
-            if done.returncode != 0:
-                raise SystemExit(done.returncode)
+            run_or_end(argv, call.env, call.folder)
     return output
 
 
@@ -56,7 +58,7 @@ def real_archive(archive: bytes, scratch: str, share: Share, config: Config) -> 
         else:
             files.append(f"{scratch}/{number}.o")
             write_file(files[-1], member)
-    subprocess.run([config.programs["ar"], "qcs", f"{scratch}/real.a", *files], check=True)
+    run_or_end([config.programs["ar"], "qcs", f"{scratch}/real.a", *files], caller.environment)
     return f"{scratch}/real.a"
 
 
@@ -65,7 +67,7 @@ def replace_by_copy(path: str, source: str, command: Sequence[str] = ()) -> None
     status = os.stat(path)
     copy = shutil.copyfile(source, f"{path}.tebuild-{os.getpid()}")
     if command:
-        subprocess.run([*command, copy], check=True)
+        run_or_end([*command, copy], caller.environment)
     os.chmod(copy, status.st_mode)
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.replace(copy, path)

@@ -1,46 +1,58 @@
-"""Remembers what was computed from a file, since most compiles of a build read the same headers."""
+"""The digests of files. Most compiles of a build read the same headers, so workers share them."""
 
 from __future__ import annotations
 
-import marshal
+import contextlib
+import functools
+import hashlib
 import os
 import time
-from collections.abc import Callable
-from typing import Generic, TypeVar
 
-from .process import read_bytes, replace_file
+from .files import append_to
 
-T = TypeVar("T")
-
-# A file may change twice within one tick of the file system's clock, so a young one is not remembered.
-SETTLED_SECONDS = 2
+# A file may change twice within one tick of its file system's clock, so a young one is not remembered.
+SETTLED_SECONDS = 0.1
+SETTLED_SECONDS_OF_A_COARSE_CLOCK = 2.0
+PIECE = 1 << 20
 
 
-class FileMemo(Generic[T]):
-    def __init__(self, path: str, compute: Callable[[bytes], T]) -> None:
-        self.path = path
-        self.compute = compute
-        self.known = self._load()
-        self.added: dict[tuple[int, ...], T] = {}
+def hash_file(path: str, start: bytes = b"") -> str:
+    digest = hashlib.sha256(start)
+    with open(path, "rb", buffering=0) as file:
+        while piece := file.read(PIECE):
+            digest.update(piece)
+    return digest.hexdigest()
 
-    def _load(self) -> dict[tuple[int, ...], T]:
-        try:
-            return dict(marshal.loads(read_bytes(self.path)))
-        except FileNotFoundError:
-            return {}
 
-    def of(self, path: str) -> T:
-        status = os.stat(path)
-        signature = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+class Digests:
+    def __init__(self, log: str) -> None:
+        self.log, self.offset = log, 0
+        self.known: dict[str, str] = {}
+
+    def _catch_up(self) -> None:
+        with contextlib.suppress(FileNotFoundError), open(self.log, "rb") as file:
+            file.seek(self.offset)
+            for line in file.read().split(b"\n")[:-1]:
+                signature, _, digest = line.decode().partition("=")
+                self.known[signature] = digest
+                self.offset += len(line) + 1
+
+    def of(self, path: str, status: os.stat_result) -> str:
+        signature = (
+            f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        )
+        if signature not in self.known:
+            self._catch_up()
         if signature in self.known:
             return self.known[signature]
-        settled = time.time() - status.st_ctime > SETTLED_SECONDS
-        value = self.compute(read_bytes(path))
-        if settled:
-            self.known[signature] = self.added[signature] = value
-        return value
+        needed = SETTLED_SECONDS if status.st_ctime_ns % 10**9 else SETTLED_SECONDS_OF_A_COARSE_CLOCK
+        is_settled = time.time() - status.st_ctime > needed
+        digest = hash_file(path)
+        if is_settled:
+            append_to(self.log, f"{signature}={digest}\n".encode())
+        return digest
 
-    def save(self) -> None:
-        if self.added:
-            replace_file(self.path, marshal.dumps(self._load() | self.added))
-            self.added = {}
+
+@functools.cache
+def digests_of_build(state: str) -> Digests:
+    return Digests(f"{state}/digests")

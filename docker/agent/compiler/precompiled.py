@@ -3,52 +3,59 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Mapping
 
-from . import depfile
 from .call import Call
+from .caller import run
 from .config import Config
+from .files import read_text, write_file
 from .inputs import digest
 from .locks import lock
-from .process import run, write_file
+from .observation import Log, observed
 from .slots import Slot
 
 
-def folder(config: Config) -> str:
-    return f"{config.state}/precompiled"
-
-
-def header_for(call: Call, config: Config, listing_flags: list[str]) -> str:
+def header_for(call: Call, env: Mapping[str, str], config: Config) -> str:
     """Returns a header that is compiled on first use. Until then it is read as text, to the same effect."""
     flags = call.copy()
     flags.remove("", "-c", "-x")
-    header = f"{folder(config)}/{digest([os.getcwd(), flags.words(), flags.option_texts])[:16]}.h"
+    command = [config.program(call.name), *flags.words()]
+    header = f"{config.state}/precompiled/{digest([os.getcwd(), command, flags.option_texts])[:16]}.h"
     with lock(header + ".lock"):
         if os.path.exists(header):
             return header
         write_file(header, "".join(f"#include <{each}>\n" for each in config.precompile))
         compiling = lock(header + ".compiling")
-    argv = [config.programs[call.name], *flags.words(), *listing_flags, "-x", "c++-header", header]
     # To write the header, gcc sorts a table of all its objects, which is faster in huge pages.
-    env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **call.env}
+    env = observed({"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **env}, header + ".log", config)
     with compiling:
-        if run([*argv, "-o", header + ".tmp"], env) == 0:
+        if run([*command, "-x", "c++-header", header, "-o", header + ".tmp"], env) == 0:
             os.rename(header + ".tmp", header + ".gch")
     return header
 
 
-def prepare(call: Call, config: Config, scratch: str, listing_flags: list[str]) -> tuple[str, list[str]]:
-    """Returns the header that includes those of `precompile`, if any, and the files that decided it."""
-    is_cpp = not call.is_nvcc and not call.sources()[0].endswith(".c")
+def prepare(call: Call, unobserved_env: Mapping[str, str], config: Config, scratch: str) -> str:
+    """Returns the header that includes those of `precompile`, or nothing if the file lacks one of them."""
+    is_cpp = call.name in ("gcc", "g++") and not call.sources()[0].endswith(".c")
     if not config.precompile or not is_cpp or call.makes_precompiled_header():
-        return "", []
-    listing = f"{scratch}/scan.d"
-    argv = [config.programs[call.name], *call.words(), "-fno-canonical-system-headers", "-M", "-MF", listing]
-    if run(argv, call.env, stderr=os.devnull) != 0:
-        return "", []
-    included = depfile.read(listing)
-    if not all(any(f"/{path}".endswith(f"/{each}") for path in included) for each in config.precompile):
-        return "", included
-    return header_for(call, config, listing_flags), included
+        return ""
+    listing = f"{scratch}/included"
+    if (
+        run([config.program(call.name), *call.words(), "-M"], call.env, stdout=listing, stderr=os.devnull)
+        != 0
+    ):
+        return ""
+    included = read_text(listing)
+    if not all(re.search(rf"[/ ]{re.escape(each)}\s", included) for each in config.precompile):
+        return ""
+    return header_for(call, unobserved_env, config)
+
+
+def logs_of(header: str) -> list[Log]:
+    """What the header's compile read is an input of each file that may have used its result."""
+    is_ready = header and os.path.exists(header + ".gch")
+    return [Log(header + ".log", os.stat(header).st_ctime)] if is_ready else []
 
 
 def may_read_as_text(header: str, config: Config) -> bool:

@@ -12,10 +12,11 @@ import re
 from typing import NamedTuple
 
 from .call import Call
+from .caller import measure
 from .config import Config
+from .files import read_bytes, read_text, write_file
 from .gpu_targets import GPU_OPTIONS
 from .inputs import digest
-from .process import measure, read_bytes, read_text, write_file
 
 SYNTAX_ONLY = "-fdevice-syntax-only"
 # With the last five options, GPU code is the call's whole output, and the build may read it.
@@ -40,8 +41,7 @@ class Rejected(Exception):
 
 class Preparation(NamedTuple):
     call: Call  # the call to run in the original's place
-    headers: list[str]  # the headers that the other GPU targets include
-    seconds: float  # the CPU time that checking those targets took
+    seconds: float  # the CPU time that checking the other GPU targets took
 
 
 def cuda_sources(call: Call) -> list[str]:
@@ -64,31 +64,28 @@ def applies(call: Call, config: Config) -> bool:
     return links(call) or bool(cuda_sources(call))
 
 
-def read_preprocessed(text: str) -> tuple[str, list[str]]:
-    """A digest of the source and of the project's headers that it names, and the paths of all headers."""
+def own_code_in(text: str) -> str:
+    """A digest of the source and of the project's headers that it names, as they were preprocessed."""
     pieces = LINE_MARKER.split(text)
     own: list[str] = []
-    headers, depth = [], 0
+    depth = 0
     for written, move, code in zip(pieces[1::3], pieces[2::3], pieces[3::3]):
         path = re.sub(r"\\(.)", r"\1", written)
         depth += {" 1": 1, " 2": -1}.get(move, 0)
-        if move == " 1" and not path.startswith("<"):
-            headers.append(path)
         if depth <= 1 and not path.startswith(TOOLCHAIN_FOLDERS):
             own += code.split()
-    return digest(own), headers
+    return digest(own)
 
 
 class Rehearser:
     def __init__(self, call: Call, config: Config, scratch: str) -> None:
         self.call, self.config, self.scratch = call, config, scratch
         self.syntax_only = [SYNTAX_ONLY] if config.nvcc_has_syntax_only else []
-        self.headers: list[str] = []
         self.seconds = 0.0
 
     def nvcc(self, call: Call, *more: str) -> str:
         """Runs nvcc, and returns its messages."""
-        argv = [self.config.programs["nvcc"], *call.words(), *more]
+        argv = [self.config.program(call.name), *call.words(), *more]
         log = f"{self.scratch}/rehearsal.log"
         status, cost = measure(argv, {**call.env, "TMPDIR": self.scratch}, os.devnull, log)
         self.seconds += cost.seconds
@@ -107,8 +104,7 @@ class Rehearser:
         for target in targets:
             options = [f"-arch=compute_{target}", source, "-o", output]
             self.nvcc(bare, "-E", "-Xcompiler=-fno-canonical-system-headers", *options)
-            own_code, headers = read_preprocessed(read_text(output))
-            self.headers += headers
+            own_code = own_code_in(read_text(output))
             if seen and own_code not in seen:
                 self.nvcc(bare, "-ptx", *self.syntax_only, *options)
             seen.add(own_code)
@@ -137,12 +133,12 @@ class Rehearser:
             call.add(f"-gencode=arch=compute_{targets[0]},code=sm_{targets[0]}")
         call.add(*self.syntax_only)
         self.add_mark(call, dry_run)
-        return Preparation(call, self.headers, self.seconds)
+        return Preparation(call, self.seconds)
 
 
 def prepare(call: Call, config: Config, scratch: str) -> Preparation:
     """Returns the call as a rehearsal runs it. Raises Rejected if a real build would fail."""
-    return Rehearser(call, config, scratch).prepare() if applies(call, config) else Preparation(call, [], 0)
+    return Rehearser(call, config, scratch).prepare() if applies(call, config) else Preparation(call, 0)
 
 
 def finish(call: Call, config: Config, output: str) -> None:

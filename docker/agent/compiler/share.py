@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from .call import Call
 from .config import Config
+from .files import read_text
 from .inputs import digest
-from .process import read_text
 
 FILE_NAME = "share.json"
 # Python's tempfile, meson-python and mktemp make such names.
@@ -24,7 +24,7 @@ class Share(NamedTuple):
     owners: dict[str, int]  # the number of each compile's slice, by the compile's name and by its source
     order: list[str]  # the names of this slice's compiles, longest first
     started: float  # no older file is a stand-in
-    wrapper: list[str]  # the command that starts this package
+    wrapper: list[str]  # the command that starts the client
     emulator: list[str]  # for the target's programs, in a cross build
 
     def owns(self, call: Call) -> bool:

@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import os
-import signal
 from typing import NoReturn
 
-from . import depfile, events, stand_ins
+from . import caller, depfile, events, stand_ins
 from .call import Call
 from .config import Config
+from .make_real import make_real
 from .share import Share, compile_name, is_trial, source_name
 
 
 def make_inputs_real(call: Call, share: Share, config: Config) -> None:
     for path in stand_ins.among_inputs(call, share):
-        from .make_real import make_real  # it is slow to import, and seldom needed
-
         make_real(path, share, config)
 
 
 def run_real_program(path: str, argv: list[str], share: Share, config: Config) -> NoReturn:
-    from .make_real import make_real
-
     make_real(path, share, config)
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
-    command = [*share.emulator, path, *argv[1:]] if share.emulator else argv
-    os.execv(command[0] if share.emulator else path, command)
+    caller.become([*share.emulator, path, *argv[1:]], name="" if share.emulator else argv[0])
 
 
 def defer_compile(call: Call, argv: list[str], is_cacheable: bool, share: Share, config: Config) -> bool:
@@ -39,6 +32,10 @@ def defer_compile(call: Call, argv: list[str], is_cacheable: bool, share: Share,
     stand_ins.write_object(call, argv, call.output(), config)
     depfile.write_if_asked(call, [source])
     if is_cacheable:
-        names = {"name": compile_name(call), "source": source_name(source), "compiler": call.name}
+        names = {
+            "name": compile_name(call),
+            "source": source_name(source),
+            "compiler": os.path.basename(call.name),
+        }
         events.record(config, "deferred", **names, size=os.path.getsize(source))
     return True

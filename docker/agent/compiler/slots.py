@@ -16,8 +16,8 @@ from typing import IO, NamedTuple
 from . import events
 from .cache_owner import as_cache_owner
 from .config import Config
+from .files import read_text, write_file
 from .locks import is_locked, lock, try_lock
-from .process import read_text, write_file
 
 POLL_SECONDS = 0.05
 # A waiter renews its claim at every poll. An older one is from a build that was killed or paused.

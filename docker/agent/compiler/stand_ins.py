@@ -12,10 +12,12 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
+from . import caller
 from .call import Call
+from .caller import run
 from .config import Config
+from .files import read_bytes, read_text, write_file
 from .locks import lock
-from .process import read_bytes, read_text, run, write_file
 from .share import Share
 
 SIGNATURE = "tebuild-placeholder:"  # fixed, since a mounted build folder outlives a version of tebuild
@@ -132,7 +134,7 @@ def compiled_once(name: str, text: str, config: Config) -> str:
         if not os.path.exists(path + ".o"):
             write_file(path + ".c", text)
             argv = [config.programs["gcc"], "-fPIC", "-c", path + ".c", "-o", path + ".o"]
-            if run(argv, {"PATH": os.environ.get("PATH", os.defpath)}) != 0:
+            if run(argv, {"PATH": caller.environment.get("PATH", os.defpath)}) != 0:
                 raise SystemExit("tebuild: cannot compile a stand-in")
     return path + ".o"
 
@@ -141,7 +143,7 @@ def note_for(call: Call, argv: list[str], output: str, config: Config) -> bytes:
     """Remembers the call, and returns an object that names it."""
     template = read_bytes(compiled_once("note", NOTE, config))
     option_files = {os.path.abspath(path): read_text(path) for path in call.option_files}
-    deferred = DeferredCall(argv, dict(os.environ), os.getcwd(), option_files, os.path.abspath(output))
+    deferred = DeferredCall(argv, caller.environment, os.getcwd(), option_files, os.path.abspath(output))
     name = os.urandom(NAME_LENGTH // 2).hex()
     write_file(f"{folder(config)}/{name}.json", json.dumps(deferred))
     return template.replace(b"x" * NAME_LENGTH, name.encode())

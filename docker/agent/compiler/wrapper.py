@@ -1,42 +1,41 @@
-"""The wrapper's entry point, which runs in a compiler's place: wrapper.main([CONFIG, NAME, ARGUMENT...])"""
+"""What the wrapper does with a call: which compiler it is for, and whether the cache or a slot comes in."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
+import re
 import shutil
-import sys
 import time
 from collections.abc import Iterator
 
-from . import depfile, events, gpu_targets, rehearsal, slicing, stand_ins
-from .cache import Cache
+from . import caller, depfile, events, gpu_targets, rehearsal, slicing, stand_ins
+from .cacheable import why_uncacheable
 from .call import Call
-from .compilation import Compilation, compile_file
+from .caller import Cost, measure
+from .compilation import CachedCompile
 from .config import Config
-from .discovery import refuse_uncacheable
-from .host_commands import Uncacheable
 from .inputs import digest
 from .locks import lock
-from .process import Cost, measure, read_text
 from .share import Share, compile_name, is_trial, read_share, source_name
 from .slots import Slot
 
-MISSING_HEADER = ": No such file or directory"
+MISSING_HEADER = re.compile(r": No such file or directory|' file not found")
 
 
 def read_call(name: str, words: list[str], config: Config) -> Call:
     """Returns the call as tebuild wants it: with the row's host compiler, GPUs and budget."""
     for versioned, plain in config.paths.items():
         words = [word.replace(versioned, plain) for word in words]
-    call = Call(name, words, os.environ)
+    call = Call(name, words, caller.environment)
     if call.is_nvcc:
         call.remove("-ccbin", "-t", "-target-dir")
         if config.strip:
             call.remove("-lineinfo")  # no tool can strip it from a linked library's GPU code
         change = gpu_targets.apply(call, config.sm, config.ptx, config.force_gencode)
-        call.add("-ccbin", config.programs["g++"], f"--target-directory={config.cuda_target}")
+        call.add("-ccbin", config.programs["g++"])
+        if name == "nvcc":
+            call.add(f"--target-directory={config.cuda_target}")
         if change and call.generates_code() and not call.is_probe():
             events.record(config, "gpu-targets", sources=call.sources(), change=change)
     return call
@@ -75,7 +74,7 @@ def report_compile(
             "compiled",
             name=compile_name(call) if is_one else source_name(source),
             source=source_name(source),
-            compiler=call.name,
+            compiler=os.path.basename(call.name),
             started=started,
             ended=time.time(),
             waited=started - arrived,
@@ -87,37 +86,28 @@ def report_compile(
         )
 
 
-def compile_and_store(call: Call, cache: Cache, scratch: str, slot: Slot) -> tuple[Compilation, str]:
-    """Returns the compilation, and why its object is not in the cache, if it is not."""
-    with slot:
-        made = compile_file(call, cache.output, slot.config, scratch, slot)
-        try:
-            if any(map(stand_ins.name_of, made.embedded)):
-                raise Uncacheable("it embeds a stand-in")
-            if made.status == 0:
-                cache.add(made)
-        except Uncacheable as reason:
-            return made, str(reason)
-    return made, ""
-
-
 def run_cached(call: Call, config: Config, rank: int) -> int:
     arrived = time.time()
     bare = call.copy()
     bare.remove("-o", *depfile.OPTIONS)
     with scratch_folder(bare, config) as scratch:
-        cache = Cache(bare, call.output(), config, scratch)
-        hit = cache.fetch()
-        made, uncached = (hit, "") if hit else compile_and_store(bare, cache, scratch, Slot(config, rank))
-    sys.stdout.buffer.write(os.fsencode(made.stdout))
-    sys.stderr.buffer.write(os.fsencode(made.stderr))
+        work = CachedCompile(bare, call.output(), config, scratch)
+        hit = work.fetch()
+        made = hit or work.compile(Slot(config, rank))
+    caller.write(caller.STDOUT, made.stdout)
+    caller.write(caller.STDERR, made.stderr)
     if made.status == 0:
-        depfile.write_if_asked(call, made.headers)
-        how = {"hit": bool(hit), "uncached": uncached, "miss": "" if uncached else cache.miss}
-        started = made.started or arrived
-        report_compile(call, config, arrived, started, made.cost, headers=len(made.headers), **how)
+        depfile.write_if_asked(call, made.files)
+        how = {
+            "hit": bool(hit),
+            "uncached": made.uncached,
+            "miss": "" if hit or made.uncached else work.cache.miss,
+        }
+        report_compile(
+            call, config, arrived, made.started or arrived, made.cost, headers=len(made.files), **how
+        )
     elif not is_trial(call):
-        events.record(config, "failed", missing_header=MISSING_HEADER in made.stderr)
+        events.record(config, "failed", missing_header=bool(MISSING_HEADER.search(made.stderr)))
     return made.status
 
 
@@ -147,9 +137,9 @@ def run_rehearsed(call: Call, config: Config) -> tuple[int, Cost]:
         try:
             prepared = rehearsal.prepare(call, config, scratch)
         except rehearsal.Rejected as rejected:
-            sys.stderr.buffer.write(os.fsencode(rejected.messages))
+            caller.write(caller.STDERR, rejected.messages)
             return rejected.status, Cost(0, 0)
-        status, cost = measure([config.programs[call.name], *prepared.call.words()], prepared.call.env)
+        status, cost = measure([config.program(call.name), *prepared.call.words()], prepared.call.env)
     if status == 0 and call.compiles_one_file():
         rehearsal.finish(call, config, call.output())
     return status, cost._replace(seconds=cost.seconds + prepared.seconds)
@@ -158,24 +148,11 @@ def run_rehearsed(call: Call, config: Config) -> tuple[int, Cost]:
 def run_compiler(call: Call, config: Config) -> tuple[int, Cost]:
     if rehearsal.applies(call, config):
         return run_rehearsed(call, config)
-    argv = [config.programs[call.name], *call.words()]
+    argv = [config.program(call.name), *call.words()]
     if not can_fix_temporary_names(call):
         return measure(argv, call.env)
     with scratch_folder(call, config) as scratch:
         return measure([*argv, "--keep", "--keep-dir", scratch], call.env)
-
-
-def why_uncacheable(call: Call) -> str:
-    if not call.compiles_one_file():
-        return "the call does not turn one source into one object"
-    try:
-        refuse_uncacheable(call.host_options())
-    except Uncacheable as reason:
-        return str(reason)
-    if not call.has_plain_output() or os.path.islink(call.output()):
-        return f"its output is {call.output()}"
-    variables = [name for name in ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES") if name in call.env]
-    return f"{variables[0]} is set" if variables else ""
 
 
 def carry_out(call: Call, config: Config, rank: int = 0) -> int:
@@ -199,7 +176,8 @@ def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
         slicing.make_inputs_real(call, share, config)
         return carry_out(call, config)
     call = read_call(argv[0], argv[1:], config)
-    if call.is_probe():
+    # In a cross build, another compiler may be for the build's own arch, which stand-ins are not.
+    if call.is_probe() or (share.emulator and call.name not in config.programs):
         slicing.make_inputs_real(call, share, config)
     elif call.compiles_one_file():
         if slicing.defer_compile(call, argv, not why_uncacheable(call), share, config):
@@ -210,8 +188,24 @@ def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
     return carry_out(call, config)
 
 
-def main(argv: list[str]) -> int:
-    config = Config(**json.loads(read_text(argv[0])))
+def compiler_of(program: str, started_as: str, config: Config) -> str:
+    """Returns gcc, g++ or nvcc for one of the row's own compilers under any name, and else a path.
+
+    `program` is such a word, or the real path of a compiler that was diverted. clang reads the name that
+    it was started by, and nvcc does not.
+    """
+    if program in config.programs or program in config.aliases:
+        return config.aliases.get(program, program)
+    return program if os.path.basename(program) == "nvcc" else os.path.join(os.getcwd(), started_as)
+
+
+def main(argv: list[str], config: Config) -> int:
+    """`argv` is PROGRAM STARTED_AS ARGUMENT..., or one of the two requests of stand_ins.py."""
+    if argv[0] not in (stand_ins.MAKE_REAL_AND_RUN, stand_ins.FOR_REAL):
+        is_plain = argv[0] == config.programs.get("nvcc") or caller.UNWRAPPED in caller.environment
+        argv = [compiler_of(argv[0], argv[1], config), *argv[2:]]
+        if is_plain:
+            return caller.run([config.program(argv[0]), *argv[1:]], caller.environment)
     if share := read_share(config):
-        return run_in_slice(argv[1:], share, config)
-    return carry_out(read_call(argv[1], argv[2:], config), config)
+        return run_in_slice(argv, share, config)
+    return carry_out(read_call(argv[0], argv[1:], config), config)

@@ -1,0 +1,98 @@
+"""The client whose call this process is serving. native/client.c has the other side of the messages.
+
+A worker serves one call at a time, and takes on the caller's folder and umask. Programs are started by the
+client, so they run as if the build had started them itself.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import struct
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, NoReturn
+
+from .files import append_to
+
+HEADER = struct.Struct("4q")  # the size of what follows, and three numbers
+RUN, BECOME, WRITE, END = range(4)
+STDOUT, STDERR = 1, 2
+# A compiler that has this variable is not diverted to the wrapper, and neither is one that it starts.
+UNWRAPPED = "TEBUILD_UNWRAPPED"
+OBSERVATIONS = "TEBUILD_OBSERVATIONS"  # names the log of native/observe.c
+
+connection: socket.socket
+environment: dict[str, str] = {}
+
+
+class Gone(BaseException):
+    """The build has killed the client."""
+
+
+class Cost(NamedTuple):
+    seconds: float  # CPU time
+    peak_memory: int  # of the largest process
+    precompiled: str = ""  # "ready" or "pending", for a file that includes the headers of `precompile`
+
+
+def receive(size: int) -> bytes:
+    data = connection.recv(size, socket.MSG_WAITALL)
+    if len(data) < size:
+        raise Gone
+    return data
+
+
+def send(order: int, number: int, data: bytes = b"") -> None:
+    try:
+        connection.sendall(HEADER.pack(len(data), order, number, 0) + data)
+    except ConnectionError:
+        raise Gone from None
+
+
+def take_call(client: socket.socket) -> list[str]:
+    """Returns the client's arguments."""
+    global connection, environment
+    connection = client
+    size, count, umask, _ = HEADER.unpack(receive(HEADER.size))
+    folder, *fields = os.fsdecode(receive(size)).split("\0")[:-1]
+    environment = {name: value for name, _, value in (each.partition("=") for each in fields[count:])}
+    os.umask(umask)
+    os.chdir(folder)
+    return fields[:count]
+
+
+def send_program(order: int, places: Iterable[str], argv: list[str], env: Mapping[str, str]) -> None:
+    fields = [*places, *argv, *map("=".join, env.items()), ""]
+    send(order, len(argv), os.fsencode("\0".join(fields)))
+
+
+def measure(
+    argv: list[str],
+    env: Mapping[str, str],
+    stdout: str = "",
+    stderr: str = "",
+    stdin: str = "",
+    cwd: str = "",
+) -> tuple[int, Cost]:
+    """Returns the status as a shell would. The streams name files, and are the caller's own if empty."""
+    if log := env.get(OBSERVATIONS):
+        append_to(log, os.fsencode(f"T{argv[0]}\0+\0"))  # as an observed process announces its child
+    send_program(RUN, [stdin, stdout, stderr, cwd, argv[0]], argv, {**env, UNWRAPPED: "1"})
+    _, ended, microseconds, kilobytes = HEADER.unpack(receive(HEADER.size))
+    status = os.waitstatus_to_exitcode(ended)
+    return status if status >= 0 else 128 - status, Cost(round(microseconds / 1e6, 3), kilobytes * 1024)
+
+
+def run(argv: list[str], env: Mapping[str, str], **places: str) -> int:
+    return measure(argv, env, **places)[0]
+
+
+def become(argv: list[str], name: str) -> NoReturn:
+    """`name` is what the program is told that it is called, if not its path."""
+    send_program(BECOME, ["", "", "", "", argv[0]], [name or argv[0], *argv[1:]], environment)
+    raise Gone
+
+
+def write(stream: int, text: str) -> None:
+    if text:
+        send(WRITE, stream, os.fsencode(text))
