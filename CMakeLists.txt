@@ -32,7 +32,9 @@ find_library(ISAL_LIBRARY isal REQUIRED)
 
 include(cmake/batches.cmake)
 include(cmake/embed.cmake)
-tebuild_embed(embedded_source data docker)
+include(cmake/wrapper.cmake)
+tebuild_compile_wrapper(wrapper_programs)
+tebuild_embed(embedded_source FOLDERS data docker BINARIES ${wrapper_programs})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/main.cpp$")

@@ -53,7 +53,7 @@ install_test_tools() {
   local state=$1
   install_podman
   command -v dockerd >/dev/null || install_packages docker.io
-  install_packages binutils clang-format clang-tidy debian-archive-keyring git git-lfs make mmdebstrap python3-venv \
+  install_packages binutils clang clang-format clang-tidy debian-archive-keyring git git-lfs make mmdebstrap python3-venv \
     shellcheck time zip "g++-$([ "$(uname -m)" = aarch64 ] && echo x86-64 || echo aarch64)-linux-gnu"
   if ! cmp --quiet "$root/tests/requirements.txt" "$state/venv/requirements.txt"; then
     /usr/bin/python3 -m venv --clear "$state/venv"
