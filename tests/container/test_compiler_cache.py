@@ -59,7 +59,7 @@ def test_every_compiler_of_the_container_is_wrapped(podman, tmp_path, arch, many
     )
     usage = outcome["manifest"]["usage"]
     assert (usage["cache_hits"], usage["cache_misses"]) == ("2", "3")
-    log = Path(outcome["log"]).read_text()
+    log = Path(outcome["file"]).with_name("build.log").read_text()
     assert "not cached" not in log and ("may crash on another CPU: named.cc [" in log) == (arch == HOST)
 
 
