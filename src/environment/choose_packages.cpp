@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/environment/toolkit.hpp"
@@ -55,6 +58,12 @@ std::string former_key(const ImageInputs& inputs, const Part& part, const std::s
     if (inputs.lock->packages.contains(former)) return former;
   }
   return "";
+}
+
+/// The agent compiles the compiler wrapper's native programs for any arch but tebuild's own.
+bool brings_wrapper_for(model::Arch arch) {
+  const std::string client = fmt::format("docker/agent/compiler/native/{}/client", arch);
+  return std::ranges::any_of(embedded_files(), [&](const EmbeddedFile& file) { return file.path == client; });
 }
 
 class PackageChooser {
@@ -145,6 +154,8 @@ class PackageChooser {
 
   void add_compiler() {
     if (has_own_image_) add({PartRole::ccache, PartSource::conda, inputs_.arch, {"ccache"}, true});
+    if (inputs_.method == model::Method::cross && !brings_wrapper_for(inputs_.engine_arch))
+      add_layer("wrapper-compiler", from_toolkit(toolkit().layers.at("native_compiler")));
     if (survey_.has_compiler && !nvcc_refuses_images_gcc()) return;
     const bool needs_old_glibc = packaging::numbers_less(replace_all(recipe_.manylinux, "_", "."),
                                                          toolkit().system_compiler_from_manylinux);
