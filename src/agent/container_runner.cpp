@@ -78,23 +78,37 @@ class ContainerRunner : public Runner {
   void pause(double seconds) override { sys::pause_for(seconds); }
 
   int attach(const Task& task) override {
-    const Sandbox& sandbox = task.sandbox;
-    const sys::TemporaryFolder folder(scratch_);
-    const fs::path archive = pack(task, folder.path());
+    OwnedContainer service;
+    start_service(task.sandbox, service);
     OwnedContainer started;
-    engine_.call(first_run(engine_, sandbox, "--detach", "exec sleep infinity", started));
-    const sys::ProcessResult copied =
-        sys::run({.argv = engine_.command({"exec", "--interactive", started.name, "sh", "-c", unpack_script}),
-                  .input_file = archive});
-    if (!copied.ok())
-      throw Failure(Cause::engine,
-                    "cannot copy the source into the container: " + std::string(trim(copied.err)));
-    Strings exec = {"exec", "--interactive", started.name, "sh", "-c", agent_script(), sandbox.python};
+    Strings exec = start_idle(task, started);
     if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) exec.insert(exec.begin() + 1, "--tty");
     return sys::run({.argv = engine_.command(exec), .use_terminal = true}).status;
   }
 
  private:
+  /// Returns the engine's arguments that run the task in the new container.
+  Strings start_idle(const Task& task, OwnedContainer& started) const {
+    const sys::TemporaryFolder folder(scratch_);
+    const fs::path archive = pack(task, folder.path());
+    engine_.call(first_run(engine_, task.sandbox, "--detach", "exec sleep infinity", started));
+    const sys::ProcessResult copied =
+        sys::run({.argv = engine_.command({"exec", "--interactive", started.name, "sh", "-c", unpack_script}),
+                  .input_file = archive});
+    if (!copied.ok())
+      throw Failure(Cause::engine, "cannot copy files into the container: " + std::string(trim(copied.err)));
+    return {"exec", "--interactive", started.name, "sh", "-c", agent_script(), task.sandbox.python};
+  }
+
+  void start_service(const Sandbox& sandbox, OwnedContainer& started) const {
+    if (!sandbox.service) return;
+    const sys::ProcessResult answer =
+        sys::run({.argv = engine_.command(start_idle(*sandbox.service, started))});
+    if (!answer.ok())
+      throw Failure(Cause::engine,
+                    fmt::format("{} failed: {}", sandbox.service->name, trim(answer.out + answer.err)));
+  }
+
   void remove_orphans_once(TaskLog& log) {
     const std::lock_guard lock(mutex_);
     if (std::exchange(removed_orphans_, true)) return;
@@ -116,6 +130,8 @@ class ContainerRunner : public Runner {
     const Sandbox& sandbox = task.sandbox;
     const sys::TemporaryFolder folder(scratch_);
     const fs::path archive = pack(task, folder.path());
+    OwnedContainer service;
+    start_service(sandbox, service);
     OwnedContainer own;
     OwnedContainer& started = sandbox.kept ? *sandbox.kept : own;
     // A container that is started again runs the same script, which takes the new task from its input.

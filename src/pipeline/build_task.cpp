@@ -45,7 +45,6 @@ void set_toolchain(const Artifact& artifact, const BuildOptions& options, agent:
   request.toolchain_identity = toolchain_identity(artifact);
   request.no_cache = options.no_cache;
   request.has_own_mounts = !options.engines.run_arguments.empty();
-  if (!options.remote_cache.empty()) request.ccache_env["CCACHE_REMOTE_STORAGE"] = options.remote_cache;
   if (const std::string size = sys::environment("CCACHE_MAXSIZE"); !size.empty())
     request.ccache_env["CCACHE_MAXSIZE"] = size;
 }
@@ -76,6 +75,18 @@ void pass_network_settings(BuildTask& task) {
   task.sandbox.files["settings/ca.crt"] = files.at("ca.crt");
   for (const char* variable : {"SSL_CERT_FILE", "PIP_CERT", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE"})
     task.request.env.emplace(variable, std::string(agent::task_folder) + "/settings/ca.crt");
+}
+
+/// The socket is in the volume of the compilers, which both containers have: it works in a read-only mount.
+void add_relay(const std::string& remote_storage, BuildTask& task) {
+  container::Container networked = task.sandbox.container;
+  networked.network = true;
+  networked.mounts.at(1) = environment::compilers_mount(true);
+  task.request.relay =
+      fmt::format("{}/.relays/{}", networked.mounts.at(1).target, container::new_container_name());
+  task.sandbox.service = std::make_shared<const agent::Task>(
+      agent::RelayRequest{task.request.relay, task.request.ccache, remote_storage},
+      agent::Sandbox{.container = networked, .python = task.sandbox.python});
 }
 
 environment::Parallelism what_fits(const Plan& plan, const StepContext& context) {
@@ -125,11 +136,12 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
                                 .arch = arch,
                                 .mounts = {environment::packages_mount(), environment::compilers_mount(),
                                            context.host.ccache_mount(context.log)},
-                                .network = plan.recipe().network || !options.remote_cache.empty(),
+                                .network = plan.recipe().network,
                                 .memory = options.engines.memory,
                                 .user_arguments = options.engines.run_arguments},
                   .python = agent_python(plan.image_inputs, plan.packages, arch),
                   .source = context.run.source_archive(*context.planned.source, context.log)};
+  if (!options.remote_cache.empty()) add_relay(options.remote_cache, task);
   context.host.give_wheels(wheels_of(context.needs), task.sandbox, context.log);
   if (plan.recipe().network) pass_network_settings(task);
   return task;

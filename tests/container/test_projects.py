@@ -233,9 +233,20 @@ def test_a_lock_file_holds_a_package_back(podman, tmp_path):
     assert zipfile.is_zipfile(outcome["file"])
 
 
-def test_runners_share_objects_through_remote_storage(podman, tmp_path):
-    file = tiny_project(tmp_path / "project", wheel={"test": {}})
+def test_runners_share_objects_through_remote_storage_which_the_build_cannot_reach(podman, tmp_path):
     with object_store() as store:
-        options = [file, "--out", tmp_path / "out", "--rebuild", "--remote-cache", store.url]
+        prelude = f"import socket; assert socket.socket().connect_ex({store.server_address})"
+        prelude += "; assert 'hunter2' not in open('/opt/tebuild/job/task.json').read()"
+        file = tiny_project(tmp_path / "project", prelude=prelude, wheel={"test": {}})
+        options = [
+            file,
+            "--out",
+            tmp_path / "out",
+            "--rebuild",
+            f"--remote-cache={store.url}|bearer-token=hunter2",
+        ]
         outcomes = [only(podman.wheel(*options, "--cache", tmp_path / runner)) for runner in "ab"]
+        write_files(file.parent, {"setup.py": "raise SystemExit(1)"})
+        failure = podman.tebuild("wheel", "--verbose", *options, code=1).stderr
+    assert "rerun: " in failure and "hunter2" not in failure
     assert [outcome["manifest"]["usage"]["cache_misses"] for outcome in outcomes] == ["2", "0"]

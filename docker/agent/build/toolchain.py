@@ -103,6 +103,10 @@ def compiler_files(request: BuildRequest) -> dict[str, str]:
     return {os.path.realpath(file): name for file, name in files.items()}
 
 
+def ccache_in(part: str) -> str:
+    return f"{part or '/usr'}/bin/ccache"
+
+
 def configure_wrapper(request: BuildRequest) -> None:
     cache = (ROOT / "cache").stat()
     rehearses = request["rehearsal"] and bool(request["nvcc"])
@@ -125,8 +129,9 @@ def configure_wrapper(request: BuildRequest) -> None:
         force_gencode=request["settings"]["force_gencode"],
         strip=request["strip"],
         precompile=request["settings"]["precompile"],
-        ccache=f"{request['ccache']}/bin/ccache" if request["ccache"] else "/usr/bin/ccache",
+        ccache=ccache_in(request["ccache"]),
         ccache_env={"CCACHE_DIR": str(ROOT / "cache"), **request["ccache_env"]},
+        relay=request["relay"],
         no_cache=request["no_cache"],
         slots=str(ROOT / "cache/slots"),
         run=request["run"],

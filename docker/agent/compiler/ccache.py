@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 from typing import Any
 
 from .cache_owner import as_cache_owner, hand_over
@@ -30,7 +31,7 @@ class Ccache:
 
     def __init__(self, config: Config, scratch: str) -> None:
         self.config = config
-        self.is_remote = bool(config.ccache_env.get("CCACHE_REMOTE_STORAGE"))
+        self.is_remote = bool(config.relay or config.ccache_env.get("CCACHE_REMOTE_STORAGE"))
         self.file = f"{scratch}/entry"
         self.empty_source = f"{config.state}/empty.i"
         hand_over(config, scratch)
@@ -38,7 +39,11 @@ class Ccache:
             with as_cache_owner(config):
                 write_file(self.empty_source, "")
 
-    def _run(self, key: str, **settings: str) -> bool:
+    def run(self, key: str, stores: bool) -> bool:
+        """Stores `self.file` under the key, or fills it from there."""
+        if self.config.relay:
+            with contextlib.suppress(OSError):  # without the relay, the local cache still works
+                return self._run_in_relay(key, stores)
         env = {
             "CCACHE_COMPILERCHECK": f"string:{key}",
             "CCACHE_COMPILERTYPE": "gcc",
@@ -48,11 +53,19 @@ class Ccache:
             "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale",
             "CCACHE_TEMPDIR": f"{self.config.state}/ccache",
             **self.config.ccache_env,
-            **settings,
+            **({"CCACHE_RECACHE": "1"} if stores else {}),
         }
         argv = [self.config.ccache, "/bin/true", "-c", self.empty_source, "-o", self.file]
         with as_cache_owner(self.config):
             return os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=SILENT), 0)[1] == 0
+
+    def _run_in_relay(self, key: str, stores: bool) -> bool:
+        with socket.socket(socket.AF_UNIX) as relay:
+            relay.connect(self.config.relay)
+            with open(self.file, "rb" if stores else "wb") as file:
+                socket.send_fds(relay, [b"."], [file.fileno()])
+            relay.sendall(json.dumps([self.config, key, stores]).encode() + b"\n")
+            return relay.recv(1) == b"+"
 
     def _cut(self, size: int) -> bytes:
         """Takes bytes off the end of the entry."""
@@ -69,7 +82,11 @@ class Ccache:
         """Returns the entry's note, and leaves its bytes in `self.file`."""
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self.file)
-        if not self._run(key) or not os.path.exists(self.file) or self._cut(SEAL_BYTES) != self._seal(key):
+        if (
+            not self.run(key, stores=False)
+            or not os.path.exists(self.file)
+            or self._cut(SEAL_BYTES) != self._seal(key)
+        ):
             return None
         note: dict[str, Any] = json.loads(self._cut(int.from_bytes(self._cut(LENGTH_BYTES), "big")))
         return note
@@ -81,4 +98,4 @@ class Ccache:
             file.write(text + len(text).to_bytes(LENGTH_BYTES, "big"))
         append_to(self.file, self._seal(key))
         hand_over(self.config, self.file)
-        return self._run(key, CCACHE_RECACHE="1")
+        return self.run(key, stores=True)

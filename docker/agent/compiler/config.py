@@ -34,6 +34,7 @@ class Config(NamedTuple):
     state: str  # a folder that only this build uses
 
     cache_owner: tuple[int, int] | None = None  # the cache's user and group, unless root owns it
+    relay: str = ""  # the socket of build/relay.py, which runs ccache with its remote storage
     rehearsal: bool = False
     nvcc_has_syntax_only: bool = True  # nvcc has that option from CUDA 12.4
 

@@ -53,6 +53,7 @@ class BuildRequest(TargetPython):
     cuda_libraries: list[str]
     toolchain_identity: str
     ccache_env: dict[str, str]
+    relay: str
     no_cache: bool
     has_own_mounts: bool
     run: str
@@ -72,6 +73,12 @@ class BuildRequest(TargetPython):
     libstdcxx_versions: list[str]
     strip: bool
     logs_links: bool
+
+
+class RelayRequest(TypedDict):
+    socket: str
+    ccache: str
+    remote_storage: str
 
 
 class SliceResult(TypedDict):

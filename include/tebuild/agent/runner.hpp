@@ -26,6 +26,8 @@ struct OwnedContainer {
   std::function<void()> remove;
 };
 
+struct Task;
+
 /// Where a task runs. Its files are copied in and all that it makes is copied out, so that a remote engine
 /// works as a local one does.
 struct Sandbox {
@@ -37,6 +39,8 @@ struct Sandbox {
   /// If this is set, the container outlives the task. A later task with the same pointer runs in it, among
   /// the files that the first one left, and ignores its own `container` and `python`.
   std::shared_ptr<OwnedContainer> kept;
+  /// Starts a server in a container of its own, which stays while this task runs.
+  std::shared_ptr<const Task> service;
 };
 
 /// A request of tasks.hpp, ready to be sent.

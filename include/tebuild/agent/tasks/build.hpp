@@ -50,6 +50,7 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
   Strings cuda_libraries;
   std::string toolchain_identity;
   Variables ccache_env;
+  std::string relay;  // the socket of a RelayRequest, or empty
   bool no_cache = false;
   bool has_own_mounts = false;  // perhaps, so the build may find what an earlier one left
   std::string run;              // the same for all builds of one command
@@ -72,9 +73,22 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
-                                   ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
-                                   nvcc_threads, sm, ptx, rehearsal, directory, distribution, env, settings,
-                                   expected_version, libraries, libstdcxx_versions, strip, logs_links)
+                                   ccache_env, relay, no_cache, has_own_mounts, run, label, machine_jobs,
+                                   jobs, nvcc_threads, sm, ptx, rehearsal, directory, distribution, env,
+                                   settings, expected_version, libraries, libstdcxx_versions, strip,
+                                   logs_links)
+
+/// Reaches the remote cache for a build, whose own container then needs no network and no credentials. It
+/// returns once it listens, and serves until its container is removed.
+struct RelayRequest {
+  static constexpr const char* task = "build.relay.start";
+  static constexpr Activity activity = Activity::build;
+  using Result = Done;
+  std::string socket;
+  std::string ccache;  // as in BuildRequest
+  std::string remote_storage;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RelayRequest, socket, ccache, remote_storage)
 
 struct SliceResult {
   bool stopped = false;  // the project's build failed, perhaps only because it ran as a slice
