@@ -49,7 +49,7 @@ class Handler(socketserver.StreamRequestHandler):
 
 
 def remove_dead_sockets(folder: Path) -> None:
-    """A relay ends when its container is removed, so it cannot remove its own. A new one may not listen yet."""
+    """A relay ends with its container, and cannot remove its own. A new one may not listen yet."""
     for path in folder.iterdir():
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
             if path.stat().st_mtime < time.time() - 60 and probe.connect_ex(str(path)) != 0:
