@@ -186,10 +186,9 @@ def test_the_date_counts_only_for_a_file_that_expands_it(wrapper):
 
 def test_the_working_folder_counts_only_with_debug_data(wrapper):
     wrapper.write({"one/a.c": "int a;", "two/a.c": "int a;"})
-    results = [
-        wrapper.compile("gcc", g, "-c", "a.c", cwd=cwd) for g in ("-g0", "-g") for cwd in ("one", "two")
-    ]
-    assert results == ["miss", "hit", "miss", "miss"]
+    for flags, second in [("-g -g0", "hit"), ("-g", "miss"), ("-gz -g -g0 -g", "miss"), ("-flto", "miss")]:
+        results = [wrapper.compile("gcc", *flags.split(), "-c", "a.c", cwd=cwd) for cwd in ("one", "two")]
+        assert results == ["miss", second], flags
 
 
 def test_a_projects_precompiled_header_is_cached_and_is_an_input(wrapper):

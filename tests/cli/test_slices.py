@@ -47,7 +47,7 @@ def test_a_program_of_stand_ins_makes_itself_real(lister, tmp_path, archive):
     assert not lister.events("compiled") and not (tmp_path / "cache").exists()
 
     command = [lister.project / "generate", "sum"]
-    programs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]
+    programs = [subprocess.Popen(command, env=lister.env, stdout=subprocess.PIPE) for _ in range(3)]
     assert [each.communicate()[0] for each in programs] == [b"sum 7"] * 3
     assert len(lister.events("compiled")) == 4
 

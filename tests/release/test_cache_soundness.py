@@ -2,9 +2,14 @@
 
 import itertools
 import os
+from pathlib import Path
 
+import pytest
 from support.compiler_wrapper import Wrapper
-from support.edited_project import UNITS, EditedProject
+from support.edited_project import UNITS, EditedProject, gencodes
+from support.engines import FOREIGN, HOST
+from support.gpu_steps import check_one_more_target
+from support.projects import only
 
 SEED = int(os.environ.get("TEBUILD_TEST_SEED", "1"))
 STEPS = int(os.environ.get("TEBUILD_TEST_STEPS", "100"))
@@ -23,6 +28,28 @@ def test_warm_objects_equal_cold_ones_after_every_random_edit(tmp_path):
     warm = Wrapper(tmp_path, ccache_env={"CCACHE_DIR": str(tmp_path / "warm/cache")})
     for edits in [[], *itertools.islice(project.random_steps(), STEPS)]:
         project.check_objects(warm, edits, list(UNITS))
+
+
+@pytest.mark.parametrize(
+    ("options", "hits"),
+    [("-rdc=true", 2), ("-G -g", 1)],  # with -G, a cubin names its temporary file
+)
+def test_one_more_target_gives_the_bytes_of_a_cold_compile(tmp_path, options, hits):
+    check_one_more_target(tmp_path, *options.split(), hits=hits)
+
+
+@pytest.mark.parametrize(("cuda", "arch"), [("12.2", HOST), ("12.8", HOST), ("13.0", FOREIGN)])
+def test_each_nvcc_is_observed_and_shares_its_work_between_pythons_and_targets(podman, tmp_path, cuda, arch):
+    project = EditedProject(tmp_path, cuda=cuda, arch=arch)
+    project.write("targets", gencodes(80, 90))
+    project.build(podman, "warm")
+    project.row["python"] = "3.11"
+    project.write_release_file()
+    assert only(project.build(podman, "warm"))["manifest"]["usage"]["cache_misses"] == "0"
+    warm = project.check_step(podman, [lambda: project.write("targets", gencodes(80, 86, 90), "kernel.cu")])
+    assert (
+        "4 of 6 runs of cicc and ptxas were cached" in Path(warm["file"]).with_name("build.log").read_text()
+    )
 
 
 def test_nvcc_shares_objects_between_build_folders_unless_line_tables_name_them(tmp_path):

@@ -58,7 +58,7 @@ version = subprocess.check_output(["git", "describe", "--tags", "--abbrev=0"], t
 FLAGS = {
     "flags.cpp": [*open("argument").read().split(), "@gcc.rsp", "-include", "forced.h"],
     "stamp.cpp": [f'-DVERSION="{version}"'],
-    "kernel.cu": ["-arch=sm_90", "-Xptxas", "-v", "--options-file", "nvcc.rsp", "-include", "flavour.h"],
+    "kernel.cu": [*open("targets").read().split(), "-Xptxas", "-v", "--options-file", "nvcc.rsp", "-include", "flavour.h"],
 }
 commands = {}
 for name in sorted(name for name in os.listdir("src") if name.endswith((".cpp", ".cu"))):
@@ -95,6 +95,7 @@ FILES = {
     "setup.py": SETUP,
     "commands.py": COMMANDS,
     "compiler": "g++",
+    "targets": "-arch=sm_90",
     "inc1/README": "A folder that appears in the search path makes every file compile again.",
     "tiny/__init__.py": "",
     "tiny/tool.sh": "#!/bin/sh\n",
@@ -111,6 +112,10 @@ FILES = {
 ROW = {"cuda": "13.0", "sm": "90"}
 
 
+def gencodes(*targets):
+    return " ".join(f"-gencode=arch=compute_{each},code=sm_{each}" for each in targets)
+
+
 def library_in(outcome):
     with zipfile.ZipFile(outcome["file"]) as wheel:
         return wheel.read("tiny/libtiny.so")
@@ -119,7 +124,8 @@ def library_in(outcome):
 class EditedProject:
     """Each edit returns the files that may be compiled again because of it."""
 
-    def __init__(self, folder, seed=0):
+    def __init__(self, folder, seed=0, **row):
+        self.row = {**ROW, **row}
         self.folder, self.source = folder, folder / "project"
         self.random = random.Random(seed)
         self.count = 0
@@ -135,7 +141,7 @@ class EditedProject:
 
     def write_release_file(self, flavour=None):
         wheel = {"env": self.env, "test": {}, **({"local_version": "{flavour}"} if flavour else {})}
-        row = {**ROW, **({"flavour": flavour} if flavour else {})}
+        row = {**self.row, **({"flavour": flavour} if flavour else {})}
         self.file = write_release_file(self.source, row, wheel)
 
     def number(self):
@@ -176,6 +182,11 @@ class EditedProject:
 
     def edit_compiler_name(self):
         return self.write("compiler", self.random.choice(COMPILERS))
+
+    def edit_gpu_targets(self):
+        """The row's own target is always among them."""
+        targets = sorted([90, *self.random.sample([80, 86, 100], self.random.randint(0, 2))])
+        return self.write("targets", gencodes(*targets), "kernel.cu")
 
     def edit_cache(self):
         files = cache_files(self.folder / "warm/cache")
@@ -303,3 +314,4 @@ class EditedProject:
         assert cold["manifest"]["usage"]["cache_hits"] == "0"
         if warm["result"] == "built":
             assert int(warm["manifest"]["usage"]["cache_hits"]) >= len(UNITS) - len(touched), what
+        return warm

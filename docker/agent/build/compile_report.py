@@ -44,6 +44,8 @@ class CompileReport:
         self.events = events
         self.offset = 0
         self.done = self.hits = 0
+        self.gpu_steps = 0
+        self.spared: list[float] = []  # the CPU time of each GPU step that came from the cache
         self.next_wait = 0.0
         self.started = time.time()
         self.compiles: list[Compile] = []
@@ -65,6 +67,9 @@ class CompileReport:
                 self.missed[event["miss"]].append(event["source"])
             times = {key: event[key] - self.started for key in ("started", "ended")}
             self.compiles.append(as_compile(event | times))
+        elif event["event"] == "gpu-step":
+            self.gpu_steps += 1
+            self.spared += [event["seconds"]] if event["hit"] else []
         elif event["event"] == "deferred":
             self.deferred.append(as_compile(event))
         elif event["event"] == "failed":
@@ -95,11 +100,13 @@ class CompileReport:
             print(f"not cached, because {reason}: {name_some(files)}", flush=True)
         for reason, files in sorted(self.missed.items(), key=lambda item: -len(item[1]))[:MOST_REASONS]:
             print(f"compiled, because {reason}: {name_some(files)}", flush=True)
+        if self.spared:
+            print(f"{len(self.spared)} of {self.gpu_steps} runs of cicc and ptxas were cached", flush=True)
 
     def other_seconds(self, all_seconds: float) -> float:
         """The build's CPU time that neither the cache nor a slice can save."""
         saved = sum(each["seconds"] for each in self.compiles if not each["hit"] and not each["uncached"])
-        return max(all_seconds - saved, 0)
+        return max(all_seconds + sum(self.spared) - saved, 0)
 
     def native_cpu_sources(self) -> dict[str, list[str]]:
         return {option: sorted(set(files)) for option, files in self.native_cpu.items()}

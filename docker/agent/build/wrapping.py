@@ -48,7 +48,8 @@ def install_programs(native_compilers: Sequence[str]) -> bool:
 
 def write_wrapper(path: Path, compiler: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!{CLIENT} {compiler}\n")
+    # The second line is for a build that gives the file to a shell.
+    path.write_text(f'#!{CLIENT} {compiler}\nexec {CLIENT} {compiler} "$0" "$@"\n')
     path.chmod(0o755)
 
 

@@ -75,7 +75,7 @@ def measure(
     cwd: str = "",
 ) -> tuple[int, Cost]:
     """Returns the status as a shell would. The streams name files, and are the caller's own if empty."""
-    if log := env.get(OBSERVATIONS):
+    if os.path.exists(log := env.get(OBSERVATIONS, "")):
         append_to(log, os.fsencode(f"T{argv[0]}\0+\0"))  # as an observed process announces its child
     send_program(RUN, [stdin, stdout, stderr, cwd, argv[0]], argv, {**env, UNWRAPPED: "1"})
     _, ended, microseconds, kilobytes = HEADER.unpack(receive(HEADER.size))

@@ -7,26 +7,16 @@ import shutil
 import time
 from typing import NamedTuple
 
-from . import precompiled, rehearsal, stand_ins
+from . import gpu_steps, precompiled, rehearsal, stand_ins
 from .cache import Cache, Entry
 from .call import HEADER_SUFFIXES, Call
 from .caller import Cost, measure
 from .config import Config
 from .files import read_text
 from .inputs import Inputs, Present, digest
-from .observation import Log, Observation, Uncacheable, observed
+from .observation import SPARED, UNOBSERVED_VARIABLES, Log, Observation, Uncacheable, observed
 from .slots import Slot
 
-# The loader and the C library read these variables themselves, so that cannot be observed.
-UNOBSERVED_VARIABLES = (
-    "LD_PRELOAD",
-    "LD_LIBRARY_PATH",
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_CTYPE",
-    "LC_MESSAGES",
-)
 # gcc would otherwise resolve the links in the path of each system header, and so meet the names of parts,
 # which differ between Pythons.
 PLAIN_PATHS = "-fno-canonical-system-headers"
@@ -94,7 +84,9 @@ class CachedCompile:
         stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
         argv = [config.program(call.name), *flags, *prepared.call.words(), *more, "-o", made]
         state = precompiled.take_turn(header, slot, config)
-        status, cost = measure(argv, prepared.call.env, stdout, stderr)
+        has_steps = call.is_nvcc and not rehearsal.applies(call, config)
+        env = {**prepared.call.env, gpu_steps.VARIABLE: "1"} if has_steps else prepared.call.env
+        status, cost = measure(argv, env, stdout, stderr)
         cost = cost._replace(seconds=round(cost.seconds + prepared.seconds, 3), precompiled=state)
         self.logs += precompiled.logs_of(header)
         if status == 0 and made != self.output:
@@ -127,7 +119,8 @@ class CachedCompile:
             if made.status != 0:
                 return made
             observation = Observation(self.logs, self.call.env, self.output, self.config)
-            made = made._replace(files=observation.files())
+            cost = gpu_steps.cold_cost(made.cost, observation.seen[SPARED])
+            made = made._replace(files=observation.files(), cost=cost)
             try:
                 self._store(made, observation)
             except Uncacheable as reason:

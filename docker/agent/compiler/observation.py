@@ -20,6 +20,8 @@ from .inputs import Inputs, kind_of, real_path
 READ, LOOKED_AT, ABSENT, RESOLVED, LISTED, WROTE = "RLANDW"
 PROGRAM, TRIED_PROGRAM, COMMAND, OPTION, VARIABLE, FOLDER = "PTCOVF"
 STARTING, NOT_STARTED, STARTED, UNOBSERVED = "+-=?"
+DEBUG_LEVEL = "last -g"  # no record's letter, since the last option counts
+SPARED = "S"  # the cost of a GPU step that came from the cache
 
 # These say where temporary files go, how messages look and how many jobs run. What PATH and PWD lead to is
 # observed by itself, and the user's own LD_PRELOAD is in the command's key.
@@ -35,11 +37,21 @@ IDLE_VARIABLES = {
     "PWD",
     "LD_PRELOAD",
 }
+# The loader and the C library read these variables themselves, so that cannot be observed.
+UNOBSERVED_VARIABLES = (
+    "LD_PRELOAD",
+    "LD_LIBRARY_PATH",
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LC_MESSAGES",
+)
 # These files describe the machine or the process, and hold no input.
 MACHINE = re.compile(r"/proc/(?!self/(cwd|root)/)|/sys/|/dev/(null|tty|u?random)$")
 # An update of the C library changes no object, and should not empty the cache.
 C_LIBRARY = re.compile(r"(/usr)?/lib.*/(ld-linux[\w-]*|libc|libm|libdl|librt|libpthread)\.so\.\d")
-DEBUG_LEVEL = re.compile(r"-g(\d|gdb|dwarf|line-|mlt|$)")
+DEBUG_OPTION = re.compile(rf"{OPTION}-g(\d|gdb|dwarf|line-|mlt|$)")
 # The working folder is in what these options make, and may be compressed there.
 NAMES_FOLDER = re.compile(r"-flto|-G$|--?device-debug|--gdwarf|--gstabs|-debug-info-kind")
 NAMES_OUTPUT = re.compile(r"-fprofile-|-fauto-profile|-fbranch-probabilities|-[fg]record-command-line")
@@ -61,6 +73,13 @@ def observed(env: Mapping[str, str], log: str, config: Config) -> dict[str, str]
     return {**env, "LD_PRELOAD": preloaded, OBSERVATIONS: log}
 
 
+def without_observer(env: Mapping[str, str], config: Config) -> dict[str, str]:
+    """Returns the variables as they were before `observed`."""
+    plain = {name: value for name, value in env.items() if name not in ("LD_PRELOAD", OBSERVATIONS)}
+    others = env.get("LD_PRELOAD", "").removeprefix(f"{config.folder}/observe").strip()
+    return {**plain, "LD_PRELOAD": others} if others else plain
+
+
 def has_silent_program(seen: dict[str, list[str]]) -> bool:
     """A static program that starts an observed one leaves the counts even, but not the names."""
     names = set(map(os.path.basename, seen[PROGRAM] + seen[READ])) if seen[COMMAND] else set()
@@ -78,6 +97,7 @@ def read_log(path: str) -> dict[str, list[str]]:
         return seen
     for record in dict.fromkeys(records[:-1]):
         seen[record[:1]].append(record[1:])
+    seen[DEBUG_LEVEL] = [each for each in records if DEBUG_OPTION.match(each)][-1:]
     # Under qemu, a script shows only as a file that its interpreter reads.
     seen[PROGRAM] += [path for path in seen[TRIED_PROGRAM] if path in seen[READ] and is_script(path)]
     expected = records.count(STARTING) - records.count(NOT_STARTED)
@@ -154,11 +174,10 @@ class Observation:
     def facts(self, files: list[str], programs: list[str]) -> list[str]:
         """Compilers ask for the working folder whether or not they use it, so options and the result tell."""
         options = list(self.seen[OPTION])
-        levels = [each for each in options if DEBUG_LEVEL.match(each)]
         # nvcc's line tables have the working folder in front of each relative path.
         has_line_table = any(each.endswith("-generate-line-info") for each in options)
         holds = {
-            inputs.WORKING_FOLDER: levels not in ([], ["-g0"])
+            inputs.WORKING_FOLDER: any(not each.endswith("-g0") for each in self.seen[DEBUG_LEVEL])
             or any(map(NAMES_FOLDER.match, options))
             or (has_line_table and not all(map(os.path.isabs, files)))
             or contains(self.output, os.getcwd()),

@@ -9,7 +9,7 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from . import caller, depfile, events, gpu_targets, rehearsal, slicing, stand_ins
+from . import caller, depfile, events, gpu_steps, gpu_targets, rehearsal, slicing, stand_ins
 from .cacheable import why_uncacheable
 from .call import Call
 from .caller import Cost, measure
@@ -200,7 +200,9 @@ def compiler_of(program: str, started_as: str, config: Config) -> str:
 
 
 def main(argv: list[str], config: Config) -> int:
-    """`argv` is PROGRAM STARTED_AS ARGUMENT..., or one of the two requests of stand_ins.py."""
+    """`argv` is PROGRAM STARTED_AS ARGUMENT..., or a request of gpu_steps.py or stand_ins.py."""
+    if argv[0] == gpu_steps.REQUEST:
+        return gpu_steps.carry_out(argv[1:], config)
     if argv[0] not in (stand_ins.MAKE_REAL_AND_RUN, stand_ins.FOR_REAL):
         is_plain = argv[0] == config.programs.get("nvcc") or caller.UNWRAPPED in caller.environment
         argv = [compiler_of(argv[0], argv[1], config), *argv[2:]]

@@ -111,6 +111,12 @@ static void run(word server, char* text, word size, word count) {
   write_all(server, &ended, sizeof ended);
 }
 
+/// A negative status is a signal's number.
+static void end_with(word status) {
+  if (status < 0) CALL(kill, CALL(getpid, 0), -status);
+  CALL(exit_group, status < 0 ? 128 - status : status);
+}
+
 /// At the start, the stack has the number of arguments, the arguments and the variables.
 __attribute__((used)) static void serve(word* stack) {
   char** words = (char**)(stack + 1);
@@ -120,7 +126,7 @@ __attribute__((used)) static void serve(word* stack) {
   for (;;) {
     struct header order;
     receive(server, &order, sizeof order);
-    if (order.numbers[0] == end) CALL(exit_group, order.numbers[1]);
+    if (order.numbers[0] == end) end_with(order.numbers[1]);
     char* text = allocate(order.size);
     receive(server, text, order.size);
     if (order.numbers[0] == run_program) run(server, text, order.size, order.numbers[1]);

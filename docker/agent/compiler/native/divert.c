@@ -18,16 +18,9 @@ static int is_compiler(const char* path) {
 
 __attribute__((constructor)) static void divert(int count, char** words, char** environment) {
   if (count < 1 || variable(environment, "TEBUILD_UNWRAPPED")) return;
-  char program[path_size], client[path_size];
+  char program[path_size];
   own_program(program);
-  if (!is_compiler(program)) return;
-  copy_text(copy_text(client, wrapper_folder(environment)), "/client");
-  char* all[count + 3];
-  all[0] = client;
-  all[1] = program;
-  all[2] = (char*)getauxval(started_as);
-  for (int i = 1; i <= count; ++i) all[i + 2] = words[i];
-  CALL(execve, client, all, environment);
+  if (is_compiler(program)) become_client(program, count, words, environment);
 }
 
 /// AddressSanitizer refuses to start unless its own library is the first.

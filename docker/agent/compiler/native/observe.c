@@ -90,16 +90,27 @@ static int note_loaded(struct loaded_file* file, word size, void* data) {
 
 __attribute__((destructor)) static void note_libraries(void) { dl_iterate_phdr(note_loaded, 0); }
 
+/// gpu_steps.py caches these two programs of nvcc by themselves.
+static int is_gpu_step(const char* program) {
+  for (; *program; ++program) {
+    const char* rest = after(program, "/cicc") ? after(program, "/cicc") : after(program, "/ptxas");
+    if (rest && !*rest) return 1;
+  }
+  return 0;
+}
+
 __attribute__((constructor)) static void note_process(int count, char** words) {
   char program[path_size];
   own_program(program);
   note('=', "");
   note('P', program);
-  note('P', (const char*)getauxval(started_as));
+  note('P', started_as());
   note_folder();
   note_libraries();
   for (int i = 1; i < count; ++i)
     if (*words[i] == '-') note('O', words[i]);
+  if (count > 0 && variable(environ, "TEBUILD_GPU_STEPS") && is_gpu_step(program))
+    become_client("--gpu-step", count, words, environ);
 }
 
 // Every hooked function takes at most six integers or pointers, which both arches pass in registers.

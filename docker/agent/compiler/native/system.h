@@ -71,6 +71,23 @@ static inline void own_program(char* path) {
   path[length < 0 ? 0 : length] = 0;
 }
 
-// The C library of the process that a preloaded library is in has these.
-unsigned long getauxval(unsigned long type);
-enum { started_as = 31 };  // AT_EXECFN: the path that was given to execve
+// The two libraries find this function in the process that they are loaded into.
+__attribute__((weak)) unsigned long getauxval(unsigned long type);
+
+/// The path that was given to execve.
+static inline const char* started_as(void) {
+  enum { at_execfn = 31 };
+  return (const char*)getauxval(at_execfn);
+}
+
+/// Replaces this process by the client, which gets `request`, this program's path and its arguments.
+static inline void become_client(const char* request, int count, char** words, char** environment) {
+  char client[path_size];
+  copy_text(copy_text(client, wrapper_folder(environment)), "/client");
+  const char* all[count + 3];
+  all[0] = client;
+  all[1] = request;
+  all[2] = started_as();
+  for (int i = 1; i <= count; ++i) all[i + 2] = words[i];
+  CALL(execve, client, all, environment);
+}

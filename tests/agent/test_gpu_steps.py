@@ -1,0 +1,21 @@
+"""cicc and ptxas are cached by their input, with the real nvcc and no container."""
+
+from support.compiler_wrapper import Wrapper
+from support.gpu_steps import KERNELS, check_one_more_target, compile_for
+
+
+def test_one_more_target_compiles_only_that_and_gives_the_bytes_of_a_cold_compile(tmp_path):
+    check_one_more_target(tmp_path, "-lineinfo")
+
+
+def test_a_file_that_only_a_step_reads_is_an_input_of_the_step_and_of_the_whole(tmp_path):
+    wrapper = Wrapper(tmp_path)
+    wrapper.write({"k.cu": KERNELS, "ptxas.rsp": "-O3"})
+    options = ["-Xptxas=--options-file=ptxas.rsp"]
+    optimised = compile_for(wrapper, [90], *options)[0]
+    assert compile_for(wrapper, [90], *options, "-DUNUSED")[2] == (2, 0)
+    wrapper.write({"ptxas.rsp": "-O0"})
+    made, _, steps = compile_for(wrapper, [90], *options, "-DUNUSED")
+    assert steps == (1, 1) and made != optimised
+    wrapper.write({"ptxas.rsp": "--no-such-option"})
+    assert "no-such-option" in wrapper.run("nvcc", "-arch=sm_90", *options, "-c", "k.cu", code=255)
