@@ -293,7 +293,8 @@ def test_nvcc_follows_variables_options_files_every_pass_and_the_assembler(wrapp
         ({"x/device.h": "#define VALUE 20"}, {}),
         ({"w.bin": "new word"}, {}),
         ({"flags.rsp": "-Iy"}, {}),
-        ({}, {"NVCC_APPEND_FLAGS": "--threads 8 -DFLAVOUR=300"}),
+        ({}, {"NVCC_APPEND_FLAGS": "--threads 8 -DFLAVOUR=$BY_SHELL", "BY_SHELL": "300"}),
+        ({}, {"BY_SHELL": "400"}),
     ]:
         wrapper.write(files)
         wrapper.env |= env

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from support.compiler_wrapper import Wrapper
 from support.edited_project import UNITS, EditedProject, gencodes
+from support.emulation import registered_qemu
 from support.engines import FOREIGN, HOST
 from support.gpu_steps import check_one_more_target
-from support.projects import only
+from support.projects import only, tiny_project
 
 SEED = int(os.environ.get("TEBUILD_TEST_SEED", "1"))
 STEPS = int(os.environ.get("TEBUILD_TEST_STEPS", "100"))
@@ -50,6 +51,26 @@ def test_each_nvcc_is_observed_and_shares_its_work_between_pythons_and_targets(p
     assert (
         "4 of 6 runs of cicc and ptxas were cached" in Path(warm["file"]).with_name("build.log").read_text()
     )
+
+
+def test_an_emulated_build_compiles_the_wrapper_and_is_observed(podman, tmp_path):
+    files = {"answer.c": '#if __has_include("extra.h")\n#endif\nint answer(void) { return 42; }\n'}
+    wheel = {"test": {}, "env": {"CC": "gcc-12"}}
+    file = tiny_project(tmp_path / "project", files, row={"arch": FOREIGN}, wheel=wheel)
+    options = [
+        "--method=emulated",
+        "--no-smoke-test",
+        "--out",
+        tmp_path / "out",
+        "--cache",
+        tmp_path / "cache",
+    ]
+    with registered_qemu():
+        podman.tebuild("image", "bootstrap", f"--arch={FOREIGN}")
+        podman.wheel(file, *options)
+        (file.parent / "extra.h").touch()
+        usage = only(podman.wheel(file, *options))["manifest"]["usage"]
+    assert (usage["cache_hits"], usage["cache_misses"]) == ("1", "1")
 
 
 def test_nvcc_shares_objects_between_build_folders_unless_line_tables_name_them(tmp_path):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import time
 from typing import NamedTuple
@@ -20,6 +21,12 @@ from .slots import Slot
 # gcc would otherwise resolve the links in the path of each system header, and so meet the names of parts,
 # which differ between Pythons.
 PLAIN_PATHS = "-fno-canonical-system-headers"
+
+
+def unobserved_variables(call: Call) -> list[str]:
+    """nvcc hands its arguments to a shell, which expands the variables in them."""
+    text = " ".join([*call.words(), *call.option_texts]) if call.is_nvcc else ""
+    return [*UNOBSERVED_VARIABLES, *re.findall(r"\$\{?(\w+)", text)]
 
 
 class Compilation(NamedTuple):
@@ -41,7 +48,7 @@ class CachedCompile:
         self.key = digest(
             [
                 [config.identity, config.precompile, call.name, call.words(), call.option_texts],
-                [self.present.contents(source), *map(call.env.get, UNOBSERVED_VARIABLES)],
+                [self.present.contents(source), *map(call.env.get, unobserved_variables(call))],
                 # nvcc makes symbol names from the output's name and the source's path.
                 [os.path.basename(output), os.path.realpath(source)] if call.is_nvcc else [],
                 rehearsal.applies(call, config),
