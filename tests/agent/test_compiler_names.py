@@ -48,6 +48,12 @@ def test_another_compiler_is_cached_by_itself(wrapper, compiler):
     assert wrapper.compile(compiler, "-c", "a.c") == "miss" and b"new_name" in wrapper.read("a.o")
 
 
+def test_a_copy_of_the_compiler_is_wrapped_under_any_name(wrapper):
+    shutil.copy(os.path.realpath("/usr/bin/gcc"), wrapper.project / "translate")
+    wrapper.env["GCC_EXEC_PREFIX"] = "/usr/lib/gcc/"
+    assert [wrapper.compile("./translate", "-c", "a.c") for _ in range(2)] == ["miss", "hit"]
+
+
 def test_clang_keeps_the_mode_that_its_name_gives(wrapper):
     require(shutil.which("clang++"), "clang++")
     wrapper.write({"a.h": "void f() {}\n"})

@@ -36,6 +36,7 @@ class Wrapper:
         self.state.mkdir()
         for program in wrapping.PROGRAMS:
             (self.state / program).symlink_to(Path(native_programs().name, program))
+        wrapping.mark_sizes([programs["gcc"], programs["g++"]], self.state)
         self.env = {
             "PATH": os.environ["PATH"],
             "SOURCE_DATE_EPOCH": "1700000000",

@@ -161,6 +161,7 @@ def wrap_compilers(request: BuildRequest) -> None:
             wrapping.write_wrapper(BIN / each, name)
     if request["nvcc"]:
         wrapping.write_wrapper(cuda_home.HOME / "bin/nvcc", "nvcc")
+    wrapping.mark_sizes([gcc, find_tool(request, "g++")], wrapping.FOLDER)
     if not request["emulator"]:
         wrapping.divert_compilers(str(wrapping.FOLDER / "divert"))
     elif os.path.exists(gcc):

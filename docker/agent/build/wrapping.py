@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..protocol import ROOT, run
@@ -51,6 +51,11 @@ def write_wrapper(path: Path, compiler: str) -> None:
     # The second line is for a build that gives the file to a shell.
     path.write_text(f'#!{CLIENT} {compiler}\nexec {CLIENT} {compiler} "$0" "$@"\n')
     path.chmod(0o755)
+
+
+def mark_sizes(compilers: Iterable[str], folder: Path) -> None:
+    for compiler in filter(os.path.exists, compilers):
+        (folder / f"size-{os.path.getsize(compiler)}").touch()
 
 
 def library_for_both_arches(arch: str, target_compiler: Path) -> str:

@@ -48,11 +48,7 @@ static word connect_to_server(const char* folder) {
   } address;
   address.family = unix_domain;
   const word opened = CALL(openat, current_folder, folder, path_only | close_on_exec);
-  char* at = copy_text(address.path, "/proc/self/fd/");
-  word unit = 1;
-  while (unit * 10 <= opened) unit *= 10;
-  for (; unit > 0; unit /= 10) *at++ = (char)('0' + opened / unit % 10);
-  at = copy_text(at, "/socket");
+  char* at = copy_text(copy_number(copy_text(address.path, "/proc/self/fd/"), opened), "/socket");
   const word server = CALL(socket, unix_domain, stream | close_on_exec);
   if (CALL(connect, server, &address, at + 1 - (char*)&address) < 0)
     fail("the compiler wrapper has no server in ", folder);

@@ -51,6 +51,15 @@ static inline char* copy_text(char* to, const char* text) {
   return to;
 }
 
+/// Writes the number's digits, and returns the place after them.
+static inline char* copy_number(char* to, word number) {
+  word unit = 1;
+  while (unit * 10 <= number) unit *= 10;
+  for (; unit > 0; unit /= 10) *to++ = (char)('0' + number / unit % 10);
+  *to = 0;
+  return to;
+}
+
 static inline const char* variable(char** environment, const char* name) {
   for (; environment && *environment; ++environment) {
     const char* rest = after(*environment, name);
