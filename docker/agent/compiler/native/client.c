@@ -48,11 +48,7 @@ static word connect_to_server(const char* folder) {
   } address;
   address.family = unix_domain;
   const word opened = CALL(openat, current_folder, folder, path_only | close_on_exec);
-  char* at = copy_text(address.path, "/proc/self/fd/");
-  word unit = 1;
-  while (unit * 10 <= opened) unit *= 10;
-  for (; unit > 0; unit /= 10) *at++ = (char)('0' + opened / unit % 10);
-  at = copy_text(at, "/socket");
+  char* at = copy_text(copy_number(copy_text(address.path, "/proc/self/fd/"), opened), "/socket");
   const word server = CALL(socket, unix_domain, stream | close_on_exec);
   if (CALL(connect, server, &address, at + 1 - (char*)&address) < 0)
     fail("the compiler wrapper has no server in ", folder);
@@ -111,6 +107,12 @@ static void run(word server, char* text, word size, word count) {
   write_all(server, &ended, sizeof ended);
 }
 
+/// A negative status is a signal's number.
+static void end_with(word status) {
+  if (status < 0) CALL(kill, CALL(getpid, 0), -status);
+  CALL(exit_group, status < 0 ? 128 - status : status);
+}
+
 /// At the start, the stack has the number of arguments, the arguments and the variables.
 __attribute__((used)) static void serve(word* stack) {
   char** words = (char**)(stack + 1);
@@ -120,7 +122,7 @@ __attribute__((used)) static void serve(word* stack) {
   for (;;) {
     struct header order;
     receive(server, &order, sizeof order);
-    if (order.numbers[0] == end) CALL(exit_group, order.numbers[1]);
+    if (order.numbers[0] == end) end_with(order.numbers[1]);
     char* text = allocate(order.size);
     receive(server, text, order.size);
     if (order.numbers[0] == run_program) run(server, text, order.size, order.numbers[1]);
