@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "tebuild/base/log.hpp"
@@ -121,12 +122,32 @@ class Planner {
     return positions_[target.id] = planned_.size() - 1;
   }
 
+  bool wants_proof(const model::Target& target) const {
+    return options_.proves_sdists && !options_.skip_smoke_test && !options_.slice &&
+           target.recipe->kind == model::WheelKind::sdist && target.recipe->prebuilt.empty() &&
+           std::ranges::count(release_.targets, target.id, &model::Target::id) > 0;
+  }
+
   const model::Target* proof_of(const model::Target& target) const {
-    const bool is_wanted = options_.proves_sdists && !options_.skip_smoke_test && !options_.slice &&
-                           target.recipe->kind == model::WheelKind::sdist &&
-                           target.recipe->prebuilt.empty() &&
-                           std::ranges::count(release_.targets, target.id, &model::Target::id) > 0;
-    return is_wanted ? matrix::row_to_prove(release_, target, own_arch()) : nullptr;
+    return wants_proof(target) ? matrix::row_to_prove(release_, target, own_arch()) : nullptr;
+  }
+
+  /// The sdist as a wheel, with the tools of the row of this machine that has most of them.
+  model::Target as_wheel(model::Target sdist) const {
+    const auto merit = [](const model::Target& row) {
+      const bool is_usable =
+          !row.is_companion() && !row.values.has("image") && row.arch().value_or(own_arch()) == own_arch();
+      return std::tuple(is_usable, !row.cuda().empty(), !row.framework_version().empty());
+    };
+    model::Recipe recipe = *sdist.recipe;
+    recipe.kind = model::WheelKind::extension;
+    const model::Target& row = *std::ranges::max_element(release_.universe, {}, merit);
+    if (std::get<0>(merit(row)) && !has_errors(lint::check_buildable(release_, {row}))) {
+      sdist.values = row.values;
+      recipe.framework = row.recipe->framework;
+    }
+    sdist.recipe = std::make_shared<const model::Recipe>(std::move(recipe));
+    return sdist;
   }
 
   void mark_what_serves_proofs() {
@@ -193,6 +214,11 @@ class Planner {
     one.plan = make_plan(inputs, image_inputs(target, hosts));
     one.served.clear();
     if (one.proof) plan_proof(*one.proof, inputs, hosts);
+    if (!one.proof && hosts != nullptr && wants_proof(target)) {
+      one.improvised_proof =
+          std::make_shared<PlannedTarget>(PlannedTarget{.target = as_wheel(target), .serves_proof = true});
+      plan_proof(*one.improvised_proof, inputs, hosts);
+    }
     for (const model::Target& tuple : target.served) {
       if (tuple.id != target.id)
         one.served.push_back(for_testing(make_plan(inputs, image_inputs(tuple, hosts))));

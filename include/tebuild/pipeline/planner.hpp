@@ -25,6 +25,8 @@ struct PlannedTarget {
   std::vector<Plan> served;
   /// For an sdist, the row that is rehearsed from it. Its plan is completed once the sdist exists.
   std::shared_ptr<PlannedTarget> proof;
+  /// For an sdist without such a row: its own recipe as a wheel, on one of the file's tuples.
+  std::shared_ptr<PlannedTarget> improvised_proof;
 
   bool is_rehearsal() const { return plan.inputs.rehearsal; }
   /// The ids of the targets that must have ended before it starts.
