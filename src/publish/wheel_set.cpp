@@ -53,9 +53,12 @@ void check_against_manifest(const model::Project& project, const BuiltWheel& bui
            fmt::format("it is {}, and `max_size` is now {}", human_size(manifest.size), limit.text));
   }
   for (const model::Check& check : manifest.checks) {
-    if (check.result == model::CheckResult::passed || check.name != "smoke-test") continue;
-    findings.push_back(finding(Severity::warning, built.file.string(), "untested-wheel",
-                               fmt::format("its smoke test was {}: {}", check.result, check.detail)));
+    const bool is_sdists = check.name == "sdist-build";
+    if (check.result == model::CheckResult::passed || (check.name != "smoke-test" && !is_sdists)) continue;
+    findings.push_back(
+        finding(Severity::warning, built.file.string(), "untested-wheel",
+                fmt::format("{} was {}: {}", is_sdists ? "the build from it" : "its smoke test", check.result,
+                            check.detail)));
   }
 }
 
