@@ -35,6 +35,7 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       steps::tag,              // gives the wheel its installable name
       steps::limit_size,       // applies `max_size`
       steps::verify,           // compares its contents with that name and the row
+      steps::check_files,      // compares its packages with the source's
       steps::check_for_pypi,   // applies PyPI's rules, if it goes there
       steps::prove_sdist,      // rehearses a build from an sdist
       steps::test_each_tuple,  // installs and tests it, with the steps that its file lists

@@ -48,6 +48,10 @@ struct StepContext {
 /// Runs every step in turn: see the list in src/pipeline/steps.cpp.
 Artifact run_steps(Artifact artifact, const StepContext& context);
 
+/// Compares the wheel's packages with those of the context's source.
+void warn_of_missing_files(const Artifact& wheel, const std::vector<Outcome>& needs,
+                           const StepContext& context);
+
 /// Each is a file of src/pipeline/steps/, and throws a Failure if the artifact must go no further.
 namespace steps {
 
@@ -59,6 +63,7 @@ Artifact repair(Artifact artifact, const StepContext& context);
 Artifact tag(Artifact artifact, const StepContext& context);
 Artifact limit_size(Artifact artifact, const StepContext& context);
 Artifact verify(Artifact artifact, const StepContext& context);
+Artifact check_files(Artifact artifact, const StepContext& context);
 Artifact check_for_pypi(Artifact artifact, const StepContext& context);
 Artifact prove_sdist(Artifact artifact, const StepContext& context);
 Artifact smoke_test(Artifact artifact, const StepContext& context);
