@@ -57,6 +57,20 @@ def installed_in(folder: Path) -> dict[str, Distribution]:
     return {each.name: each for each in found}
 
 
+def providers_in(folder: Path) -> dict[str, list[str]]:
+    """For each top-level module of a site-packages, the packages that installed some of it."""
+    providers: dict[str, list[str]] = {}
+    for name, distribution in installed_in(folder).items():
+        tops = {
+            file.split("/")[0].partition(".")[0]
+            for file in distribution.files()
+            if file.endswith((".py", ".so"))
+        }
+        for top in filter(str.isidentifier, tops):
+            providers.setdefault(top, []).append(name)
+    return providers
+
+
 def copies_in(folder: Path, wheels: list[Path]) -> set[str]:
     """The entries of a site-packages that belong to another copy of one of these wheels."""
     names = {normalized(wheel.name.split("-")[0]) for wheel in wheels}

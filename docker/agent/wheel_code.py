@@ -29,6 +29,15 @@ def modules_of(wheel: Path) -> set[str]:
         return {module_name(site_path(name)) for name in archive.namelist()} - {""}
 
 
+def packages_of(wheel: Path) -> set[str]:
+    """The folders of site-packages that the wheel makes regular packages."""
+    with zipfile.ZipFile(wheel) as archive:
+        paths = [site_path(name).rpartition("/") for name in archive.namelist()]
+    return {
+        folder for folder, _, name in paths if name.startswith("__init__.") and MODULE_SUFFIX.search(name)
+    }
+
+
 def top_levels(modules: set[str]) -> set[str]:
     return {name.partition(".")[0] for name in modules}
 

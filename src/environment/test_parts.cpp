@@ -5,6 +5,7 @@
 
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/packaging/requirement.hpp"
+#include "tebuild/wheel/libraries.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -18,11 +19,25 @@ bool all_allow(const Strings& requirements, const std::string& package, const st
   });
 }
 
+/// The users of such a row replace the framework's library in the same way, since no requirement can.
+bool replaces_a_cuda_library(const std::string& spec, const Packages& packages) {
+  const std::string name = packaging::requirement_name(spec);
+  return packages.find(PartRole::framework) != nullptr && has_own_version(spec) &&
+         std::ranges::any_of(wheel::cuda_libraries(),
+                             [&](const wheel::CudaLibrary& library) { return library.has_package(name); });
+}
+
 Part requirements_part(const ImageInputs& inputs, const Packages& packages, const TestNeeds& needs) {
+  Strings for_tests = needs.for_tests;
+  if (needs.as_users_have_it)
+    std::erase_if(for_tests,
+                  [&](const std::string& spec) { return !replaces_a_cuda_library(spec, packages); });
+  Strings requirements = for_tests;
+  requirements.insert(requirements.end(), needs.requirements.begin(), needs.requirements.end());
   Part part{.role = PartRole::test,
             .source = PartSource::pypi,
             .arch = inputs.arch,
-            .specs = needs.requirements,
+            .specs = requirements,
             .exclude = needs.provided,
             .indexes = inputs.indexes,
             .glibc = image_glibc(inputs)};
@@ -32,7 +47,7 @@ Part requirements_part(const ImageInputs& inputs, const Packages& packages, cons
     part.over = {framework->path};
     part.specs.insert(part.specs.end(), framework->specs.begin(), framework->specs.end());
     part.index = framework->index;
-    for (const std::string& spec : needs.overrides) {
+    for (const std::string& spec : for_tests) {
       if (has_own_version(spec) && packaging::requirement_name(spec).starts_with("nvidia_"))
         part.overrides.push_back(spec);
     }
@@ -43,7 +58,7 @@ Part requirements_part(const ImageInputs& inputs, const Packages& packages, cons
   if (inputs.survey && packages.find(PartRole::framework) == nullptr) {
     exclude_framework(inputs.target, part);
     for (const auto& [package, version] : inputs.survey->framework_users) {
-      if (all_allow(needs.requirements, package, version)) part.exclude.push_back(package);
+      if (all_allow(requirements, package, version)) part.exclude.push_back(package);
     }
   }
   return locate(part, lock_key(part, inputs.target.python(), ""));

@@ -7,9 +7,9 @@ namespace tebuild::pipeline {
 namespace {
 
 std::vector<environment::Part> parts_for(const std::vector<verify::TestedWheel>& wheels, const Plan& plan,
-                                         const std::vector<Outcome>& needs) {
-  const Strings asked_for = model::expand_all(plan.recipe().test.requirements, plan.names());
-  environment::TestNeeds wanted{.requirements = asked_for, .overrides = asked_for};
+                                         const std::vector<Outcome>& needs, TestPackages packages) {
+  environment::TestNeeds wanted{.for_tests = model::expand_all(plan.recipe().test.requirements, plan.names()),
+                                .as_users_have_it = packages == TestPackages::of_users};
   for (const verify::TestedWheel& wheel : wheels) {
     wanted.provided.push_back(wheel.package);
     wanted.requirements.insert(wanted.requirements.end(), wheel.requirements.begin(),
@@ -38,10 +38,10 @@ std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const 
 }
 
 TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Artifact& artifact,
-                      const StepContext& context) {
+                      const StepContext& context, TestPackages packages) {
   const Plan& plan = artifact.plan;
   const environment::ImageInputs& inputs = plan.image_inputs;
-  std::vector<environment::Part> parts = parts_for(wheels, plan, context.needs);
+  std::vector<environment::Part> parts = parts_for(wheels, plan, context.needs, packages);
   install_parts(parts, inputs, plan.packages, context.host, context.log);
 
   // The bare base image, unless the row's own image is where its Python or framework comes from.
@@ -70,6 +70,9 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
   context.host.give_wheels(files, task.sandbox, context.log);
   if (!plan.target().framework_version().empty()) task.request.framework = plan.target().framework().module;
   task.request.imports = model::expand_all(plan.recipe().test.imports, plan.names());
+  // The users of a wheel that was built for an image's own framework have all of that image.
+  task.request.hides_undeclared =
+      packages == TestPackages::of_users && (!inputs.survey || inputs.survey->framework.empty());
   task.request.env = model::expand_all(plan.recipe().test.env, plan.names());
   return task;
 }

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "tebuild/base/embedded.hpp"
 #include "tebuild/model/wheel_rules.hpp"
-#include "tebuild/packaging/requirement.hpp"
+#include "tebuild/verify/import_verdict.hpp"
 #include "tebuild/verify/verdict.hpp"
 #include "tebuild/wheel/libraries.hpp"
 
@@ -38,6 +39,22 @@ const FoundLibrary* provider_among(const std::vector<FoundLibrary>& libraries, c
   return found == libraries.end() || found->package.empty() ? nullptr : &*found;
 }
 
+/// Whether a library that the test lacks might define the symbol. Of an unknown library, anything might.
+bool might_define(const std::string& soname, const std::string& symbol) {
+  static const auto families = agent::Json::parse(embedded_file("data/host-symbols.json"))
+                                   .at("symbols")
+                                   .get<std::map<std::string, Strings>>();
+  if (!wheel::likely_provider(symbol, {soname}).empty()) return true;
+  bool is_known = wheel::is_external_library(soname) && wheel::framework_with_library(soname) == nullptr;
+  if (is_known && wheel::is_external_symbol(symbol)) return true;
+  for (const auto& [pattern, symbols] : families) {
+    if (!matches_pattern(pattern, soname)) continue;
+    if (matches_any(symbols, symbol)) return true;
+    is_known = true;
+  }
+  return !is_known;
+}
+
 /// Turns what the loader did with one library into problems.
 class LibraryJudge {
  public:
@@ -54,6 +71,7 @@ class LibraryJudge {
     for (const std::string& soname : binary.needless_libpythons)
       add(judge_libpython(soname, context.own_image));
     discount_chance_definitions(report);
+    discount_absent_libraries(report);
     if (const std::size_t end = report.message.find(": cannot open shared object file");
         end != std::string::npos) {
       judge_absent(report.message.substr(0, end), report);
@@ -65,8 +83,11 @@ class LibraryJudge {
       judge_crash(report);
     }
     if (!report.loaded) return;
-    for (const FoundLibrary& library : report.needed) judge_origin(library);
+    for (const FoundLibrary& library : report.needed) {
+      if (!contains(report.absent, library.soname)) judge_origin(library);
+    }
     judge_preloading(report);
+    judge_pybind11(report);
   }
 
  private:
@@ -101,6 +122,29 @@ class LibraryJudge {
       if (!contains(report.unbound, symbol)) report.unbound.push_back(symbol);
       if (report.message.empty()) report.message = "undefined symbol: " + symbol;
     }
+  }
+
+  /// Judges the libraries that had stand-ins, and leaves in the report only what they do not explain.
+  void discount_absent_libraries(LoadReport& report) {
+    for (const std::string& soname : report.absent) {
+      judge_absent(soname, report);
+      std::erase_if(report.unbound, [&](const std::string& symbol) { return might_define(soname, symbol); });
+      if (report.crash == "SIGSEGV") report.crash.clear();  // a call of a stand-in ends so
+    }
+  }
+
+  void judge_pybind11(const LoadReport& report) {
+    const auto is_shared = [&](const std::string& key) { return contains(facts.framework_pybind11, key); };
+    if (report.pybind11.empty() || std::ranges::any_of(report.pybind11, is_shared)) return;
+    add(Problem{
+        "pybind11-abi",
+        fmt::format(
+            "was built with another pybind11 than {0}, so no class that {0} binds can be passed to or "
+            "from it: it has {1}, and {0} has {2}",
+            context.framework, join(report.pybind11, ", "), join(facts.framework_pybind11, ", ")),
+        fmt::format("compile it with the pybind11 among {}'s headers: take every other one off the "
+                    "include path",
+                    context.framework)});
   }
 
   void judge_absent(const std::string& soname, const LoadReport& report) {
@@ -267,29 +311,6 @@ void judge_binaries(const std::vector<TestedWheel>& wheels, const TestedWheel& w
   }
 }
 
-void judge_imports(const TestedWheel& tested, const agent::TestResult& facts, wheel::Report& report) {
-  const auto required = facts.required.find(tested.package);
-  for (const std::string& package : facts.imported_packages) {
-    const auto names_it = [&](const std::string& text) {
-      return packaging::requirement_name(text) == packaging::normalize_name(package);
-    };
-    // An extra counts: the import may be as optional as that.
-    if (std::ranges::any_of(tested.requirements, names_it) ||
-        (required != facts.required.end() && contains(required->second, package))) {
-      continue;
-    }
-    report.add("undeclared-import",
-               fmt::format("{} imports {}, which only `needs` installed: it has no Requires-Dist for it",
-                           tested.package, package),
-               fmt::format("add {} to `requires`", package), {.detail = package});
-  }
-  for (const auto& [module, file] : facts.other_copies) {
-    report.add("other-copy", fmt::format("Python takes {} from {}, and not from the wheel", module, file),
-               "remove that copy from the row's `image`, or from PYTHONPATH in `test.env`",
-               {"", file, module});
-  }
-}
-
 }  // namespace
 
 LoadVerdict judge_loading(const std::vector<TestedWheel>& wheels, const TestContext& context,
@@ -299,7 +320,7 @@ LoadVerdict judge_loading(const std::vector<TestedWheel>& wheels, const TestCont
     const bool is_under_test = &wheel == &wheels.back();
     wheel::Report report(wheel.file.filename(), waivers_for(wheels, wheel));
     judge_binaries(wheels, wheel, context, facts, report, verdict);
-    if (is_under_test) judge_imports(wheel, facts, report);
+    if (is_under_test) judge_imports(wheels, context, facts, report, verdict);
     // A needed wheel that was built here had a test of its own, which gave its warnings.
     std::ranges::copy_if(report.findings(), std::back_inserter(verdict.findings),
                          [&](const Diagnostic& finding) {

@@ -1,5 +1,7 @@
 #include "tebuild/verify/tested_wheel.hpp"
 
+#include <algorithm>
+
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/wheel/layout.hpp"
 #include "tebuild/wheel/metadata.hpp"
@@ -22,6 +24,24 @@ std::string why_unloadable(const wheel::Binary& binary, const std::string& pytho
   return is_for_this_python ? "" : "a module for another Python";
 }
 
+/// A library of operators is named like a module, and one with Python built in has other modules' functions.
+bool is_importable(const wheel::Binary& binary) {
+  const fs::path path = binary.path;
+  std::string name = split(path.filename().string(), '.').front();
+  if (name == "__init__") name = path.parent_path().filename().string();
+  name = replace_all(name, "-", "_");
+  return binary.path.ends_with(".so") && wheel::is_python_module(binary) &&
+         (binary.defines("PyInit_" + name) || binary.defines("PyModExport_" + name));
+}
+
+bool has_start_up_code(const wheel::Archive& archive) {
+  const auto is_path_file = [](const binary::ZipMember& member) {
+    return member.name.ends_with(".pth") && wheel::installed_folder(member.name) == wheel::site_packages;
+  };
+  return archive.has(archive.info_path("entry_points.txt")) ||
+         std::ranges::any_of(archive.zip().members(), is_path_file);
+}
+
 agent::LibraryToLoad library_to_load(const wheel::Binary& binary, const std::string& python) {
   const std::string installed =
       wheel::installed_path(binary.path, python).substr(wheel::environment_folder.size());
@@ -30,6 +50,7 @@ agent::LibraryToLoad library_to_load(const wheel::Binary& binary, const std::str
     if (import.is_required()) library.imports.emplace_back(import.name);
   }
   for (const binary::VersionNeed& need : binary.elf.versions) library.versions.push_back(need.version);
+  library.is_importable = is_importable(binary);
   return library;
 }
 
@@ -47,7 +68,9 @@ TestedWheel describe_wheel(const fs::path& file, const model::Recipe& recipe, bo
 }
 
 void list_binaries(TestedWheel& tested, const std::string& python) {
-  const wheel::Scan scan = wheel::scan_wheel(wheel::Archive(tested.file), {.exports = true});
+  const wheel::Archive archive(tested.file);
+  tested.has_start_up_code = has_start_up_code(archive);
+  const wheel::Scan scan = wheel::scan_wheel(archive, {.exports = true});
   for (const wheel::Binary& binary : scan.binaries) {
     const std::string unloadable = why_unloadable(binary, python);
     tested.binaries.push_back(

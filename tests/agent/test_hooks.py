@@ -1,11 +1,10 @@
-"""The release file's own commands, and the copy of the source that its tests run in."""
+"""The release file's own commands."""
 
 import os
 
 import pytest
 from agent.protocol import Failure, Refusal
 from support.agent_container import files_in
-from support.projects import write_files
 
 from agent import hooks
 
@@ -45,18 +44,3 @@ def test_after_build_may_replace_the_wheel(tmp_path):
 def test_after_build_must_leave_one_wheel(tmp_path, script, count):
     with pytest.raises(Refusal, match=f"left {count} .whl files"):
         after_build(tmp_path, script)
-
-
-def test_hiding_a_package_removes_its_code_and_keeps_tests_data_and_other_code(tmp_path):
-    code = [
-        "pkg/pkg/__init__.py",
-        "pkg/pkg/sub/a.py",
-        "src/pkg.cpython-312-x86_64-linux-gnu.so",
-        "test_it.py",
-    ]
-    kept = ["pkg/setup.py", "pkg/pkg/data.json", "pkg/pkg/tests/helper.py", "pkg/pkg/a_test.py", "other.py"]
-    write_files(tmp_path, dict.fromkeys([*code, *kept, "pkg.egg-info/PKG-INFO"], ""))
-    (tmp_path / "src/pkg").symlink_to("../pkg/pkg")
-    hooks.hide_modules(tmp_path, {"pkg", "test_it"})
-    assert files_in(tmp_path) == {*kept, "pkg.egg-info.hidden/PKG-INFO"}
-    assert not (tmp_path / "src/pkg").exists()

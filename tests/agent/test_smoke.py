@@ -8,7 +8,7 @@ from support.projects import write_files
 from support.wheels import write_wheel
 
 distributions = agent_module("distributions")
-smoke = agent_module("test.smoke")
+first_use = agent_module("test.first_use")
 wheel_code = agent_module("wheel_code")
 
 
@@ -39,25 +39,21 @@ def test_only_what_can_be_imported_is_a_module(tmp_path):
     assert wheel_code.modules_of(write_wheel(tmp_path, dict.fromkeys(members, ""))) == {"p", "p._c", "q"}
 
 
-def test_a_needed_wheel_counts_as_imported_by_a_statement_or_at_run_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(smoke, "WHEELS", tmp_path)
+def test_a_needed_wheel_counts_as_imported_by_a_statement_or_at_run_time(tmp_path):
     wheel = write_wheel(tmp_path, {"p/__init__.py": "def later():\n    from lazy import x\n"})
     modules = {"lazy": {"lazy"}, "dynamic": {"dyn", "dyn.a"}, "unused": {"unused"}, "p": {"p"}}
     added = {"p": ["p", "dyn.a"], "torch": ["unused"]}
-    assert smoke.imported_packages({"package": "p", "file": wheel.name}, modules, added) == [
-        "lazy",
-        "dynamic",
-    ]
+    assert first_use.imported_packages("p", wheel, modules, added) == ["lazy", "dynamic"]
 
 
-def test_another_copy_of_a_package_is_named_once():
+def test_another_copy_of_a_package_is_named_once(tmp_path):
     files = {
         "p": "/old/p/__init__.py",
         "p.a": "/old/p/a.py",
-        "q": f"{smoke.ROOT}/q.py",
+        "q": f"{tmp_path}/q.py",
         "other": "/old/other.py",
     }
-    assert smoke.other_copies({"p", "p.a", "q"}, files) == {"p": "/old/p/__init__.py"}
+    assert first_use.other_copies({"p", "p.a", "q"}, files, tmp_path) == {"p": "/old/p/__init__.py"}
 
 
 def test_requirements_are_followed_through_extras_and_the_targets_markers(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """The smoke test loads every binary, and knows where each library came from."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -10,9 +9,11 @@ from support.binary_projects import (
     BESIDE,
     binary_project,
     constructor,
+    findings_in,
     function,
     library,
     link_stubs,
+    log_of,
     module,
     smoke_test_of,
 )
@@ -27,17 +28,6 @@ ONLY_ONE_OF_ITS_KIND = constructor('if (getenv("KIND")) abort(); setenv("KIND", 
 CALLS_THE_DRIVER = "int cuInit(unsigned);\n" + constructor("if (cuInit(0)) abort();")
 
 
-def findings_in(text):
-    """(severity, rule) by the first word of each finding that the smoke test printed."""
-    found = re.findall(r"\.whl: (\w+): (?:each of )?([^\s,]+).* \[([\w-]+)\]$", text, re.MULTILINE)
-    return {(subject, severity, rule) for severity, subject, rule in found}
-
-
-def log_of(outcome):
-    file = outcome["log"] or Path(outcome["file"]).with_name("build.log")
-    return Path(file).read_text().partition("pip install")[2]
-
-
 def test_sound_binaries_of_every_kind_pass(podman, tmp_path):
     binaries = {
         **link_stubs("libz.so.1", "libGL.so.1", "libmpi.so.40"),
@@ -49,7 +39,7 @@ def test_sound_binaries_of_every_kind_pass(podman, tmp_path):
         "tiny/libplugin.so": library(function("plugin", "host")),
         "tiny/libcpu.so": library(ONLY_ONE_OF_ITS_KIND),
         "tiny/libgpu.so": library(ONLY_ONE_OF_ITS_KIND),
-        "tiny/libviewer.so": library(function("view"), "-l:libGL.so.1"),
+        "tiny/libviewer.so": library(function("view", "glClear"), "-l:libGL.so.1"),
         "tiny/libwith_mpi.so": library(function("send"), "-l:libmpi.so.40"),
         "tiny/program": ("int main(void) { return 0; }", []),
         "tiny/part.o": (function("part"), ["-c"]),
@@ -58,6 +48,7 @@ def test_sound_binaries_of_every_kind_pass(podman, tmp_path):
     file = write_release_file(tmp_path, wheel={"test": {"imports": ["tiny"], "optional": ["tiny/*_mpi.so"]}})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
     detail = smoke_test_of(outcome)
+    assert "1 extension module(s) imported" in detail
     assert "7 of 11 binaries loaded with all symbols bound" in detail
     assert "tiny/program (a program)" in detail and "tiny/part.o (an object file)" in detail
     assert "tiny/libviewer.so (the test's container has no libGL.so.1)" in detail
@@ -67,7 +58,8 @@ def test_sound_binaries_of_every_kind_pass(podman, tmp_path):
 
 def test_faulty_binaries_fail_with_no_imports_named(podman, tmp_path):
     binaries = {
-        **link_stubs("libsqlite3.so.0", "libabsent.so.1"),
+        **link_stubs("libsqlite3.so.0", "libabsent.so.1", "libGL.so.1"),
+        "tiny/viewer.so": module("viewer", "glClear", "forgotten", flags=["-l:libGL.so.1"]),
         "tiny/sound.so": module("sound"),
         "tiny/lazy.so": module("lazy", NO_SUCH_FUNCTION),
         "tiny/libdatabase.so": library(function("query"), "-l:libsqlite3.so.0"),
@@ -84,8 +76,10 @@ def test_faulty_binaries_fail_with_no_imports_named(podman, tmp_path):
     unloadable = ["libdatabase", "liborphan", "libaborts", "libexits", "no_rpath"]
     assert findings_in(log_of(outcome)) == {
         ("tiny/lazy.so", "error", "undefined-symbol"),
+        ("tiny/viewer.so", "error", "undefined-symbol"),
         *((f"tiny/{name}.so", "error", "load-failure") for name in unloadable),
     }
+    assert "tiny/viewer.so needs forgotten, which" in log_of(outcome)
     assert "libsqlite3.so.0, which only the test's own Python has" in log_of(outcome)
 
 

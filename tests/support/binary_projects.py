@@ -1,6 +1,8 @@
 """Tiny projects whose wheels have several binaries, each made by one call of the real compiler."""
 
 import json
+import re
+from pathlib import Path
 
 from .projects import write_files
 
@@ -21,8 +23,8 @@ class WithBinaries(Distribution):
         return True
 
 name = project["name"]
-setup(name=name, version="1.0", packages=[name], package_data={name: ["*"]}, distclass=WithBinaries,
-      install_requires=project["requires"])
+setup(name=name, version="1.0", packages=[name], distclass=WithBinaries, install_requires=project["requires"],
+      **{"package_data": {name: ["*"]}, **project["more"]})
 """
 BESIDE = "-Wl,-rpath,$ORIGIN"
 
@@ -40,9 +42,10 @@ def library(code, *flags):
     return code, ["-shared", *flags]
 
 
-def module(name, *calls, flags=()):
+def module(name, *calls, flags=(), start=""):
+    """`start` is C code that runs at its import."""
     definition = f'static PyModuleDef module = {{PyModuleDef_HEAD_INIT, "{name}"}};\n'
-    init = f"PyMODINIT_FUNC PyInit_{name}(void) {{ return PyModuleDef_Init(&module); }}\n"
+    init = f"PyMODINIT_FUNC PyInit_{name}(void) {{ {start} return PyModuleDef_Init(&module); }}\n"
     return library(f"#include <Python.h>\n{function(f'use_{name}', *calls)}{definition}{init}", *flags)
 
 
@@ -51,9 +54,12 @@ def link_stubs(*sonames):
     return {f"stubs/{soname}": library("", f"-Wl,-soname,{soname}") for soname in sonames}
 
 
-def binary_project(folder, name, binaries, init="", requires=(), files=None):
-    """`binaries` maps a path to (C code, flags), in the order of building. `{site}` is site-packages."""
-    project = {"name": name, "binaries": binaries, "requires": list(requires)}
+def binary_project(folder, name, binaries, init="", requires=(), files=None, **more):
+    """`binaries` maps a path to (C code, flags), in the order of building. `{site}` is site-packages.
+
+    `more` are arguments of setup().
+    """
+    project = {"name": name, "binaries": binaries, "requires": list(requires), "more": more}
     sources = {"setup.py": SETUP, "project.json": json.dumps(project), f"{name}/__init__.py": init}
     write_files(folder, {**sources, **(files or {})})
 
@@ -61,3 +67,15 @@ def binary_project(folder, name, binaries, init="", requires=(), files=None):
 def smoke_test_of(outcome):
     (check,) = [check for check in outcome["manifest"]["checks"] if check["name"] == "smoke-test"]
     return check["detail"]
+
+
+def findings_in(text):
+    """(subject, severity, rule) of each finding that the smoke test printed. The subject is its first word."""
+    found = re.findall(r"\.whl: (\w+): (?:each of )?([^\s,]+).* \[([\w-]+)\]$", text, re.MULTILINE)
+    return {(subject, severity, rule) for severity, subject, rule in found}
+
+
+def log_of(outcome):
+    """The log of its tests."""
+    file = outcome["log"] or Path(outcome["file"]).with_name("build.log")
+    return Path(file).read_text().partition("pip install")[2]

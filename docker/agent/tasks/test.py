@@ -14,6 +14,7 @@ class LibraryToLoad(TypedDict):
     needed: list[str]
     imports: list[str]
     versions: list[str]
+    is_importable: bool
 
 
 class WheelToTest(TypedDict):
@@ -43,6 +44,29 @@ class LoadReport(TypedDict):
     defined_in: dict[str, list[FoundLibrary]]
     crash: str
     called_driver: bool
+    absent: list[str]
+    pybind11: list[str]
+
+
+class ImportReport(TypedDict):
+    kind: str
+    subject: str
+    module: str
+    error: str
+    failed_in: str
+    missing: str
+    crash: str
+    exited: bool
+    output: str
+    called_driver: bool
+    stand_ins: list[str]
+    is_loaded_as_library: bool
+    needs_own_process: bool
+
+
+class Effect(TypedDict):
+    kind: str
+    cause: str
 
 
 class TestResult(TypedDict):
@@ -54,6 +78,10 @@ class TestResult(TypedDict):
     imported_packages: list[str]
     other_copies: dict[str, str]
     loads_by_hand: bool
+    imports: list[ImportReport]
+    effects: list[Effect]
+    providers: dict[str, list[str]]
+    framework_pybind11: list[str]
 
 
 class TestRequest(TargetPython):
@@ -61,6 +89,7 @@ class TestRequest(TargetPython):
     framework: str
     overridden: list[str]
     imports: list[str]
+    hides_undeclared: bool
     command: list[str]
     project_tests: list[list[str]]
     directory: str

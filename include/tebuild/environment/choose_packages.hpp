@@ -54,10 +54,11 @@ Part installer_part(model::Arch arch);
 Part renderer_part(model::Arch arch);
 
 struct TestNeeds {
-  Strings requirements;     // of the wheels under test, and `test.requires`
-  Strings overrides;        // `test.requires` alone, which may replace a library that the framework pins
-  Strings provided;         // the names of those wheels
-  Strings cuda_components;  // of the wheels that the row needs
+  Strings requirements;           // of the wheels under test
+  Strings for_tests;              // `test.requires`, which may replace a library that the framework pins
+  Strings provided;               // the names of those wheels
+  Strings cuda_components;        // of the wheels that the row needs
+  bool as_users_have_it = false;  // of `for_tests`, only those replacements are installed
 };
 
 /// The parts that make up a test's site-packages, of which the first wins. `packages` is the builder image.

@@ -14,10 +14,13 @@ struct TestTask {
   Strings cuda_folders;  // the parts that `cuda_components` filled
 };
 
+/// What is installed beside the wheels: what pip brings and the row's framework, or `test.requires` too.
+enum class TestPackages { of_users, of_tests };
+
 /// The wheels that the artifact needs, and then the artifact.
 std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context);
 /// Installs the wheels' dependencies in the store first.
 TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Artifact& artifact,
-                      const StepContext& context);
+                      const StepContext& context, TestPackages packages = TestPackages::of_tests);
 
 }  // namespace tebuild::pipeline

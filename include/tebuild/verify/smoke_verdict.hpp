@@ -7,7 +7,7 @@
 #include "tebuild/base/diagnostic.hpp"
 #include "tebuild/verify/tested_wheel.hpp"
 
-/// What the facts of a smoke test mean. docker/agent/test/ only reports what the loader did.
+/// What the facts of a smoke test mean. docker/agent/test/ only reports what the loader and Python did.
 namespace tebuild::verify {
 
 /// What tebuild knows of a test, beside the agent's facts.
@@ -18,12 +18,17 @@ struct TestContext {
   Strings cuda_folders;
   bool own_image = false;
   std::string import_error;  // what a failed import printed
+  /// If the facts' imports had `test.requires` and the hidden packages: how they went before, without these.
+  std::vector<agent::ImportReport> first_imports;
 };
 
 struct LoadVerdict {
   Diagnostics findings;  // with the waivers applied
   std::size_t loaded = 0;
-  Strings not_loaded;  // "path (reason)"
+  Strings not_loaded;            // "path (reason)"
+  std::size_t modules = 0;       // the extension modules that were imported
+  std::size_t entry_points = 0;  // that were resolved
+  Strings not_imported;          // "subject (reason)", for those of both that `not_loaded` does not have
 };
 
 /// The last of `wheels` is the one under test, and the others are those that it needs.

@@ -26,11 +26,12 @@ struct TestedWheel {
   model::Waivers waive;
   std::vector<TestedBinary> binaries;
   std::vector<agent::LibraryToLoad> libraries;  // those of `binaries` that can be loaded
+  bool has_start_up_code = false;               // entry points, or a .pth file
 };
 
 /// Reads only the wheel's metadata.
 TestedWheel describe_wheel(const fs::path& file, const model::Recipe& recipe, bool third_party);
-/// Fills `binaries` and `libraries`, for a test with `python`, such as "3.13t".
+/// Fills in the rest, for a test with `python`, such as "3.13t".
 void list_binaries(TestedWheel& tested, const std::string& python);
 
 }  // namespace tebuild::verify

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <csignal>
 #include <optional>
+#include <set>
 
 #include "tebuild/pipeline/test_task.hpp"
 #include "tebuild/pipeline/verification.hpp"
@@ -32,6 +35,14 @@ std::string what_was_run(const Plan& plan, const TestTask& task, const agent::Te
                      facts.has_compiler ? ", in an image that has a compiler" : "");
 }
 
+std::string what_was_imported(const verify::LoadVerdict& verdict) {
+  std::string text;
+  if (verdict.modules > 0) text += fmt::format("; {} extension module(s) imported", verdict.modules);
+  if (verdict.entry_points > 0) text += fmt::format("; {} entry point(s) resolved", verdict.entry_points);
+  if (!verdict.not_imported.empty()) text += "; not imported: " + first_few(verdict.not_imported, most_named);
+  return text;
+}
+
 std::string what_was_loaded(const verify::LoadVerdict& verdict) {
   std::string text;
   if (const std::size_t all = verdict.loaded + verdict.not_loaded.size(); all > 0)
@@ -40,10 +51,21 @@ std::string what_was_loaded(const verify::LoadVerdict& verdict) {
   return text + rules_in(verdict.findings);
 }
 
+void log_details(const verify::LoadVerdict& verdict, const agent::TestResult& facts, BuildLog& log) {
+  std::set<std::string> shown;  // the modules of a package that fails all have its output
+  for (const agent::ImportReport& import : facts.imports) {
+    if (!import.output.empty() && shown.insert(import.output).second)
+      log.output(fmt::format("the import of {} printed:{}\n", printable(import.subject),
+                             quoted_lines(import.output)));
+  }
+  for (const std::string& subject : verdict.not_imported)
+    log.output("not imported: " + printable(subject) + "\n");
+  for (const std::string& binary : verdict.not_loaded) log.output("not loaded: " + printable(binary) + "\n");
+}
+
 /// Throws if there is an error among the findings, or else if an import failed.
 void report_findings(const verify::LoadVerdict& verdict, const std::optional<agent::Failure>& failed_import,
                      BuildLog& log) {
-  for (const std::string& binary : verdict.not_loaded) log.output("not loaded: " + printable(binary) + "\n");
   const std::optional<agent::Failure> error = log_findings(verdict.findings, log, /*names_wheels=*/true);
   if (!error && failed_import) throw agent::Failure(*failed_import);
   if (!error) return;
@@ -55,21 +77,58 @@ void report_findings(const verify::LoadVerdict& verdict, const std::optional<age
                        failed_import->excerpt + error->excerpt);
 }
 
-model::Check import_and_load(const Plan& plan, const std::vector<verify::TestedWheel>& wheels,
-                             const TestTask& task, const StepContext& context) {
-  const std::int64_t start = context.log.position();
-  const agent::TestResult facts = context.host.runner().run(task.request, task.sandbox, context.log);
-  verify::TestContext known = context_of(plan, task);
+/// One container's facts, and the failure of `test.imports` if there was one.
+struct Trial {
+  agent::TestResult facts;
   std::optional<agent::Failure> failed_import;
-  if (facts.import_status != 0) {
-    const agent::FailureReport report{.message = "the import failed", .status = facts.import_status};
-    failed_import = agent::classify(agent::Activity::test, report, *context.log.read_from(start));
-    known.import_error = failed_import->what() + failed_import->excerpt;
+};
+
+Trial run_trial(const TestTask& task, const StepContext& context) {
+  const std::int64_t start = context.log.position();
+  Trial trial{context.host.runner().run(task.request, task.sandbox, context.log)};
+  if (const int status = trial.facts.import_status; status != 0) {
+    const agent::FailureReport report{
+        .message = status == -SIGALRM ? "the import did not finish" : "the import failed", .status = status};
+    trial.failed_import = agent::classify(agent::Activity::test, report, *context.log.read_from(start));
   }
-  const verify::LoadVerdict verdict = verify::judge_loading(wheels, known, facts);
-  report_findings(verdict, failed_import, context.log);
+  return trial;
+}
+
+/// Whether an import failed that `test.requires`, or a package that was hidden, might mend.
+bool may_need_test_packages(const Plan& plan, const TestTask& task, const agent::TestResult& facts) {
+  const bool has_more = !plan.recipe().test.requirements.empty();
+  return std::ranges::any_of(facts.imports, [&](const agent::ImportReport& import) {
+    const bool was_hidden = task.request.hides_undeclared && facts.providers.contains(import.missing);
+    return !import.error.empty() && (has_more || was_hidden);
+  });
+}
+
+/// Repeats the imports with the tests' packages. What the loader did stays as users would see it.
+Trial with_test_packages(agent::TestResult first, const std::vector<verify::TestedWheel>& wheels,
+                         const Artifact& artifact, const StepContext& context) {
+  context.log.progress("an import failed with only what pip installs; adding the test's packages");
+  Trial trial = run_trial(prepare_test(wheels, artifact, context, TestPackages::of_tests), context);
+  trial.facts.loads = std::move(first.loads);
+  return trial;
+}
+
+model::Check import_and_load(const Artifact& artifact, const std::vector<verify::TestedWheel>& wheels,
+                             const TestTask& task, const StepContext& context) {
+  const Plan& plan = artifact.plan;
+  verify::TestContext known = context_of(plan, task);
+  Trial trial = run_trial(task, context);
+  const char* condition = trial.failed_import ? ", once the test's own packages were added" : "";
+  if (may_need_test_packages(plan, task, trial.facts)) {
+    known.first_imports = trial.facts.imports;
+    trial = with_test_packages(std::move(trial.facts), wheels, artifact, context);
+  }
+  if (trial.failed_import) known.import_error = trial.failed_import->what() + trial.failed_import->excerpt;
+  const verify::LoadVerdict verdict = verify::judge_loading(wheels, known, trial.facts);
+  log_details(verdict, trial.facts, context.log);
+  report_findings(verdict, trial.failed_import, context.log);
   return {smoke_check, model::CheckResult::passed,
-          what_was_run(plan, task, facts) + what_was_loaded(verdict)};
+          what_was_run(plan, task, trial.facts) + condition + what_was_imported(verdict) +
+              what_was_loaded(verdict)};
 }
 
 model::Check run_smoke_test(const Artifact& artifact, const StepContext& context) {
@@ -80,12 +139,12 @@ model::Check run_smoke_test(const Artifact& artifact, const StepContext& context
   std::vector<verify::TestedWheel> wheels = wheels_to_test(artifact, context);
   for (verify::TestedWheel& wheel : wheels) verify::list_binaries(wheel, plan.target().python());
   // A metapackage is such a wheel, and it requires others that are yet to be built.
-  if (!has_imports && wheels.back().binaries.empty())
+  if (!has_imports && wheels.back().binaries.empty() && !wheels.back().has_start_up_code)
     return {smoke_check, model::CheckResult::skipped, "the wheel names no `test.imports`, and has no binary"};
   context.log.begin("smoke test");
   TestTask task;
   try {
-    task = prepare_test(wheels, artifact, context);
+    task = prepare_test(wheels, artifact, context, TestPackages::of_users);
   } catch (const agent::Failure& failure) {
     // The requirements may be on an index that only the wheel's users have.
     if (has_imports || failure.cause() != agent::Cause::packages) throw;
@@ -93,7 +152,7 @@ model::Check run_smoke_test(const Artifact& artifact, const StepContext& context
     context.log.warn("the wheel was not tested, since " + why);
     return {smoke_check, model::CheckResult::unverified, why};
   }
-  return import_and_load(plan, wheels, task, context);
+  return import_and_load(artifact, wheels, task, context);
 }
 
 }  // namespace

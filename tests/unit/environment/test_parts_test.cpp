@@ -61,6 +61,16 @@ TEST(TestParts, HaveTheComponentsOfTheWheelAndOfItsCore) {
   EXPECT_TRUE(parts[3].unless_present.contains("curand.h"));
 }
 
+TEST(TestParts, UsersGetOfTestRequiresOnlyWhatReplacesALibraryOfTheFramework) {
+  const ImageInputs inputs{.target = row_with({{"cuda", "12.9"}, {"torch", "2.8.0"}})};
+  TestNeeds needs{.requirements = {"numpy"},
+                  .for_tests = {"numpy<2", "nvidia-ml-py>=12", "nvidia-cudnn-cu12>=9.12"}};
+  const auto specs = [&] { return test_parts(inputs, choose_packages(inputs), needs).front().specs; };
+  EXPECT_TRUE(contains(specs(), "numpy<2") && contains(specs(), "nvidia-ml-py>=12"));
+  needs.as_users_have_it = true;
+  EXPECT_EQ(specs(), (Strings{"nvidia-cudnn-cu12>=9.12", "numpy", "pip", "torch==2.8.0"}));
+}
+
 TEST(CoreLibraries, FitTheFrameworkUnlessTheLockPinsThem) {
   ImageInputs inputs{.target = row_with({{"cuda", "13.0"}}, {"cudnn"})};
   const Part unfitted = *choose_packages(inputs).find(PartRole::cuda);

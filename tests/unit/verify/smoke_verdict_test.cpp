@@ -215,5 +215,153 @@ TEST_F(SmokeVerdict, ASymbolThatAnUnrelatedLibraryHappensToExportIsStillUndefine
   EXPECT_EQ(judged(), "warning library-path");
 }
 
+TEST_F(SmokeVerdict, AnAbsentLibraryExcusesOnlyTheSymbolsThatItMightHave) {
+  module().absent = {"libGL.so.1"};
+  module().unbound = {"glClear", "XFlush"};
+  EXPECT_EQ(judged(), "");
+  EXPECT_EQ(verdict.not_loaded, Strings{"ext/_C.so (the test's container has no libGL.so.1)"});
+  module().unbound.emplace_back("global_state");
+  EXPECT_EQ(judged(), "error undefined-symbol");
+  EXPECT_TRUE(says("global_state") && !says("glClear"));
+  module().absent = {"libnvcuvid.so.1", "libcudss.so.0", "libpng16.so.16"};
+  module().unbound = {"cuvidDecodePicture", "cudssCreate", "png_read_info"};
+  EXPECT_EQ(judged(), "warning undeclared-library, error load-failure");
+  module().absent.pop_back();
+  EXPECT_EQ(judged(), "warning undeclared-library, error undefined-symbol");
+}
+
+TEST_F(SmokeVerdict, ACallOfAStandInIsNoFaultButAnAbortIs) {
+  module() = {.package = "ext", .path = "ext/_C.so", .crash = "SIGSEGV", .absent = {"libGL.so.1"}};
+  EXPECT_EQ(judged(), "");
+  module().crash = "SIGABRT";
+  EXPECT_EQ(judged(), "error load-failure");
+}
+
+TEST_F(SmokeVerdict, APybind11ThatTheFrameworkDoesNotShareIsNamed) {
+  facts.framework_pybind11 = module().pybind11 = {"__pybind11_internals_v11__"};
+  EXPECT_EQ(judged(), "");
+  module().pybind11 = {"__pybind11_internals_v5__"};
+  EXPECT_EQ(judged(), "warning pybind11-abi");
+  EXPECT_TRUE(says("internals_v5__, and torch has __pybind11_internals_v11__"));
+}
+
+TEST_F(SmokeVerdict, EffectsOnTheProcessAreWarningsThatAFileCanWaive) {
+  facts.effects = {{"gil", "ext/_C.so"}, {"subnormals", "ext/libfast.so"}};
+  EXPECT_EQ(judged(), "warning enables-gil, warning flushes-subnormals");
+  wheels[1].waive = {{"flushes-subnormals", {"*/libfast.so"}}};
+  EXPECT_EQ(judged(), "warning enables-gil, note flushes-subnormals");
+}
+
+/// The same wheels, and an import of the module that works until a test changes it.
+class ImportVerdict : public SmokeVerdict {
+ protected:
+  ImportVerdict() {
+    facts.providers = {{"ext", {"ext"}}, {"yaml", {"pyyaml"}}};
+    facts.imports = {{.kind = "module", .subject = "ext/_C.so", .module = "ext._C"}};
+  }
+
+  agent::ImportReport& import() { return facts.imports[0]; }
+
+  void fail_in(const std::string& name, const std::string& missing = "") {
+    import().error = "ImportError: no";
+    import().failed_in = name;
+    import().missing = missing;
+  }
+
+  /// The import has failed so far, and works with the test's packages.
+  void mend() {
+    context.first_imports = facts.imports;
+    import() = {.kind = import().kind, .subject = import().subject, .module = import().module};
+  }
+};
+
+TEST_F(ImportVerdict, AFailureIsAnErrorUnlessTheMachineOrThePackageExplainsIt) {
+  EXPECT_EQ(judged(), "");
+  EXPECT_EQ(verdict.modules, 1U);
+  fail_in("ext._C");
+  EXPECT_EQ(judged(), "error import-failure");
+  EXPECT_EQ(verdict.modules, 0U);
+  for (bool* excuse : {&import().called_driver, &import().is_loaded_as_library}) {
+    *excuse = true;
+    EXPECT_EQ(judged(), "warning import-failure");
+    *excuse = false;
+  }
+  import().error = "OSError: libGL.so.1: cannot open shared object file: No such file or directory";
+  EXPECT_EQ(judged(), "");
+  import().error = "OSError: libpng16.so.16: cannot open shared object file: No such file or directory";
+  EXPECT_EQ(judged(), "error import-failure");
+  wheels[1].optional = {"ext/*.so"};
+  EXPECT_EQ(judged(), "");
+  EXPECT_EQ(verdict.not_imported.size(), 1U);
+}
+
+TEST_F(ImportVerdict, WhatTheLoaderRefusedIsReportedOnce) {
+  fail_in("ext._C");
+  module().message = "ext/_C.so: undefined symbol: lost";
+  EXPECT_EQ(judged(), "error undefined-symbol");
+}
+
+TEST_F(ImportVerdict, AStandInCannotReplaceALibraryThatUsersLack) {
+  import().stand_ins = {"libGL.so.1"};
+  EXPECT_EQ(judged(), "");
+  import().stand_ins = {"libpng16.so.16"};
+  EXPECT_EQ(judged(), "error import-failure");
+}
+
+TEST_F(ImportVerdict, WhatOnlyTheTestInstalledIsAnErrorThatCanBeWaivedByName) {
+  fail_in("ext", "yaml");
+  import().called_driver = true;
+  mend();
+  EXPECT_EQ(judged(), "error undeclared-import");
+  EXPECT_TRUE(says("imports yaml") && contains(verdict.findings[0].fix, "add pyyaml"));
+  wheels[1].waive = {{"undeclared-import", {"yaml"}}};
+  EXPECT_EQ(judged(), "note undeclared-import");
+}
+
+TEST_F(ImportVerdict, AnExcuseForALaterFailureDoesNotCoverTheFirst) {
+  fail_in("ext", "yaml");
+  mend();
+  fail_in("ext._C");
+  import().called_driver = true;
+  EXPECT_EQ(judged(), "error undeclared-import, warning import-failure");
+}
+
+TEST_F(ImportVerdict, AVersionThatOnlyTheTestPinsIsAnError) {
+  fail_in("ext._C");
+  mend();
+  EXPECT_EQ(judged(), "error undeclared-import");
+}
+
+TEST_F(ImportVerdict, ANamedImportMayBeOfATestsPackage) {
+  import() = {.kind = "named", .subject = "yaml", .module = "yaml"};
+  fail_in("yaml", "yaml");
+  mend();
+  EXPECT_EQ(judged(), "");
+}
+
+TEST_F(ImportVerdict, AUsersExtraExcusesAnInnerModuleOnly) {
+  fail_in("ext._C", "cupy");
+  EXPECT_EQ(judged(), "error undeclared-import");
+  wheels[1].requirements = {"cupy-cuda13x; extra == 'test'"};
+  EXPECT_EQ(judged(), "error undeclared-import");
+  wheels[1].requirements = {"cupy-cuda13x; extra == 'arrays'"};
+  EXPECT_EQ(judged(), "");
+  fail_in("ext", "cupy");
+  EXPECT_EQ(judged(), "error undeclared-import");
+}
+
+TEST_F(ImportVerdict, APluginMayNeedItsHostAndAScriptMayNot) {
+  import() = {.kind = "plugin", .subject = "pytest11: ext = ext.plugin", .module = "ext.plugin"};
+  fail_in("ext.plugin", "pytest");
+  EXPECT_EQ(judged(), "");
+  fail_in("ext.plugin", "ext.plugin");
+  EXPECT_EQ(judged(), "error entry-point");
+  import() = {.kind = "script", .subject = "ext = ext.cli:main", .module = "ext.cli"};
+  fail_in("ext.cli", "click");
+  EXPECT_EQ(judged(), "error undeclared-import");
+  import().subject += " [cli]";
+  EXPECT_EQ(judged(), "");
+}
+
 }  // namespace
 }  // namespace tebuild::verify

@@ -1,28 +1,21 @@
-"""Runs in the wheel's own Python: imports modules, then asks the real loader about each library.
-
-It is a script, and uses only the standard library. It reports facts; tebuild decides what they mean.
-"""
+"""Asks the real loader about each library."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import importlib
-import importlib.util
-import json
 import os
 import re
-import signal
 import struct
-import sys
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-Record = dict[str, Any]
-Send = Callable[[Any], None]
+from . import stand_ins
+from .children import Record, Send, in_child, limit_time, take_mark
+from .process import Watch
 
-LOAD_SECONDS = 300
 RTLD_DI_LINKMAP = 2
 SHT_DYNSYM = 11
 MISSING_FILE = re.compile(r"(.+?): cannot open shared object file")
@@ -64,52 +57,41 @@ def file_of(soname: str) -> str:
     return os.path.realpath(os.fsdecode(link_map.contents.name))
 
 
-def exports(file: str, symbol: str) -> bool:
-    """Whether a 64-bit library defines the symbol. Its table is read, since loading it would run its code."""
-    name = symbol.encode() + b"\0"
+@functools.cache
+def symbol_table(file: str) -> tuple[bytes, bytes]:
+    """The names and the entries of a 64-bit library's dynamic symbols. Both are empty for any other file."""
     with contextlib.suppress(OSError, OverflowError, struct.error, LookupError), open(file, "rb") as stream:
         magic, table, count = struct.unpack("<6s34xQ12xH2x", stream.read(64))
         headers = os.pread(stream.fileno(), 64 * count, table) if magic == b"\x7fELF\2\1" else b""
         sections = [*struct.iter_unpack("<4xI16xQQI20x", headers)]
         _, offset, size, link = [each for each in sections if each[0] == SHT_DYNSYM][0]
+        entries = os.pread(stream.fileno(), size, offset)
         names = os.pread(stream.fileno(), sections[link][2], sections[link][1])
-        symbols = struct.iter_unpack("<I2xH16x", os.pread(stream.fileno(), size, offset))
-        return name in names and any(section and names.startswith(name, start) for start, section in symbols)
-    return False
+        return names, entries[: len(entries) // 24 * 24]
+    return b"", b""
 
 
-def in_child(work: Callable[[Send], None]) -> tuple[list[Any], str]:
-    """What `work` sent from a process of its own, and how that process ended if it did not finish."""
-    sys.stdout.flush()
-    with open(f"/tmp/tebuild-load-{os.getpid()}", "w+") as lines:
-        os.unlink(lines.name)
-        child = os.fork()
-        if child == 0:
-            try:
-                signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                signal.alarm(LOAD_SECONDS)
-                work(lambda value: print(json.dumps(value), file=lines, flush=True))
-                print("null", file=lines, flush=True)
-            except BaseException:
-                sys.excepthook(*sys.exc_info())
-            finally:
-                os._exit(0)
-        status = os.waitpid(child, 0)[1]
-        lines.seek(0)
-        sent = [json.loads(line) for line in lines]
-    if sent[-1:] == [None]:
-        return sent[:-1], ""
-    if os.WIFSIGNALED(status):
-        return sent, signal.Signals(os.WTERMSIG(status)).name
-    return sent, f"exit status {os.WEXITSTATUS(status)}"
+def exports(file: str, symbol: str) -> bool:
+    """Whether a library defines the symbol. Its table is read, since loading it would run its code."""
+    name, (names, entries) = symbol.encode() + b"\0", symbol_table(file)
+    symbols = struct.iter_unpack("<I2xH16x", entries)
+    return name in names and any(section and names.startswith(name, start) for start, section in symbols)
 
 
 class Loader:
-    def __init__(self, request: Record) -> None:
+    def __init__(self, request: Record, watch: Watch) -> None:
+        self.watch = watch
         self.libraries: list[Record] = request["libraries"]
         self.installed: dict[str, str] = request["installed"]  # every library of every package, by name
         self.driver_mark: str = request["driver_mark"]
-        self.defined_in: dict[str, list[str]] = {}  # filled only in the process that loads one library
+        self.scratch: str = request["scratch"]
+        self.seconds: int = request["seconds"]
+        self.fatal_packages: set[str] = set()  # whose import ends the process
+        # The rest is filled only in a child process.
+        self.defined_in: dict[str, list[str]] = {}
+        self.absent: list[str] = []  # the libraries that have a stand-in
+        self.stubbed: set[str] = set()  # the symbols that have one
+        self.on_stand_in: Callable[[], None] = lambda: None
 
     def users_of(self, library: Record) -> list[Record]:
         """The library, and those of the set that need it, directly or not."""
@@ -130,12 +112,27 @@ class Loader:
                 dlvsym(scope, name, version) for scope in scopes for version in versions
             )
 
-        return [name for name in library["imports"] if not is_defined(name.encode())]
+        return [name for name in library["imports"] if name in self.stubbed or not is_defined(name.encode())]
 
     def files_defining(self, symbol: str) -> list[str]:
         """The installed libraries that export the symbol, those of the wheels first."""
         files = dict.fromkeys([*(library["file"] for library in self.libraries), *self.installed.values()])
         return [file for file in files if exports(file, symbol)]
+
+    def stand_in_for(self, message: str, file: str) -> bool:
+        """Whether the library that the message misses, or a symbol that it might have, got a stand-in."""
+        folder = f"{self.scratch}/stand-ins"
+        if (match := MISSING_FILE.match(message)) and match[1] not in [file, *self.absent]:
+            self.absent.append(match[1])
+            stand_in = stand_ins.write(folder, soname=match[1])
+        elif self.absent and (match := MISSING_SYMBOL.match(message)) and match[2] not in self.stubbed:
+            # It gets a file of its own: glibc aborts if a library that should have versions has it without.
+            self.stubbed.add(match[2])
+            stand_in = stand_ins.write(folder, symbol=match[2])
+        else:
+            return False
+        self.on_stand_in()
+        return not open_library(stand_in, os.RTLD_LAZY | os.RTLD_GLOBAL)
 
     def open_with_help(self, file: str, mode: int, preloaded: list[str]) -> str:
         """Loads by hand what the loader misses and is installed, as a package's own code may do."""
@@ -146,6 +143,8 @@ class Loader:
                 helpers = [self.installed[match[1]]] if match[1] in self.installed else []
             elif match := MISSING_SYMBOL.match(message):
                 symbol, helpers = match[2], self.files_defining(match[2])
+            if not helpers and self.stand_in_for(message, file):
+                continue
             if not helpers or helpers[0] in tried or helpers[0] in preloaded:
                 break
             tried.add(helpers[0])
@@ -158,29 +157,42 @@ class Loader:
                 self.defined_in[symbol] = helpers
         return message
 
+    def needs_a_stand_in(self, library: Record) -> bool:
+        direct = [each for each in self.libraries if set(self.absent) & set(each["needed"])]
+        return any(library in self.users_of(each) for each in direct)
+
     def describe(self, library: Record, **facts: Any) -> Record:
         loaded = bool(handle_of(library["file"]))
+        stubbed = [name for name in library["imports"] if name in self.stubbed]
         return {
             "file": library["file"],
             "loaded": loaded,
-            "unbound": self.unbound_symbols(library) if loaded else [],
+            "unbound": self.unbound_symbols(library) if loaded else stubbed,
             "needed": {soname: file_of(soname) for soname in library["needed"]},
+            "absent": self.absent if stubbed or self.needs_a_stand_in(library) else [],
             **facts,
         }
 
     def load(self, library: Record, others: list[Record], send: Send) -> None:
         file, preloaded = library["file"], list[str]()
-        message = open_library(file, os.RTLD_NOW)
+        limit_time(self.seconds)
+        self.on_stand_in = lambda: send(self.describe(library, absent=self.absent))
+        with self.watch.step(file):
+            message = open_library(file, os.RTLD_NOW)
         if message:
-            send({"file": file, "message": message})
-            with contextlib.suppress(BaseException):
-                importlib.import_module(library["parent"])  # which may know what must be loaded first
+            if library["parent"] not in self.fatal_packages:
+                send({"file": file, "importing": library["parent"]})
+                with contextlib.suppress(BaseException):
+                    importlib.import_module(library["parent"])  # which may know what must be loaded first
             send({"file": file})
-            message = self.open_with_help(file, os.RTLD_NOW, preloaded)
+            with self.watch.step(file):
+                message = self.open_with_help(file, os.RTLD_NOW, preloaded)
         if message:
-            send({"file": file, "message": message})  # a constructor may call the missing function
+            # A constructor may call the missing function.
+            send(self.describe(library, message=message, absent=self.absent))
             open_library(file, os.RTLD_LAZY)
-        send(self.describe(library, message=message, preloaded=preloaded, defined_in=self.defined_in))
+        facts = {"preloaded": preloaded, "defined_in": self.defined_in, "absent": self.absent}
+        send(self.describe(library, message=message, **facts))
         for other in others:
             if not message and not preloaded and handle_of(other["file"]):
                 send(self.describe(other))
@@ -194,53 +206,13 @@ class Loader:
         pending = [library for library in pending if not handle_of(library["file"])]
         while pending:
             library = pending.pop(0)
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(self.driver_mark)
-            sent, crash = in_child(lambda send: self.load(library, pending, send))  # noqa: B023
+            take_mark(self.driver_mark)
+            sent, crash = in_child(lambda send: self.load(library, pending, send), self.scratch)  # noqa: B023
+            if sent and "importing" in sent[-1]:
+                self.fatal_packages.add(library["parent"])
+                pending.insert(0, library)
+                continue
             reports = {report["file"]: report for report in [{"file": library["file"]}, *sent]}
-            reports[library["file"]].update(crash=crash, called_driver=os.path.exists(self.driver_mark))
+            reports[library["file"]].update(crash=crash, called_driver=take_mark(self.driver_mark))
             pending = [each for each in pending if each["file"] not in reports]
             yield from reports.values()
-
-
-def import_modules(names: list[str]) -> dict[str, list[str]]:
-    """The modules that each import added."""
-    added = {}
-    for name in names:
-        before = set(sys.modules)
-        importlib.import_module(name)
-        print("imported", name, flush=True)
-        added[name] = sorted(set(sys.modules) - before)
-    return added
-
-
-def module_files(top_levels: list[str]) -> dict[str, str]:
-    """The files that Python has taken, or would take for these names, apart from its own library."""
-    # An attribute of a lazy module would run it.
-    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), type(sys))]
-    specs = [object.__getattribute__(each, "__dict__").get("__spec__") for each in modules]
-    specs += [importlib.util.find_spec(name) for name in top_levels if name not in sys.modules]
-    files = {spec.name: spec.origin for spec in specs if getattr(spec, "has_location", False)}
-    standard = os.path.dirname(os.__file__)
-    return {
-        name: file for name, file in files.items() if "-packages/" in file or not file.startswith(standard)
-    }
-
-
-def main(request_file: str, result_file: str) -> None:
-    with open(request_file) as stream:
-        request = json.load(stream)
-    start = time.monotonic()
-    result: Record = {"added": import_modules(request["imports"])}
-    result["import_seconds"] = time.monotonic() - start
-    with open("/proc/self/maps") as maps:
-        result["mapped"] = maps.read()
-    result["modules"] = module_files(request["top_level"])
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    result["loads"] = list(Loader(request).load_all(request["files"]))
-    with open(result_file, "w") as stream:
-        json.dump(result, stream)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
