@@ -93,6 +93,15 @@ def test_a_module_may_need_its_package_or_a_later_module_first(tmp_path):
     assert errors_of(examine(tmp_path, files)) == {}
 
 
+def test_a_module_may_work_only_through_the_python_module_that_wraps_it(tmp_path):
+    files = {
+        f"p/{name}.so": module(name, 'if (!getenv("WRAPPED")) return nullptr') for name in ("_core", "_bare")
+    }
+    wrapper = "import os\nos.environ['WRAPPED'] = '1'\nfrom . import _core"
+    result = examine(tmp_path, {**files, "p/__init__.py": "", "p/wrapper.py": wrapper})
+    assert list(errors_of(result)) == ["p/_bare.so"]
+
+
 def test_a_module_that_the_package_imported_under_another_name_is_not_run_twice(tmp_path):
     init = """import importlib.util
 spec = importlib.util.spec_from_file_location("once", __path__[0] + "/lib/once.so")

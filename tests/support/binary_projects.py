@@ -78,4 +78,4 @@ def findings_in(text):
 def log_of(outcome):
     """The log of its tests."""
     file = outcome["log"] or Path(outcome["file"]).with_name("build.log")
-    return Path(file).read_text().partition("pip install")[2]
+    return Path(file).read_text().partition("--> pip install")[2]

@@ -8,17 +8,22 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
+import itertools
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable
 from importlib.machinery import ExtensionFileLoader
+from pathlib import Path
 
 from .children import Record, Send, flush_output, in_child, limit_time, redirect_output, take_mark
 from .loader import MISSING_FILE, MISSING_SYMBOL, Loader, handle_of
 from .process import Watch
 
 MOST_OUTPUT = 3000
+MOST_WRAPPERS = 5
+NO_WRAPPER = re.compile(r"^tests?/|/(__main__|setup|conftest|test_\w+)\.py")
 
 
 def packages_above(name: str) -> list[str]:
@@ -77,6 +82,16 @@ class Importer:
         ]
         skips_packages = self.alone and subject.get("failed_itself")
         return {**subject, "module": ".".join(parts), "packages": [] if skips_packages else packages}
+
+    def wrappers_of(self, subject: Record) -> list[Record]:
+        """The wheels' Python modules that name it. They may prepare its import, or be in a cycle with it."""
+        name = re.compile(rf"\b{re.escape(subject['module'].rpartition('.')[2])}\b".encode())
+        folders = sorted(self.own_packages, key=lambda each: (each != os.path.dirname(subject["file"]), each))
+        files = (file for folder in folders for file in sorted(Path(folder).glob("*.py")))
+        files = (file for file in files if not NO_WRAPPER.search(f"{file.parent.name}/{file.name}"))
+        found = itertools.islice((file for file in files if name.search(file.read_bytes())), MOST_WRAPPERS)
+        names = [self.named({"file": str(file)})["module"] for file in found]
+        return [self.named({"kind": "plugin", "module": each, "attribute": ""}) for each in names]
 
     def import_file(self, subject: Record) -> None:
         """Imports a module by its name if that leads to its file, and otherwise from the file."""
@@ -181,7 +196,7 @@ class Importer:
 
             sent, crash = in_child(work, self.scratch)
             reports |= {report["subject"]: report for report in sent}
-            if not sent:
+            if not sent:  # one of `first` ended the process
                 break
             if not sent[-1].get("final"):
                 self.add_failure(sent[-1], {"error": f"the process ended with {crash}", "crash": crash})
@@ -195,16 +210,22 @@ class Importer:
         if self.alone:
             return [report for subject in subjects for report in self.import_together([subject], [])]
         reports = {each["subject"]: each for each in self.import_together(subjects, [])}
+
+        def to_retry() -> list[Record]:
+            failed = [each for each in subjects if "file" in each and reports[each["subject"]].get("error")]
+            return [each for each in failed if reports[each["subject"]].get("crash") != "SIGALRM"]
+
+        def retry(again: list[Record], first: list[Record]) -> bool:
+            again = [each for each in again if first and not self.failed_packages.keys() & each["packages"]]
+            mended = [each for each in self.import_together(again, first) if not each.get("error")]
+            reports.update({each["subject"]: each for each in mended})
+            return bool(mended)
+
         # A module may need another one first, as a class needs the module of its base.
-        gained = True
-        while gained:
-            failed = {name for name, report in reports.items() if report.get("error")}
-            first = [each for each in subjects if each["subject"] not in failed and "file" in each]
-            again = [each for each in subjects if each["subject"] in failed and "file" in each]
-            again = [each for each in again if reports[each["subject"]].get("crash") != "SIGALRM"]
-            later = [
-                each for each in self.import_together(again if first else [], first) if not each.get("error")
-            ]
-            reports |= {each["subject"]: each for each in later}
-            gained = bool(later)
+        while retry(
+            to_retry(), [each for each in reports.values() if "file" in each and not each.get("error")]
+        ):
+            pass
+        for subject in to_retry():
+            retry([subject], self.wrappers_of(subject))
         return list(reports.values())
