@@ -68,11 +68,12 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
         {wheel.file.filename().string(), wheel.package, wheel.version, wheel.libraries});
   }
   context.host.give_wheels(files, task.sandbox, context.log);
-  if (!plan.target().framework_version().empty()) task.request.framework = plan.target().framework().module;
+  const bool image_has_framework = inputs.survey && !inputs.survey->framework.empty();
+  if (image_has_framework || !plan.target().framework_version().empty())
+    task.request.framework = plan.target().framework().module;
   task.request.imports = model::expand_all(plan.recipe().test.imports, plan.names());
   // The users of a wheel that was built for an image's own framework have all of that image.
-  task.request.hides_undeclared =
-      packages == TestPackages::of_users && (!inputs.survey || inputs.survey->framework.empty());
+  task.request.hides_undeclared = packages == TestPackages::of_users && !image_has_framework;
   task.request.env = model::expand_all(plan.recipe().test.env, plan.names());
   return task;
 }
