@@ -163,6 +163,13 @@ def test_a_skipped_smoke_test_is_told(publish, project):
     assert "its smoke test was skipped" in publish().stderr
 
 
+@pytest.mark.parametrize(("result", "is_told"), [("unverified", True), ("passed", False)])
+def test_an_sdist_without_a_proof_is_told(publish, project, result, is_told):
+    check = {"name": "sdist-build", "result": result, "detail": "no wheel"}
+    edit_manifest(project / "dist" / CORE / "manifest.json", checks=[check])
+    assert ("the build from it was" in publish().stderr) == is_told
+
+
 def test_a_tag_that_installers_do_not_ask_for_is_refused(publish, github):
     github.add_release("v1.2")
     assert "ask under the tag v1.2.0 and find nothing under v1.2" in publish(tag="v1.2", code=1).stderr
