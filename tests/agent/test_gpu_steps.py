@@ -1,5 +1,8 @@
 """cicc and ptxas are cached by their input, with the real nvcc and no container."""
 
+import os
+
+import pytest
 from support.compiler_wrapper import Wrapper
 from support.gpu_steps import KERNELS, check_one_more_target, compile_for
 
@@ -19,3 +22,15 @@ def test_a_file_that_only_a_step_reads_is_an_input_of_the_step_and_of_the_whole(
     assert steps == (1, 1) and made != optimised
     wrapper.write({"ptxas.rsp": "--no-such-option"})
     assert "no-such-option" in wrapper.run("nvcc", "-arch=sm_90", *options, "-c", "k.cu", code=255)
+
+
+@pytest.mark.parametrize("option", ["-lineinfo", "-G"])
+def test_the_time_of_a_source_does_not_reach_its_line_table(tmp_path, option):
+    wrapper = Wrapper(tmp_path, no_cache=True)
+    wrapper.write({"k.cu": "__global__ void k(int* a) { *a = 1; }"})
+    cubins = set()
+    for second in (1e9, 1.5e9):
+        os.utime(wrapper.project / "k.cu", (second, second))
+        wrapper.run("nvcc", option, "-c", "k.cu")
+        cubins.add(wrapper.read("k.o"))
+    assert len(cubins) == 1

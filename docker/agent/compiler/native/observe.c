@@ -99,6 +99,14 @@ static int is_gpu_step(const char* program) {
   return 0;
 }
 
+static int hides_times;
+
+/// With -lineinfo or -G, a GPU step writes each source's time into its output. It is told one time for all.
+static void hide_time(word status, int failed) {
+  enum { modified = 11, year_2000 = 946684800 };  // the word of `struct stat`, on both arches
+  if (hides_times && !failed) ((word*)status)[modified] = year_2000;
+}
+
 __attribute__((constructor)) static void note_process(int count, char** words) {
   char program[path_size];
   own_program(program);
@@ -109,6 +117,7 @@ __attribute__((constructor)) static void note_process(int count, char** words) {
   note_libraries();
   for (int i = 1; i < count; ++i)
     if (*words[i] == '-') note('O', words[i]);
+  hides_times = is_gpu_step(program);
   if (count > 0 && variable(environ, "TEBUILD_GPU_STEPS") && is_gpu_step(program))
     become_client("--gpu-step", count, words, environ);
 }
@@ -164,12 +173,12 @@ HOOK(__openat64_2, note_open(a, b, c, FAILED))
 HOOK_64(fopen, note_stream(a, b, !result))
 HOOK_64(freopen, note_stream(a, b, !result))
 
-HOOK_64(stat, LOOKED(current_folder, a))
+HOOK_64(stat, LOOKED(current_folder, a); hide_time(b, FAILED))
 HOOK_64(lstat, LOOKED(current_folder, a))
 HOOK_64(fstatat, LOOKED(a, b))
 HOOK(statx, LOOKED(a, b))
-HOOK_OF("GLIBC_2.2.5", __xstat, , LOOKED(current_folder, b))
-HOOK_OF("GLIBC_2.2.5", __xstat64, , LOOKED(current_folder, b))
+HOOK_OF("GLIBC_2.2.5", __xstat, , LOOKED(current_folder, b); hide_time(c, FAILED))
+HOOK_OF("GLIBC_2.2.5", __xstat64, , LOOKED(current_folder, b); hide_time(c, FAILED))
 HOOK_OF("GLIBC_2.2.5", __lxstat, , LOOKED(current_folder, b))
 HOOK_OF("GLIBC_2.2.5", __lxstat64, , LOOKED(current_folder, b))
 HOOK_OF("GLIBC_2.4", __fxstatat, , LOOKED(b, c))
