@@ -116,7 +116,11 @@ class Loader:
         users = [library]
         for used in users:
             names = {used["soname"], os.path.basename(used["file"])}
-            users += [each for each in self.libraries if names & set(each["needed"]) and each not in users]
+            users += [
+                each
+                for each in self.libraries
+                if names & set(map(os.path.basename, each["needed"])) and each not in users
+            ]
         return users
 
     def unbound_symbols(self, library: Record) -> list[str]:
@@ -160,11 +164,12 @@ class Loader:
 
     def describe(self, library: Record, **facts: Any) -> Record:
         loaded = bool(handle_of(library["file"]))
+        origin = os.path.dirname(library["file"])
         return {
             "file": library["file"],
             "loaded": loaded,
             "unbound": self.unbound_symbols(library) if loaded else [],
-            "needed": {soname: file_of(soname) for soname in library["needed"]},
+            "needed": {name: file_of(name.replace("$ORIGIN", origin)) for name in library["needed"]},
             **facts,
         }
 
