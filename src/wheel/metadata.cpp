@@ -46,21 +46,34 @@ std::string header_value(std::string_view text, std::string_view key) {
 std::string with_header(std::string_view text, std::string_view key, const Strings& values) {
   const std::vector<std::string_view> fields = header_fields(text);
   const char* line_end = !fields.empty() && fields[0].ends_with("\r\n") ? "\r\n" : "\n";
-  std::string lines;
-  for (const std::string& value : values) lines += std::string(key) + ": " + value + line_end;
-
+  Strings old = header_values(text, key);
+  auto next = values.begin();
   std::string result;
+  const auto add_up_to = [&](Strings::const_iterator end) {
+    for (; next < end; ++next) {
+      if (!result.empty() && !result.ends_with('\n')) result += line_end;
+      result += std::string(key) + ": " + *next + line_end;
+    }
+  };
   for (const std::string_view field : fields) {
     text.remove_prefix(field.size());
-    if (has_key(field, key)) {
-      result += lines;
-      lines.clear();
-    } else {
+    if (!has_key(field, key)) {
       result += field;
+      continue;
     }
+    const auto kept = std::find(next, values.end(), old.front());
+    old.erase(old.begin());
+    if (kept != values.end()) {
+      add_up_to(kept);
+      result += field;
+      ++next;
+    } else if (next != values.end() && !contains(old, *next)) {
+      add_up_to(next + 1);
+    }
+    if (old.empty()) add_up_to(values.end());
   }
-  if (!lines.empty() && !result.empty() && !result.ends_with('\n')) result += line_end;
-  return result + lines + std::string(text);
+  add_up_to(values.end());
+  return result + std::string(text);
 }
 
 Metadata parse_metadata(std::string text) {

@@ -13,6 +13,7 @@
 #include "tebuild/binary/zip_writer.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/wheel/requires_dist.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -54,43 +55,49 @@ using Texts = std::map<std::string, std::string>;
 
 std::string rewrite_metadata(const Metadata& metadata, const TagChange& change,
                              const packaging::WheelName& name) {
-  std::string text = metadata.text;
-  if (!change.name.empty() ||
-      packaging::normalize_name(metadata.name) != packaging::normalize_name(name.name)) {
-    text = with_header(text, "Name", {change.name.empty() ? name.name : change.name});
-  }
-  if (change.requirements) text = with_header(text, "Requires-Dist", *change.requirements);
-  return metadata.version == name.version ? text : with_header(text, "Version", {name.version});
+  const bool keeps_name = packaging::normalize_name(metadata.name) == packaging::normalize_name(name.name);
+  const std::string package = !change.name.empty() ? change.name : keeps_name ? metadata.name : name.name;
+  std::string text = with_requirements(metadata, change.requirements.value_or(metadata.requires_dist),
+                                       package, name.version);
+  if (package != metadata.name) text = with_header(text, "Name", {package});
+  return is_same_version(metadata.version, name.version) ? text
+                                                         : with_header(text, "Version", {name.version});
 }
 
 std::string rewrite_wheel_file(std::string text, const packaging::WheelName& old,
                                const packaging::WheelName& name) {
-  text = with_header(text, "Tag", expand_tags(name));
+  const Strings tags = expand_tags(name);
+  if (!std::ranges::is_permutation(tags, header_values(text, "Tag"))) text = with_header(text, "Tag", tags);
   text = with_header(text, "Build", name.build_tag.empty() ? Strings{} : Strings{name.build_tag});
   if (old.platform_tag == "any" && name.platform_tag != "any")
     text = with_header(text, "Root-Is-Purelib", {"false"});
   return text;
 }
 
-std::string renamed(const std::string& path, const packaging::WheelName& name) {
+/// Only the wheel's own `.dist-info` and `.data` folders have its name. Another `.data` is a plain folder to
+/// uv.
+std::string renamed(const std::string& path, const Archive& archive, const packaging::WheelName& name) {
   const std::size_t slash = path.find('/');
-  for (const char* suffix : {".dist-info", ".data"}) {
-    if (slash != std::string::npos && std::string_view(path).substr(0, slash).ends_with(suffix)) {
-      return fmt::format("{}-{}{}{}", name.name, name.version, suffix, path.substr(slash));
-    }
-  }
-  return path;
+  if (slash == std::string::npos) return path;
+  const std::string top = path.substr(0, slash);
+  const bool is_data = top.ends_with(".data") && contains(top, "-") &&
+                       packaging::normalize_name(top.substr(0, top.rfind('-'))) ==
+                           packaging::normalize_name(archive.stem().substr(0, archive.stem().rfind('-')));
+  if (!is_data && !top.ends_with(".dist-info")) return path;
+  return fmt::format("{}-{}{}", name.name, name.version, path.substr(top.rfind('.')));
 }
 
-std::string rewrite_record(const Archive& archive, const Texts& texts, const packaging::WheelName& name) {
+std::string rewrite_record(const Archive& archive, Texts texts, const packaging::WheelName& name) {
   const std::string own_path = archive.info_path("RECORD");
   Record record;
   for (const RecordRow& row : archive.read_record()) {
-    if (row.path == own_path || archive.is_signature(row.path) || texts.contains(row.path)) continue;
-    record.push_back({renamed(row.path, name), row.hash, row.size});
+    if (row.path == own_path || archive.is_signature(row.path)) continue;
+    const std::string path = renamed(row.path, archive, name);
+    const auto text = texts.extract(row.path);
+    record.push_back(text.empty() ? RecordRow{path, row.hash, row.size} : record_row(path, text.mapped()));
   }
-  for (const auto& [path, text] : texts) record.push_back(record_row(renamed(path, name), text));
-  record.push_back({renamed(own_path, name), "", ""});
+  for (const auto& [path, text] : texts) record.push_back(record_row(renamed(path, archive, name), text));
+  record.push_back({renamed(own_path, archive, name), "", ""});
   return to_csv(record);
 }
 
@@ -121,7 +128,8 @@ std::vector<binary::ZipCopy> plan_members(const Archive& archive, const Texts& t
       log::warning("{} is left out, since it signs the old RECORD", printable(member.name));
       continue;
     }
-    members.push_back({&member, renamed(member.name, name), std::nullopt, member.dos_time, member.dos_date});
+    members.push_back(
+        {&member, renamed(member.name, archive, name), std::nullopt, member.dos_time, member.dos_date});
     if (const auto text = texts.find(member.name); text != texts.end()) members.back().text = text->second;
   }
   apply_source_date(members);

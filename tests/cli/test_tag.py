@@ -91,6 +91,39 @@ def test_every_part_of_the_name_changes_and_all_stays_in_agreement(tmp_path):
     assert findings_of(back) == []
 
 
+def test_a_new_name_reaches_the_projects_requirements_on_itself_and_nothing_else(tmp_path):
+    def headers(own, version):
+        return [
+            "Summary: Größe p[a]",
+            "License: first\n        Requires-Dist: p",
+            "Requires-Dist: p-other",
+            "Provides-Extra: a",
+            "requires-dist:  pp ;  extra == 'a'",
+            "Provides-Extra: all",
+            f"Requires-Dist: {own}[a]; extra == 'all'",
+            f"Requires-Dist: {own} (=={version}); extra == 'all'",
+            "Dynamic: summary",
+        ]
+
+    files = {
+        "p/__init__.py": "",
+        "models.data/data/a": "",
+        "p-1.0+a.dist-info/entry_points.txt": "[p]\np = p:p",
+    }
+    wheel = write_wheel(tmp_path, files, version="1.0+a", headers=headers("P", "1.0+a"))
+    new = tag(wheel, "--name", "p_x", "--local-version", "b")
+    expected = {name.replace("p-1.0+a", "p_x-1.0+b"): text for name, text in files.items()}
+    expected = members_of(
+        write_wheel(tmp_path / "x", expected, "p_x", "1.0+b", headers=headers("p_x", "1.0+b"))
+    )
+    record = "p_x-1.0+b.dist-info/RECORD"
+    expected[record] = expected[record].replace(b"\r", b"")
+    assert list(members_of(new).items()) == list(expected.items())
+    assert members_of(tag(wheel, "--build-tag", "1")).items() >= {
+        (name, text) for name, text in members_of(wheel).items() if not name.endswith(("WHEEL", "RECORD"))
+    }
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
 def test_untouched_members_keep_their_packed_bytes_modes_and_times(tmp_path, method):
     wheel = write_wheel(tmp_path, FILES)

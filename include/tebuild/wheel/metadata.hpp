@@ -31,7 +31,7 @@ std::string framework_series_in(const packaging::WheelName& name, const std::str
 Strings header_values(std::string_view text, std::string_view key);
 /// The first value of a header, or "".
 std::string header_value(std::string_view text, std::string_view key);
-/// Puts `values` where that header stood, or else after the last one. All other bytes stay.
+/// Gives a header these values. Those that it had keep their place and their bytes, as do all other headers.
 std::string with_header(std::string_view text, std::string_view key, const Strings& values);
 
 }  // namespace tebuild::wheel

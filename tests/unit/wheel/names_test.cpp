@@ -100,6 +100,8 @@ TEST(Headers, OnlyTheNamedHeaderChanges) {
   EXPECT_EQ(header_values(text, "Name"), Strings{"c"});
   EXPECT_EQ(with_header(text, "Name", {"e"}), "License: a\r\n Name: b\r\nName: e\r\nTag: 1\r\n\r\nName: d");
   EXPECT_EQ(with_header("A: 1", "B", {"2", "3"}), "A: 1\nB: 2\nB: 3\n");
+  EXPECT_EQ(with_header("B: 1\nA: x\nb:2\nA: y\nB: 3\nC: z\n", "B", {"2", "4", "5"}),
+            "A: x\nb:2\nA: y\nB: 4\nB: 5\nC: z\n");
 }
 
 TEST(Record, AnyPathSurvivesWritingAndReading) {
