@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from support.engines import HOST
 from support.projects import MODULE, only, tiny_project, wheels_in
 
@@ -47,3 +48,20 @@ def test_a_false_claim_shows_the_symbol(podman, tmp_path):
     file = shared_project(tmp_path / "p", {"module.c": module})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out", code=1))
     assert outcome["cause"] == "check failed" and "_PyObject_GetDictPtr" in outcome["message"]
+
+
+@pytest.mark.parametrize("first_line", ["", "#define Py_LIMITED_API 0x030c0000"])
+def test_a_module_named_abi3_is_shared_only_if_it_was_compiled_so(podman, tmp_path, first_line):
+    setup = LIMITED_SETUP.replace(
+        'define_macros=[("Py_LIMITED_API", "0x030c0000")]', 'extra_compile_args=["-Werror"]'
+    )
+    files = {"setup.py": setup, "probe.py": PROBE, "module.c": first_line + MODULE}
+    options = ["--no-smoke-test", "--out", tmp_path / "out"]
+    if first_line:
+        assert only(podman.wheel(shared_project(tmp_path / "p", files), *options))["result"] == "built"
+        return
+    # The cache first has the objects of a wheel that is not shared, and then those of the refused one.
+    podman.wheel(tiny_project(tmp_path / "p", files), *options)
+    for _ in range(2):
+        outcome = only(podman.wheel(shared_project(tmp_path / "p", files, strip=True), *options, code=1))
+        assert "tiny.abi3.so has code that was compiled without Py_LIMITED_API" in outcome["message"]

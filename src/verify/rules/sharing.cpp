@@ -12,6 +12,24 @@ namespace tebuild::verify {
 namespace {
 
 constexpr const char* shared_rule = "shared-by";
+/// docker/agent/build/limited_api.py makes an object import this if it was compiled with the full API.
+constexpr std::string_view full_api_mark = "tebuild_compiled_without_Py_LIMITED_API";
+
+/// Macros such as PyTuple_GET_ITEM leave no symbol, yet read fields that move from one Python to the next.
+void check_limited_api(Subject& wheel) {
+  const std::string lowest = std::ranges::min(wheel.expected.pythons, packaging::numbers_less);
+  for (const Binary& one : wheel.scan.binaries) {
+    if (std::ranges::count(one.elf.symbols.imports, full_api_mark, &binary::Import::name) == 0) continue;
+    wheel.report.add(
+        shared_rule,
+        fmt::format("`shared_by` has python, but {} has code that was compiled without Py_LIMITED_API",
+                    one.path),
+        fmt::format("compile every file that includes Python.h with -DPy_LIMITED_API=0x03{:02X}0000, which "
+                    "setuptools' `py_limited_api` does not add; or take python out of `shared_by`",
+                    std::stoi(split(lowest, '.').at(1))),
+        {"full-api", one.path});
+  }
+}
 
 /// What shows best that the wheel was not built for the stable ABI, or "".
 std::string bond_to_one_python(const Scan& scan) {
@@ -106,9 +124,11 @@ void check_shared_pythons(Subject& wheel) {
     wheel.report.add(
         shared_rule,
         fmt::format("`shared_by` has python, but the wheel is {}{}", tags, bond.empty() ? "" : ": " + bond),
-        "build it for the limited API, as `py_limited_api` does, or take python out of `shared_by`");
+        "build it for the limited API, with `py_limited_api` and Py_LIMITED_API, or take python out of "
+        "`shared_by`");
     return;
   }
+  check_limited_api(wheel);
   for (const std::string& python : wheel.expected.pythons) {
     if (!tags_allow(wheel.name, python)) {
       wheel.report.add(shared_rule, fmt::format("it is tagged {}, and is shared by Python {}", tags, python),
