@@ -42,6 +42,8 @@ void set_toolchain(const Artifact& artifact, const BuildOptions& options, agent:
       repair::shared_libstdcxx_versions(artifact.plan.recipe(), inputs.arch, image_glibc(inputs));
   request.strip = artifact.plan.recipe().shipping.strip;
   request.logs_links = needs_repair_task(artifact.plan);
+  request.needs_limited_api =
+      !artifact.plan.target().served.empty() && artifact.plan.target().shares_python();
   request.toolchain_identity = toolchain_identity(artifact);
   request.no_cache = options.no_cache;
   request.has_own_mounts = !options.engines.run_arguments.empty();

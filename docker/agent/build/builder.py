@@ -18,7 +18,7 @@ from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
-from . import cache_entries, compile_report, cuda_home, linking, temporary_names, toolchain
+from . import cache_entries, compile_report, cuda_home, limited_api, linking, temporary_names, toolchain
 
 if TYPE_CHECKING:
     from .backend import Backend
@@ -41,6 +41,8 @@ def set_up(request: BuildRequest) -> Path:
     unpack_needed_wheels()
     temporary_names.install()
     env = toolchain.set_up(request)
+    if request["needs_limited_api"]:
+        limited_api.mark_full_api()
     path = [toolchain.BIN, interpreter.PYTHON.parent, cuda_home.HOME / "bin", os.environ["PATH"]]
     # The real cmake, not the Python script that starts it.
     path[1:1] = Path(request["tools"]).glob("cmake/data/bin")

@@ -72,6 +72,7 @@ class BuildRequest(TargetPython):
     libstdcxx_versions: list[str]
     strip: bool
     logs_links: bool
+    needs_limited_api: bool
 
 
 class SliceResult(TypedDict):

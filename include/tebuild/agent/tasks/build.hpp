@@ -68,13 +68,15 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
   std::string libraries;       // the path of the part that `libraries` filled, or empty
   Strings libstdcxx_versions;  // the newest that may be linked dynamically
   bool strip = false;
-  bool logs_links = false;  // notes the static libraries of each link, for the SBOM
+  bool logs_links = false;         // notes the libraries of each link, for the repair
+  bool needs_limited_api = false;  // the wheel is to serve later Pythons too
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, no_cache, has_own_mounts, run, label, machine_jobs, jobs,
                                    nvcc_threads, sm, ptx, rehearsal, directory, distribution, env, settings,
-                                   expected_version, libraries, libstdcxx_versions, strip, logs_links)
+                                   expected_version, libraries, libstdcxx_versions, strip, logs_links,
+                                   needs_limited_api)
 
 struct SliceResult {
   bool stopped = false;  // the project's build failed, perhaps only because it ran as a slice
