@@ -13,6 +13,12 @@ Strings fitted_among(Strings pins, const Plan& plan) {
   return pins;
 }
 
+std::string framework_of_users(const Artifact& artifact) {
+  const Plan& plan = artifact.plan;
+  if (!plan.image_inputs.users.empty()) return plan.image_inputs.users.front().target.framework().name;
+  return plan.target().is_core() && !artifact.image.framework.empty() ? plan.target().framework().name : "";
+}
+
 }  // namespace
 
 repair::Row row_of(const Artifact& artifact) {
@@ -30,7 +36,8 @@ repair::Row row_of(const Artifact& artifact) {
           .framework_version = framework.empty() || plan.target().is_core() ? "" : framework.at("version"),
           .framework_pins = pins_of(plan.target().framework().name),
           .cuda_pins = cuda_pins,
-          .fitted_pins = fitted_among(cuda_pins, plan)};
+          .fitted_pins = fitted_among(cuda_pins, plan),
+          .framework_of_users = framework_of_users(artifact)};
 }
 
 }  // namespace tebuild::pipeline

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "tebuild/model/templates.hpp"
 #include "tebuild/wheel/layout.hpp"
@@ -13,102 +14,86 @@
 namespace tebuild::repair {
 namespace {
 
-bool is_in_site_packages(const std::string& member) {
-  return wheel::installed_path(member).starts_with(wheel::site_packages);
+std::string in_site_packages(const std::string& folder) { return std::string(wheel::site_packages) + folder; }
+
+Strings libraries_in(const std::vector<fs::path>& wheels) {
+  Strings paths;
+  for (const fs::path& file : wheels) {
+    const wheel::Archive archive(file);
+    for (const binary::ZipMember& member : archive.zip().members()) {
+      if (wheel::is_named_like_library(member.name)) paths.push_back(wheel::installed_path(member.name));
+    }
+  }
+  return paths;
 }
 
-/// The installed folders that have `soname`: the wheel's own, or else the one of another package.
-Strings folders_with(const std::string& soname, const Row& row, const wheel::Scan& scan,
-                     const model::Variables& of_needed_wheels) {
-  Strings own;
-  for (const wheel::Binary& one : scan.binaries) {
-    if (one.elf.is_loadable() && wheel::base_name(one.path) == soname && is_in_site_packages(one.path))
-      own.push_back(wheel::installed_folder(one.path));
+void add_system_libraries(agent::LibraryPolicy& policy) {
+  const nlohmann::json& data = packaging::manylinux_data();
+  for (const auto& since : data.at("system_libraries")) {
+    for (const auto& pattern : since) policy.system.push_back(pattern.get<std::string>());
   }
-  if (!own.empty()) return own;
-  for (const auto& [pattern, folder] : library_folders(row)) {
-    if (matches_pattern(pattern, soname)) return {fmt::format("{}{}/", wheel::site_packages, folder)};
-  }
-  return of_needed_wheels.contains(soname) ? Strings{of_needed_wheels.at(soname)} : Strings();
+  // A process can have only one C and C++ runtime, even if the project was linked with a sysroot of its own.
+  std::ranges::copy_if(policy.system, std::back_inserter(policy.exclude), [](const std::string& pattern) {
+    return wheel::is_listed("runtime_libraries", pattern) && !pattern.starts_with("libz.");
+  });
 }
 
-/// The binary's entries that start at $ORIGIN, and one for each needed library that those do not reach.
-Strings portable_rpath(const wheel::Binary& one, const Row& row, const wheel::Scan& scan,
-                       const model::Variables& of_needed_wheels) {
-  Strings rpath = one.elf.rpath;
-  std::erase_if(rpath, [](const std::string& entry) { return !wheel::after_origin(entry); });
-  // From any other folder, the way to site-packages depends on the version of Python.
-  if (!is_in_site_packages(one.path)) return rpath;
-  Strings reached = wheel::search_folders(one);
-  for (const std::string& soname : one.elf.needed) {
-    const Strings folders = folders_with(soname, row, scan, of_needed_wheels);
-    if (folders.empty() || std::ranges::find_first_of(folders, reached) != folders.end()) continue;
-    reached.push_back(folders.front());
-    rpath.push_back(wheel::rpath_entry_for(one, folders.front()));
+void add_framework(const Row& row, agent::LibraryPolicy& policy) {
+  const wheel::FrameworkLibraries* of_users = wheel::libraries_of_framework(row.framework_of_users);
+  const wheel::FrameworkLibraries framework = of_users != nullptr ? *of_users : row.framework_libraries();
+  policy.framework_is_optional = of_users != nullptr;
+  for (const std::string& pattern : framework.sonames)
+    policy.from_framework[pattern] = in_site_packages(framework.folder);
+}
+
+void add_nvidia_packages(unsigned cuda_major, agent::LibraryPolicy& policy) {
+  for (const wheel::CudaLibrary& library : wheel::cuda_libraries()) {
+    if (!library.folders.contains(cuda_major)) continue;
+    for (const std::string& pattern : library.sonames)
+      policy.from_pip[pattern] = in_site_packages(library.folders.at(cuda_major));
   }
-  return rpath;
 }
 
 }  // namespace
 
-model::Variables library_folders(const Row& row) {
-  model::Variables folders;
-  const wheel::FrameworkLibraries framework = row.framework_libraries();
-  for (const std::string& pattern : framework.sonames) folders[pattern] = framework.folder;
-  if (!row.shipping().takes_cuda_from_pip()) return folders;
-  for (const wheel::CudaLibrary& library : wheel::cuda_libraries()) {
-    if (!library.folders.contains(row.cuda_major())) continue;
-    for (const std::string& pattern : library.sonames)
-      folders[pattern] = library.folders.at(row.cuda_major());
-  }
-  return folders;
-}
-
-Strings unbundled_libraries(const Row& row) {
-  Strings patterns = wheel::nvidia_sonames();
-  const wheel::FrameworkLibraries framework = row.framework_libraries();
-  patterns.insert(patterns.end(), framework.sonames.begin(), framework.sonames.end());
-  for (const model::Template& pattern : row.shipping().bundle.exclude)
-    patterns.push_back(model::expand(pattern, row.names));
-  return patterns;
-}
-
-model::Variables libraries_in(const std::vector<fs::path>& wheels) {
-  model::Variables folders;
-  for (const fs::path& file : wheels) {
-    const wheel::Archive archive(file);
-    for (const binary::ZipMember& member : archive.zip().members()) {
-      if (wheel::is_named_like_library(member.name) && is_in_site_packages(member.name))
-        folders[wheel::base_name(member.name)] = wheel::installed_folder(member.name);
-    }
-  }
-  return folders;
-}
-
-BinaryEdits binary_edits(const Row& row, model::Arch arch, const wheel::Scan& scan,
-                         const model::Variables& of_needed_wheels) {
-  const model::Shipping& shipping = row.shipping();
-  BinaryEdits edits;
+std::vector<agent::RepairedBinary> binaries_to_repair(const Row& row, model::Arch arch,
+                                                      const wheel::Scan& scan) {
+  const bool strips = row.shipping().strip;
+  std::vector<agent::RepairedBinary> binaries;
   for (const wheel::Binary& one : scan.binaries) {
-    const auto run = [&](Strings command) { edits.commands[one.path].push_back(std::move(command)); };
-    if (shipping.strip && one.format == "static-library" && one.path.ends_with(".a"))
-      run({"strip", "--strip-debug", "--enable-deterministic-archives"});
-    if (!one.elf.is_loadable() || one.elf.machine != name_of(arch)) continue;
-    // strip comes first, since patchelf's output confuses some of its versions.
-    if (shipping.strip && (one.elf.has_symbol_table || one.elf.debug_bytes > 0))
-      run({"strip", "--strip-unneeded"});
-    if (!shipping.bundle.enabled && !shipping.takes_cuda_from_pip()) continue;
-    for (const std::string& soname : wheel::needless_libpythons(one, scan))
-      run({"patchelf", "--remove-needed", soname});
-    const Strings rpath = portable_rpath(one, row, scan, of_needed_wheels);
-    if (rpath == one.elf.rpath) continue;
-    // Unlike RUNPATH, RPATH wins over LD_LIBRARY_PATH, which often has another CUDA in it.
-    run(rpath.empty() ? Strings{"patchelf", "--remove-rpath"}
-                      : Strings{"patchelf", "--force-rpath", "--set-rpath", join(rpath, ":")});
-    std::ranges::copy_if(one.elf.rpath, std::back_inserter(edits.dropped_folders),
-                         [](const std::string& entry) { return entry.starts_with('/'); });
+    agent::RepairedBinary binary{.member = one.path, .installed = wheel::installed_path(one.path)};
+    if (one.elf.is_loadable() && one.elf.machine == name_of(arch)) {
+      binary.is_loadable = true;
+      binary.needless = wheel::needless_libpythons(one, scan);
+      if (strips && (one.elf.has_symbol_table || one.elf.debug_bytes > 0))
+        binary.strip = {"--strip-unneeded"};
+    } else if (strips && one.format == "static-library" && one.path.ends_with(".a")) {
+      binary.strip = {"--strip-debug", "--enable-deterministic-archives"};
+    } else {
+      continue;
+    }
+    binaries.push_back(std::move(binary));
   }
-  return edits;
+  return binaries;
+}
+
+agent::LibraryPolicy library_policy(const Row& row, const wheel::Scan& scan,
+                                    const std::vector<fs::path>& needed_wheels) {
+  constexpr const char* libpython = "libpython3*";
+  agent::LibraryPolicy policy{.site_packages = std::string(wheel::site_packages),
+                              .exclude = wheel::nvidia_sonames(),
+                              .of_needed_wheels = libraries_in(needed_wheels)};
+  policy.exclude.emplace_back(libpython);
+  for (const model::Template& pattern : row.shipping().bundle.exclude)
+    policy.exclude.push_back(model::expand(pattern, row.names));
+  const bool embeds_python = std::ranges::any_of(scan.binaries, [](const wheel::Binary& one) {
+    return one.is_program() && std::ranges::any_of(one.elf.needed, wheel::is_libpython);
+  });
+  if (!embeds_python) policy.needless = {libpython};
+  add_system_libraries(policy);
+  add_framework(row, policy);
+  if (row.shipping().takes_cuda_from_pip()) add_nvidia_packages(row.cuda_major(), policy);
+  return policy;
 }
 
 Strings shared_libstdcxx_versions(const model::Recipe& recipe, model::Arch arch, const std::string& glibc) {

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/needs.hpp"
+#include "tebuild/wheel/requires_dist.hpp"
 
 namespace tebuild::repair {
 namespace {
@@ -27,22 +30,55 @@ std::string framework_package(const Row& row) {
   return requirement_name(row.target.framework().packages.front());
 }
 
-bool is_for_an_extra(const std::string& requirement) {
-  const std::optional<packaging::Requirement> parsed = packaging::parse_requirement(requirement);
-  return parsed && parsed->marker.mentions("extra");
+/// The marker without what it says for these extras. Nothing if it then never holds.
+std::optional<packaging::Marker> without_extras(packaging::Marker marker, const Strings& extras) {
+  if (marker.terms.empty()) {
+    const Strings named = wheel::extras_in(marker);
+    return !named.empty() && contains(extras, named.front()) ? std::nullopt : std::optional(marker);
+  }
+  for (const packaging::Marker& term : std::exchange(marker.terms, {})) {
+    if (const auto rest = without_extras(term, extras)) {
+      marker.terms.push_back(*rest);
+    } else if (marker.op == "and") {
+      return std::nullopt;
+    }
+  }
+  if (marker.terms.empty()) return std::nullopt;
+  return marker.terms.size() == 1 ? marker.terms.front() : marker;
 }
 
-/// Those that are only for an extra stay, unless the new one is for an extra too.
+/// What is left of `old` beside a replacement that is for these extras, or for none. "" if nothing is.
+std::string unreplaced_part(const std::string& old, const Strings& extras) {
+  const std::optional<packaging::Requirement> parsed = wheel::parse_requires_dist(old);
+  const bool is_optional = parsed && parsed->marker.mentions("extra");
+  if (!is_optional || extras.empty()) return is_optional || !extras.empty() ? old : "";
+  const std::optional<packaging::Marker> rest = without_extras(parsed->marker, extras);
+  if (!rest) return "";
+  if (to_string(*rest) == to_string(parsed->marker)) return old;
+  const std::size_t after_url = parsed->url.empty() ? 0 : old.find(parsed->url) + parsed->url.size();
+  return old.substr(0, old.find(';', after_url)) + "; " + to_string(*rest);
+}
+
 void remove_replaced(Strings& requirements, const std::string& replacement) {
-  std::erase_if(requirements, [&](const std::string& old) {
-    return requirement_name(old) == requirement_name(replacement) &&
-           is_for_an_extra(old) == is_for_an_extra(replacement);
-  });
+  const std::optional<packaging::Requirement> parsed = packaging::parse_requirement(replacement);
+  const Strings extras = parsed ? wheel::extras_in(parsed->marker) : Strings();
+  for (std::string& old : requirements) {
+    if (requirement_name(old) == requirement_name(replacement)) old = unreplaced_part(old, extras);
+  }
+  std::erase(requirements, "");
 }
 
-void put_requirement(Strings& requirements, const std::string& requirement) {
-  remove_replaced(requirements, requirement);
-  requirements.push_back(requirement);
+/// Gives a package other bounds. The extras that the project asks of it stay, as in torch[opt-einsum].
+void put_requirement(Strings& requirements, const std::string& package, const std::string& bounds) {
+  std::set<std::string> extras;
+  for (const std::string& text : requirements) {
+    const std::optional<packaging::Requirement> old = wheel::parse_requires_dist(text);
+    if (!old || old->name != packaging::normalize_name(package) || old->marker.mentions("extra")) continue;
+    for (const std::string& extra : old->extras) extras.insert(packaging::normalize_name(extra, '-'));
+  }
+  remove_replaced(requirements, package);
+  const std::string asked = extras.empty() ? "" : "[" + join({extras.begin(), extras.end()}, ",") + "]";
+  requirements.push_back(package + asked + bounds);
 }
 
 bool has_bounds_for(const Strings& requirements, const std::string& package) {
@@ -87,8 +123,8 @@ void require_nvidia_packages(const Row& row, const wheel::Scan& scan, Strings& r
     const std::string lowest = lowest_version(row, *library, soname);
     const std::string major = packaging::major_version(lowest);
     const bool has_bounds = !major.empty() && major.size() < 9;
-    put_requirement(requirements,
-                    has_bounds ? fmt::format("{}>={},<{}", package, lowest, std::stoi(major) + 1) : package);
+    put_requirement(requirements, package,
+                    has_bounds ? fmt::format(">={},<{}", lowest, std::stoi(major) + 1) : "");
   }
 }
 
@@ -105,22 +141,21 @@ std::string raised_to_own_bound(std::string lowest, const std::string& package, 
   return lowest;
 }
 
-std::string framework_pin(const Row& row, const Strings& own, const wheel::Scan& scan) {
-  const std::string package = framework_package(row);
+std::string framework_bounds(const Row& row, const Strings& own, const wheel::Scan& scan) {
   const std::string version = packaging::public_version(row.framework_version);
   const std::optional<packaging::Version> parsed = packaging::parse_version(version);
   const bool is_prerelease = parsed && parsed->is_prerelease();
   const bool is_shared = row.target.shares_framework();
   // The ABI of a pre-release changes from day to day.
-  if (is_prerelease && !is_shared) return fmt::format("{}=={}", package, version);
+  if (is_prerelease && !is_shared) return "==" + version;
   const wheel::FrameworkAbi abi = wheel::framework_abi(scan, row.framework_libraries());
   const bool is_stable = abi.is_stable() && std::ranges::none_of(scan.binaries, &wheel::Binary::unreadable);
   const std::string series = packaging::minor_version(version);
   // `verify` refuses a shared wheel that is bound to one version.
-  if (!is_stable && !is_shared) return fmt::format("{}=={}.*", package, series);
+  if (!is_stable && !is_shared) return fmt::format("=={}.*", series);
   std::string lowest = is_prerelease ? version : series;
   if (is_stable && !abi.unlisted && packaging::numbers_less(abi.lowest, series)) lowest = abi.lowest;
-  return fmt::format("{}>={}", package, raised_to_own_bound(lowest, package, own));
+  return ">=" + raised_to_own_bound(lowest, framework_package(row), own);
 }
 
 }  // namespace
@@ -129,7 +164,7 @@ Strings repaired_requirements(const Row& row, Strings own, const wheel::Scan& sc
   const model::Shipping& shipping = row.shipping();
   if (shipping.takes_cuda_from_pip()) require_nvidia_packages(row, scan, own);
   if (shipping.pin_framework && !row.framework_version.empty())
-    put_requirement(own, framework_pin(row, own, scan));
+    put_requirement(own, framework_package(row), framework_bounds(row, own, scan));
   // Several of the file's may be for one package, each with its own marker.
   const Strings added = model::expand_all(shipping.requirements, row.names);
   for (const std::string& requirement : added) remove_replaced(own, requirement);

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import tebuild
-from support.binary_projects import binary_project, link_stubs, module
+from support.binary_projects import binary_project, library, link_stubs, module
 from support.engines import HOST
 from support.projects import checks_of, only, tiny_project, wheels_in, write_release_file
 from support.shipping import (
@@ -18,6 +18,14 @@ from support.shipping import (
     requirements_of,
     sbom_uses,
 )
+
+CHECK_ANSWERS = """
+import ctypes, os, subprocess
+os.chdir(os.path.dirname(__file__))
+for name, value in ("fast", 21), ("plain", 11), ("packed", 31):
+    assert ctypes.CDLL(f"./{name}.so")[f"use_{name}"]() == value
+assert subprocess.call("./tool") == 10
+"""
 
 
 @pytest.fixture(scope="module")
@@ -89,15 +97,50 @@ def test_a_wheel_above_max_size_is_explained_and_kept_until_the_next_build(podma
     assert wheels_in(out) == [rejected.name] and not rejected.parent.exists()
 
 
+def test_each_binary_keeps_the_library_that_it_linked_and_the_metadata_its_meaning(podman, tmp_path):
+    def returning(value, soname):
+        return library(f"int value(void) {{ return {value}; }}", f"-Wl,-soname,{soname}")
+
+    binaries = {
+        "tiny/avx2/libk.so": returning(20, "libk.so"),
+        "tiny/generic/libk.so": returning(10, "libk.so"),
+        "vendor/libzstd.so.1": returning(30, "libzstd.so.1"),
+        "tiny/fast.so": module("fast", "value", flags=["-Ltiny/avx2", "-lk"]),
+        "tiny/plain.so": module("plain", "value", flags=["-Ltiny/generic", "-lk", "-fuse-ld=gold"]),
+        "tiny/packed.so": module("packed", "value", flags=["vendor/libzstd.so.1"]),
+        "tiny/tool": ("int value(void);\nint main(void) { return value(); }", ["-Ltiny/generic", "-lk"]),
+    }
+    binary_project(tmp_path, "tiny", binaries, files={"tiny/check.py": CHECK_ANSWERS})
+    extras = '{"a": ["x"], "b": ["x"], "all": ["tiny[a]"]}'
+    setup = (
+        (tmp_path / "setup.py")
+        .read_text()
+        .replace("setup(name=name,", f"setup(extras_require={extras}, name=name,")
+    )
+    (tmp_path / "setup.py").write_text(setup.replace('["*"]', '["*", "*/*"]'))
+    keys = {"bundle": True, "strip": True, "package": "tiny_x", "test": {"imports": ["tiny.check"]}}
+    keys["requires"] = ["x>=2; extra == 'a'", "y; extra == 'new'"]
+    outcome = only(podman.wheel(write_release_file(tmp_path, wheel=keys), "--out", tmp_path / "out"))
+    assert checks_of(outcome) == {"verify": "passed", "smoke-test": "passed"}
+    assert requirements_of(outcome["file"]) == [
+        'x; extra == "b"',
+        'tiny_x[a]; extra == "all"',
+        *keys["requires"],
+    ]
+    assert b"Provides-Extra: new\n" in member_ending(outcome["file"], "/METADATA")
+
+
 def test_a_library_that_cannot_be_found_names_the_keys(podman, tmp_path):
     prelude = """
         import os
         os.system("gcc -shared -fPIC -Wl,-soname,libgone.so.1 -o /tmp/libgone.so answer.c")
-        os.environ["LDFLAGS"] = "-Wl,--no-as-needed /tmp/libgone.so"
+        os.system("gcc -shared -fPIC -Wl,--no-as-needed /tmp/libgone.so -o /tmp/libnear.so answer.c")
+        os.system("sed -i s/libgone.so.1/libgone.so.2/ /tmp/libnear.so")
+        os.environ["LDFLAGS"] = "-Wl,--no-as-needed -L/tmp -lnear"
     """
     file = tiny_project(tmp_path, prelude=prelude, wheel={"bundle": True})
     refused = refusal(podman, file, tmp_path / "out")
-    assert "libgone.so.1" in refused and "`libraries`" in refused
+    assert "libgone.so.2" in refused and "`libraries`" in refused
     assert len(list(tmp_path.glob("out/*/rejected/*.whl"))) == 1
 
 

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from .. import source
+from ..linker.log import LinkLog
 from ..protocol import ROOT, run, write_script
 from ..tasks.build import BuildRequest
 from . import libstdcxx
@@ -16,7 +18,11 @@ from . import libstdcxx
 # gcc looks here first, for libraries and for its linker.
 FOLDER = ROOT / "link"
 SETTINGS = FOLDER / "linker.json"
-LINK_LOG = Path("/tmp/links.jsonl")
+LINKERS = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"]  # as -fuse-ld chooses them
+START_WRAPPER = (
+    f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); "
+    "from linker.wrapper import main; sys.exit(main(sys.argv[1:]))"
+)
 # conda-forge builds these files with debug data, which would be most of a small wheel. None has a shared
 # twin that its copy would hide.
 GCC_RUNTIME = ["crtfastmath.o", "libgcc.a", "libgcc_eh.a"]
@@ -39,21 +45,33 @@ def copy_without_debug_data(tool: FindTool, names: list[str]) -> dict[str, str]:
     return {str(FOLDER / file.name): str(file) for file in found}
 
 
-def wrap_linker(tool: FindTool, originals: dict[str, str], libstdcxx_first: bool) -> None:
-    linker = subprocess.check_output([tool("gcc"), "-print-prog-name=ld"], text=True).strip()
+def link_log() -> LinkLog:
+    return LinkLog(str(ROOT / "links"), str(ROOT), str(source.top()))
+
+
+def places_of_linker(tool: FindTool, name: str) -> list[str]:
+    """Where gcc would look for it, in order. A bare name is sought on PATH."""
+    found = subprocess.check_output([tool("gcc"), f"-print-prog-name={name}"], text=True).strip()
+    return [found] if os.path.isabs(found) else [tool(name), name]
+
+
+def wrap_linkers(tool: FindTool, originals: dict[str, str], request: BuildRequest) -> None:
     settings = {
-        "linker": linker if os.path.isabs(linker) else tool("ld"),
+        "linkers": {name: places_of_linker(tool, name) for name in LINKERS},
         "originals": originals,
-        "libstdcxx_first": libstdcxx_first,
-        "log": str(LINK_LOG),
+        "libstdcxx_first": bool(request["compiler"]),
+        "log": link_log() if request["logs_links"] else None,
     }
     SETTINGS.write_text(json.dumps(settings))
-    write_script(FOLDER / "ld", [sys.executable, "-I", "-S", Path(__file__).with_name("linker.py"), SETTINGS])
+    for name in LINKERS:
+        write_script(FOLDER / name, [sys.executable, "-I", "-S", "-c", START_WRAPPER, SETTINGS, name])
 
 
 def set_up(request: BuildRequest, tool: FindTool) -> list[str]:
     """Returns the options that make gcc and g++ use FOLDER. `tool` finds the target's programs."""
     FOLDER.mkdir()
+    if request["logs_links"]:
+        link_log().create()
     options = [f"-B{FOLDER}/"]
     if not os.path.exists(tool("gcc")):
         return options  # a pure wheel or an sdist has no compiler
@@ -62,7 +80,7 @@ def set_up(request: BuildRequest, tool: FindTool) -> list[str]:
     if request["compiler"]:
         libstdcxx.split(compiler_file(tool, "libstdc++.so.6"), request["libstdcxx_versions"], FOLDER, tool)
     if request["logs_links"] or request["compiler"]:
-        wrap_linker(tool, originals, libstdcxx_first=bool(request["compiler"]))
+        wrap_linkers(tool, originals, request)
     if request["libraries"]:
         specs = FOLDER / "libraries.specs"
         specs.write_text(f"*link:\n+ -rpath-link {request['libraries']}/lib\n\n")

@@ -20,6 +20,7 @@ from typing import IO
 from zlib_ng import zlib_ng
 
 BLOCK = 1 << 20
+LEVEL = 6
 LARGE_MEMBER = 32 << 20
 WINDOW = 32 << 10
 RAW_DEFLATE = -15
@@ -32,11 +33,11 @@ def is_compressed_already(block: bytes) -> bool:
     return len(zlib_ng.compress(sample, 2)) > 0.99 * len(sample)
 
 
-def deflate(stream: IO[bytes], level: int, is_large: bool) -> Iterator[tuple[bytes, bytes]]:
+def deflate(stream: IO[bytes], is_large: bool) -> Iterator[tuple[bytes, bytes]]:
     """Yields each block with its compressed form. They are the same for any number of threads."""
 
     def compress(before: bytes, block: bytes) -> bytes:
-        effort = 0 if is_large and is_compressed_already(block) else level
+        effort = 0 if is_large and is_compressed_already(block) else LEVEL
         packer = zlib_ng.compressobj(effort, wbits=RAW_DEFLATE, **({"zdict": before} if before else {}))
         return bytes(packer.compress(block) + packer.flush(zlib_ng.Z_SYNC_FLUSH))
 
@@ -47,7 +48,7 @@ def deflate(stream: IO[bytes], level: int, is_large: bool) -> Iterator[tuple[byt
             windows = [before, *(block[-WINDOW:] for block in blocks)]
             before = windows.pop()
             yield from zip(blocks, pool.map(compress, windows, blocks))
-    yield b"", zlib_ng.compressobj(level, wbits=RAW_DEFLATE).flush()
+    yield b"", zlib_ng.compressobj(LEVEL, wbits=RAW_DEFLATE).flush()
 
 
 class Wheel:
@@ -74,8 +75,7 @@ class Wheel:
                 yield stream.read(min(BLOCK, info.compress_size - offset))
 
     def unpack(self, name: str) -> Path:
-        """Returns a file that now stands for the member, and may be edited."""
-        self.changed.add(name)
+        """Returns a file with the member's contents. After an edit, call `mark_changed`."""
         info = self.members[name]
         with self.path_of(name).open("wb") as file:
             if info.compress_type == zipfile.ZIP_DEFLATED:  # twice as fast as zipfile
@@ -84,15 +84,18 @@ class Wheel:
                 file.write(self.zip.read(name))
         return self.tree / name
 
-    def put(self, name: str, contents: bytes, mode: int = 0o644) -> None:
-        """A member that is there already keeps its mode."""
+    def put(self, name: str, contents: bytes) -> None:
         self.path_of(name).write_bytes(contents)
+        self.mark_changed(name)
+
+    def mark_changed(self, name: str, mode: int = 0o644) -> None:
+        """The file in the tree now stands for the member. One that is there already keeps its mode."""
         self.changed.add(name)
         if name not in self.members:
             self.members[name] = zipfile.ZipInfo(name, self.members[self.record].date_time)
             self.members[name].external_attr = (REGULAR_FILE | mode) << 16
 
-    def write_member(self, name: str, output: IO[bytes], level: int) -> tuple[zipfile.ZipInfo, str]:
+    def write_member(self, name: str, output: IO[bytes]) -> tuple[zipfile.ZipInfo, str]:
         """Returns the member's directory entry and, if the member has changed, its hash."""
         info = copy.copy(self.members[name])
         info.header_offset, info.flag_bits, info.extra = output.tell(), 0, b""
@@ -106,7 +109,7 @@ class Wheel:
         output.write(info.FileHeader(needs_zip64))
         digest = hashlib.sha256()
         with (self.tree / name).open("rb") as stream:
-            for block, packed in deflate(stream, level, info.file_size > LARGE_MEMBER):
+            for block, packed in deflate(stream, info.file_size > LARGE_MEMBER):
                 digest.update(block)
                 info.CRC = zlib_ng.crc32(block, info.CRC)
                 info.compress_size += output.write(packed)
@@ -115,18 +118,19 @@ class Wheel:
         output.seek(0, os.SEEK_END)
         return info, "sha256=" + base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")
 
-    def write(self, destination: Path, level: int = 6) -> None:
+    def write(self, destination: Path) -> None:
         rows = {row[0]: row for row in csv.reader(io.StringIO(self.zip.read(self.record).decode())) if row}
-        names = sorted(
-            self.members, key=lambda name: (name == self.record, name.startswith(self.info_folder))
-        )
+        signatures = {f"{self.record}.jws", f"{self.record}.p7s"}  # they sign the old RECORD
+        rows = {name: row for name, row in rows.items() if name not in signatures}
+        names = [name for name in self.members if name not in signatures]
+        names.sort(key=lambda name: (name == self.record, name.startswith(self.info_folder)))
         with destination.open("w+b") as output, zipfile.ZipFile(output, "w") as directory:
             for name in names:
                 if name == self.record:
                     text = io.StringIO()
                     csv.writer(text, lineterminator="\n").writerows(rows.values())
                     self.put(name, text.getvalue().encode())
-                info, digest = self.write_member(name, output, level)
+                info, digest = self.write_member(name, output)
                 directory.filelist.append(info)
                 if digest:
                     rows[name] = [name, digest, str(info.file_size)]

@@ -4,27 +4,13 @@ from __future__ import annotations
 
 import email
 import json
-import posixpath
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..build.linking import LINK_LOG
 from .archive import Wheel
 from .packages import Package, package_of
-
-
-def stem_of(path: str) -> str:
-    """A library's stem is the same for libq.so.1.2 in the build folder and libq.so in the wheel."""
-    return posixpath.basename(path).partition(".so")[0]
-
-
-def linked_archives(wheel: Wheel) -> set[Path]:
-    """The static libraries that went into its members, and not those of configure checks or tests."""
-    stems = set(map(stem_of, wheel.members))
-    links = map(json.loads, LINK_LOG.read_text().splitlines() if LINK_LOG.exists() else [])
-    return {Path(archive) for output, archives in links if stem_of(output) in stems for archive in archives}
 
 
 def component(package: Package, uses: list[tuple[str, str]]) -> dict[str, Any]:
@@ -52,10 +38,10 @@ def sbom(name: str, version: str, components: list[dict[str, Any]]) -> dict[str,
     }
 
 
-def add_records(wheel: Wheel, package_name: str, bundled: dict[str, Path]) -> list[str]:
+def add_records(wheel: Wheel, package_name: str, bundled: dict[str, Path], archives: set[Path]) -> list[str]:
     """Returns the bundled libraries for which no licence was found."""
     uses: dict[Package, list[tuple[str, str]]] = defaultdict(list)
-    for archive in linked_archives(wheel):
+    for archive in archives:
         if package := package_of(archive):  # the others are the project's own
             uses[package].append(("statically-linked", archive.name))
     without_licence = []

@@ -1,4 +1,4 @@
-"""Edits a wheel's binaries as tebuild has decided, bundles libraries, and records where they came from."""
+"""Strips and relinks a wheel's binaries, bundles their libraries, and records where those came from."""
 
 from __future__ import annotations
 
@@ -7,13 +7,18 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ..build import toolchain
-from ..protocol import OUTPUT, Failure, run
+from ..build import linking, toolchain
+from ..linker.elf import read_elf
+from ..protocol import OUTPUT, Failure
 from ..tasks.repair import RepairRequest, RepairResult
+from . import edits
+from .layout import Binary
+from .origins import Library, Origins
+from .targets import is_usually_left_out
 
 
 def switch_python(request: RepairRequest) -> None:
-    """Starts this task again in the Python that has auditwheel, unless it already runs there."""
+    """Starts this task again in the Python that has the repair's tools, unless it already runs there."""
     tools, packages = request["tools"], request["packages"]
     if os.environ.get("PYTHONPATH") == packages:
         return
@@ -25,15 +30,33 @@ def switch_python(request: RepairRequest) -> None:
 
 def repair_wheel(request: RepairRequest, file: Path, scratch: Path) -> RepairResult:
     # These modules import packages that only the repair's own Python has.
-    from . import archive, bundle, provenance
+    from . import archive, provenance, relink
 
     wheel = archive.Wheel(file, scratch / "tree")
-    for member, commands in request["commands"].items():
-        unpacked = wheel.unpack(member)
-        for command in commands:
-            run([*command, unpacked], f"running {command[0]} on {member}")
-    bundled = bundle.bundle(wheel, request, scratch) if request["bundle"] else {}
-    without_licence = provenance.add_records(wheel, request["package"], bundled)
+    binaries = []
+    for each in request["binaries"]:
+        elf = read_elf(wheel.unpack(each["member"]))
+        if elf and each["is_loadable"]:
+            library = Library(each["member"], elf, is_own=True)
+            binaries.append(Binary(each["member"], each["installed"], library, each["needless"]))
+    origins = Origins(
+        linking.link_log(),
+        is_left_out=lambda name: is_usually_left_out(request["policy"], name),
+        folders=lambda: relink.usual_folders(request),
+    )
+    if request["relink"]:
+        binaries = relink.plan(binaries, origins, request, wheel.info_folder.removesuffix(".dist-info"))
+    archives = {Path(path) for binary in binaries for path in origins.archives_in(binary.elf)}
+
+    # strip comes first, since patchelf's output confuses some of its versions.
+    for each in request["binaries"]:
+        if each["strip"]:
+            edits.strip(wheel.path_of(each["member"]), each["member"], each["strip"])
+            wheel.mark_changed(each["member"])
+    for binary in binaries if request["relink"] else []:
+        relink.carry_out(binary, wheel)
+    bundled = {each.member: Path(each.library.path) for each in binaries if each.is_copy}
+    without_licence = provenance.add_records(wheel, request["package"], bundled, archives)
     wheel.write(scratch / file.name)
     shutil.move(scratch / file.name, file)
     return {"bundled": sorted(bundled), "without_licence": without_licence}

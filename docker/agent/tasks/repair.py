@@ -10,13 +10,32 @@ class RepairResult(TypedDict):
     without_licence: list[str]
 
 
+class RepairedBinary(TypedDict):
+    member: str
+    installed: str
+    is_loadable: bool
+    strip: list[str]
+    needless: list[str]
+
+
+class LibraryPolicy(TypedDict):
+    site_packages: str
+    system: list[str]
+    exclude: list[str]
+    needless: list[str]
+    from_pip: dict[str, str]
+    from_framework: dict[str, str]
+    framework_is_optional: bool
+    of_needed_wheels: list[str]
+
+
 class RepairRequest(TypedDict):
-    arch: str
     file: str
     tools: str
     packages: str
-    commands: dict[str, list[list[str]]]
+    binaries: list[RepairedBinary]
+    relink: bool
     bundle: bool
-    exclude: list[str]
-    search: list[str]
+    policy: LibraryPolicy
+    libraries: str
     package: str

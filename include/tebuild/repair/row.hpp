@@ -14,12 +14,13 @@ namespace tebuild::repair {
 /// A target, with what its builder image turned out to have.
 struct Row {
   const model::Target& target;
-  model::Variables names;         // its placeholders
-  std::string cuda;               // "" for none
-  std::string framework_version;  // "" for none
-  Strings framework_pins;         // NAME==VERSION of the framework and all that it requires
-  Strings cuda_pins;              // of NVIDIA's other packages that it was built against
-  Strings fitted_pins;            // of those, the ones that were held down to what a core's frameworks bring
+  model::Variables names;          // its placeholders
+  std::string cuda;                // "" for none
+  std::string framework_version;   // "" for none
+  Strings framework_pins;          // NAME==VERSION of the framework and all that it requires
+  Strings cuda_pins;               // of NVIDIA's other packages that it was built against
+  Strings fitted_pins;             // of those, the ones that were held down to what a core's frameworks bring
+  std::string framework_of_users;  // for a core, the framework that it is loaded beside, or ""
 
   const model::Shipping& shipping() const { return target.recipe->shipping; }
   /// 0 for a row without CUDA.

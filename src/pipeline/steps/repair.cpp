@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/repair/linkage.hpp"
 #include "tebuild/repair/row.hpp"
@@ -15,27 +13,15 @@ agent::RepairRequest repair_request(const Artifact& artifact, const StepContext&
   const wheel::Archive archive(artifact.file);
   archive.read_record();  // The agent rewrites RECORD, and relies on its being sound.
   const wheel::Scan scan = wheel::scan_wheel(archive, {.exports = true});
-  const model::Variables of_needed_wheels = repair::libraries_in(wheels_of(context.needs));
-  repair::BinaryEdits edits = repair::binary_edits(row, plan.image_inputs.arch, scan, of_needed_wheels);
-  agent::RepairRequest request{.arch = plan.image_inputs.arch,
-                               .file = artifact.file.filename(),
-                               .tools = plan.packages.path_of(PartRole::repair),
-                               .packages = plan.packages.path_of(PartRole::repair_packages),
-                               .commands = std::move(edits.commands),
-                               .bundle = row.shipping().bundle.enabled &&
-                                         std::ranges::any_of(scan.binaries,
-                                                             [&](const wheel::Binary& one) {
-                                                               return one.elf.is_loadable() &&
-                                                                      one.elf.machine ==
-                                                                          name_of(plan.image_inputs.arch);
-                                                             }),
-                               .exclude = repair::unbundled_libraries(row),
-                               .search = std::move(edits.dropped_folders),
-                               .package = plan.recipe().package.empty() ? "" : plan.names().at("package")};
-  for (const auto& [name, folder] : of_needed_wheels) request.exclude.push_back(name);
-  if (const std::string part = plan.packages.path_of(PartRole::libraries); !part.empty())
-    request.search.push_back(part + "/lib");
-  return request;
+  return {.file = artifact.file.filename(),
+          .tools = plan.packages.path_of(PartRole::repair),
+          .packages = plan.packages.path_of(PartRole::repair_packages),
+          .binaries = repair::binaries_to_repair(row, plan.image_inputs.arch, scan),
+          .relink = row.shipping().bundle.enabled || row.shipping().takes_cuda_from_pip(),
+          .bundle = row.shipping().bundle.enabled,
+          .policy = repair::library_policy(row, scan, wheels_of(context.needs)),
+          .libraries = plan.packages.path_of(PartRole::libraries),
+          .package = plan.recipe().package.empty() ? "" : plan.names().at("package")};
 }
 
 /// Runs in the build's container, since only that has the libraries that the wheel was linked with.

@@ -20,6 +20,11 @@ wheel::Scan library_needing(const Strings& needed, std::initializer_list<std::st
   return {.binaries = {library}};
 }
 
+std::string pip_folder(const Row& row, const std::string& pattern) {
+  const agent::LibraryPolicy policy = library_policy(row, {}, {});
+  return policy.from_pip.at(pattern).substr(policy.site_packages.size());
+}
+
 const Strings cuda_12_libraries = {"libcudart.so.12", "libcusparse.so.12", "libcudnn.so.9", "libcuda.so.1"};
 
 TEST(CudaRuntime, NamesAndFoldersFollowTheLayoutOfEachCuda) {
@@ -28,13 +33,13 @@ TEST(CudaRuntime, NamesAndFoldersFollowTheLayoutOfEachCuda) {
   EXPECT_EQ(repaired_requirements(old, {}, library_needing(cuda_12_libraries)),
             (Strings{"nvidia-cuda-runtime-cu12>=12.8,<13", "nvidia-cudnn-cu12>=9,<10",
                      "nvidia-cusparse-cu12>=12,<13"}));
-  EXPECT_EQ(library_folders(old).at("libcudart.so*"), "nvidia/cuda_runtime/lib");
+  EXPECT_EQ(pip_folder(old, "libcudart.so*"), "nvidia/cuda_runtime/lib");
 
   const Row recent{.target = target, .cuda = "13.0"};
   EXPECT_EQ(repaired_requirements(recent, {}, library_needing({"libcublasLt.so.13", "libnccl.so.2"})),
             (Strings{"nvidia-cublas>=13.0,<14", "nvidia-nccl-cu13>=2,<3"}));
-  EXPECT_EQ(library_folders(recent).at("libcublasLt.so*"), "nvidia/cu13/lib");
-  EXPECT_EQ(library_folders(recent).at("libnccl.so*"), "nvidia/nccl/lib");
+  EXPECT_EQ(pip_folder(recent, "libcublasLt.so*"), "nvidia/cu13/lib");
+  EXPECT_EQ(pip_folder(recent, "libnccl.so*"), "nvidia/nccl/lib");
 }
 
 TEST(CudaRuntime, TheLowerBoundIsTheFrameworksVersionOrTheChosenOne) {
@@ -102,6 +107,23 @@ TEST(Requires, ReplacesTheProjectsOwnAndKeepsItsExtras) {
                      "numpy>=2; python_version>='3.12'"}));
 }
 
+TEST(Requires, ForAnExtraChangesOnlyThatExtra) {
+  const model::Target target = target_shipping({.requirements = {"x>=2; extra == 'a-1'"}});
+  const Strings kept = {"x", "x<9; extra == 'b'", "x;\n  extra == 'c'", "y; extra == 'a-1'"};
+  Strings own = kept, expected = kept;
+  own.insert(own.end(), {"X<2; extra == \"A_1\"", "x; os_name == 'posix' and 'a.1' == extra",
+                         "x[z] @ file:///x;1.whl ; extra == 'a-1' or extra == 'd'"});
+  expected.insert(expected.end(), {"x[z] @ file:///x;1.whl ; extra == \"d\"", "x>=2; extra == 'a-1'"});
+  EXPECT_EQ(repaired_requirements({target}, own, {}), expected);
+}
+
+TEST(FrameworkPin, KeepsTheExtrasThatTheProjectAsksOfIt) {
+  const model::Target target = target_shipping({.pin_framework = true});
+  EXPECT_EQ(repaired_requirements({.target = target, .framework_version = "2.11.0"},
+                                  {"torch[opt-einsum]>=2", "torch[optree]; extra == 'a'"}, {}),
+            (Strings{"torch[optree]; extra == 'a'", "torch[opt-einsum]==2.11.*"}));
+}
+
 TEST(Requires, MustAllowTheFrameworkAndItsOwnPins) {
   const model::Target target = target_shipping({});
   const Row row{target, {}, "13.0", "2.11.0", {"nvidia-nccl-cu13==2.28.9", "sympy==1.14.0"}};
@@ -110,15 +132,6 @@ TEST(Requires, MustAllowTheFrameworkAndItsOwnPins) {
   for (const char* text :
        {"torch==2.11.*", "torch==2.11.0+cu130", "nvidia-nccl-cu13", "sympy<1.14", "torchvision==0.1"})
     EXPECT_FALSE(contradiction(row, text)) << text;
-}
-
-TEST(Bundle, TakesOpenMpOnlyWhereNoFrameworkHasIt) {
-  const model::Target target = target_shipping({.bundle = {true, {"libmpi*"}}});
-  const Strings alone = unbundled_libraries({.target = target});
-  EXPECT_TRUE(contains(alone, "libmpi*") && contains(alone, "libcuda.so*"));
-  EXPECT_FALSE(contains(alone, "libgomp.so.1"));
-  EXPECT_TRUE(
-      contains(unbundled_libraries({.target = target, .framework_version = "2.11.0"}), "libgomp.so.1"));
 }
 
 TEST(ManylinuxTag, IsTheOldestBetweenTheFrameworksAndTheCeiling) {
