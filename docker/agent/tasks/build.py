@@ -73,6 +73,7 @@ class BuildRequest(TargetPython):
     libstdcxx_versions: list[str]
     strip: bool
     logs_links: bool
+    needs_limited_api: bool
 
 
 class RelayRequest(TypedDict):
