@@ -17,6 +17,7 @@ from . import libstdcxx
 
 # gcc looks here first, for libraries and for its linker.
 FOLDER = ROOT / "link"
+FOR_OTHER_COMPILERS = FOLDER / "others"  # has only the linkers, since their libraries are their own
 SETTINGS = FOLDER / "linker.json"
 LINKERS = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"]  # as -fuse-ld chooses them
 START_WRAPPER = (
@@ -64,7 +65,8 @@ def wrap_linkers(tool: FindTool, originals: dict[str, str], request: BuildReques
     }
     SETTINGS.write_text(json.dumps(settings))
     for name in LINKERS:
-        write_script(FOLDER / name, [sys.executable, "-I", "-S", "-c", START_WRAPPER, SETTINGS, name])
+        for folder in [FOLDER, FOR_OTHER_COMPILERS] if request["logs_links"] else [FOLDER]:
+            write_script(folder / name, [sys.executable, "-I", "-S", "-c", START_WRAPPER, SETTINGS, name])
 
 
 def set_up(request: BuildRequest, tool: FindTool) -> list[str]:

@@ -63,7 +63,8 @@ def write_programs(request: BuildRequest) -> None:
         command = shlex.join([find_tool(request, name), f"-specs={specs}", *link_options])
         write_shell_script(PLAIN / name, f'export {UNWRAPPED}=1\nexec {command} "$@"')
     for name in BINUTILS + LTO_BINUTILS:
-        write_script(BIN / name, [find_tool(request, name)])
+        watched = linking.FOLDER / name
+        write_script(BIN / name, [watched if watched.exists() else find_tool(request, name)])
 
 
 def set_up_cross_build(request: BuildRequest) -> dict[str, str]:
@@ -132,6 +133,7 @@ def configure_wrapper(request: BuildRequest) -> None:
         ccache=ccache_in(request["ccache"]),
         ccache_env={"CCACHE_DIR": str(ROOT / "cache"), **request["ccache_env"]},
         relay=request["relay"],
+        linkers=f"{linking.FOR_OTHER_COMPILERS}/" if linking.FOR_OTHER_COMPILERS.exists() else "",
         no_cache=request["no_cache"],
         slots=str(ROOT / "cache/slots"),
         run=request["run"],

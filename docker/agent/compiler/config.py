@@ -35,6 +35,7 @@ class Config(NamedTuple):
 
     cache_owner: tuple[int, int] | None = None  # the cache's user and group, unless root owns it
     relay: str = ""  # the socket of build/relay.py, which runs ccache with its remote storage
+    linkers: str = ""  # a folder of linkers that log their links, for compilers other than the row's
     rehearsal: bool = False
     nvcc_has_syntax_only: bool = True  # nvcc has that option from CUDA 12.4
 

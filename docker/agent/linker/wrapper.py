@@ -88,9 +88,17 @@ def link_and_log(argv: list[str], log: LinkLog, originals: dict[str, str]) -> in
     return done.returncode
 
 
+def linker_of(compiler: str, name: str) -> str:
+    """The one that a compiler other than the row's would have run. gcc passes its -B on as COMPILER_PATH."""
+    env = {key: value for key, value in os.environ.items() if key != "COMPILER_PATH"}
+    return subprocess.check_output([compiler, f"-print-prog-name={name}"], env=env, text=True).strip()
+
+
 def main(argv: list[str]) -> int:
     with open(argv[0]) as file:
         settings = json.load(file)
+    if compiler := os.environ.pop("TEBUILD_LINKING_FOR", ""):
+        settings |= {"linkers": {argv[1]: [linker_of(compiler, argv[1])]}, "libstdcxx_first": False}
     # A project may bring a linker of its own, and put it on PATH only while it builds.
     linker = next(filter(None, map(shutil.which, settings["linkers"][argv[1]])), "")
     if not linker:
