@@ -29,6 +29,9 @@ find_package(yaml-cpp REQUIRED)
 find_library(GUMBO_LIBRARY gumbo REQUIRED)
 find_library(INIH_LIBRARY NAMES libinih.a inih REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
+# Static copies of these two decompressors add nothing to the time that tebuild takes to start.
+find_library(LZ4_LIBRARY NAMES liblz4.a lz4 REQUIRED)
+find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 
 include(cmake/batches.cmake)
 include(cmake/embed.cmake)
@@ -43,7 +46,7 @@ target_link_libraries(tebuild_lib PUBLIC fmt::fmt nlohmann_json::nlohmann_json s
 target_link_libraries(tebuild_lib PRIVATE CLI11::CLI11 OpenSSL::Crypto)
 target_link_libraries(tebuild_lib PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 target_link_libraries(tebuild_lib PRIVATE tomlplusplus::tomlplusplus libzip::zip)
-target_link_libraries(tebuild_lib PRIVATE ${GUMBO_LIBRARY} ${INIH_LIBRARY} ${ISAL_LIBRARY})
+target_link_libraries(tebuild_lib PRIVATE ${GUMBO_LIBRARY} ${INIH_LIBRARY} ${ISAL_LIBRARY} ${LZ4_LIBRARY} ${ZSTD_LIBRARY})
 # Only the headers: libarchive and libcurl themselves are loaded on first use.
 target_include_directories(tebuild_lib SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS}
                            $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)
