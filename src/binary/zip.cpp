@@ -22,7 +22,8 @@ constexpr std::string_view end64_signature = "PK\6\6";
 constexpr std::string_view locator_signature = "PK\6\7";
 constexpr std::size_t local_size = 30, end_size = 22, end64_size = 56, locator_size = 20;
 constexpr std::uint64_t see_zip64 = 0xFFFFFFFF;
-constexpr std::uint16_t flag_encrypted = 1, flag_sizes_follow = 8;
+constexpr std::uint16_t flags_encrypted = 1 | 0x40, flag_sizes_follow = 8, flag_patch = 0x20;
+constexpr std::uint8_t newest_zip_version = 63;
 
 struct Directory {
   std::uint64_t count = 0;
@@ -86,7 +87,8 @@ ZipMember read_member(ByteReader& directory) {
   if (directory.take(4) != entry_signature) throw FormatError("the zip directory is damaged");
   ZipMember member;
   member.system = directory.skip(1).u8();
-  const std::uint16_t flags = directory.skip(2).u16();
+  const std::uint8_t needed_version = directory.u8();
+  const std::uint16_t flags = directory.skip(1).u16();
   member.method = directory.u16();
   member.dos_time = directory.u16();
   member.dos_date = directory.u16();
@@ -99,9 +101,15 @@ ZipMember read_member(ByteReader& directory) {
   member.attributes = directory.skip(4).u32();
   member.header_offset = directory.u32();
   member.name = directory.take(name_size);
-  widen(directory.take(extra_size), {&member.size, &member.packed_size, &member.header_offset});
+  const std::string_view extra_fields = directory.take(extra_size);
+  // Python's zipfile refuses a field that is cut short here, though not in the member's own header.
+  for (ByteReader fields(extra_fields, "an extra field"); fields.left() >= 4;)
+    fields.skip(fields.skip(2).u16());
+  widen(extra_fields, {&member.size, &member.packed_size, &member.header_offset});
   directory.skip(comment_size);
-  if ((flags & flag_encrypted) != 0) throw FormatError(member.name + " is encrypted");
+  if ((flags & flags_encrypted) != 0) throw FormatError(member.name + " is encrypted");
+  if (needed_version > newest_zip_version || (flags & flag_patch) != 0)
+    throw FormatError(member.name + " uses a feature of zip that installers do not have");
   if (member.method == ZipMember::stored && member.size != member.packed_size) {
     throw FormatError(member.name + " is stored as it is, yet has two sizes");
   }

@@ -10,6 +10,17 @@ namespace {
 
 bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
 
+/// pip parses some comparisons, and then fails when it evaluates them.
+bool can_be_evaluated(const Marker& comparison) {
+  const auto& [text, is_variable] = comparison.left.is_variable ? comparison.left : comparison.right;
+  if (!is_variable || contains(comparison.left.text + comparison.right.text, "\\")) return false;
+  if (comparison.op != "~=" && comparison.op != "===") return true;
+  const bool is_version =
+      (text.ends_with("_version") && text != "platform_version") || text == "platform_release";
+  return is_version &&
+         (!comparison.left.is_variable || parse_specifiers(comparison.op + comparison.right.text));
+}
+
 /// A recursive descent over the grammar of PEP 508.
 class MarkerParser {
  public:
@@ -52,31 +63,16 @@ class MarkerParser {
     }
     if (comparison.op == "not") comparison.op = take("in") ? "not in" : "";
     comparison.right = operand();
-    malformed_ = malformed_ || comparison.empty();
+    malformed_ = malformed_ || comparison.empty() || !can_be_evaluated(comparison);
     return comparison;
   }
 
   Marker::Operand operand() {
-    for (const char* name : {"python_version",
-                             "python_full_version",
-                             "os_name",
-                             "os.name",
-                             "sys_platform",
-                             "sys.platform",
-                             "platform_release",
-                             "platform_system",
-                             "platform_version",
-                             "platform.version",
-                             "platform_machine",
-                             "platform.machine",
-                             "platform_python_implementation",
-                             "platform.python_implementation",
-                             "python_implementation",
-                             "implementation_name",
-                             "implementation_version",
-                             "extra",
-                             "extras",
-                             "dependency_groups"}) {
+    for (const char* name :
+         {"python_version", "python_full_version", "os_name", "os.name", "sys_platform", "sys.platform",
+          "platform_release", "platform_system", "platform_version", "platform.version", "platform_machine",
+          "platform.machine", "platform_python_implementation", "platform.python_implementation",
+          "python_implementation", "implementation_name", "implementation_version", "extra"}) {
       if (take(name)) return {replace_all(name, ".", "_"), true};
     }
     const bool is_quoted = rest_.starts_with('"') || rest_.starts_with('\'');

@@ -62,6 +62,7 @@ WheelName parse_wheel_name(std::string_view file_name) {
   if (parts.size() == 5) parts.insert(parts.begin() + 2, "");
   WheelName name{parts[0], parts[1], parts[2], parts[3], parts[4], parts[5]};
   require(is_distribution_name(name.name), "a name has letters, digits, dots and underscores");
+  require(!contains(name.name, "__"), "pip refuses a name with two underscores in a row");
   require(is_word_with(name.version, "_.!+") && normalize_version(public_version(name.version)),
           "its second part is not a version");
   require(is_tag_set(name.python_tag) && is_tag_set(name.abi_tag) && is_tag_set(name.platform_tag),

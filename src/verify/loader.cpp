@@ -11,6 +11,7 @@
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
+#include "tebuild/wheel/python.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -27,8 +28,14 @@ bool is_in_c_library(std::string_view symbol) {
   });
 }
 
-bool is_runtime_symbol(std::string_view symbol) {
-  return is_listed("runtime_symbols", std::string(owner_of(symbol))) || is_in_c_library(symbol);
+/// Python has loaded glibc, and none of the system's other libraries. libstdc++ loads libgcc.
+bool is_runtime_symbol(std::string_view symbol, const LoadedBinary& loaded) {
+  const std::string library = system_library_exporting(symbol);
+  if (loaded.libraries.contains(library) ||
+      (library == "libgcc_s.so.1" && loaded.libraries.contains("libstdc++.so.6")))
+    return true;
+  return (is_listed("runtime_symbols", std::string(owner_of(symbol))) && !is_device_link_symbol(symbol)) ||
+         is_in_c_library(symbol);
 }
 
 /// Whether all that a library exports can be told by its version or its name, without seeing the library.
@@ -156,12 +163,15 @@ class Linker {
 
   void add_load(const LoadOrder& order) {
     bool loads_unseen = false;
-    std::set<std::string> frameworks;
+    std::set<std::string> frameworks, libraries;
+    const Binary& root = *order.front().first.binary;
+    const bool is_imported = root.is_program() || is_python_module(root);
     for (const auto& [member, needed] : order) {
       loads_unseen = loads_unseen || member.binary->unreadable;
       for (const Dependency& dependency : needed) {
         loads_unseen =
             loads_unseen || (dependency.library.binary == nullptr && !has_known_symbols(dependency.soname));
+        libraries.insert(dependency.soname);
         const FrameworkLibraries* framework = framework_with_library(dependency.soname);
         if (framework != nullptr && !is_listed("runtime_libraries", dependency.soname))
           frameworks.insert(framework->name);
@@ -172,6 +182,8 @@ class Linker {
       State& state = states_[member.binary];
       keep_best(state.loaded, *member.binary, needed);
       state.loaded.loads_unseen = state.loaded.loads_unseen || loads_unseen;
+      state.loaded.is_imported = state.loaded.is_imported || is_imported;
+      state.loaded.libraries.insert(libraries.begin(), libraries.end());
       state.loaded.frameworks.insert(frameworks.begin(), frameworks.end());
       for (const auto& other : order) state.scope.emplace(other.first.binary, other.first.wheel);
     }
@@ -203,7 +215,7 @@ class Linker {
     const std::string_view version = need != nullptr ? std::string_view(need->version) : "";
     const auto defines_it = [&](const Binary& one) { return one.defines(import.name, version); };
     if (std::ranges::any_of(state.scope, [&](const auto& entry) { return defines_it(*entry.first); }) ||
-        (need == nullptr && is_runtime_symbol(import.name))) {
+        (need == nullptr && is_runtime_symbol(import.name, state.loaded))) {
       return;
     }
     // A package may open another wheel's library with RTLD_GLOBAL, in place of linking to it.
@@ -218,7 +230,8 @@ class Linker {
       if (!own->is_program()) state.loaded.unresolved.push_back({import.name, need, nullptr, &*own});
       return;
     }
-    if (need == nullptr) provider = wheel_that_should_define(import.name, state.loaded);
+    if (need == nullptr && system_library_exporting(import.name).empty())
+      provider = wheel_that_should_define(import.name, state.loaded);
     if (provider != nullptr) link(provider);
     state.loaded.unresolved.push_back({import.name, need, provider});
   }
@@ -260,21 +273,6 @@ class Linker {
 
 Linkage link_wheel(const Subject& wheel, SubjectList neighbours) {
   return Linker(wheel, std::move(neighbours)).run();
-}
-
-bool lacks_required_wheel(const Subject& wheel, const SubjectList& neighbours) {
-  return (wheel.expected.has_core && neighbours.empty()) || !unseen_requirements(wheel, neighbours).empty();
-}
-
-Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours) {
-  Strings names;
-  for (const packaging::Requirement& requirement : wheel.requirements) {
-    if (!is_external_distribution(requirement.name) &&
-        std::ranges::count(neighbours, requirement.name, &Subject::distribution) == 0) {
-      names.push_back(requirement.name);
-    }
-  }
-  return names;
 }
 
 }  // namespace tebuild::verify

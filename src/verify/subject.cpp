@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tebuild/packaging/wheel_tags.hpp"
 #include "tebuild/wheel/libraries.hpp"
 
 namespace tebuild::verify {
@@ -37,6 +38,41 @@ std::set<unsigned> cuda_majors_of(const Subject& wheel) {
   return majors;
 }
 
+/// A variable that the wheel's name does not settle is left out.
+std::vector<model::Variables> environments_of(const Subject& wheel) {
+  // An open range, such as that of py3, is not taken to promise Pythons that no project supports any more.
+  constexpr unsigned oldest_supported = 10;
+  std::vector<unsigned> pythons = wheel.pythons;
+  if (!pythons.empty() && pythons.back() >= oldest_supported)
+    std::erase_if(pythons, [](unsigned minor) { return minor < oldest_supported; });
+  std::vector<model::Variables> environments;
+  for (const std::string& arch : arches_of(wheel)) {
+    environments.push_back({{"platform_machine", arch},
+                            {"platform_system", "Linux"},
+                            {"sys_platform", "linux"},
+                            {"os_name", "posix"}});
+  }
+  if (environments.empty()) environments.emplace_back();
+  if (pythons.empty()) return environments;
+  for (model::Variables system : std::exchange(environments, {})) {
+    if (wheel.name.python_tag.starts_with("cp"))
+      system.insert({{"implementation_name", "cpython"}, {"platform_python_implementation", "CPython"}});
+    for (const unsigned minor : pythons) {
+      system["python_version"] = "3." + std::to_string(minor);
+      for (const char* patch : {".0", ".99"}) {
+        system["python_full_version"] = system["python_version"] + patch;
+        environments.push_back(system);
+      }
+    }
+  }
+  return environments;
+}
+
+bool is_everywhere(const Subject& wheel, const packaging::Marker& marker, bool value) {
+  return std::ranges::all_of(
+      wheel.environments, [&](const model::Variables& values) { return marker.holds_in(values) == value; });
+}
+
 SubjectList others_for_this_python(const Subject& wheel, const Subjects& set, bool same_cuda) {
   SubjectList others;
   for (const Subject& other : set) {
@@ -60,9 +96,15 @@ Subject::Subject(const Candidate& candidate, packaging::WheelName its_name, Meta
       scan(std::move(its_scan)),
       report(candidate.file, candidate.expected.waived),
       distribution(packaging::normalize_name(name.name)) {
+  pythons = packaging::pythons_for(name);
+  std::erase_if(pythons,
+                [&](unsigned minor) { return !packaging::allows_python(metadata.requires_python, minor); });
+  environments = environments_of(*this);
   for (const std::string& line : metadata.requires_dist) {
-    if (auto requirement = packaging::parse_requirement(line))
-      requirements.push_back(std::move(*requirement));
+    std::optional<packaging::Requirement> requirement = packaging::parse_requirement(line);
+    if (!requirement || is_everywhere(*this, requirement->marker, false)) continue;
+    if (is_everywhere(*this, requirement->marker, true)) requirement->marker = {};
+    requirements.push_back(std::move(*requirement));
   }
   cuda_majors = cuda_majors_of(*this);
 }

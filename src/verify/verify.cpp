@@ -32,6 +32,9 @@ void check_alone(const Archive& archive, Subject& wheel) {
   check_identity(wheel.name, wheel.metadata, report);
   check_local_version(wheel);
   attempt(report, [&] { check_layout(archive, wheel); });
+  check_tags(wheel);
+  attempt(report, [&] { check_info_files(archive, wheel); });
+  check_install_paths(archive, wheel);
   check_requirement_syntax(wheel);
   check_license_files(archive, wheel);
   check_files(archive, wheel);
@@ -45,7 +48,7 @@ void check_alone(const Archive& archive, Subject& wheel) {
   check_modules(wheel);
   check_claims(wheel);
   check_bundled_drivers(archive, wheel);
-  check_search_paths(wheel);
+  check_opened_names(wheel);
   check_exports(wheel);
 }
 
@@ -68,6 +71,7 @@ Linkage link_in_set(Subject& wheel, const Subjects& set) {
 
 void check_in_set(Subject& wheel, const Subjects& set) {
   const Linkage linkage = link_in_set(wheel, set);
+  check_search_paths(wheel, linkage);
   check_needed_libraries(wheel, linkage);
   check_library_paths(wheel, linkage);
   check_imports(wheel, linkage);
@@ -151,7 +155,10 @@ void check_new_promises(const Archive& archive, const Metadata& metadata, const 
     check_needed_libraries(wheel, {}, /*checks_requirements=*/false);
   }
   if (new_claims) check_claims(wheel);
-  if (new_platform || new_python) check_extension_suffixes(archive, wheel);
+  if (new_platform || new_python) {
+    check_tags(wheel);
+    check_extension_suffixes(archive, wheel);
+  }
   if (new_python) check_python_abi(wheel);
   report.add(wheel.report.findings());
 }

@@ -58,7 +58,7 @@ std::string find_stem(const std::vector<binary::ZipMember>& members, Report& rep
   std::set<std::string> found;
   for (const binary::ZipMember& member : members) {
     const std::string top = member.name.substr(0, member.name.find('/'));
-    if (top != member.name && top.ends_with(info_suffix)) found.insert(top);
+    if (top.ends_with(info_suffix)) found.insert(top);
   }
   if (found.size() != 1) {
     report.refuse("dist-info",

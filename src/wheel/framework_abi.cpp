@@ -36,6 +36,17 @@ void note_stable(const UndefinedSymbol& symbol, const StableFunctions& table, Fr
 
 }  // namespace
 
+std::string framework_version_in(std::string_view path, const std::string& framework) {
+  std::string digits;
+  for (std::size_t at = path.find(framework); at != path.npos && digits.empty();
+       at = path.find(framework, at + 1)) {
+    const std::string_view rest = without_prefix(path.substr(at + framework.size()), {"-", "_"});
+    digits = rest.substr(0, rest.find_first_not_of("0123456789._"));
+    std::erase_if(digits, [](char c) { return c == '.' || c == '_'; });
+  }
+  return digits;
+}
+
 FrameworkAbi framework_abi(const Scan& scan, const FrameworkLibraries& framework) {
   FrameworkAbi abi;
   for (const UndefinedSymbol& symbol : undefined_symbols(scan)) {

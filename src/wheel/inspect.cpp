@@ -118,6 +118,7 @@ void add_summary(Json& json, const Summary& summary) {
     json["gpu_code"].push_back({{"target", to_string(target)},
                                 {"images", images.count},
                                 {"compressed_images", images.compressed},
+                                {"relocatable_images", images.relocatable},
                                 {"bytes", images.bytes},
                                 {"unpacked_bytes", images.unpacked_bytes},
                                 {"has_kernels", images.has_kernels}});

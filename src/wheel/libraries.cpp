@@ -17,6 +17,7 @@ struct LibraryTable {
   Strings other_cuda_sonames;
   Strings driver_sonames;
   Strings driver_symbols;
+  std::map<std::string, Strings> other_packages;
 };
 
 std::map<unsigned, std::string> by_major(const nlohmann::json& texts) {
@@ -36,11 +37,13 @@ const LibraryTable& library_table() {
                       {},
                       list(data, "other_cuda_sonames"),
                       list(data.at("driver"), "sonames"),
-                      list(data.at("driver"), "symbols")};
+                      list(data.at("driver"), "symbols"),
+                      data.at("other_packages").get<std::map<std::string, Strings>>()};
     for (const nlohmann::json& one : data.at("cuda")) {
       read.cuda.push_back({one.at("name").get<std::string>(), list(one, "sonames"), list(one, "symbols"),
                            list(one, "brings"), by_major(one.at("packages")), by_major(one.at("folders")),
-                           one.value("in_toolkit", true), one.value("version_like", "")});
+                           one.value("in_toolkit", true), one.value("version_like", ""),
+                           list(one, "plain_names")});
     }
     for (const nlohmann::json& one : data.at("frameworks")) {
       read.frameworks.push_back({one.at("name").get<std::string>(), list(one, "sonames"),
@@ -164,6 +167,10 @@ bool is_external_symbol(std::string_view symbol) {
          cuda_library_exporting(symbol) != nullptr || matches_any(table.driver_symbols, owner);
 }
 
+bool is_device_link_symbol(std::string_view symbol) {
+  return symbol.starts_with("__cudaRegisterLinkedBinary");
+}
+
 bool is_external_distribution(const std::string& name) { return is_listed("external_distributions", name); }
 
 bool brings(const packaging::Requirement& requirement, const std::string& soname, unsigned cuda_major) {
@@ -174,12 +181,29 @@ bool brings(const packaging::Requirement& requirement, const std::string& soname
     return matches_any(framework.sonames, soname) ||
            (library != nullptr && contains(framework.brings, library->name));
   }
-  if (library == nullptr)
-    return framework_with_library(soname) == nullptr && is_named_after(requirement.name, soname);
+  if (const auto other = table.other_packages.find(requirement.name);
+      other != table.other_packages.end() && matches_any(other->second, soname))
+    return true;
+  if (library == nullptr) {
+    return framework_with_library(soname) == nullptr && !is_distribution_library(soname) &&
+           is_named_after(requirement.name, soname);
+  }
   return std::ranges::any_of(table.cuda, [&](const CudaLibrary& other) {
     return (&other == library || contains(other.brings, library->name)) &&
            installs(requirement, other, cuda_major);
   });
+}
+
+bool is_distribution_library(const std::string& soname) {
+  return is_listed("distribution_libraries", soname);
+}
+
+std::string system_library_exporting(std::string_view symbol) {
+  const std::string owner(owner_of(symbol));
+  for (const auto& library : packaging::manylinux_data().at("system_symbols").items()) {
+    if (matches_listed(library.value(), owner)) return library.key();
+  }
+  return "";
 }
 
 std::string parse_manylinux(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tebuild/base/embedded.hpp"
+#include "tebuild/packaging/wheel_tags.hpp"
 
 namespace tebuild::wheel {
 
@@ -34,6 +35,11 @@ const Binary* module_for_one_python(const Scan& scan) {
       return &one;
   }
   return nullptr;
+}
+
+Strings abis_without_tag(const std::string& python) {
+  const bool may_be_free_threaded = !packaging::pythons_for({"", "", "", python, python + "t"}).empty();
+  return may_be_free_threaded ? Strings{python, python + "t"} : Strings{python};
 }
 
 bool is_libpython(std::string_view soname) { return soname.starts_with("libpython3"); }

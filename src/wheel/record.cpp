@@ -20,9 +20,10 @@ Strings take_csv_row(std::string_view& text) {
       quoted = !quoted;
     } else if (!quoted && c == ',') {
       fields.emplace_back();
-    } else if (!quoted && c == '\n') {
+    } else if (!quoted && (c == '\n' || c == '\r')) {
+      if (c == '\r' && text.starts_with('\n')) text.remove_prefix(1);
       break;
-    } else if (quoted || c != '\r') {
+    } else {
       fields.back() += c;
     }
   }
@@ -40,7 +41,6 @@ Record parse_record(std::string_view csv) {
   Record record;
   while (!csv.empty()) {
     Strings fields = take_csv_row(csv);
-    if (fields == Strings{""}) continue;
     if (fields.size() != 3) {
       throw binary::FormatError("row " + std::to_string(record.size() + 1) + " is not PATH,HASH,SIZE");
     }

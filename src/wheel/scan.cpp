@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstring>
 #include <future>
 #include <numeric>
 
@@ -15,6 +17,7 @@
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/libraries.hpp"
+#include "tebuild/wheel/library_names.hpp"
 #include "tebuild/wheel/mangling.hpp"
 
 namespace tebuild::wheel {
@@ -26,6 +29,7 @@ constexpr std::uint64_t bytes_of_a_non_binary = 1024;
 constexpr std::uint64_t size_of_a_large_library = 16 << 20;
 constexpr std::uint64_t bytes_with_symbols = 4 << 20;
 constexpr std::uint64_t most_bytes_of_marks = 4 << 20;
+constexpr std::uint16_t zip_bzip2 = 12, zip_lzma = 14;
 
 class DamagedFatbin : public binary::FormatError {
   using FormatError::FormatError;
@@ -56,12 +60,27 @@ std::vector<AbiEvidence> abi_evidence(const binary::Symbols& symbols) {
   return evidence;
 }
 
-void add_fatbins(binary::ByteSource& file, const binary::Section& place, Binary& into) {
+template <typename Read>
+void read_gpu_code(binary::ByteSource& file, const binary::Section& place, Read read) {
   try {
     binary::ByteRange section(file, place.offset, place.size, "the GPU code");
-    into.gpu.add(binary::read_fatbins(section));
+    read(section);
   } catch (const binary::FormatError& error) {
     throw DamagedFatbin(error.what());
+  }
+}
+
+void add_fatbins(binary::ByteSource& file, const binary::Section& place, Binary& into) {
+  read_gpu_code(file, place,
+                [&](binary::ByteSource& section) { into.gpu.add(binary::read_fatbins(section)); });
+}
+
+void add_relocatable_code(binary::ByteSource& file, const binary::Elf& elf, Binary& into) {
+  for (const binary::Section& place : elf.relocatable_fatbins) {
+    const std::uint64_t links = binary::count_device_links(
+        file.read(elf.fatbin_wrappers.offset, elf.fatbin_wrappers.size, "the table of fatbins"));
+    read_gpu_code(file, place,
+                  [&](binary::ByteSource& section) { binary::add_link_inputs(section, links, into.gpu); });
   }
 }
 
@@ -71,6 +90,7 @@ void add_elf(binary::ByteSource& file, binary::Elf& elf, Binary& into) {
   if (elf.is_host_code()) into.machines.insert(elf.machine);
   if (elf.machine == "cuda") into.gpu.add(binary::read_cubin(file, elf));
   for (const binary::Section& place : elf.fatbins) add_fatbins(file, place, into);
+  add_relocatable_code(file, elf, into);
   const binary::Section& marks = elf.rehearsal_marks;
   if (marks.size == 0) return;
   const std::string lines = file.read(marks.offset, std::min(marks.size, most_bytes_of_marks), "its marks");
@@ -104,6 +124,7 @@ struct MemberResult {
   std::string hash;
   std::unique_ptr<Binary> binary;
   std::unique_ptr<NonBinary> non_binary;
+  std::unique_ptr<Opener> opener;
   Diagnostics findings;
 };
 
@@ -131,6 +152,23 @@ bool is_large_plain_library(const binary::ZipMember& member, binary::ByteSource&
          !contains(file.read(0, bytes_with_symbols, "its start"), "PyInit_");
 }
 
+bool opens_libraries(std::string_view python_source) {
+  constexpr std::array<std::string_view, 5> calls = {"CDLL", "LoadLibrary", "load_library", "dlopen",
+                                                     "LD_LIBRARY_PATH"};
+  return std::ranges::any_of(calls, [&](std::string_view call) {
+    return memmem(python_source.data(), python_source.size(), call.data(), call.size()) != nullptr;
+  });
+}
+
+/// The names in a binary's dynamic section are among its strings too, and are left out.
+std::unique_ptr<Opener> opener_of(const std::string& path, LibraryNames names, const binary::Elf& elf) {
+  auto opener = std::make_unique<Opener>(Opener{path});
+  for (const auto& [name, count] : std::move(names).finish()) {
+    if (count > (contains(elf.needed, name) || elf.soname == name ? 1U : 0U)) opener->names.push_back(name);
+  }
+  return opener;
+}
+
 void read_member(const Archive& archive, const binary::ZipMember& member, const ScanOptions& options,
                  MemberResult& result, Report& report) {
   binary::Unpacker unpacker(archive.zip(), member, sys::throw_if_interrupted);
@@ -146,15 +184,23 @@ void read_member(const Archive& archive, const binary::ZipMember& member, const 
   binary::NotedSource file(unpacker);
   std::optional<Sha256> hash;
   if (options.hashes) hash.emplace();
+  const bool is_python = format == nullptr && member.name.ends_with(".py");
+  bool is_opener = false;
+  LibraryNames names;
   unpacker.stream([&](std::string_view bytes) {
     if (hash) hash->update(bytes);
+    is_opener = is_opener || (is_python && opens_libraries(bytes));
+    if (hash && (is_opener || (format != nullptr && !file.is_in_container(bytes.size())))) names.note(bytes);
     if (format != nullptr) file.note(bytes);
   });
   if (hash) result.hash = record_hash(hash->finish());
+  if (is_opener) result.opener = opener_of(member.name, names, {});
   if (format == nullptr) return;
 
   result.binary = std::make_unique<Binary>(Binary{member.name, format, member.size});
   describe(file, *result.binary, report);
+  if (hash && result.binary->imports("dlopen"))
+    result.opener = opener_of(member.name, names, result.binary->elf);
   result.binary->has_execute_bit = (member.attributes >> 16 & S_IXUSR) != 0;
   std::vector<binary::Export>& exports = result.binary->elf.symbols.exports;
   if (!options.exports) exports = std::vector<binary::Export>();
@@ -169,8 +215,10 @@ MemberResult scan_member(const Archive& archive, const binary::ZipMember& member
     if (member.can_unpack()) {
       read_member(archive, member, options, result, report);
     } else {
-      report.add("unreadable",
-                 fmt::format("{} is packed with zip method {}, and was not read", member.name, member.method),
+      const bool pip_reads_it = member.method == zip_bzip2 || member.method == zip_lzma;
+      report.add(pip_reads_it ? "unreadable" : "bad-zip",
+                 fmt::format("{} is packed with zip method {}, {}", member.name, member.method,
+                             pip_reads_it ? "and was not read" : "which pip cannot unpack"),
                  "pack it with deflate, which every installer reads");
     }
   } catch (const binary::FormatError& error) {
@@ -233,6 +281,10 @@ bool Binary::defines(std::string_view symbol, std::string_view version) const {
   return false;
 }
 
+bool Binary::imports(std::string_view symbol) const {
+  return std::ranges::count(elf.symbols.imports, symbol, &binary::Import::name) > 0;
+}
+
 std::string_view Binary::export_like(std::string_view prefix) const {
   const auto found = std::ranges::lower_bound(elf.symbols.exports, prefix, {}, &binary::Export::name);
   return found != elf.symbols.exports.end() && found->name.starts_with(prefix) ? found->name : "";
@@ -263,6 +315,7 @@ Scan scan_wheel(const Archive& archive, const ScanOptions& options) {
     scan.hashes.push_back(std::move(result.hash));
     if (result.binary) scan.binaries.push_back(std::move(*result.binary));
     if (result.non_binary) scan.non_binaries.push_back(std::move(*result.non_binary));
+    if (result.opener) scan.openers.push_back(std::move(*result.opener));
     append(scan.findings, result.findings);
   }
   return scan;

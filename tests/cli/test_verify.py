@@ -15,6 +15,7 @@ from support.wheels import (
     library,
     only_finding,
     renamed,
+    rules_of,
     static_library,
     tamper,
     torch_extension,
@@ -88,7 +89,8 @@ def test_record(tmp_path, change, expected):
         ("p-1.1-py3-none-any.whl", "error version-mismatch: the file name has version 1.1"),
         ("p-1.0-py2-none-any.whl", "error tag-mismatch: the file name has the tags py2-none-any"),
         ("p-1.0-7-py3-none-any.whl", 'error tag-mismatch: the file name has the build tag "7"'),
-        ("p-1.0+a+b-py3-none-any.whl", "warning local-version: 1.0+a+b is not a valid version"),
+        ("p-1.0+a+b-py3-none-any.whl", "error file-name: 1.0+a+b is not a valid version"),
+        ("p-1.0+torch2.11+cpu-py3-none-any.whl", "warning local-version: 1.0+torch2.11+cpu is not a valid"),
         ("p.whl", 'error file-name: "p.whl" is not a wheel name'),
     ],
 )
@@ -156,7 +158,7 @@ def test_a_library_that_manylinux_does_not_promise(tmp_path):
     assert only_finding(wheel_of(tmp_path, binary, tags=MANYLINUX, requires=["torch"])).startswith(
         f"error {found}"
     )
-    assert only_finding(wheel_of(tmp_path, binary, tags=MANYLINUX, requires=["q"])).startswith(
+    assert only_finding(wheel_of(tmp_path, binary, tags=MANYLINUX, requires=["p-core"])).startswith(
         f"unverified {found}"
     )
     assert findings_of(wheel_of(tmp_path, binary)) == []
@@ -175,6 +177,8 @@ def test_a_library_that_manylinux_does_not_promise(tmp_path):
         ([f"cpython-311-{ARCH}-linux-gnu", f"cpython-312-{ARCH}-linux-gnu"], "cp312-cp312", None),
         ([f"cpython-313t-{ARCH}-linux-gnu"], "cp313-cp313t", None),
         ([f"cpython-312-{ARCH}-linux-gnu"], "cp312-none", None),
+        ([f"cpython-314-{ARCH}-linux-gnu"], "cp314-none", "error"),
+        ([f"cpython-314-{ARCH}-linux-gnu", f"cpython-314t-{ARCH}-linux-gnu"], "cp314-none", None),
         (["abi3"], "cp39-abi3", None),
     ],
 )
@@ -200,8 +204,15 @@ def test_with_a_static_runtime_the_gpu_code_shows_the_cuda(tmp_path):
     assert only_finding(wheel_of(tmp_path, gpu_library("sm_100"), name="p_cu12")) == (
         "error cuda-major: p/libp.so has GPU code from CUDA 13, and the name says cu12"
     )
-    unmarked = gpu_library("sm_100", flags=("-compress-mode=size",))
-    assert only_finding(wheel_of(tmp_path, unmarked, name="p_cu12")).startswith("unverified cuda-major")
+
+
+@pytest.mark.parametrize(
+    "flags", [("-compress-mode=size",), ("-compress-mode=speed", "-Xfatbin=-compress-all")]
+)
+def test_compressed_gpu_code_shows_the_cuda_too(tmp_path, flags):
+    compressed = gpu_library("sm_100", flags=flags)
+    assert findings_of(wheel_of(tmp_path, compressed, name="p_cu13")) == []
+    assert rules_of(wheel_of(tmp_path, compressed, name="p_cu12")) == ["error cuda-major"]
 
 
 def test_named_for_the_other_cxx11_abi(tmp_path):
@@ -309,8 +320,10 @@ def test_libraries_that_are_only_named_like_the_driver(tmp_path):
     ],
 )
 def test_a_folder_left_in_rpath(tmp_path, folder, severity):
-    wheel = wheel_of(tmp_path, library("", f"-Wl,-rpath,$ORIGIN:{folder}"))
-    assert only_finding(wheel).startswith(f'{severity} rpath: p/libp.so has "{folder}" in its RPATH')
+    """A build folder is an error only where the binary would have to find a library there."""
+    for needs, expected in ((), "warning"), (("libq.so",), severity):
+        wheel = wheel_of(tmp_path, library("", f"-Wl,-rpath,$ORIGIN:{folder}", needs=needs))
+        assert only_finding(wheel).startswith(f'{expected} rpath: p/libp.so has "{folder}" in its RPATH')
 
 
 def test_every_disagreement_is_reported_in_each_format(tmp_path):

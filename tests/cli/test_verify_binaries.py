@@ -17,6 +17,7 @@ from support.wheels import (
     gpu_library,
     library,
     only_finding,
+    relocatable_library,
     rules_of,
     write_wheel,
 )
@@ -44,6 +45,8 @@ def module(*imports, needs=()):
         ("p/_c.abi3.so", ["PyUnicode_AsUTF8AndSize"], "cp310-abi3", []),
         ("p/_c.so", ["PyLong_FromLong", "_Py_Dealloc"], "py3-none", ["error"]),
         ("p/_c.abi3.so", ["PyLong_FromLong", "_Py_Dealloc"], "py3-none", ["error"]),
+        ("p/_c.so", ["PyLong_FromLong", "_Py_Dealloc"], "cp314-none", ["error"]),
+        ("p/_c.so", ["PyLong_FromLong", "_Py_Dealloc"], "cp312-none", []),
         ("p/_c.so", ["PyLong_FromLong", "_Py_Dealloc"], "cp313-cp313", []),
         ("p/_c.so", ["PyLong_FromLong", "_Py_Dealloc"], "cp313-cp313t", ["error"]),
         ("p/_c.so", ["_Py_DecRefShared", "_Py_Dealloc"], "cp313-cp313t", []),
@@ -233,3 +236,25 @@ def test_gpu_coverage_is_counted_by_object(tmp_path):
     counts = [b200[key] for key in ("runs", "objects", "objects_without_code", "objects_by_jit", "in_part")]
     assert counts == ["native", 4, 1, 1, ["p/liba.so"]]
     assert "only part of liba.so: 1 of 4 objects have no code for it" in tebuild("inspect", wheel).stdout
+
+
+@pytest.mark.parametrize("needs", [(), ("libtorch_cpu.so",)])
+def test_relocatable_code_without_a_device_link(tmp_path, needs):
+    wheel = wheel_of(tmp_path, relocatable_library(["sm_90"], [], needs), requires=["torch"])
+    assert rules_of(wheel) == ["error device-link"]
+    findings = findings_of(wheel, "--sm", "90")
+    assert [each["rule"] for each in findings] == ["device-link", "sm-missing"]
+    assert all("device link" in each["message"] and "nvcc -dlink" in each["fix"] for each in findings)
+
+
+def test_the_ptx_of_relocatable_code_counts_once_it_is_linked(tmp_path):
+    """The link makes only native code, and the driver links the objects' PTX itself."""
+    both = ["sm_90", "compute_90"]
+    wheel = wheel_of(tmp_path, relocatable_library(both, both))
+    assert findings_of(wheel, "--sm", "90+PTX") == []
+    [b200] = [
+        gpu for gpu in json.loads(tebuild("inspect", wheel, "--json").stdout)["gpus"] if gpu["sm"] == 100
+    ]
+    assert (b200["runs"], b200["objects_without_code"]) == ("jit", 0)
+    only_in_the_link = wheel_of(tmp_path, relocatable_library(["sm_90"], both))
+    assert only_finding(only_in_the_link, "--sm", "90+PTX").startswith("error sm-missing: compute_90")

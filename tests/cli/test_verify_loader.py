@@ -70,7 +70,7 @@ def test_a_symbol_that_no_relocation_names_is_not_looked_up(tmp_path):
 
 def test_a_wheel_that_was_not_given_may_define_a_symbol(tmp_path):
     files = {"p/_c.so": library(calls("forward"))}
-    assert rules_of(wheel(tmp_path, files, requires=["q"])) == ["unverified undefined-symbol"]
+    assert rules_of(wheel(tmp_path, files, requires=["p-core"])) == ["unverified undefined-symbol"]
     linked = {"p/_c.so": library(calls("forward"), needs=("libq.so",))}
     assert findings_of(wheel(tmp_path, linked, tags=MANYLINUX, requires=["libq-cu13"])) == []
 

@@ -58,7 +58,9 @@ def test_the_release_file_waives(tmp_path, faulty, place):
 
 
 def test_an_error_that_the_release_had_cannot_be_waived(tmp_path):
-    wheel = write_wheel(tmp_path, {"p/_c.so": library("", "-Wl,-rpath,/build")}, tags=NATIVE)
+    wheel = write_wheel(
+        tmp_path, {"p/_c.so": library("", "-Wl,-rpath,/build", needs=("libq.so",))}, tags=NATIVE
+    )
     assert rules_of(wheel, "--waive", "rpath") == ["error rpath"]
     assert "cannot be waived" in tebuild("verify", wheel, "--waive", "record-hash", code=2).stderr
     assert 'did you mean "debug-data"' in tebuild("verify", wheel, "--waive", "debug-dta", code=2).stderr

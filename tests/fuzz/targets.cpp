@@ -30,6 +30,11 @@ void read_object(binary::ByteSource& file) {
     binary::ByteRange section(file, place.offset, place.size, "the GPU code");
     binary::read_fatbins(section);
   }
+  for (const binary::Section& place : object.relocatable_fatbins) {
+    binary::ByteRange section(file, place.offset, place.size, "the GPU code");
+    binary::GpuCode code{.objects = {{{}, 1}}};
+    binary::add_link_inputs(section, 1, code);
+  }
 }
 
 std::string summary_of(binary::ByteSource& containers) {

@@ -1,10 +1,11 @@
 """inspect and verify on wheels from PyPI, compared with cuobjdump, readelf, auditwheel and abi3audit.
 
-The wheels (3 GB) are kept in TEBUILD_WHEEL_CACHE, or else in build/wheels.
+The wheels (3.5 GB) are kept in TEBUILD_WHEEL_CACHE, or else in build/wheels.
 """
 
 import functools
 import json
+import os
 import re
 import subprocess
 import sys
@@ -32,15 +33,15 @@ WHEELS = [
     ("cupy_cuda13x==14.2.0", "x86_64", {"tag-mismatch", "symbol-version"}),
     ("numpy==2.3.4", "x86_64", set()),
     ("numpy==2.3.4", "aarch64", set()),
-    ("torchvision==0.26.0", "x86_64", {"rpath"}),
-    ("torchvision==0.26.0", "aarch64", {"rpath"}),
+    ("torchvision==0.26.0", "x86_64", set()),
+    ("torchvision==0.26.0", "aarch64", set()),
 ]
 # These are only verified.
 MORE_WHEELS = [
     ("vllm==0.20.0", "x86_64", {"tag-mismatch", "extension-suffix"}),
-    ("bitsandbytes==0.49.2", "x86_64", {"symbol-version"}),
+    ("bitsandbytes==0.49.2", "x86_64", {"symbol-version", "external-library"}),
     ("bitsandbytes==0.49.2", "aarch64", set()),
-    ("torchaudio==2.11.0", "x86_64", {"rpath"}),
+    ("torchaudio==2.11.0", "x86_64", set()),
     ("jax_cuda13_plugin==0.9.0", "x86_64", set()),
     ("jax_cuda13_pjrt==0.9.0", "x86_64", set()),
     ("libcudf_cu13==26.2.1", "x86_64", set()),
@@ -57,6 +58,20 @@ MORE_WHEELS = [
     ("psutil==7.1.3", "x86_64", set()),
     ("pyzmq==27.1.0", "x86_64", set()),
     ("safetensors==0.6.2", "x86_64", set()),
+    ("openmm==8.6.1", "x86_64", set()),
+    ("nixl_cu13==1.5.1", "x86_64", {"external-library"}),
+    ("astra_toolbox==2.5.0", "x86_64", set()),
+    ("ctranslate2==4.8.5", "x86_64", set()),
+    ("cuda_bindings==13.5.0", "x86_64", set()),
+    ("cuequivariance_ops_torch_cu13==0.13.0", "x86_64", set()),
+    ("faiss_gpu_cu12==1.14.1.post1", "x86_64", set()),
+    ("implicit==0.7.3", "x86_64", {"tag-mismatch", "symbol-version"}),
+    ("lmcache==0.5.6", "x86_64", set()),
+    ("pennylane_lightning_gpu==0.45.0", "x86_64", set()),
+    ("pynvvideocodec==2.2.4", "x86_64", set()),
+    ("qiskit_aer_gpu==0.18.2", "x86_64", set()),
+    ("spconv_cu126==2.3.8", "x86_64", set()),
+    ("torchao==0.18.0", "x86_64", {"extension-suffix"}),
 ]
 PINNED = {row[0].partition("==")[0]: row[0] for row in WHEELS + MORE_WHEELS}
 ONE_SCREEN = (120, 40)
@@ -111,8 +126,13 @@ def test_inspect_agrees_with_readelf_and_cuobjdump(requirement, arch):
                 file = archive.extract(path, folder)
                 expected = according_to_readelf(file)
                 assert {key: binary[key] for key in expected} == expected, path
-                images = {code["target"]: code["images"] for code in binary["gpu_code"]}
-                assert images == according_to_cuobjdump(file), path
+                images = Counter(
+                    {
+                        code["target"]: code["images"] - code["relocatable_images"]
+                        for code in binary["gpu_code"]
+                    }
+                )
+                assert +images == according_to_cuobjdump(file), path
 
 
 @each_wheel
@@ -146,13 +166,16 @@ def is_confirmed(finding, wheel, arch, folder):
         if rule == "tag-mismatch":
             [text] = [archive.read(n).decode() for n in archive.namelist() if n.endswith("-info/WHEEL")]
             return tags != {tag for line in re.findall(r"Tag: (\S+)", text) for tag in parse_tag(line)}
-        file = archive.extract(message.split()[0], folder)
+        file, members = archive.extract(message.split()[0], folder), archive.namelist()
     imports = output_of("nm", "--dynamic", "--undefined-only", file)
     if rule == "extension-suffix":
         return ".cpython-" in file and {tag.abi for tag in tags} == {"abi3"}
-    if rule == "rpath":
-        entry = message.split('"')[1]
-        return entry in according_to_readelf(file)["rpath"] and not Path(entry).exists()
+    if rule == "external-library":
+        soname = re.search(r"needs (\S+),", message)[1]
+        has_it = soname in auditwheels_policy(tags)["lib_whitelist"] or soname in map(
+            os.path.basename, members
+        )
+        return soname in according_to_readelf(file)["needed"] and not has_it
     if rule == "forbidden-symbol":
         symbol, library = re.search(r"imports (\S+) from (\S+),", message).groups()
         return symbol in imports and symbol in auditwheels_policy(tags)["blacklist"][library]
@@ -175,7 +198,7 @@ def test_verify_finds_only_true_faults_and_they_fit_one_screen(requirement, arch
 @pytest.mark.parametrize(
     ("names", "faults"),
     [
-        (["torchvision", "torchaudio", "torch"], {"rpath"}),
+        (["torchvision", "torchaudio", "torch"], set()),
         (["jax_cuda13_plugin", "jax_cuda13_pjrt"], set()),
         (["libcudf_cu13", "libkvikio_cu13", "librmm_cu13", "rapids_logger", "nvidia_libnvcomp_cu13"], set()),
     ],
@@ -183,6 +206,12 @@ def test_verify_finds_only_true_faults_and_they_fit_one_screen(requirement, arch
 def test_verify_finds_the_imports_of_a_set_within_it(names, faults):
     findings = findings_of(*(download_wheel(PINNED[name], "x86_64") for name in names))
     assert {finding["rule"] for finding in findings if finding["severity"] != "warning"} == faults
+
+
+def test_verify_does_not_pin_a_wheel_with_a_module_for_each_torch():
+    assert "framework-version" not in {
+        finding["rule"] for finding in findings_on(PINNED["nixl_cu13"], "x86_64")
+    }
 
 
 def test_verify_finds_that_a_core_needs_a_newer_cublas(tmp_path):

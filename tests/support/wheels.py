@@ -36,7 +36,7 @@ class Repeated:
     times: int
 
 
-def _add(archive, path, contents):
+def add_member(archive, path, contents):
     """Returns the member's row of RECORD."""
     is_large = isinstance(contents, Repeated)
     pieces = (
@@ -81,9 +81,9 @@ def write_wheel(
     with zipfile.ZipFile(path, "w", method, compresslevel=level) as archive:
         record = io.StringIO()
         csv.writer(record).writerows(
-            [*(_add(archive, *file) for file in files.items()), [f"{info}/RECORD", "", ""]]
+            [*(add_member(archive, *file) for file in files.items()), [f"{info}/RECORD", "", ""]]
         )
-        _add(archive, f"{info}/RECORD", record.getvalue())
+        add_member(archive, f"{info}/RECORD", record.getvalue())
     return path
 
 
@@ -199,6 +199,20 @@ def gpu_library(*targets, flags=(), source=KERNEL):
     """A shared library with one kernel, and no CUDA runtime."""
     kernel = compiled(source, "-c", "-Xcompiler=-fPIC", *gencode(*targets), *flags, compiler="nvcc")
     return compiled("", "-shared", "-s", links=(("kernel.o", kernel),))
+
+
+def relocatable_library(compiled_for, linked_for, needs=(), source=KERNEL):
+    """A library of one object that was compiled with -rdc. With no `linked_for`, it has no device link."""
+    kernel = compiled(source, "-dc", "-Xcompiler=-fPIC", *gencode(*compiled_for), compiler="nvcc")
+    links = [("kernel.o", kernel)]
+    if linked_for:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "kernel.o").write_bytes(kernel)
+            argv = ["nvcc", "-dlink", "-Xcompiler=-fPIC", *gencode(*linked_for), "kernel.o", "-o", "link.o"]
+            subprocess.run(argv, cwd=folder, check=True, capture_output=True)
+            links.append(("link.o", Path(folder, "link.o").read_bytes()))
+    links += [(name, library("", soname=name)) for name in needs]
+    return compiled("", "-shared", "-s", "-Wl,--no-as-needed", links=tuple(links))
 
 
 def static_library(*objects):

@@ -48,6 +48,15 @@ struct Symbols {
   std::vector<Export> exports;
 };
 
+/// Why glibc would not load a file. Each text is a clause such as "it has no LOAD segment", or is empty.
+struct LoadFaults {
+  std::string always;
+  std::string before_glibc_2_35;
+  std::string as_library;  // it may still run as a program
+  bool forbids_dlopen = false;
+  std::uint64_t static_tls = 0;  // the bytes that it takes from the small reserve of each thread
+};
+
 struct Elf {
   /// `other` is a file of debug data, for example.
   enum class Kind { library, program, object, other };
@@ -61,14 +70,17 @@ struct Elf {
   std::vector<VersionNeed> versions;
   Strings defined_versions;
   Symbols symbols;
+  LoadFaults faults;
   bool executable_stack = false;
   std::uint64_t largest_page = 0;  // that its segments are aligned for; 0 without segments
   unsigned x86_level = 0;          // 3 if a note says that it needs x86-64-v3
   std::uint64_t debug_bytes = 0;
   bool has_symbol_table = false;  // the full table, which `strip` removes
   std::vector<Section> fatbins;
-  Section rehearsal_marks;    // see read_rehearsal_marks
-  bool has_sections = false;  // without them, neither symbols nor GPU code can be found
+  std::vector<Section> relocatable_fatbins;  // of a library or program: the inputs of its device links
+  Section fatbin_wrappers;                   // see count_device_links
+  Section rehearsal_marks;                   // see read_rehearsal_marks
+  bool has_sections = false;                 // without them, neither symbols nor GPU code can be found
   std::uint32_t flags = 0;
   std::uint8_t abi_version = 0;
 

@@ -39,7 +39,9 @@ struct UnresolvedImport {
 struct LoadedBinary {
   const Binary* binary = nullptr;
   std::vector<Dependency> needed;
-  bool loads_unseen = false;  // it is loaded with a library that was not given, and may define anything
+  bool loads_unseen = false;        // it is loaded with a library that was not given, and may define anything
+  bool is_imported = false;         // it is a Python module or a program, or one of these loads it
+  std::set<std::string> libraries;  // the sonames of all that it is loaded with
   std::set<std::string> frameworks;  // whose libraries it is loaded with
   std::vector<UnresolvedImport> unresolved;
 };
@@ -52,11 +54,5 @@ struct Linkage {
 
 /// Resolves the libraries and symbols of each binary of `wheel`. The scans must have kept the exports.
 Linkage link_wheel(const Subject& wheel, SubjectList neighbours);
-
-/// The normalised names that the wheel requires and that are not among `neighbours`, other than external
-/// ones.
-Strings unseen_requirements(const Subject& wheel, const SubjectList& neighbours);
-/// Whether a wheel that `wheel` is installed with was not given, and so may have any library or symbol.
-bool lacks_required_wheel(const Subject& wheel, const SubjectList& neighbours);
 
 }  // namespace tebuild::verify

@@ -20,6 +20,12 @@ void check_local_version(Subject& wheel);
 void check_requirement_syntax(Subject& wheel);
 void check_license_files(const Archive& archive, Subject& wheel);
 
+// installer.cpp: what pip refuses, beyond a damaged archive and a name that disagrees.
+
+void check_tags(Subject& wheel);
+void check_info_files(const Archive& archive, Subject& wheel);
+void check_install_paths(const Archive& archive, Subject& wheel);
+
 // files.cpp: what is in the wheel, and should not be.
 
 void check_files(const Archive& archive, Subject& wheel);
@@ -29,7 +35,7 @@ void check_files(const Archive& archive, Subject& wheel);
 void check_platforms(Subject& wheel);
 /// Compares the wheel with the arch and the ceiling of its target.
 void check_target_platform(Subject& wheel);
-/// Checks what a binary demands of the kernel and the CPU.
+/// Checks what a binary demands of the loader, the kernel and the CPU.
 void check_segments(Subject& wheel);
 
 // modules.cpp: Python's extension modules.
@@ -44,9 +50,11 @@ void check_python_abi(Subject& wheel);
 
 // libraries.cpp: where each needed library comes from.
 
-void check_search_paths(Subject& wheel);
+void check_search_paths(Subject& wheel, const Linkage& linkage);
 void check_needed_libraries(Subject& wheel, const Linkage& linkage, bool checks_requirements = true);
 void check_library_paths(Subject& wheel, const Linkage& linkage);
+/// Checks the names of NVIDIA's libraries that the wheel opens while it runs.
+void check_opened_names(Subject& wheel);
 
 // symbols.cpp: imports and exports.
 

@@ -25,14 +25,18 @@ struct Subject {
   Scan scan;
   Report report;
 
-  std::string distribution;                          // normalised
-  std::vector<packaging::Requirement> requirements;  // those that can be read
-  std::set<unsigned> cuda_majors;                    // by its target, or else by its name and its libraries
-  std::map<std::string, std::string> files;          // hashes by installed path; only in a set
+  std::string distribution;       // normalised
+  std::vector<unsigned> pythons;  // the minor versions of CPython 3 that its tags and Requires-Python allow
+  std::vector<model::Variables>
+      environments;  // the values of markers, for each Python and arch that it is for
+  /// Those that can be read and may apply somewhere. One that applies everywhere has lost its marker.
+  std::vector<packaging::Requirement> requirements;
+  std::set<unsigned> cuda_majors;            // by its target, or else by its name and its libraries
+  std::map<std::string, std::string> files;  // hashes by installed path; only in a set
 
   /// Whether it is a framework's or CUDA's own wheel, which is no part of a project's release.
   bool is_external() const;
-  /// Whether it requires `other`, if only for an extra or on some platforms.
+  /// Whether it requires `other`, if only for an extra or for some Pythons.
   bool mentions(const Subject& other) const;
   /// Reports why a binary may not load. The finding is a note if the release file marks the binary optional.
   void report_loading(const Binary& one, const Problem& problem);

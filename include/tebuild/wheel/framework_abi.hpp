@@ -25,6 +25,10 @@ struct FrameworkAbi {
   bool is_stable() const { return !unstable && (newest || unlisted); }
 };
 
+/// The digits that follow the framework's name in a path: "211" of `ops_torch211.so` and of
+/// `torch-2.11/ops.so`. Otherwise "".
+std::string framework_version_in(std::string_view path, const std::string& framework);
+
 /// Unless the scan has kept the exports, what one binary takes from another may count as the framework's.
 FrameworkAbi framework_abi(const Scan& scan, const FrameworkLibraries& framework);
 

@@ -22,6 +22,7 @@ struct CudaLibrary {
   std::map<unsigned, std::string> folders;   // below site-packages
   bool in_toolkit = true;                    // whether `name` is an extra of the package cuda-toolkit
   std::string version_like;  // its package's version starts like "cuda", like its "soname", or like neither
+  Strings plain_names;       // patterns for the files that its package has without a version
 
   /// Whether a normalised name is its package for this major, or with 0 for any.
   bool has_package(std::string_view distribution, unsigned cuda_major = 0) const;
@@ -62,12 +63,19 @@ bool is_driver_library(const std::string& soname);
 /// Whether the library is the driver's, CUDA's or a framework's, and so is expected outside the wheel.
 bool is_external_library(const std::string& soname);
 bool is_external_symbol(std::string_view symbol);
+/// Whether it is the function that a device link defines for one object that was compiled with -rdc.
+bool is_device_link_symbol(std::string_view symbol);
 /// Whether a normalised name is that of a framework's or CUDA's own package.
 bool is_external_distribution(const std::string& name);
 
 /// Whether installing `requirement` installs `soname`. For libraries outside the table, that is taken to be
 /// so if the package is named after it. `cuda_major` is 0 where it is not known.
 bool brings(const packaging::Requirement& requirement, const std::string& soname, unsigned cuda_major);
+
+/// Whether only a Linux distribution has the library under this name. A wheel that bundles one renames it.
+bool is_distribution_library(const std::string& soname);
+/// The system's library that has a symbol, going by its name, or "". Those of glibc are not listed.
+std::string system_library_exporting(std::string_view symbol);
 
 /// Returns "2_28" for that text, for "2.28" or for "manylinux_2_28", and throws for anything else.
 std::string parse_manylinux(std::string_view text);

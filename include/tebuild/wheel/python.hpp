@@ -23,6 +23,9 @@ std::optional<ModuleName> parse_module_name(const std::string& path);
 bool is_python_module(const Binary& one);
 /// The first binary that uses CPython and is not named `*.abi3.so`, or null. It too needs the exports.
 const Binary* module_for_one_python(const Scan& scan);
+/// The ABIs of the Pythons that install a wheel tagged `python`-none: "cp312" alone, but "cp314" and
+/// "cp314t".
+Strings abis_without_tag(const std::string& python);
 bool is_libpython(std::string_view soname);
 /// The libpythons that a library needs and should not, since the Python that loads it has their symbols.
 /// A libpython that the wheel ships is wanted. So is one that a library other than a module needs beside a

@@ -15,7 +15,7 @@ struct RecordRow {
 };
 using Record = std::vector<RecordRow>;
 
-/// Throws binary::FormatError unless every row has three fields.
+/// Throws binary::FormatError unless every row has three fields. pip fails on an empty row too.
 Record parse_record(std::string_view csv);
 std::string to_csv(const Record& record);
 

@@ -35,6 +35,7 @@ struct Binary {
   std::vector<std::pair<std::string, unsigned>> cuda_libraries() const;
   /// Whether it exports `symbol`, in `version` if both name one.
   bool defines(std::string_view symbol, std::string_view version = {}) const;
+  bool imports(std::string_view symbol) const;
   /// The first of its exports that starts with `prefix`, or "".
   std::string_view export_like(std::string_view prefix) const;
   /// The version that an import asks for, or null if it has none.
@@ -47,12 +48,20 @@ struct NonBinary {
   std::string start;  // its first bytes
 };
 
+/// A member that can open libraries while it runs: a binary that imports dlopen, or Python source that uses
+/// ctypes.
+struct Opener {
+  std::string path;
+  Strings names;  // those of NVIDIA's libraries among its strings; see LibraryNames
+};
+
 /// What one pass over a wheel's members finds.
 struct Scan {
   Strings hashes;  // as in RECORD, for each member; "" where it was not or could not be read
   std::vector<Binary> binaries;
   std::vector<NonBinary> non_binaries;
-  Diagnostics findings;  // about what was damaged or could not be read
+  std::vector<Opener> openers;  // only with ScanOptions::hashes
+  Diagnostics findings;         // about what was damaged or could not be read
 
   binary::GpuCode gpu_code() const;
   /// The names under which the loader can find its libraries.

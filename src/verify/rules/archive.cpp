@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/verify/rules.hpp"
 
 namespace tebuild::verify {
@@ -77,7 +78,8 @@ Strings tags_in(const std::string& wheel_file) {
 }
 
 void check_wheel_file(const std::string& text, const packaging::WheelName& name, Report& report) {
-  if (const std::string version = header_value(text, "Wheel-Version"); !version.starts_with("1.")) {
+  if (const std::string version = header_value(text, "Wheel-Version");
+      !version.starts_with("1.") || !packaging::is_dotted_number(version)) {
     report.add("wheel-file",
                fmt::format("WHEEL has Wheel-Version \"{}\", and installers know only 1.x", version),
                fetch_again);

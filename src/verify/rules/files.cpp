@@ -26,6 +26,12 @@ bool is_for_macos_or_windows(std::string_view start) {
                              [&](const char* magic) { return start.starts_with(magic); });
 }
 
+/// Whether a binary needs a library of this name, and the wheel has no other.
+bool is_needed(const NonBinary& file, const Scan& scan) {
+  const auto needs_it = [&](const Binary& one) { return contains(one.elf.needed, base_name(file.path)); };
+  return std::ranges::any_of(scan.binaries, needs_it) && !scan.libraries().contains(base_name(file.path));
+}
+
 /// Installers write a symbolic link as a file that contains the name of its target.
 bool is_unneeded_link(const NonBinary& file, const Scan& scan) {
   const auto needs_it = [&](const Binary& one) { return contains(one.elf.needed, base_name(file.path)); };
@@ -40,7 +46,9 @@ std::string description_of(const NonBinary& file) {
 
 void check_non_binaries(Subject& wheel) {
   for (const NonBinary& file : wheel.scan.non_binaries) {
-    if (is_linker_script(file.start) || is_for_macos_or_windows(file.start)) continue;
+    // The loader reads neither of these, so they are harmless only where nothing loads them.
+    const bool is_loaded = file.path.ends_with("-linux-gnu.so") || is_needed(file, wheel.scan);
+    if (!is_loaded && (is_linker_script(file.start) || is_for_macos_or_windows(file.start))) continue;
     if (is_unneeded_link(file, wheel.scan)) {
       wheel.report.add(Severity::warning, "not-a-binary",
                        file.path + " is a symbolic link, which pip installs as a text file", {},

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <set>
 
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
 
@@ -63,6 +65,17 @@ std::string series_built_with(const std::string& framework, const Subject& wheel
   return given.size() == 1 ? *given.begin() : "";
 }
 
+/// The versions of the framework that the paths of its importers name, by the path without its digits.
+std::map<std::string, std::set<std::string>> builds_among(const std::vector<UndefinedSymbol>& imports) {
+  std::map<std::string, std::set<std::string>> builds;
+  for (const UndefinedSymbol& import : imports) {
+    std::string pattern = import.binary->path;
+    std::erase_if(pattern, [](char c) { return c >= '0' && c <= '9'; });
+    builds[pattern].insert(framework_version_in(import.binary->path, framework_exporting(import.name)->name));
+  }
+  return builds;
+}
+
 }  // namespace
 
 void check_framework_version(Subject& wheel, const Linkage& linkage) {
@@ -72,6 +85,9 @@ void check_framework_version(Subject& wheel, const Linkage& linkage) {
   const std::string& framework = framework_exporting(imports[0].name)->name;
   const std::optional<packaging::Requirement> required = requirement_on(framework, wheel);
   if (!required) return;
+  // A wheel with one build of each binary for each version chooses among them when it is imported.
+  if (std::ranges::all_of(builds_among(imports), [](const auto& builds) { return builds.second.size() > 1; }))
+    return;
   const std::string built_with = series_built_with(framework, wheel, linkage);
   const std::set<std::string> allowed = allowed_series(*required, built_with);
   const bool is_excluded = !built_with.empty() && !allowed.contains(built_with);

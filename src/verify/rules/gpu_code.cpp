@@ -69,6 +69,7 @@ std::string gencode_for(const GpuTarget& target) {
 struct AvailableCode {
   binary::GpuCode code;
   Strings places;
+  std::set<GpuTarget> compiled_for_link;
   bool read_all = true;
   bool is_in_unseen_core = false;
 };
@@ -86,6 +87,7 @@ AvailableCode available_code(const Subject& wheel, const Linkage& linkage) {
   for (const Subject* holder : holders) {
     for (const Binary& one : holder->scan.binaries) {
       available.read_all = available.read_all && !one.unreadable;
+      available.compiled_for_link.insert(one.gpu.compiled_for_link.begin(), one.gpu.compiled_for_link.end());
       if (!has_kernels(one.gpu)) continue;
       available.code.add(one.gpu);
       available.places.push_back(holder == &wheel ? one.path : one.path + " of " + holder->name.name);
@@ -103,7 +105,11 @@ void report_missing_target(const AvailableCode& available, const GpuTarget& want
   } else if (available.is_in_unseen_core) {
     report.add(Severity::unverified, "sm-missing", name + " must be in its core, which was not given",
                "give `tebuild verify` both wheels");
-  } else if (available.places.empty()) {
+  } else if (wanted.kind == GpuTarget::Kind::sass && available.compiled_for_link.contains(wanted)) {
+    report.add("sm-missing",
+               name + " is missing: it was compiled with -rdc=true, and no device link includes it",
+               fmt::format("run `nvcc -dlink` with {} too, and link its output", gencode_for(wanted)));
+  } else if (available.places.empty() && available.compiled_for_link.empty()) {
     report.add(
         "sm-missing", name + " is missing: there is no GPU code at all",
         "turn the project's CUDA on: a variable such as FORCE_CUDA under `env`, or an option under "
@@ -111,10 +117,11 @@ void report_missing_target(const AvailableCode& available, const GpuTarget& want
         "which `tebuild init` looks for; if the GPU code is in a core wheel, give `tebuild verify` both");
   } else {
     const Strings& places = available.places;
-    const std::string where =
-        places.size() == 1 ? places[0] + " has" : fmt::format("its {} binaries have", places.size());
+    const std::string where = places.empty()       ? "it has no linked GPU code"
+                              : places.size() == 1 ? places[0] + " has "
+                                                   : fmt::format("its {} binaries have ", places.size());
     report.add("sm-missing",
-               fmt::format("{} is missing: {} {}{}", name, where, list_targets(available.code),
+               fmt::format("{} is missing: {}{}{}", name, where, list_targets(available.code),
                            consequence(available.code, wanted)),
                fix);
   }
@@ -178,7 +185,8 @@ void check_gpu_code(Subject& wheel, const Linkage& linkage) {
   }
   for (const Binary& one : wheel.scan.binaries) check_objects(one, served, wheel.report);
   if (expected.is_compiled && expected.cuda_major != 0 && expected.sm.empty() && available.places.empty() &&
-      available.read_all && !available.is_in_unseen_core && !wheel.scan.binaries.empty()) {
+      available.compiled_for_link.empty() && available.read_all && !available.is_in_unseen_core &&
+      !wheel.scan.binaries.empty()) {
     wheel.report.add(
         "no-gpu-code",
         fmt::format("its row has CUDA {} and no `sm`, and it contains no GPU code", expected.cuda_major),

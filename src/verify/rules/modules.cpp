@@ -22,40 +22,51 @@ std::map<std::string, Modules> modules_of(const Archive& archive) {
   return modules;
 }
 
-bool loads_under(const ModuleName& module, const std::string& python, const std::string& abi) {
-  if (module.abi == "abi3") return !abi.ends_with('t');
-  if (abi != "none") return module.abi == abi;
-  return module.abi.substr(0, module.abi.find_last_of("0123456789") + 1) == python;
+/// The ABI of a Python that installs a wheel with these tags and finds none of the modules, or "".
+std::string abi_without_module(const Modules& variants, const std::string& python,
+                               const std::string& abi_tag) {
+  for (const std::string& abi : abi_tag == "none" ? abis_without_tag(python) : Strings{abi_tag}) {
+    const auto is_found = [&](const ModuleName& module) {
+      if (module.abi == "abi3") return !abi.ends_with('t');
+      return module.abi == abi || (abi_tag == "none" && module.abi == abi + "m");
+    };
+    if (std::ranges::none_of(variants, is_found)) return abi;
+  }
+  return "";
 }
 
 void check_module_abi(const Modules& variants, Subject& wheel) {
   for (const std::string& tag : expand_tags({"", "", "", wheel.name.python_tag, wheel.name.abi_tag, "any"})) {
     const Strings parts = split(tag, '-');
-    if (std::ranges::any_of(variants,
-                            [&](const ModuleName& m) { return loads_under(m, parts[0], parts[1]); }))
-      continue;
+    const std::string left_out = abi_without_module(variants, parts[0], parts[1]);
+    if (left_out.empty()) continue;
     const ModuleName& first = variants.front();
     // Modules for several Pythons under one broad tag are deliberate, though some Python will have none.
     const bool broad = variants.size() > 1 && (parts[1] == "none" || parts[1] == "abi3");
-    wheel.report.add(broad ? Severity::warning : Severity::error, "extension-suffix",
-                     fmt::format("{} is built for {}{}, and the tags say {}-{}", first.path, first.abi,
-                                 variants.size() > 1 ? " and some others" : " alone", parts[0], parts[1]),
-                     keep_true_tags, {first.abi, first.path});
+    wheel.report.add(
+        broad ? Severity::warning : Severity::error, "extension-suffix",
+        fmt::format(
+            "{} is built for {}{}, and the tags say {}-{}{}", first.path, first.abi,
+            variants.size() > 1 ? " and some others" : " alone", parts[0], parts[1],
+            parts[1] == "none" && left_out != parts[0] ? ", which " + left_out + " installs too" : ""),
+        keep_true_tags, {first.abi, first.path});
     return;
   }
 }
 
 void check_module_arch(const Modules& variants, const packaging::Platform& platform, Report& report) {
+  const auto is_found = [&](const ModuleName& module) {
+    const bool is_for_musl = module.path.ends_with("-musl.so");
+    return (module.arch.empty() || module.arch == platform.arch) &&
+           !(is_for_musl && platform.kind == packaging::Platform::Kind::manylinux);
+  };
   // Python spells other machines in its own way, such as i386 and powerpc64le.
-  if (!parse_enum<model::Arch>(platform.arch) || std::ranges::any_of(variants, [&](const ModuleName& m) {
-        return m.arch.empty() || m.arch == platform.arch;
-      })) {
-    return;
-  }
+  if (!parse_enum<model::Arch>(platform.arch) || std::ranges::any_of(variants, is_found)) return;
   const ModuleName& first = variants.front();
   report.add("extension-suffix",
-             fmt::format("{} is named for {}, so Python on {} will not find it", first.path, first.arch,
-                         platform.arch),
+             fmt::format("{} is named for {}, so Python on {} will not find it", first.path,
+                         first.arch == platform.arch ? "musl" : first.arch,
+                         first.arch == platform.arch ? platform.tag : platform.arch),
              "build it with the target's own Python, as `method: emulated` does", {first.arch, first.path});
 }
 

@@ -7,6 +7,7 @@
 #include "tebuild/verify/rules.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/needs.hpp"
+#include "tebuild/wheel/python.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -116,6 +117,48 @@ void check_page_size(const Binary& one, Subject& wheel) {
                              "link it with -Wl,-z,max-page-size=65536, and give patchelf --page-size 65536"});
 }
 
+/// glibc keeps this many bytes of each thread for libraries that are opened later, give or take its
+/// alignment.
+constexpr std::uint64_t spare_static_tls = 1664, static_tls_slack = 64;
+
+/// Whether the wheel promises a glibc before 2.35. A plain Linux tag alone does not say.
+Severity severity_before_glibc_2_35(const Subject& wheel) {
+  const std::optional<packaging::Platform> oldest = packaging::oldest_manylinux_in(wheel.name.platform_tag);
+  const std::string glibc = oldest ? oldest->glibc : wheel.expected.manylinux;
+  if (glibc.empty()) return Severity::warning;
+  return packaging::compare_levels(glibc, "2_35") < 0 ? Severity::error : Severity::note;
+}
+
+void check_loadable(const Binary& one, bool is_needed, Subject& wheel) {
+  const binary::LoadFaults& faults = one.elf.faults;
+  const auto report = [&](const std::string& message, const char* fix, Severity at_most = Severity::error) {
+    wheel.report_loading(one, {.rule = "unloadable", .message = message, .fix = fix, .at_most = at_most});
+  };
+  constexpr const char* relink =
+      "link it again; if tools rewrite it, run strip before patchelf, and use a recent patchelf";
+  const bool is_loaded = is_needed || parse_module_name(one.path) || is_python_module(one);
+  // AMD names GPU code like a library, and a library's debug data may keep the library's name.
+  const bool is_opened = is_loaded || (is_named_like_library(one.path) && one.elf.is_host_code() &&
+                                       !contains(one.path, "debug"));
+  if (one.elf.is_loadable() && !faults.always.empty())
+    return report("cannot be loaded: " + faults.always, relink);
+  if (is_opened && !faults.as_library.empty())
+    return report("cannot be loaded as a library: " + faults.as_library, "link it with -shared");
+  if (faults.forbids_dlopen &&
+      (is_python_module(one) || std::ranges::none_of(wheel.scan.binaries, &Binary::is_program)))
+    report("is marked so that dlopen refuses it", "link it without -z nodlopen");
+  if (const Severity severity = severity_before_glibc_2_35(wheel);
+      !faults.before_glibc_2_35.empty() && severity != Severity::note)
+    report("cannot be loaded by glibc before 2.35: " + faults.before_glibc_2_35, relink, severity);
+  // An allocator that is meant for LD_PRELOAD has such variables on purpose.
+  if (faults.static_tls > spare_static_tls + static_tls_slack) {
+    report(fmt::format("needs {} bytes of static TLS, and dlopen has {} to give", faults.static_tls,
+                       spare_static_tls),
+           "compile it without -ftls-model=initial-exec",
+           is_python_module(one) ? Severity::error : Severity::warning);
+  }
+}
+
 /// Every CPU that is still in use has x86-64-v2. The loader chooses among the files in glibc-hwcaps itself.
 void check_isa_level(const Binary& one, Subject& wheel) {
   const unsigned level = one.elf.x86_level;
@@ -161,7 +204,10 @@ void check_target_platform(Subject& wheel) {
 }
 
 void check_segments(Subject& wheel) {
+  std::set<std::string> needed;
+  for (const Binary& one : wheel.scan.binaries) needed.insert(one.elf.needed.begin(), one.elf.needed.end());
   for (const Binary& one : wheel.scan.binaries) {
+    check_loadable(one, needed.contains(base_name(one.path)), wheel);
     if (!one.elf.is_loadable()) continue;
     check_stack(one, wheel);
     check_page_size(one, wheel);

@@ -12,8 +12,6 @@
 namespace tebuild::verify {
 namespace {
 
-constexpr unsigned most_minor_versions = 50;
-
 /// What one binary imports from CPython.
 using PythonImports = std::vector<std::string_view>;
 
@@ -27,18 +25,15 @@ std::string oldest_python_of(const std::string& python_tags) {
   return versions.empty() ? "" : std::ranges::min(versions, packaging::numbers_less);
 }
 
-/// Whether the wheel's Requires-Python lets it be installed on a Python from `oldest` up to, but not on,
-/// `added`.
-bool installs_before(const Metadata& metadata, const std::string& oldest, const std::string& added) {
-  const std::optional<packaging::Requirement> required =
-      packaging::parse_requirement("python" + metadata.requires_python);
-  for (unsigned minor = 0; minor < most_minor_versions; ++minor) {
-    const std::string python = fmt::format("3.{}", minor);
-    if (packaging::numbers_less(python, oldest) || !packaging::numbers_less(python, added)) continue;
-    if (!required || required->allows({.release = python}) || required->allows({.release = python + ".99"}))
-      return true;
-  }
-  return false;
+bool installs_before(const Subject& wheel, const std::string& python) {
+  return !wheel.pythons.empty() &&
+         packaging::numbers_less(fmt::format("3.{}", wheel.pythons.front()), python);
+}
+
+/// Whether Pythons of more than one ABI install a wheel that has no ABI tag.
+bool serves_several_abis(const std::string& python_tags) {
+  return python_tags.starts_with("py") || contains(python_tags, ".") ||
+         abis_without_tag(python_tags).size() > 1;
 }
 
 /// Bindings such as PySide's have libraries whose symbols start with Py too.
@@ -71,7 +66,7 @@ void check_stable_abi(const Binary& one, const PythonImports& imports, Subject& 
           fix, {"private", one.path, std::string(symbol)});
     } else if (!oldest.empty() && packaging::numbers_less(oldest, added)) {
       wheel.report.add(
-          installs_before(wheel.metadata, oldest, added) ? Severity::error : Severity::warning, "python-abi",
+          installs_before(wheel, added) ? Severity::error : Severity::warning, "python-abi",
           fmt::format(
               "{} imports {}, which is in the stable ABI from Python {}, and the wheel is tagged for {}",
               one.path, symbol, added, oldest),
@@ -81,8 +76,9 @@ void check_stable_abi(const Binary& one, const PythonImports& imports, Subject& 
 }
 
 void check_for_any_python(const Binary& one, const PythonImports& imports, Subject& wheel) {
-  const std::string tags = fmt::format(
-      "{}-none also installs on Pythons that it was not built for, such as 3.13t", wheel.name.python_tag);
+  const std::string tags =
+      fmt::format("{}-none also installs on Pythons that it was not built for, such as free-threaded ones",
+                  wheel.name.python_tag);
   if (is_python_module(one)) {
     wheel.report.add("python-abi", fmt::format("{} is a CPython module, and {}", one.path, tags),
                      keep_true_tags, {"module", one.path});
@@ -113,7 +109,7 @@ void check_binary_abi(const Binary& one, const PythonImports& imports, Subject& 
   const Strings abis = split(wheel.name.abi_tag, '.');
   if (contains(abis, "abi3") || contains(abis, "abi3t")) {
     check_stable_abi(one, imports, wheel);
-  } else if (abis == Strings{"none"} && wheel.name.python_tag.starts_with("py")) {
+  } else if (abis == Strings{"none"} && serves_several_abis(wheel.name.python_tag)) {
     check_for_any_python(one, imports, wheel);
   } else if (abis.size() == 1 && abis[0].starts_with("cp") && !module) {
     check_threading(one, imports, abis[0], wheel.report);

@@ -19,6 +19,15 @@ std::vector<packaging::Requirement> demands_on(const Subject& wheel, const Subje
   return demands;
 }
 
+/// Whether the wheel limits the version of `other` on any platform, its own or not.
+bool states_version_of(const Subject& wheel, const Subject& other) {
+  return std::ranges::any_of(wheel.metadata.requires_dist, [&](const std::string& line) {
+    if (packaging::requirement_name(line) != other.distribution) return false;
+    const std::optional<packaging::Requirement> requirement = packaging::parse_requirement(line);
+    return requirement && !requirement->specifiers.empty();
+  });
+}
+
 bool meets(const Subject& wheel, const packaging::Requirement& requirement) {
   const std::optional<packaging::Version> version = packaging::parse_version(wheel.metadata.version);
   return version && requirement.allows(*version);
@@ -34,7 +43,7 @@ bool is_pin(const packaging::Requirement& demand) {
          !demand.specifiers[0].version.ends_with("*");
 }
 
-/// Markers are not evaluated, so of several pins any one will do.
+/// Several pins have markers that the wheel's name does not settle, so any one will do.
 void check_pin(Subject& wheel, const Subject& other) {
   const std::vector<packaging::Requirement> demands = demands_on(wheel, other);
   if (demands.empty() || !is_pin(demands[0]) ||
@@ -68,14 +77,14 @@ bool is_core_of(const Linkage& linkage, const Subject& other) {
 void check_same_release(Subject& wheel, const Subject& other, const Subjects& set, const Linkage& linkage) {
   if (std::is_eq(packaging::compare_versions(packaging::public_version(wheel.metadata.version),
                                              packaging::public_version(other.metadata.version))) ||
-      !demands_on(wheel, other).empty() || !demands_on(other, wheel).empty()) {
+      states_version_of(wheel, other) || states_version_of(other, wheel)) {
     return;
   }
   const bool is_core = is_core_of(linkage, other);
   if (!is_core && &other > &wheel) return;  // each pair once
   // A dependency whose version some wheel of the set states has a release of its own.
   const auto states_either = [&](const Subject& one) {
-    return !demands_on(one, wheel).empty() || !demands_on(one, other).empty();
+    return states_version_of(one, wheel) || states_version_of(one, other);
   };
   const bool is_sibling = share_a_name(wheel.distribution, other.distribution);
   if (!is_sibling && std::ranges::any_of(set, states_either)) return;

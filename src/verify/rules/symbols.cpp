@@ -4,7 +4,10 @@
 #include <array>
 #include <set>
 
+#include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/verify/providers.hpp"
 #include "tebuild/verify/rules.hpp"
+#include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
 
@@ -51,16 +54,48 @@ Problem defined_nowhere(const Binary& one, const UnresolvedImport& import, const
   return problem;
 }
 
+/// A binary whose path names a version of the framework is not loaded with another.
+bool is_for_another_version(const Binary& one, const Subject& provider) {
+  if (libraries_of_framework(provider.distribution) == nullptr) return false;
+  const std::string named = framework_version_in(one.path, provider.distribution);
+  return named.size() > 1 &&
+         !named.starts_with(replace_all(packaging::minor_version(provider.metadata.version), ".", ""));
+}
+
+Problem not_device_linked(const std::string& symbol) {
+  return {"device-link",
+          "has GPU code that was compiled with -rdc=true and left out of the device link, so it fails to "
+          "load with no " +
+              symbol,
+          "run `nvcc -dlink` on those objects, and link its output too (CMake: CUDA_RESOLVE_DEVICE_SYMBOLS; "
+          "torch's "
+          "CUDAExtension: dlink=True); or compile without -rdc",
+          symbol, "unlinked"};
+}
+
+/// Python binds all of a module's symbols when it imports it. What opens another library may have loaded
+/// more.
+Problem not_linked_to(const std::string& library, const std::string& symbol, const LoadedBinary& loaded) {
+  return {"undefined-symbol",
+          fmt::format("needs {}, and is not linked to {}, which has it", symbol, library),
+          library.starts_with("libstdc++") ? "link it with g++, not gcc" : "link it with -l:" + library,
+          symbol,
+          library,
+          loaded.is_imported ? Severity::error : Severity::warning};
+}
+
 }  // namespace
 
 void check_imports(Subject& wheel, const Linkage& linkage) {
-  const bool lacks_a_wheel = lacks_required_wheel(wheel, linkage.neighbours);
+  const Providers providers(wheel, linkage);
   const Subject* core = linkage.cores.empty() ? nullptr : linkage.cores.front();
   std::set<const Subject*> blamed;
   const auto judge = [&](const LoadedBinary& loaded,
                          const UnresolvedImport& import) -> std::optional<Problem> {
     const std::string symbol(import.name);
+    if (is_device_link_symbol(symbol) && import.unlinked == nullptr) return not_device_linked(symbol);
     if (import.provider != nullptr) {
+      if (is_for_another_version(*loaded.binary, *import.provider)) return std::nullopt;
       if (import.version != nullptr || cuda_library_exporting(symbol) != nullptr)
         return defined_nowhere(*loaded.binary, import, wheel);
       return missing_from_wheel(symbol, *import.provider, blamed.insert(import.provider).second);
@@ -78,9 +113,14 @@ void check_imports(Subject& wheel, const Linkage& linkage) {
                      "unlinked",
                      Severity::warning};
     }
+    if (const std::string library = system_library_exporting(symbol); !library.empty()) {
+      if (loaded.loads_unseen || !loaded.frameworks.empty()) return std::nullopt;
+      return not_linked_to(library, symbol, loaded);
+    }
     if (core != nullptr && !loaded.loads_unseen)
       return missing_from_wheel(symbol, *core, blamed.insert(core).second);
-    if (core == nullptr && !lacks_a_wheel) return defined_nowhere(*loaded.binary, import, wheel);
+    if (core == nullptr && !providers.may_have_symbol(symbol))
+      return defined_nowhere(*loaded.binary, import, wheel);
     return Problem{core != nullptr ? "missing-symbol" : "undefined-symbol",
                    fmt::format("imports {}, which no wheel here exports", symbol),
                    "give `tebuild verify` every wheel that it links to",
