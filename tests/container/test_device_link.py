@@ -1,7 +1,7 @@
 """Relocatable GPU code, in real and in rehearsed builds."""
 
 import pytest
-from support.engines import only
+from support.projects import only
 from support.seeded import RELOCATABLE, cuda_project
 
 each_way = pytest.mark.parametrize(
