@@ -62,7 +62,7 @@ std::optional<Section> parse_container(std::string_view bytes) {
   return entries;
 }
 
-bool unpack_zstd(std::string_view packed, std::string& into) {
+bool unpack_zstd(std::string_view packed, std::span<char> into) {
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   ZSTD_inBuffer input{packed.data(), packed.size(), 0};
   ZSTD_outBuffer output{into.data(), into.size(), 0};
@@ -70,7 +70,7 @@ bool unpack_zstd(std::string_view packed, std::string& into) {
          output.pos == into.size();
 }
 
-bool unpack_lz4(std::string_view packed, std::string& into) {
+bool unpack_lz4(std::string_view packed, std::span<char> into) {
   const int size = static_cast<int>(into.size());
   return LZ4_decompress_safe_partial(packed.data(), into.data(), static_cast<int>(packed.size()), size,
                                      size) == size;
@@ -108,6 +108,11 @@ void for_each_image(ByteSource& containers, const std::function<void(const GpuIm
   }
 }
 
+void unpack_image(const GpuImage& image, std::string_view packed, std::span<char> into) {
+  if (!(image.compression == GpuImage::Compression::zstd ? unpack_zstd : unpack_lz4)(packed, into))
+    throw FormatError(fmt::format("the image at offset {} cannot be unpacked", image.payload.offset));
+}
+
 std::string read_image_start(ByteSource& containers, const GpuImage& image, std::uint64_t most) {
   const std::uint64_t size = std::min({image.unpacked_size, most, ByteSource::largest_piece});
   if (!image.is_compressed()) return containers.read(image.payload.offset, size, "an image");
@@ -116,8 +121,7 @@ std::string read_image_start(ByteSource& containers, const GpuImage& image, std:
       containers.read(image.payload.offset,
                       std::min(image.packed_size, size + size / 64 + 2 * ZSTD_BLOCKSIZE_MAX), "an image");
   std::string bytes(size, '\0');
-  if (!(image.compression == GpuImage::Compression::zstd ? unpack_zstd : unpack_lz4)(packed, bytes))
-    throw FormatError(fmt::format("the image at offset {} cannot be unpacked", image.payload.offset));
+  unpack_image(image, packed, bytes);
   return bytes;
 }
 

@@ -14,15 +14,21 @@ namespace {
 struct InspectOptions {
   std::string wheel;
   bool json = false;
+  bool kernels = false;
 };
 
 ExitCode run_inspect(const InspectOptions& options) {
   sys::catch_interrupts();
   const wheel::Inspection inspection = wheel::inspect(options.wheel);
   if (options.json) {
-    fmt::print("{}\n", as_json(inspection).dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+    fmt::print(
+        "{}\n",
+        as_json(inspection, options.kernels).dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
   } else {
     fmt::print("{}", as_text(inspection));
+    for (const wheel::KernelGroup& group : inspection.kernels.groups) {
+      if (options.kernels) fmt::print("\n{}", as_text(group));
+    }
   }
   for (const Diagnostic& finding : inspection.scan.findings) fmt::print(stderr, "{}", as_text(finding));
   return has_errors(inspection.scan.findings) ? ExitCode::failed : ExitCode::ok;
@@ -36,6 +42,7 @@ void add_inspect(Command& root) {
                                     "tebuild inspect demo_cu13-1.0-py3-none-manylinux_2_28_aarch64.whl");
   command.option("wheel WHEEL", options->wheel, "Any Linux wheel").required();
   command.flag("--json", options->json, "Print JSON instead of tables");
+  command.flag("--kernels", options->kernels, "Also name each kernel, with the GPUs that run it");
   command.on_run([options] { return run_inspect(*options); });
 }
 

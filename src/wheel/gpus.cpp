@@ -1,5 +1,7 @@
 #include "tebuild/wheel/gpus.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -10,6 +12,11 @@ namespace {
 
 using binary::GpuTarget;
 
+const nlohmann::json& gpu_data() {
+  static const auto data = nlohmann::json::parse(embedded_file("data/gpus.json"));
+  return data;
+}
+
 unsigned current_number(unsigned sm) {
   const auto renamed = std::ranges::find(known_gpus(), sm, &Gpu::former_sm);
   return sm == 0 || renamed == known_gpus().end() ? sm : renamed->sm;
@@ -19,11 +26,10 @@ unsigned current_number(unsigned sm) {
 
 const std::vector<Gpu>& known_gpus() {
   static const std::vector<Gpu> gpus = [] {
-    const auto data = nlohmann::json::parse(embedded_file("data/gpus.json"));
     std::vector<Gpu> list;
-    for (const nlohmann::json& gpu : data["gpus"]) {
+    for (const nlohmann::json& gpu : gpu_data()["gpus"]) {
       list.push_back({gpu["sm"].get<unsigned>(), gpu["names"].get<Strings>(), gpu.value("formerly", 0U),
-                      gpu.value("own_sass_only", false)});
+                      gpu.value("own_sass_only", false), gpu.value("driver", 0U)});
     }
     return list;
   }();
@@ -54,6 +60,18 @@ std::optional<GpuTarget> best_for(const binary::GpuCode& code, unsigned sm) {
 
 bool has_kernels(const binary::GpuCode& code) {
   return std::ranges::any_of(code.targets, [](const auto& entry) { return entry.second.has_kernels; });
+}
+
+unsigned oldest_driver_for(const binary::GpuImage& image, unsigned cuda_major) {
+  const nlohmann::json& drivers = gpu_data()["drivers"];
+  const unsigned of_runtime = drivers["cuda"].value(std::to_string(cuda_major), 0U);
+  const unsigned of_code =
+      image.target.kind == GpuTarget::Kind::ptx
+          ? drivers["ptx"].value(fmt::format("{}.{}", image.ptx_version / 10, image.ptx_version % 10), 0U)
+          : of_runtime;
+  if (of_code == 0) return 0;
+  const bool is_zstd = image.compression == binary::GpuImage::Compression::zstd;
+  return std::max({of_runtime, of_code, is_zstd ? drivers["zstd"].get<unsigned>() : 0});
 }
 
 Coverage coverage_of(const binary::GpuCode& code, unsigned sm) {

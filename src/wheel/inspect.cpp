@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -19,6 +20,16 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Kind = binary::GpuTarget::Kind;
+
+struct StatusName {
+  KernelStatus status;
+  const char* key;
+  const char* words;
+};
+constexpr std::array<StatusName, 4> status_names = {{{KernelStatus::native, "native", "native"},
+                                                     {KernelStatus::from_ptx, "from_ptx", "from PTX"},
+                                                     {KernelStatus::hollow, "hollow", "hollow"},
+                                                     {KernelStatus::missing, "missing", "missing"}}};
 
 /// What is said alike of one binary and of all of them. An empty text means that nothing shows it.
 struct Summary {
@@ -104,7 +115,44 @@ Support support_of(const Gpu& gpu, const Scan& scan, const binary::GpuCode& code
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-void add_summary(Json& json, const Summary& summary) {
+struct TargetKernels {
+  std::uint64_t all = 0;
+  std::uint64_t hollow = 0;
+};
+
+/// With a `path`, only that binary's kernels count.
+TargetKernels kernels_for(const binary::GpuTarget& target, const Kernels& kernels,
+                          std::string_view path = {}) {
+  TargetKernels counts;
+  for (const KernelGroup& group : kernels.groups) {
+    const auto found = group.is_hollow.find(target);
+    if (found == group.is_hollow.end() || (!path.empty() && group.binary != path)) continue;
+    counts.all += group.names.size();
+    counts.hollow += found->second ? group.names.size() : 0;
+  }
+  return counts;
+}
+
+std::vector<unsigned> gpus_where(const KernelGroup& group, KernelStatus status) {
+  std::vector<unsigned> numbers;
+  for (const Gpu& gpu : known_gpus()) {
+    if (group.status_on(gpu.sm) == status) numbers.push_back(gpu.sm);
+  }
+  return numbers;
+}
+
+Json group_json(const KernelGroup& group) {
+  Json json = {{"binary", group.binary}, {"targets", Json::array()}, {"hollow_targets", Json::array()}};
+  for (const auto& [target, is_hollow] : group.is_hollow) {
+    json["targets"].push_back(to_string(target));
+    if (is_hollow) json["hollow_targets"].push_back(to_string(target));
+  }
+  for (const StatusName& name : status_names) json[name.key] = gpus_where(group, name.status);
+  json["names"] = group.names;
+  return json;
+}
+
+void add_summary(Json& json, const Summary& summary, const Kernels& kernels, std::string_view path = {}) {
   json["machines"] = summary.machines;
   json["glibc"] = or_null(summary.glibc);
   json["glibcxx"] = or_null(summary.glibcxx);
@@ -115,21 +163,24 @@ void add_summary(Json& json, const Summary& summary) {
   json["ptx"] = target_names(summary.gpu, Kind::ptx);
   json["gpu_code"] = Json::array();
   for (const auto& [target, images] : summary.gpu.targets) {
+    const TargetKernels counts = kernels_for(target, kernels, path);
     json["gpu_code"].push_back({{"target", to_string(target)},
                                 {"images", images.count},
                                 {"compressed_images", images.compressed},
                                 {"relocatable_images", images.relocatable},
                                 {"bytes", images.bytes},
                                 {"unpacked_bytes", images.unpacked_bytes},
-                                {"has_kernels", images.has_kernels}});
+                                {"has_kernels", images.has_kernels},
+                                {"kernels", counts.all},
+                                {"hollow_kernels", counts.hollow}});
   }
 }
 
-Json binary_json(const Binary& one) {
+Json binary_json(const Binary& one, const Kernels& kernels) {
   Json json = {{"path", one.path},         {"format", one.format},
                {"size", one.size},         {"soname", or_null(one.elf.soname)},
                {"needed", one.elf.needed}, {"rpath", one.elf.rpath}};
-  add_summary(json, summarize({&one, 1}));
+  add_summary(json, summarize({&one, 1}), kernels, one.path);
   return json;
 }
 
@@ -177,12 +228,14 @@ std::string links_text(const Scan& scan) {
   return text;
 }
 
-Table code_table(const binary::GpuCode& code) {
-  Table table{{"GPU code", "images", "compressed", "size", "unpacked"}};
+Table code_table(const binary::GpuCode& code, const Kernels& kernels) {
+  Table table{{"GPU code", "images", "compressed", "size", "unpacked", "kernels", "hollow"}};
   for (const auto& [target, images] : code.targets) {
+    const TargetKernels counts = kernels_for(target, kernels);
     table.rows.push_back({to_string(target) + (images.has_kernels ? "" : " (no kernels)"),
                           std::to_string(images.count), std::to_string(images.compressed),
-                          human_size(images.bytes), human_size(images.unpacked_bytes)});
+                          human_size(images.bytes), human_size(images.unpacked_bytes),
+                          std::to_string(counts.all), std::to_string(counts.hollow)});
   }
   return table;
 }
@@ -226,6 +279,22 @@ Table gpus_table(const Scan& scan, const binary::GpuCode& code) {
   return table;
 }
 
+Table kernels_table(const Kernels& kernels) {
+  Table table{{"Kernels on", "SM"}};
+  for (const StatusName& name : status_names) table.header.emplace_back(name.words);
+  table.header.emplace_back("oldest driver");
+  for (const Gpu& gpu : known_gpus()) {
+    Strings& row = table.rows.emplace_back(Strings{join(gpu.names, ", "), std::to_string(gpu.sm)});
+    for (const StatusName& name : status_names)
+      row.push_back(std::to_string(kernels.count_on(gpu.sm, name.status)));
+    const std::optional<unsigned> driver = kernels.oldest_driver_on(gpu.sm);
+    const bool has_code = std::ranges::any_of(
+        kernels.groups, [&](const KernelGroup& group) { return group.target_on(gpu.sm).has_value(); });
+    row.push_back(driver ? std::to_string(*driver) : has_code ? "unknown" : "-");
+  }
+  return table;
+}
+
 }  // namespace
 
 Inspection inspect(const fs::path& file) {
@@ -233,10 +302,13 @@ Inspection inspect(const fs::path& file) {
   Inspection inspection{file, parse_metadata(archive.read_info("METADATA")), archive.zip().members().size()};
   for (const binary::ZipMember& member : archive.zip().members()) inspection.unpacked_size += member.size;
   inspection.scan = scan_wheel(archive, {});
+  inspection.kernels = read_kernels(archive, inspection.scan);
+  append(inspection.scan.findings, inspection.kernels.findings);
   return inspection;
 }
 
-Json as_json(const Inspection& inspection) {
+Json as_json(const Inspection& inspection, bool names_kernels) {
+  const Kernels& kernels = inspection.kernels;
   const Scan& scan = inspection.scan;
   const Summary all = summarize(scan.binaries);
   Json json = {
@@ -247,7 +319,7 @@ Json as_json(const Inspection& inspection) {
   json["stable_abi"] = Json::object();
   for (const auto& [framework, abi] : stable_abis(scan))
     json["stable_abi"][framework] = or_null(abi.unlisted ? "" : abi.lowest);
-  add_summary(json, all);
+  add_summary(json, all, kernels);
   json["gpus"] = json["binaries"] = json["findings"] = Json::array();
   for (const Gpu& gpu : known_gpus()) {
     const Support support = support_of(gpu, scan, all.gpu);
@@ -261,9 +333,17 @@ Json as_json(const Inspection& inspection) {
                             {"objects", coverage.objects},
                             {"objects_by_jit", coverage.by_jit},
                             {"objects_without_code", coverage.without_code}});
+    Json& entry = json["gpus"].back();
+    for (const StatusName& name : status_names)
+      entry["kernels"][name.key] = kernels.count_on(gpu.sm, name.status);
+    const std::optional<unsigned> driver = kernels.oldest_driver_on(gpu.sm);
+    entry["oldest_driver"] = driver ? Json(*driver) : Json();
   }
-  for (const Binary& one : scan.binaries) json["binaries"].push_back(binary_json(one));
+  for (const Binary& one : scan.binaries) json["binaries"].push_back(binary_json(one, kernels));
   for (const Diagnostic& finding : scan.findings) json["findings"].push_back(as_json(finding));
+  if (!names_kernels) return json;
+  json["kernels"] = Json::array();
+  for (const KernelGroup& group : kernels.groups) json["kernels"].push_back(group_json(group));
   return json;
 }
 
@@ -279,9 +359,23 @@ std::string as_text(const Inspection& inspection) {
   for (const auto& [framework, abi] : stable_abis(scan)) parts[0] += stable_abi_text(framework, abi);
   parts.push_back(as_text(binaries_table(scan, all)));
   if (std::string links = links_text(scan); !links.empty()) parts.push_back(std::move(links));
-  parts.push_back(all.gpu.targets.empty() ? "No GPU code.\n" : as_text(code_table(all.gpu)));
+  parts.push_back(all.gpu.targets.empty() ? "No GPU code.\n"
+                                          : as_text(code_table(all.gpu, inspection.kernels)));
   if (has_kernels(all.gpu)) parts.push_back(as_text(gpus_table(scan, all.gpu)));
+  if (!inspection.kernels.groups.empty()) parts.push_back(as_text(kernels_table(inspection.kernels)));
   return join(parts, "\n");
+}
+
+std::string as_text(const KernelGroup& group) {
+  Strings clauses;
+  for (const StatusName& name : status_names) {
+    Strings numbers;
+    for (const unsigned sm : gpus_where(group, name.status)) numbers.push_back(std::to_string(sm));
+    if (!numbers.empty()) clauses.push_back(fmt::format("{} on {}", name.words, join(numbers, " ")));
+  }
+  std::string text = fmt::format("{}: {}\n", printable(group.binary), join(clauses, "; "));
+  for (const std::string& name : group.names) text += "  " + printable(name) + "\n";
+  return text;
 }
 
 }  // namespace tebuild::wheel

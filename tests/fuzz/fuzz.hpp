@@ -9,6 +9,7 @@ namespace tebuild::fuzz {
 
 void elf(std::string_view input);
 void fatbin(std::string_view input);
+void kernels(std::string_view input);
 void wheel_name(std::string_view input);
 void zip(std::string_view input);
 

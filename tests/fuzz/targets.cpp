@@ -6,6 +6,7 @@
 #include "fuzz.hpp"
 #include "tebuild/binary/ar.hpp"
 #include "tebuild/binary/fatbin.hpp"
+#include "tebuild/binary/kernels.hpp"
 #include "tebuild/binary/unpacker.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/wheel/mangling.hpp"
@@ -68,6 +69,22 @@ void fatbin(std::string_view input) {
   const std::size_t piece = input.size() % 97 + 1;
   for (std::size_t at = 0; at < input.size(); at += piece) noted.note(input.substr(at, piece));
   require(summary_of(noted) == summary_of(plain));
+}
+
+/// The input is a run of fatbins, or else one image.
+void kernels(std::string_view input) {
+  const auto read_image = [](std::string_view image, bool is_ptx, unsigned sm) {
+    for (const binary::Kernel& kernel :
+         is_ptx ? binary::kernels_in_ptx(image) : binary::kernels_in_cubin(image, sm))
+      require(kernel.name.begin() >= image.begin() && kernel.name.end() <= image.end());
+  };
+  binary::MemorySource file(input);
+  if (!file.starts_with(binary::fatbin_magic))
+    return read_image(input, !file.starts_with(binary::elf_magic), 90);
+  binary::for_each_image(file, [&](const binary::GpuImage& image) {
+    read_image(binary::read_image_start(file, image, 1 << 20),
+               image.target.kind == binary::GpuTarget::Kind::ptx, image.target.sm);
+  });
 }
 
 void wheel_name(std::string_view input) {

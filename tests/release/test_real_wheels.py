@@ -20,7 +20,14 @@ from packaging.tags import parse_tag
 from packaging.utils import parse_wheel_filename
 from support import tebuild
 from support.downloads import download_wheel
-from support.wheels import Repeated, findings_of, installers_accept, write_wheel
+from support.wheels import (
+    Repeated,
+    findings_of,
+    installers_accept,
+    kernels_by_cuobjdump,
+    kernels_by_target,
+    write_wheel,
+)
 
 # The requirement, the arch, and the rules that the wheel really breaks.
 WHEELS = [
@@ -133,6 +140,30 @@ def test_inspect_agrees_with_readelf_and_cuobjdump(requirement, arch):
                     }
                 )
                 assert +images == according_to_cuobjdump(file), path
+
+
+@pytest.mark.parametrize(
+    ("name", "is_compressed"),
+    [
+        ("astra_toolbox", False),
+        ("ctranslate2", True),
+        ("implicit", False),
+        ("lmcache", False),
+        ("torchao", False),
+        ("torchaudio", False),
+        ("torchvision", False),
+    ],
+)
+def test_the_names_of_kernels_agree_with_cuobjdump(name, is_compressed, tmp_path):
+    wheel = download_wheel(PINNED[name], "x86_64")
+    report = json.loads(tebuild("inspect", wheel, "--json", "--kernels").stdout)
+    native = [code for code in report["gpu_code"] if code["target"] in report["sass"]]
+    assert report["kernels"] and any(code["compressed_images"] for code in native) == is_compressed
+    for path in (binary["path"] for binary in report["binaries"] if binary["gpu_code"]):
+        groups = [group for group in report["kernels"] if group["binary"] == path]
+        file = Path(zipfile.ZipFile(wheel).extract(path, tmp_path))
+        assert kernels_by_target(groups) == kernels_by_cuobjdump(file), path
+        file.unlink()
 
 
 @each_wheel

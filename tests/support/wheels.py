@@ -224,6 +224,34 @@ def static_library(*objects):
         return Path(folder, "output.a").read_bytes()
 
 
+def kernels_by_cuobjdump(file):
+    """The names of a binary's kernels, by target. Targets without any are left out."""
+    kernels, target = {}, None
+    argv = ["cuobjdump", "-symbols", "-ptx", file]
+    with subprocess.Popen(
+        argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, errors="replace"
+    ) as run:
+        for line in run.stdout:
+            if line.startswith("Fatbin "):
+                prefix = "compute_" if "ptx" in line else "sm_"
+            elif line.startswith("arch = sm_"):
+                target = prefix + line.split("_")[1].strip()
+            elif "ENTRY" in line and " U " not in line and line.startswith(("FUNC", "STT_FUNC")):
+                kernels.setdefault(target, set()).add(line.split()[-1])
+            elif ".entry" in line and ".extern" not in line:
+                kernels.setdefault(target, set()).add(line.partition(".entry")[2].partition("(")[0].strip())
+    return kernels
+
+
+def kernels_by_target(groups):
+    """The same, from the key `kernels` of `inspect --kernels --json`."""
+    kernels = {}
+    for group in groups:
+        for target in group["targets"]:
+            kernels.setdefault(target, set()).update(group["names"])
+    return kernels
+
+
 def rules_of(*args):
     """The findings of `verify`, each as `severity rule`."""
     return ["{severity} {rule}".format(**finding) for finding in findings_of(*args)]

@@ -3,6 +3,7 @@
 #include <compare>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -53,6 +54,8 @@ struct GpuImage {
 
 /// Visits the images of a run of containers, such as a `.nv_fatbin` section. Throws FormatError.
 void for_each_image(ByteSource& containers, const std::function<void(const GpuImage&)>& visit);
+/// Fills `into`, of less than 2 GiB, with the start of a compressed image. Throws FormatError.
+void unpack_image(const GpuImage& image, std::string_view packed, std::span<char> into);
 /// The first `most` bytes of an image, unpacked. Throws FormatError.
 std::string read_image_start(ByteSource& containers, const GpuImage& image, std::uint64_t most);
 

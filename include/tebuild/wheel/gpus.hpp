@@ -16,6 +16,7 @@ struct Gpu {
   Strings names;
   unsigned former_sm = 0;      // its number in older toolkits
   bool own_sass_only = false;  // Tegra does not run the SASS of its desktop relatives
+  unsigned first_driver = 0;   // that knows it
 };
 const std::vector<Gpu>& known_gpus();
 
@@ -26,6 +27,9 @@ bool runs_on(const binary::GpuTarget& code, unsigned sm);
 /// The target that the driver would choose, native code first. Images without kernels do not count.
 std::optional<binary::GpuTarget> best_for(const binary::GpuCode& code, unsigned sm);
 bool has_kernels(const binary::GpuCode& code);
+
+/// The oldest driver that loads an image in a binary of this CUDA, such as 580; 0 if the table does not say.
+unsigned oldest_driver_for(const binary::GpuImage& image, unsigned cuda_major);
 
 /// How the objects with kernels reach one GPU.
 struct Coverage {

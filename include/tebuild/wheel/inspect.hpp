@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
+#include "tebuild/wheel/kernels.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/scan.hpp"
 
@@ -15,12 +16,15 @@ struct Inspection {
   std::size_t members = 0;
   std::uint64_t unpacked_size = 0;
   Scan scan;
+  Kernels kernels;
 };
 
 /// Throws FindingsError for an archive that cannot be opened; a damaged member is one of its findings.
 Inspection inspect(const fs::path& file);
 
-nlohmann::ordered_json as_json(const Inspection& inspection);
+nlohmann::ordered_json as_json(const Inspection& inspection, bool names_kernels = false);
 std::string as_text(const Inspection& inspection);
+/// A group's binary and what each GPU makes of its kernels, and then their names.
+std::string as_text(const KernelGroup& group);
 
 }  // namespace tebuild::wheel
