@@ -36,7 +36,7 @@ class Repeated:
     times: int
 
 
-def _add(archive, path, contents):
+def add_member(archive, path, contents):
     """Returns the member's row of RECORD."""
     is_large = isinstance(contents, Repeated)
     pieces = (
@@ -81,9 +81,9 @@ def write_wheel(
     with zipfile.ZipFile(path, "w", method, compresslevel=level) as archive:
         record = io.StringIO()
         csv.writer(record).writerows(
-            [*(_add(archive, *file) for file in files.items()), [f"{info}/RECORD", "", ""]]
+            [*(add_member(archive, *file) for file in files.items()), [f"{info}/RECORD", "", ""]]
         )
-        _add(archive, f"{info}/RECORD", record.getvalue())
+        add_member(archive, f"{info}/RECORD", record.getvalue())
     return path
 
 
@@ -201,6 +201,20 @@ def gpu_library(*targets, flags=(), source=KERNEL):
     return compiled("", "-shared", "-s", links=(("kernel.o", kernel),))
 
 
+def relocatable_library(compiled_for, linked_for, needs=(), source=KERNEL):
+    """A library of one object that was compiled with -rdc. With no `linked_for`, it has no device link."""
+    kernel = compiled(source, "-dc", "-Xcompiler=-fPIC", *gencode(*compiled_for), compiler="nvcc")
+    links = [("kernel.o", kernel)]
+    if linked_for:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "kernel.o").write_bytes(kernel)
+            argv = ["nvcc", "-dlink", "-Xcompiler=-fPIC", *gencode(*linked_for), "kernel.o", "-o", "link.o"]
+            subprocess.run(argv, cwd=folder, check=True, capture_output=True)
+            links.append(("link.o", Path(folder, "link.o").read_bytes()))
+    links += [(name, library("", soname=name)) for name in needs]
+    return compiled("", "-shared", "-s", "-Wl,--no-as-needed", links=tuple(links))
+
+
 def static_library(*objects):
     with tempfile.TemporaryDirectory() as folder:
         names = [f"{number}.o" for number in range(len(objects))]
@@ -208,6 +222,34 @@ def static_library(*objects):
             Path(folder, name).write_bytes(contents)
         subprocess.run(["ar", "rcS", "output.a", *names], cwd=folder, check=True)
         return Path(folder, "output.a").read_bytes()
+
+
+def kernels_by_cuobjdump(file):
+    """The names of a binary's kernels, by target. Targets without any are left out."""
+    kernels, target = {}, None
+    argv = ["cuobjdump", "-symbols", "-ptx", file]
+    with subprocess.Popen(
+        argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, errors="replace"
+    ) as run:
+        for line in run.stdout:
+            if line.startswith("Fatbin "):
+                prefix = "compute_" if "ptx" in line else "sm_"
+            elif line.startswith("arch = sm_"):
+                target = prefix + line.split("_")[1].strip()
+            elif "ENTRY" in line and " U " not in line and line.startswith(("FUNC", "STT_FUNC")):
+                kernels.setdefault(target, set()).add(line.split()[-1])
+            elif ".entry" in line and ".extern" not in line:
+                kernels.setdefault(target, set()).add(line.partition(".entry")[2].partition("(")[0].strip())
+    return kernels
+
+
+def kernels_by_target(groups):
+    """The same, from the key `kernels` of `inspect --kernels --json`."""
+    kernels = {}
+    for group in groups:
+        for target in group["targets"]:
+            kernels.setdefault(target, set()).update(group["names"])
+    return kernels
 
 
 def rules_of(*args):
