@@ -110,7 +110,13 @@ def test_each_binary_keeps_the_library_that_it_linked_and_the_metadata_its_meani
         "tiny/packed.so": module("packed", "value", flags=["vendor/libzstd.so.1"]),
         "tiny/tool": ("int value(void);\nint main(void) { return value(); }", ["-Ltiny/generic", "-lk"]),
     }
-    binary_project(tmp_path, "tiny", binaries, files={"tiny/check.py": CHECK_ANSWERS})
+    binary_project(
+        tmp_path,
+        "tiny",
+        binaries,
+        files={"tiny/check.py": CHECK_ANSWERS},
+        compilers={"tiny/packed.so": "other-cc"},
+    )
     extras = '{"a": ["x"], "b": ["x"], "all": ["tiny[a]"]}'
     setup = (
         (tmp_path / "setup.py")
@@ -119,6 +125,7 @@ def test_each_binary_keeps_the_library_that_it_linked_and_the_metadata_its_meani
     )
     (tmp_path / "setup.py").write_text(setup.replace('["*"]', '["*", "*/*"]'))
     keys = {"bundle": True, "strip": True, "package": "tiny_x", "test": {"imports": ["tiny.check"]}}
+    keys["before_build"] = ["cp", "/usr/bin/gcc", "/usr/bin/other-cc"]
     keys["requires"] = ["x>=2; extra == 'a'", "y; extra == 'new'"]
     outcome = only(podman.wheel(write_release_file(tmp_path, wheel=keys), "--out", tmp_path / "out"))
     assert checks_of(outcome) == {"verify": "passed", "smoke-test": "passed"}

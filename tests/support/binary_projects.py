@@ -15,7 +15,7 @@ for number, (path, (code, flags)) in enumerate(project["binaries"].items()):
     os.makedirs(os.path.dirname(path), exist_ok=True)
     open(f"{number}.c", "w").write(code)
     flags = [flag.format(site=sysconfig.get_path("platlib")) for flag in flags]
-    command = [os.environ["CC"], "-fPIC", "-I" + sysconfig.get_path("include"), f"{number}.c", "-o", path]
+    command = [project["compilers"].get(path, os.environ["CC"]), "-fPIC", "-I" + sysconfig.get_path("include"), f"{number}.c", "-o", path]
     subprocess.check_call([*command, "-Wl,--no-as-needed,-z,lazy", "-Lstubs", "-L" + project["name"], *flags])
 
 class WithBinaries(Distribution):
@@ -54,12 +54,13 @@ def link_stubs(*sonames):
     return {f"stubs/{soname}": library("", f"-Wl,-soname,{soname}") for soname in sonames}
 
 
-def binary_project(folder, name, binaries, init="", requires=(), files=None, **more):
+def binary_project(folder, name, binaries, init="", requires=(), files=None, compilers=None, **more):
     """`binaries` maps a path to (C code, flags), in the order of building. `{site}` is site-packages.
 
-    `more` are arguments of setup().
+    `compilers` maps a path to another compiler than $CC. `more` are arguments of setup().
     """
     project = {"name": name, "binaries": binaries, "requires": list(requires), "more": more}
+    project["compilers"] = compilers or {}
     sources = {"setup.py": SETUP, "project.json": json.dumps(project), f"{name}/__init__.py": init}
     write_files(folder, {**sources, **(files or {})})
 

@@ -18,7 +18,16 @@ from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
-from . import cache_entries, compile_report, cuda_home, limited_api, linking, temporary_names, toolchain, wrapping
+from . import (
+    cache_entries,
+    compile_report,
+    cuda_home,
+    limited_api,
+    linking,
+    temporary_names,
+    toolchain,
+    wrapping,
+)
 
 if TYPE_CHECKING:
     from .backend import Backend
