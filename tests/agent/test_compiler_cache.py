@@ -171,6 +171,16 @@ def test_a_script_may_read_any_variable(wrapper):
         )
 
 
+@pytest.mark.parametrize("stream", ["/dev/stdin", "/proc/self/fd/0"])
+def test_a_header_from_the_callers_input_is_not_cached(wrapper, stream):
+    wrapper.write({"a.c": USE, "w.h": OLD})
+    with open(wrapper.project / "w.h") as header:
+        assert wrapper.start("gcc", "-include", stream, "-c", "a.c", stdin=header).wait() == 0
+    assert wrapper.events("compiled")[-1]["uncached"] == f"it reads {stream}" and b"old word" in wrapper.read(
+        "a.o"
+    )
+
+
 def test_a_file_that_expands_its_own_time_is_not_cached(wrapper):
     wrapper.write({"a.c": "const char* changed = __TIMESTAMP__;"})
     assert wrapper.compile("gcc", "-c", "a.c") == "it uses the clock or a file's time"

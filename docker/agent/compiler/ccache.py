@@ -42,6 +42,7 @@ class Ccache:
         env = {
             "CCACHE_COMPILERCHECK": f"string:{key}",
             "CCACHE_COMPILERTYPE": "gcc",
+            "HOME": self.config.state,  # the cache's owner may have no entry in /etc/passwd
             "CCACHE_NODIRECT": "1",
             "CCACHE_NOHASHDIR": "1",
             "CCACHE_NOHARDLINK": "1",

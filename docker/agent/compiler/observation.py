@@ -25,30 +25,14 @@ SPARED = "S"  # the cost of a GPU step that came from the cache
 
 # These say where temporary files go, how messages look and how many jobs run. What PATH and PWD lead to is
 # observed by itself, and the user's own LD_PRELOAD is in the command's key.
-IDLE_VARIABLES = {
-    "TMPDIR",
-    "TEMPDIR",
-    "TMP",
-    "TEMP",
-    "TERM",
-    "COLUMNS",
-    "MAKEFLAGS",
-    "PATH",
-    "PWD",
-    "LD_PRELOAD",
-}
+IDLE_VARIABLES = re.compile(r"TE?MP(DIR)?|TERM|COLUMNS|MAKEFLAGS|PATH|PWD|LD_PRELOAD")
 # The loader and the C library read these variables themselves, so that cannot be observed.
-UNOBSERVED_VARIABLES = (
-    "LD_PRELOAD",
-    "LD_LIBRARY_PATH",
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_CTYPE",
-    "LC_MESSAGES",
-)
+LOCALE_VARIABLES = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES")
+UNOBSERVED_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", *LOCALE_VARIABLES)
 # These files describe the machine or the process, and hold no input.
 MACHINE = re.compile(r"/proc/(?!self/(cwd|root)/)|/sys/|/dev/(null|tty|u?random)$")
+# These names mean another file in each process.
+OWN_STREAM = re.compile(r"/dev/(std|fd/)|/proc/[\w-]+/fd/")
 # An update of the C library changes no object, and should not empty the cache.
 C_LIBRARY = re.compile(r"(/usr)?/lib.*/(ld-linux[\w-]*|libc|libm|libdl|librt|libpthread)\.so\.\d")
 DEBUG_OPTION = re.compile(rf"{OPTION}-g(\d|gdb|dwarf|line-|mlt|$)")
@@ -131,6 +115,7 @@ class Observation:
         self.seen: dict[str, dict[str, None]] = defaultdict(dict)
         self.logs = [(read_log(log.path), log.started) for log in logs]
         for seen, _ in self.logs:
+            seen[UNOBSERVED] += [f"reads {path}" for path in seen[READ] if OWN_STREAM.match(path)]
             written = seen[WROTE]
             seen[WROTE] = [path for path in written if not self.is_own(path) and os.path.lexists(path)]
             self.own.update(written)
@@ -160,7 +145,7 @@ class Observation:
         for path in self.seen[WROTE]:
             raise Uncacheable(f"it also writes {path}")
         for path in self.seen[READ]:
-            if path.startswith(("/dev/std", "/dev/fd/")) or kind_of(path) in tuple("pcbs"):
+            if kind_of(path) in tuple("pcbs"):
                 raise Uncacheable(f"it reads {path}, which is not a file")
         if changed := [path for log in self.logs for path in self.changed(*log)]:
             # A file may be named as both a.h and ./a.h, and the reason should be the same in every run.
@@ -203,6 +188,6 @@ class Observation:
             probed=sorted(probed),
             resolved=sorted(seen[RESOLVED]),
             listed=sorted(seen[LISTED]),
-            variables=sorted(seen[VARIABLE].keys() - IDLE_VARIABLES),
+            variables=sorted(name for name in seen[VARIABLE] if not IDLE_VARIABLES.fullmatch(name)),
             facts=self.facts(files, programs),
         )
