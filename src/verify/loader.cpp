@@ -34,8 +34,7 @@ bool is_runtime_symbol(std::string_view symbol, const LoadedBinary& loaded) {
   if (loaded.libraries.contains(library) ||
       (library == "libgcc_s.so.1" && loaded.libraries.contains("libstdc++.so.6")))
     return true;
-  return (is_listed("runtime_symbols", std::string(owner_of(symbol))) && !is_device_link_symbol(symbol)) ||
-         is_in_c_library(symbol);
+  return is_listed("runtime_symbols", std::string(owner_of(symbol))) || is_in_c_library(symbol);
 }
 
 /// Whether all that a library exports can be told by its version or its name, without seeing the library.

@@ -114,6 +114,9 @@ const CudaLibrary* cuda_library_named(const std::string& soname) {
 }
 
 const CudaLibrary* cuda_library_exporting(std::string_view symbol) {
+  if (is_device_link_symbol(symbol)) return nullptr;
+  // nvcc's own calls into the runtime are spelt as __cudaRegisterFunction is.
+  if (symbol.starts_with("__cuda")) symbol.remove_prefix(2);
   return entry_matching(library_table().cuda, &CudaLibrary::symbols, std::string(owner_of(symbol)));
 }
 

@@ -17,9 +17,20 @@ from support.damage import (
     real_install,
     segments_of,
 )
-from support.wheels import ARCH, compiled, findings_of, library, linked_library, rules_of, write_wheel
+from support.wheels import (
+    ARCH,
+    calls,
+    compiled,
+    defines,
+    findings_of,
+    library,
+    linked_library,
+    rules_of,
+    write_wheel,
+)
 
 PLATFORM = f"manylinux_2_28_{ARCH}"
+DT_DEBUG = 21
 
 
 @pytest.mark.parametrize(("damages", "count"), [(FOR_PIP, 40), (FOR_THE_LOADER, 250)], ids=["pip", "loader"])
@@ -200,6 +211,15 @@ def linked_by_gcc(source):
     return compiled(source, "-shared", "-fPIC", "-Wl,-soname,libq.so", compiler="gcc")
 
 
+def with_stale_versions():
+    """The first NEEDED entry becomes one that the loader ignores, as if patchelf had removed it."""
+    versioned = library(defines("f"), "-Wl,--default-symver", soname="libv.so")
+    libraries = (("libv.so", versioned), ("libq.so", provider()))
+    elf = linked_library(MODULE_SOURCE + calls("f"), *libraries, flags=("-Wl,-rpath,$ORIGIN",))
+    [dynamic] = [struct.unpack_from("<Q", elf, at + 8)[0] for at, kind in segments_of(elf) if kind == 2]
+    return elf[:dynamic] + struct.pack("<Q", DT_DEBUG) + elf[dynamic + 8 :]
+
+
 def with_tls(size):
     more = f"static thread_local char buffer[{size}]; char* get() {{ return buffer; }}"
     return module("-ftls-model=initial-exec", more=more)
@@ -216,6 +236,8 @@ def with_tls(size):
         ("p/libq.so", lambda: b"INPUT(libq.so.1)", "not-a-binary", "is not an ELF file"),
         ("p/libq.so", lambda: linked_by_gcc(LIBRARY_SOURCE + "int* f() { return new int; }"), "undefined-symbol", "libstdc++"),
         ("p/libq.so", lambda: provider(more='extern "C" void __m_MOD_f(); void g() { __m_MOD_f(); }'), "undefined-symbol", "__m_MOD_f"),
+        (MODULE, lambda: module(more=calls("cudaMalloc")), "undefined-symbol", "is not linked to libcudart"),
+        (MODULE, with_stale_versions, "unloadable", "asks for versions of libv.so"),
         (MODULE, lambda: with_tls(4000), "unloadable", "static TLS"),
         (MODULE, lambda: module(rpath="$ORIGIN/lib"), "load-failure", "no code of the wheel does that"),
         (MODULE, lambda: module(rpath="/project/build"), "rpath", "no other way to find libq.so"),

@@ -53,6 +53,15 @@ def test_which_requirement_could_bring_a_symbol(tmp_path, requirement, severity)
     ]
 
 
+def test_a_module_need_not_link_what_torch_has_loaded_for_all(tmp_path):
+    def rules(*requires, needs=()):
+        files = {"p/_c.so": library(defines("PyInit__c") + calls("__cudaRegisterFunction"), needs=needs)}
+        return rules_of(write_wheel(tmp_path, files, tags=NATIVE, requires=requires))
+
+    assert rules("nvidia-cuda-runtime") == ["error undefined-symbol"]
+    assert rules("torch") == rules("nvidia-cuda-runtime", needs=("libcudart.so.13",)) == []
+
+
 def test_a_plugin_that_no_module_links_may_need_more(tmp_path):
     def rules(*imports, needs=(), options=()):
         module = library(defines("PyInit__c") + calls(*imports), "-Wl,-rpath,$ORIGIN", needs=needs)

@@ -147,11 +147,11 @@ def test_inspect_agrees_with_readelf_and_cuobjdump(requirement, arch):
     [
         ("astra_toolbox", False),
         ("ctranslate2", True),
-        ("implicit", False),
+        ("implicit", True),
         ("lmcache", False),
         ("torchao", False),
         ("torchaudio", False),
-        ("torchvision", False),
+        ("torchvision", True),
     ],
 )
 def test_the_names_of_kernels_agree_with_cuobjdump(name, is_compressed, tmp_path):

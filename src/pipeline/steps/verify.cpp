@@ -54,8 +54,10 @@ Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned,
   return findings;
 }
 
-model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
-                         const std::vector<Outcome>& needs, BuildLog& log) {
+namespace {
+
+model::Check verdict_on_file(const fs::path& file, const PlannedTarget& planned,
+                             const std::vector<Outcome>& needs, BuildLog& log, bool will_be_loaded) {
   if (file.extension() != ".whl")
     return {"verify", model::CheckResult::skipped, "an sdist makes no promise about binaries"};
   log.begin("verify");
@@ -64,7 +66,10 @@ model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
     result.detail +=
         (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") +
         to_string(sm);
-  const Diagnostics findings = findings_on(file, planned, needs);
+  Diagnostics findings = findings_on(file, planned, needs);
+  // The smoke test has this rule too. It asks the real loader, and reports all binaries at once.
+  if (will_be_loaded)
+    std::erase_if(findings, [](const Diagnostic& one) { return one.rule == "load-failure"; });
   if (const std::optional<agent::Failure> failure = log_findings(findings, log))
     throw agent::Failure(*failure);
   for (const Diagnostic& finding : findings) {
@@ -75,8 +80,16 @@ model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
   return result;
 }
 
+}  // namespace
+
+model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
+                         const std::vector<Outcome>& needs, BuildLog& log) {
+  return verdict_on_file(file, planned, needs, log, /*will_be_loaded=*/false);
+}
+
 Artifact steps::verify(Artifact artifact, const StepContext& context) {
-  artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs, context.log));
+  artifact.manifest.checks.push_back(verdict_on_file(artifact.file, context.planned, context.needs,
+                                                     context.log, !context.run.options.skip_smoke_test));
   if (artifact.plan.inputs.rehearsal && artifact.is_wheel() && !artifact.plan.target().is_companion()) {
     artifact.manifest.checks.push_back({"gpu-code", model::CheckResult::skipped,
                                         "a rehearsal leaves the generation of GPU code out, so its errors "

@@ -51,8 +51,14 @@ bool is_loaded_by_framework(const std::string& soname, const LoadedBinary& loade
 }
 
 /// Whether something can load one of the wheel's own libraries before a binary that does not reach it.
-bool can_be_loaded_first(const Binary& library, const Subject& wheel, const Linkage& linkage) {
-  const auto opens = [](const Subject* one) { return !one->is_external() && !one->scan.openers.empty(); };
+bool can_be_loaded_first(const Binary& library, const Binary& user, const Subject& wheel,
+                         const Linkage& linkage) {
+  const auto runs_before = [&](const Opener& opener) {
+    return opener.path != library.path && opener.path != user.path;
+  };
+  const auto opens = [&](const Subject* one) {
+    return !one->is_external() && std::ranges::any_of(one->scan.openers, runs_before);
+  };
   const auto reaches_it = [&](const LoadedBinary& other) {
     return std::ranges::any_of(other.needed, [&](const Dependency& dependency) {
       return dependency.library.binary == &library && dependency.found == Dependency::Found::on_path;
@@ -70,7 +76,7 @@ std::string found_only_by_rpath(const LoadedBinary& loaded, const Subject& wheel
     const std::string& soname = dependency.soname;
     if (dependency.found == Dependency::Found::off_path)
       return dependency.library.wheel == &wheel &&
-             !can_be_loaded_first(*dependency.library.binary, wheel, linkage);
+             !can_be_loaded_first(*dependency.library.binary, *loaded.binary, wheel, linkage);
     return dependency.found == Dependency::Found::nowhere && !is_external_library(soname) &&
            !is_libpython(soname) && !providers.bring(soname) &&
            !providers.may_have_library(*loaded.binary, soname);
@@ -134,7 +140,7 @@ void check_reached(const LoadedBinary& loaded, const Dependency& dependency, Sub
   if (is_opened_by_core || is_loaded_by_framework(dependency.soname, loaded)) return;
   const bool has_its_name = base_name(library.binary->path) == dependency.soname;
   const bool never_loads = is_own && loaded.is_imported && !is_external_library(dependency.soname) &&
-                           !can_be_loaded_first(*library.binary, wheel, linkage);
+                           !can_be_loaded_first(*library.binary, one, wheel, linkage);
   wheel.report_loading(
       one, {never_loads ? "load-failure" : "library-path",
             fmt::format("needs {}, and its RPATH does not reach {}{}, so that must be loaded first{}",

@@ -10,6 +10,7 @@
 #include "tebuild/wheel/framework_abi.hpp"
 #include "tebuild/wheel/libraries.hpp"
 #include "tebuild/wheel/mangling.hpp"
+#include "tebuild/wheel/python.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -78,10 +79,46 @@ Problem not_device_linked(const std::string& symbol) {
 Problem not_linked_to(const std::string& library, const std::string& symbol, const LoadedBinary& loaded) {
   return {"undefined-symbol",
           fmt::format("needs {}, and is not linked to {}, which has it", symbol, library),
-          library.starts_with("libstdc++") ? "link it with g++, not gcc" : "link it with -l:" + library,
+          library.starts_with("libstdc++") ? "link it with g++, not gcc" : "add that library to its link",
           symbol,
           library,
           loaded.is_imported ? Severity::error : Severity::warning};
+}
+
+/// The library of CUDA's that has a module's import, if the module is loaded with nothing that might; or "".
+std::string unlinked_cuda_library(const std::string& symbol, const LoadedBinary& loaded) {
+  const CudaLibrary* library = cuda_library_exporting(symbol);
+  if (library == nullptr || !is_python_module(*loaded.binary) || loaded.loads_unseen) return "";
+  const auto may_load_it = [&](const std::string& soname) {
+    const CudaLibrary* linked = cuda_library_named(soname);
+    return linked == library || (linked != nullptr && contains(linked->brings, library->name));
+  };
+  return std::ranges::any_of(loaded.libraries, may_load_it) ? "" : "lib" + library->name;
+}
+
+/// Python code can open CUDA's libraries with RTLD_GLOBAL, as a framework's does.
+bool may_load_cuda_first(const Subject& wheel, const Linkage& linkage, const Providers& providers) {
+  const auto can_open = [](const Subject* one) {
+    return std::ranges::any_of(one->scan.openers,
+                               [](const Opener& opener) { return opener.path.ends_with(".py"); });
+  };
+  const auto is_framework = [](const packaging::Requirement& one) {
+    return libraries_of_framework(one.name) != nullptr;
+  };
+  return can_open(&wheel) || std::ranges::any_of(linkage.neighbours, can_open) || providers.lack_a_core() ||
+         !wheel.expected.framework_version.empty() || std::ranges::any_of(wheel.requirements, is_framework);
+}
+
+/// `patchelf --remove-needed` leaves the versions of the library behind, and the loader then aborts.
+void check_version_needs(const LoadedBinary& loaded, Subject& wheel) {
+  for (const binary::VersionNeed& need : loaded.binary->elf.versions) {
+    if (loaded.loads_unseen || loaded.libraries.contains(need.library) || is_system_library(need.library))
+      continue;
+    wheel.report_loading(
+        *loaded.binary,
+        {"unloadable", fmt::format("asks for versions of {}, and is not linked to it", need.library),
+         "link it again, with that library or without", need.library});
+  }
 }
 
 }  // namespace
@@ -100,6 +137,9 @@ void check_imports(Subject& wheel, const Linkage& linkage) {
         return defined_nowhere(*loaded.binary, import, wheel);
       return missing_from_wheel(symbol, *import.provider, blamed.insert(import.provider).second);
     }
+    if (const std::string library = unlinked_cuda_library(symbol, loaded);
+        !library.empty() && import.unlinked == nullptr && !may_load_cuda_first(wheel, linkage, providers))
+      return not_linked_to(library, symbol, loaded);
     if (is_external_symbol(symbol) ||
         (loaded.loads_unseen && (import.unlinked != nullptr || core == nullptr)))
       return std::nullopt;
@@ -129,6 +169,7 @@ void check_imports(Subject& wheel, const Linkage& linkage) {
                    Severity::unverified};
   };
   for (const LoadedBinary& loaded : linkage.binaries) {
+    check_version_needs(loaded, wheel);
     for (const UnresolvedImport& import : loaded.unresolved) {
       if (const std::optional<Problem> problem = judge(loaded, import))
         wheel.report_loading(*loaded.binary, *problem);

@@ -94,7 +94,7 @@ TEST(Fatbin, NeedsNoSecondPassHoweverItsBytesArrived) {
       noted.note(std::string_view(bytes).substr(at, piece));
     ByteRange section(noted, 1000, two_fatbins().size(), "the section");
     EXPECT_EQ(read_fatbins(section).targets.at({GpuTarget::Kind::sass, 90}).count, 2);
-    EXPECT_EQ(file.fetches, 0) << piece;
+    EXPECT_EQ(file.fetches, 1) << "only the first cubin is read, for its CUDA version; " << piece;
   }
 }
 
