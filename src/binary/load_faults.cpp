@@ -210,8 +210,12 @@ std::string dynamic_fault(const DynamicEntries& entries, const ElfLayout& layout
     if (!has(tag)) continue;
     if (size_tag != DT_NULL && !has(size_tag)) return fmt::format("its dynamic entry {} has no size", name);
     const std::uint64_t size = size_tag == DT_NULL ? 1 : dynamic_value(entries, size_tag);
-    if (size != 0 && !allows(layout, dynamic_value(entries, tag), size, permissions))
-      return fmt::format("its dynamic entry {} points outside the segment that should have it", name);
+    const std::uint64_t address = dynamic_value(entries, tag);
+    // Each table starts a section, if the file has sections. A function may be anywhere in the code.
+    const bool is_in_place = permissions == PF_X || layout.sections.empty() ||
+                             std::ranges::count(layout.sections, address, &AllocatedSection::address) > 0;
+    if (size != 0 && !(is_in_place && allows(layout, address, size, permissions)))
+      return fmt::format("its dynamic entry {} points at the wrong place, {:#x}", name, address);
   }
   const auto lacks = [](const char* name) { return fmt::format("it has no valid dynamic entry {}", name); };
   if (!has(DT_SYMTAB)) return lacks("SYMTAB");
@@ -221,15 +225,7 @@ std::string dynamic_fault(const DynamicEntries& entries, const ElfLayout& layout
   if (has(DT_PLTREL) != has(DT_JMPREL)) return lacks("JMPREL");
   if (!layout.is_wide) return "";
   if (has(DT_PLTREL) && dynamic_value(entries, DT_PLTREL) != DT_RELA) return lacks("PLTREL");
-  // A table of relocations starts a section, if the file has sections.
-  for (const std::uint64_t tag : {DT_RELA, DT_JMPREL}) {
-    const auto starts_there = [&](const AllocatedSection& section) {
-      return section.address == dynamic_value(entries, tag);
-    };
-    if (dynamic_value(entries, tag == DT_RELA ? DT_RELASZ : DT_PLTRELSZ) != 0 && !layout.sections.empty() &&
-        std::ranges::none_of(layout.sections, starts_there))
-      return lacks(tag == DT_RELA ? "RELA" : "JMPREL");
-  }
+  if (!has(DT_RELA) && dynamic_value(entries, DT_RELASZ) != 0) return lacks("RELA");
   return has(DT_RELA) && dynamic_value(entries, DT_RELAENT) != sizeof(Elf64_Rela) ? lacks("RELAENT") : "";
 }
 

@@ -4,9 +4,8 @@ import pytest
 from support.projects import only
 from support.seeded import RELOCATABLE, cuda_project
 
-each_way = pytest.mark.parametrize(
-    "options", [["--rehearse"], pytest.param([], marks=pytest.mark.release)], ids=["rehearsed", "real"]
-)
+pytestmark = pytest.mark.release
+each_way = pytest.mark.parametrize("options", [["--rehearse"], []], ids=["rehearsed", "real"])
 
 
 def build(podman, folder, flags, options, code):
@@ -21,7 +20,6 @@ def test_a_missing_device_link_is_named(podman, tmp_path, options):
     assert "left out of the device link" in outcome["message"]
 
 
-@pytest.mark.release
 @each_way
 def test_linked_code_has_the_ptx_of_its_objects(podman, tmp_path, options):
     check = build(podman, tmp_path, "-rdc=true", options, 0)["manifest"]["checks"][0]
