@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
+DOCSTRING = re.compile(rb'""".*?"""', re.DOTALL)
 LOADS_BY_HAND = re.compile(rb"CDLL|PyDLL|dlopen|load_?(dynamic|lib)", re.IGNORECASE)
 # The paths of binaries come from wheel/layout.hpp. A test holds this one, for modules, to the same cases.
 SITE_PACKAGES_IN_DATA = re.compile(r"^[^/]+\.data/(purelib|platlib|data/lib/python[^/]*/site-packages)/")
@@ -49,7 +50,7 @@ def source_of(wheel: Path) -> bytes:
 
 def names_imported_by(wheel: Path) -> set[str]:
     """The top-level names in its import statements, whether or not they are ever run."""
-    return {name.decode() for name in IMPORT.findall(source_of(wheel))}
+    return {name.decode() for name in IMPORT.findall(DOCSTRING.sub(b"", source_of(wheel)))}
 
 
 def loads_by_hand(wheel: Path) -> bool:

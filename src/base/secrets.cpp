@@ -16,11 +16,12 @@ constexpr std::size_t shortest_secret = 8;
 constexpr std::size_t npos = std::string_view::npos;
 
 /// `before` is the text in front of an equals sign.
-bool names_secret(std::string_view before) {
+bool names_secret(std::string_view before, bool is_in_url = false) {
   const std::string name = replace_all(uppercase(before.substr(before.find_last_of("?&|= ") + 1)), "-", "_");
   const auto endings = {"TOKEN",  "SECRET",     "PASSWORD",    "PASSWD",    "_KEY",
                         "APIKEY", "CREDENTIAL", "CREDENTIALS", "SIGNATURE", "AUTHORIZATION"};
-  return name == "SIG" || std::ranges::any_of(endings, [&](const char* end) { return name.ends_with(end); });
+  return (is_in_url && contains(Strings{"SIG", "KEY", "AUTH", "PASS"}, name)) ||
+         std::ranges::any_of(endings, [&](const char* end) { return name.ends_with(end); });
 }
 
 /// `url` is what follows "://". A slash that follows no port number is part of a password that lacks escapes.
@@ -35,17 +36,18 @@ std::string_view user_of(std::string_view url) {
 }
 
 /// The parts of `text` to hide, in order. ccache puts its attributes after a bar.
-std::vector<std::string_view> secrets_in_urls(std::string_view text) {
+std::vector<std::string_view> secrets_in_urls(std::string_view text, const char* ends = " \t\n\"'") {
   std::vector<std::string_view> secrets;
   for (std::size_t at = 0; (at = text.find("://")) != npos;) {
+    const bool is_ssh = text.substr(0, at).ends_with("ssh");  // whose user's name is no token
     text.remove_prefix(at + 3);
-    std::string_view url = text.substr(0, text.find_first_of(" \t\n\"'"));
-    if (const std::string_view user = user_of(url); !user.empty()) {
+    std::string_view url = text.substr(0, text.find_first_of(ends));
+    if (const std::string_view user = user_of(url); !user.empty() && (!is_ssh || contains(user, ":"))) {
       secrets.push_back(user);
       url.remove_prefix(user.size());
     }
     for (std::size_t sign = 0; (sign = url.find('=')) < url.find("://");) {
-      const bool is_secret = names_secret(url.substr(0, sign));
+      const bool is_secret = names_secret(url.substr(0, sign), true);
       url.remove_prefix(sign + 1);
       if (!is_secret) continue;
       secrets.push_back(url.substr(0, url.find_first_of("&|#")));
@@ -61,7 +63,13 @@ using Masks = std::vector<std::pair<std::string, std::string>>;
 
 /// A short secret is masked only after its name, and only an argument's: many variables are like `X_KEY=1`.
 void add_masks(std::string_view word, bool is_argument, Masks& masks) {
-  for (const std::string_view secret : secrets_in_urls(word)) {
+  // In running text a quote ends a URL, but here it is part of the password, which may be shown in a shell's
+  // quotes.
+  for (const std::string_view secret : secrets_in_urls(word, " ")) {
+    if (secret.find_first_of("\"'") != npos) {
+      masks.emplace_back(secret, "***");
+      masks.emplace_back(replace_all(secret, "'", "'\\''"), "***");
+    }
     const std::size_t colon = secret.find(':');
     if (colon != npos && secret.size() > colon + shortest_secret)
       masks.emplace_back(secret.substr(colon + 1), "***");
@@ -108,10 +116,6 @@ std::string redact(std::string_view text) {
   return hide_passwords(result);
 }
 
-bool has_password(std::string_view text) {
-  return std::ranges::any_of(secrets_in_urls(text), [&](std::string_view secret) {
-    return contains(secret, ":") || !std::string_view(text.begin(), secret.begin()).ends_with("ssh://");
-  });
-}
+bool has_password(std::string_view text) { return !secrets_in_urls(text, " ").empty(); }
 
 }  // namespace tebuild

@@ -74,9 +74,7 @@ void add_container_options(Command& command, pipeline::BuildOptions& options) {
   command.option("--memory SIZE", options.engines.memory, "Memory limit of a build's container, such as 12g");
   command.option("--run-arg ARG", options.engines.run_arguments,
                  "Extra argument for the engine's `run` in a build");
-  command
-      .option("--remote-cache URL", options.remote_cache,
-              "ccache's remote storage; turns the network on in builds")
+  command.option("--remote-cache URL", options.remote_cache, "ccache's remote storage, which runners share")
       .from_environment("CCACHE_REMOTE_STORAGE");
 }
 

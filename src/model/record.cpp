@@ -119,7 +119,7 @@ std::string describe(const Difference& difference) {
   switch (input) {
     case Input::source:
       return name == "digest" ? "the source has changed"
-                              : "the source's branch, tags or history have changed";
+                              : "the source's branch, tags, history or file times have changed";
     case Input::row:
       return fmt::format("it was built with {}, but the release file asks for {}", shown(*was), shown(now));
     case Input::serves:

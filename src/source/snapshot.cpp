@@ -8,6 +8,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/source/file_digest.hpp"
+#include "tebuild/source/file_times.hpp"
 #include "tebuild/source/git.hpp"
 #include "tebuild/source/listing.hpp"
 #include "tebuild/source/pyproject.hpp"
@@ -42,6 +43,16 @@ std::string digest_of_history(const Listing& listing) {
   for (const auto& [prefix, repository] : listing.repositories)
     texts.insert(texts.end(),
                  {repository.branch, repository.refs, repository.shallow, repository.origin_url});
+  // make is the one tool whose decisions the order of the times can change: the others' state is left out.
+  const auto is_makefile = [](const SourceFile& file) {
+    return file.path.ends_with("akefile") || file.path.ends_with(".mk");
+  };
+  if (std::ranges::any_of(listing.files, is_makefile)) {
+    const FileTimes times(listing);
+    for (const SourceFile& file : listing.files) {
+      if (const std::int64_t place = times.place_of(file)) texts.push_back(std::to_string(place) + file.path);
+    }
+  }
   return texts.empty() ? "" : digest_of_texts(texts);
 }
 

@@ -166,7 +166,10 @@ class ImportJudge {
     if (const std::string why = why_it_may_miss(import); !why.empty()) return pass_over(import, why);
     if (const std::string library = library_missed_in(import.error); comes_with_the_machine(library))
       return pass_over(import, "the test's container has no " + library);
-    if (!import.stand_ins.empty() && import.crash == "SIGSEGV")
+    const agent::LoadReport* load = load_of(import);
+    const bool is_for_another_package = load == nullptr || load->absent.empty();
+    if (!import.stand_ins.empty() && import.crash == "SIGSEGV" &&
+        (is_for_another_package || may_call_stand_in(facts)))
       return pass_over(import, "the test's container has no " + import.stand_ins.front());
     if (!import.missing.empty() && providers_of(import.missing).empty() &&
         top_level_of(import.missing) != top_level_of(import.module))
@@ -254,6 +257,12 @@ void judge_packages(const TestedWheel& tested, const agent::TestResult& facts, w
 }
 
 }  // namespace
+
+bool may_call_stand_in(const agent::TestResult& facts) {
+  return std::ranges::any_of(facts.loads, [](const agent::LoadReport& load) {
+    return !load.absent.empty() && !load.unbound.empty();
+  });
+}
 
 void judge_imports(const std::vector<TestedWheel>& wheels, const TestContext& context,
                    const agent::TestResult& facts, wheel::Report& report, LoadVerdict& verdict) {

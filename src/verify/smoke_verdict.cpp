@@ -44,9 +44,9 @@ bool might_define(const std::string& soname, const std::string& symbol) {
   static const auto families = agent::Json::parse(embedded_file("data/host-symbols.json"))
                                    .at("symbols")
                                    .get<std::map<std::string, Strings>>();
-  if (!wheel::likely_provider(symbol, {soname}).empty()) return true;
   bool is_known = wheel::is_external_library(soname) && wheel::framework_with_library(soname) == nullptr;
-  if (is_known && wheel::is_external_symbol(symbol)) return true;
+  if (is_known && wheel::is_external_symbol(symbol) && wheel::framework_exporting(symbol) == nullptr)
+    return true;
   for (const auto& [pattern, symbols] : families) {
     if (!matches_pattern(pattern, soname)) continue;
     if (matches_any(symbols, symbol)) return true;
@@ -126,10 +126,15 @@ class LibraryJudge {
 
   /// Judges the libraries that had stand-ins, and leaves in the report only what they do not explain.
   void discount_absent_libraries(LoadReport& report) {
+    std::vector<FoundLibrary> present = report.needed;
+    std::erase_if(present, [&](const FoundLibrary& one) { return contains(report.absent, one.soname); });
     for (const std::string& soname : report.absent) {
       judge_absent(soname, report);
-      std::erase_if(report.unbound, [&](const std::string& symbol) { return might_define(soname, symbol); });
-      if (report.crash == "SIGSEGV") report.crash.clear();  // a call of a stand-in ends so
+      std::erase_if(report.unbound, [&](const std::string& symbol) {
+        const bool is_named_so = !wheel::likely_provider(symbol, {soname}).empty();
+        return is_named_so || (might_define(soname, symbol) && provider_among(present, symbol) == nullptr);
+      });
+      if (report.crash == "SIGSEGV" && may_call_stand_in(facts)) report.crash.clear();
     }
   }
 

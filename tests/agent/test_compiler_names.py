@@ -38,27 +38,29 @@ def test_every_name_of_the_rows_compiler_shares_its_cache(wrapper):
 def test_another_compiler_is_cached_by_itself(wrapper, compiler):
     require(shutil.which(compiler), compiler)
     wrapper.configure(aliases={})
-    assert [wrapper.compile(each, "-c", "a.c") for each in ("gcc", compiler, compiler)] == [
+    assert [wrapper.compile(each, "-c", "a.c", "-o", "a.o") for each in ("gcc", compiler, compiler)] == [
         "miss",
         "miss",
         "hit",
     ]
     assert (b"clang" in wrapper.read("a.o")) == (compiler == "clang")
     wrapper.write({"a.h": "int new_name;\n"})
-    assert wrapper.compile(compiler, "-c", "a.c") == "miss" and b"new_name" in wrapper.read("a.o")
+    assert wrapper.compile(compiler, "-c", "a.c", "-o", "a.o") == "miss" and b"new_name" in wrapper.read(
+        "a.o"
+    )
 
 
 def test_a_copy_of_the_compiler_is_wrapped_under_any_name(wrapper):
     shutil.copy(os.path.realpath("/usr/bin/gcc"), wrapper.project / "translate")
     wrapper.env["GCC_EXEC_PREFIX"] = "/usr/lib/gcc/"
-    assert [wrapper.compile("./translate", "-c", "a.c") for _ in range(2)] == ["miss", "hit"]
+    assert [wrapper.compile("./translate", "-c", "a.c", "-o", "a.o") for _ in range(2)] == ["miss", "hit"]
 
 
 def test_clang_keeps_the_mode_that_its_name_gives(wrapper):
     require(shutil.which("clang++"), "clang++")
     wrapper.write({"a.h": "void f() {}\n"})
     for name in ("clang", "clang++"):
-        assert wrapper.compile(name, "-c", "a.c") == "miss"
+        assert wrapper.compile(name, "-c", "a.c", "-o", "a.o") == "miss"
         assert (b"_Z1fv" in wrapper.read("a.o")) == (name == "clang++")
 
 
@@ -89,3 +91,28 @@ def test_a_killed_call_gives_its_job_slot_back(wrapper):
 def test_a_call_without_a_server_fails_and_says_so(wrapper):
     (wrapper.state / "socket").unlink()
     assert "the compiler wrapper has no server" in wrapper.run("gcc", "-c", "a.c", code=127)
+
+
+def test_a_program_with_a_compilers_size_or_name_gets_its_own_arguments(wrapper):
+    assert wrapper.run("cpp", "-P", "a.h") == "int old_name;\n"
+    shutil.copy("/bin/echo", wrapper.project / "gen-cc")
+    assert wrapper.run("./gen-cc", "a.h") == "a.h\n" and not wrapper.events("compiled")
+
+
+def test_clang_names_its_own_output_and_tells_a_link_from_a_copy(wrapper):
+    require(shutil.which("clang"), "clang")
+    wrapper.run("clang", "-c", "-emit-llvm", "a.c")
+    assert (wrapper.project / "a.bc").exists()
+    wrapper.write({"a.h": "#pragma once\n#ifdef SEEN\nint twice;\n#endif\n#define SEEN\n"})
+    wrapper.write({"a.c": '#include "a.h"\n#include "b.h"\n'})
+    for make_twin in (os.symlink, shutil.copy2):
+        (wrapper.project / "b.h").unlink(missing_ok=True)
+        make_twin(wrapper.project / "a.h", wrapper.project / "b.h")
+        wrapper.run("clang", "-c", "a.c", "-o", "a.o")
+        assert (b"twice" in wrapper.read("a.o")) == (make_twin is shutil.copy2)
+
+
+def test_the_cpu_is_an_input_when_a_response_file_asks_for_it(wrapper, tmp_path):
+    wrapper.write({"flags": "-march=native"})
+    wrapper.compile("gcc", "@flags", "-c", "a.c")
+    assert any(b"the CPU" in file.read_bytes() for file in tmp_path.glob("cache/inputs/*/*"))

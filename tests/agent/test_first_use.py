@@ -243,3 +243,27 @@ def test_the_pybind11_of_a_binary_that_links_the_framework_is_compared(tmp_path)
         "linked.so": [ours],
         "apart.so": [],
     }
+
+
+def test_neither_the_driver_nor_a_handled_import_excuses_a_module_that_fails_by_itself(tmp_path):
+    asks = 'import os; open(os.environ["TEBUILD_DRIVER_MARK"], "w")\n'
+    tries = "try:\n    import cupy\nexcept ImportError:\n    "
+    starts = {
+        "asks": asks + "from . import m",
+        "needs": asks + "raise RuntimeError('no GPU')",
+        "tries": tries + "from . import m",
+        "wants": tries + "raise ImportError('install cupy')",
+    }
+    files = {"bad.py": "raise ImportError('numpy.core.multiarray failed to import')"}
+    for name, start in starts.items():
+        files |= {f"{name}/__init__.py": start, f"{name}/m.so": module("m", importing("bad"))}
+    reports = reports_of(examine(tmp_path, files))
+    assert {
+        name: (reports[f"{name}/m.so"]["called_driver"], reports[f"{name}/m.so"]["missing"])
+        for name in starts
+    } == {
+        "asks": (False, ""),
+        "needs": (True, ""),
+        "tries": (False, ""),
+        "wants": (False, "cupy"),
+    }

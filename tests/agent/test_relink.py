@@ -281,7 +281,10 @@ def test_programs_outside_site_packages_reach_their_libraries(project):
     project.link("libdata.so", "data", 10)
     project.link("near", "main", calls=["data"], flags="-L. -ldata")
     project.link("far", "main", calls=["k", "data"], flags="-L. -lk -ldata")
-    members = {f"p-1.0.data/scripts/{name}": name for name in ("near", "far")}
+    project.link("libinner.so", "inner", 100)
+    project.link("moved", "main", calls=["k", "inner"], flags="-L. -lk -linner")
+    members = {f"p-1.0.data/scripts/{name}": name for name in ("near", "far", "moved")}
+    members["p/libinner.so"] = "libinner.so"
     site = project.repair(
         {**members, "p-1.0.data/data/libexec/far": "far", "p-1.0.data/data/lib/libdata.so": "libdata.so"}
     )
@@ -290,7 +293,19 @@ def test_programs_outside_site_packages_reach_their_libraries(project):
         "33",
         "33",
     ]
-    assert [name for name in members_of(project.wheel) if ".scripts/" in name] == ["p.scripts/far"]
+    assert [name for name in members_of(project.wheel) if ".scripts/" in name] == ["p.scripts/moved"]
+    assert answer_of(site.parents[2] / "bin/moved") == "303"
+
+
+def test_a_link_that_is_not_shipped_does_not_choose_for_a_prebuilt_library(project):
+    parts = project.top / "tebuild"
+    for value, folder in enumerate("AB", 1):
+        project.link(f"{parts}/{folder}/libd.so", "d", value, flags="-Wl,-soname,libd.so", watched=False)
+    flags = f"-Wl,-soname,libk.so -L{parts}/A -ld -Wl,-rpath,$ORIGIN"
+    project.link(f"{parts}/A/libk.so", "k", 0, calls=["d"], flags=flags, watched=False)
+    project.link("conftest", "main", calls=["d"], flags=f"-L{parts}/B -ld")
+    built = project.link("m.so", "answer", calls=["k"], flags=f"-L{parts}/A -lk -Wl,-rpath,{parts}/A")
+    assert answer_of(built) == answer_of(project.repair({"p/m.so": "m.so"}) / "p/m.so")
 
 
 def test_a_library_in_the_data_folder_that_needs_the_package_is_refused(project):

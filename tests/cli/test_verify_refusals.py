@@ -285,3 +285,24 @@ def test_an_alignment_that_only_an_older_glibc_refuses(tmp_path):
 
     assert rules("manylinux_2_34") == ["error unloadable"]
     assert (rules("manylinux_2_35"), rules("linux")) == ([], ["warning unloadable"])
+
+
+@pytest.mark.parametrize("rpath", ["", "-Wl,-rpath,$ORIGIN"])
+def test_python_code_cannot_load_a_library_for_a_program(tmp_path, rpath):
+    (tmp_path / "libk.so").write_bytes(
+        compiled('extern "C" int k() { return 0; }', "-shared", "-fPIC", "-Wl,-soname,libk.so")
+    )
+    flags = ["-Wl,--no-as-needed", str(tmp_path / "libk.so"), *rpath.split()]
+    files = {"p/libk.so": (tmp_path / "libk.so").read_bytes(), "p/tool": compiled("int main() {}", *flags)}
+    wheel = write_wheel(tmp_path, files | {"p/__init__.py": "import ctypes; ctypes.CDLL('libk.so')"})
+    assert ("error load-failure" in rules_of(wheel)) == (not rpath)
+
+
+@pytest.mark.parametrize("folder", ["", "../gone/"])
+def test_a_needed_path_from_origin_must_lead_to_the_library(tmp_path, folder):
+    (tmp_path / "libk.so").write_bytes(
+        compiled("int k;", "-shared", "-fPIC", f"-Wl,-soname,$ORIGIN/{folder}libk.so")
+    )
+    user = compiled("int m;", "-shared", "-fPIC", "-Wl,--no-as-needed", str(tmp_path / "libk.so"))
+    wheel = write_wheel(tmp_path, {"p/libk.so": (tmp_path / "libk.so").read_bytes(), "p/libm2.so": user})
+    assert ("error needed-path" in rules_of(wheel)) == bool(folder)

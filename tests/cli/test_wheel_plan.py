@@ -189,6 +189,7 @@ def test_cache_prune_leaves_the_users_files_in_a_folder_that_was_used_as_a_cache
         ["wheel", "--remote=x86_64=ssh://me:hunter2@127.0.0.1:9", "--engine=podman"],
         ["wheel", "--source=https://me:hunter2@127.0.0.1:9/a.tar.gz", "--dry-run"],
         ["wheel", "--remote-cash=http://127.0.0.1:9|bearer-token=hunter2"],
+        ["wheel", "--remote=http://me:hunter2'x@127.0.0.1:9/?key=hunter2"],
         ["wheel", "--jobs=MY_TOKEN=hunter2"],
         ["workflow", "--install=https://me:hunter2@127.0.0.1:9/tebuild.whl"],
     ],

@@ -202,3 +202,16 @@ def test_torchvision_matches_the_rows_torch_and_comes_from_its_index(podman, tmp
     with torch_index(tmp_path / "index", "2.11.0+cpu", None) as index:
         outcomes = podman.wheel(file, "--out", tmp_path / "out", env={"TEBUILD_TORCH_INDEX": index.url})
     assert checks_of(only(outcomes))["smoke-test"] == "passed"
+
+
+def test_a_program_that_cannot_start_fails_the_build(podman, tmp_path):
+    start = "int main(void) { return 0; }"
+    binaries = {**link_stubs("libgone.so"), "tiny/lib/libk.so": library(function("k"))}
+    binaries |= {"tiny/lost": (start, ["-Ltiny/lib", "-lk"]), "tiny/orphan": (start, ["-lgone"])}
+    binaries["tiny/sound"] = (start, ["-Ltiny/lib", "-lk", "-Wl,-rpath,$ORIGIN/lib"])
+    binary_project(tmp_path, "tiny", binaries, package_data={"tiny": ["*", "*/*"]})
+    refusal = podman.tebuild("wheel", write_release_file(tmp_path), "--out", tmp_path / "out", code=1).stderr
+    assert findings_in(refusal) == {
+        ("tiny/lost", "error", "load-failure"),
+        ("tiny/orphan", "error", "external-library"),
+    }

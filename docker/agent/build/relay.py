@@ -15,6 +15,7 @@ from pathlib import Path
 from ..compiler.cache_owner import hand_over
 from ..compiler.ccache import Ccache
 from ..compiler.config import Config
+from ..protocol import ROOT
 from ..tasks.build import RelayRequest
 from ..tasks.common import Done
 from .toolchain import ccache_in
@@ -34,7 +35,9 @@ class Handler(socketserver.StreamRequestHandler):
         for number in socket.recv_fds(self.connection, 1, 1)[1]:
             fields, key, stores = json.loads(self.rfile.readline())
             config, task = Config(*fields), self.server.task
-            env = config.ccache_env | {"CCACHE_REMOTE_STORAGE": task["remote_storage"]}
+            # Any other variable could make ccache show the credentials, or run the build's code here.
+            env = {"CCACHE_DIR": str(ROOT / "cache"), "CCACHE_REMOTE_STORAGE": task["remote_storage"]}
+            env |= {name: value for name, value in config.ccache_env.items() if name == "CCACHE_MAXSIZE"}
             config = config._replace(ccache=ccache_in(task["ccache"]), ccache_env=env, relay="")
             os.makedirs(config.state, exist_ok=True)
             hand_over(config, config.state)

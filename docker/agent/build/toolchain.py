@@ -180,6 +180,7 @@ def set_up(request: BuildRequest) -> dict[str, str]:
     write_programs(request)
     # Meson and many CMake projects put ccache in front of the compiler, where its key would decide.
     env = {"CC": str(BIN / "gcc"), "CXX": str(BIN / "g++"), "CCACHE_DISABLE": "1"}
+    env["ASAN_OPTIONS"] = "verify_asan_link_order=0"  # the wrapper's library is loaded before the sanitizer's
     if request["emulator"]:
         env |= set_up_cross_build(request)
     if request["nvcc"]:

@@ -54,8 +54,8 @@ def write_wrapper(path: Path, compiler: str) -> None:
 
 
 def mark_sizes(compilers: Iterable[str], folder: Path) -> None:
-    for compiler in filter(os.path.exists, compilers):
-        (folder / f"size-{os.path.getsize(compiler)}").touch()
+    for number, compiler in enumerate(filter(os.path.exists, compilers)):
+        (folder / f"size-{os.path.getsize(compiler)}-{number}").symlink_to(compiler)
 
 
 def library_for_both_arches(arch: str, target_compiler: Path) -> str:

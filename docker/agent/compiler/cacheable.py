@@ -23,6 +23,8 @@ NVCC_OPTIONS = re.compile(rf"{OPTIONS.pattern}|-fprofile-use|-fauto-profile|-fbr
 def why_uncacheable(call: Call) -> str:
     if not call.compiles_one_file():
         return "the call does not turn one source into one object"
+    if "/" in call.name and not call.has("-o"):
+        return "it leaves the name of its output to a compiler that is not the row's"
     refused = NVCC_OPTIONS if call.is_nvcc else OPTIONS
     for option in call.host_options():
         if refused.match(f"{option.name}={option.value}" if option.value else option.name):

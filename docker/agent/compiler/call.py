@@ -251,7 +251,7 @@ class Call:
     def sources(self) -> list[str]:
         """The inputs in C, C++ or CUDA. A header among them is being precompiled."""
         if (language := self.last("-x", "none")) != "none":
-            known = language in ("c", "c++", "cu", "c-header", "c++-header")
+            known = language in ("c", "c++", "cu", "cuda", "c-header", "c++-header")
             return [each for each in self.inputs() if known and os.path.isfile(each)]
         return [each for each in self.inputs() if each.endswith(SOURCE_SUFFIXES + HEADER_SUFFIXES)]
 

@@ -15,7 +15,7 @@ from .caller import Cost, measure
 from .config import Config
 from .files import read_text
 from .inputs import Inputs, Present, digest
-from .observation import SPARED, UNOBSERVED_VARIABLES, Log, Observation, Uncacheable, observed
+from .observation import OPTION, SPARED, UNOBSERVED_VARIABLES, Log, Observation, Uncacheable, observed
 from .slots import Slot
 
 # gcc would otherwise resolve the links in the path of each system header, and so meet the names of parts,
@@ -126,6 +126,9 @@ class CachedCompile:
             if made.status != 0:
                 return made
             observation = Observation(self.logs, self.call.env, self.output, self.config)
+            # gcc hands the options of a response file on in another such file, where they are not seen.
+            given = (f"{each.name}={each.value}".removesuffix("=") for each in self.call.host_options())
+            observation.seen[OPTION].update(dict.fromkeys(given))
             cost = gpu_steps.cold_cost(made.cost, observation.seen[SPARED])
             made = made._replace(files=observation.files(), cost=cost)
             try:

@@ -112,7 +112,7 @@ class Present:
     def twins(self, contents: State) -> State:
         """For `#pragma once`, gcc takes files with equal contents for one file only if their times are equal.
 
-        A part's times are those of its installation, and differ from one machine to the next.
+        clang goes by the inode. A part's times are those of its installation, and differ from one machine to the next.
         """
         by_contents: dict[str, list[str]] = defaultdict(list)
         for path, each in contents.items():
@@ -120,8 +120,10 @@ class Present:
         state = {}
         for paths in (paths for each, paths in by_contents.items() if each and len(paths) > 1):
             first_with_time: dict[int, str] = {}
+            first_with_inode: dict[int, str] = {}
             for path in paths:
                 if (real := real_path(path)) and not real.startswith(tuple(self.config.stores)):
+                    state[f"the inode of {path}"] = first_with_inode.setdefault(os.stat(path).st_ino, path)
                     state[f"the time of {path}"] = first_with_time.setdefault(
                         int(os.path.getmtime(path)), path
                     )

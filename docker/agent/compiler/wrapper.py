@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ from .compilation import CachedCompile
 from .config import Config
 from .inputs import digest
 from .locks import lock
+from .observation import contains
 from .share import Share, compile_name, is_trial, read_share, source_name
 from .slots import Slot
 
@@ -205,12 +207,21 @@ def compiler_of(program: str, started_as: str, config: Config) -> str:
     return program if os.path.basename(program) == "nvcc" else os.path.join(os.getcwd(), started_as)
 
 
+@functools.cache
+def is_compiler(program: str) -> bool:
+    """A project's own tool may be named like one, as gen-cc is. Every driver of gcc has this variable."""
+    name = os.path.basename(program)
+    return name == "nvcc" or "clang" in name or contains(program, "COLLECT_GCC")
+
+
 def main(argv: list[str], config: Config) -> int:
     """`argv` is PROGRAM STARTED_AS ARGUMENT..., or a request of gpu_steps.py or stand_ins.py."""
     if argv[0] == gpu_steps.REQUEST:
         return gpu_steps.carry_out(argv[1:], config)
     if argv[0] not in (stand_ins.MAKE_REAL_AND_RUN, stand_ins.FOR_REAL):
         is_plain = argv[0] == config.programs.get("nvcc") or caller.UNWRAPPED in caller.environment
+        if argv[0] not in config.programs and argv[0] not in config.aliases and not is_compiler(argv[0]):
+            return caller.run([os.path.join(os.getcwd(), argv[1]), *argv[2:]], caller.environment)
         argv = [compiler_of(argv[0], argv[1], config), *argv[2:]]
         if is_plain:
             return caller.run([config.program(argv[0]), *argv[1:]], caller.environment)

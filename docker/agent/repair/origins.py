@@ -143,18 +143,33 @@ class Origins:
         found = found or self.search(
             name, machine, folders_of(library.elf, library.opened_as or library.path)
         )
-        return found if found and found.is_own else self.from_the_container(name, machine, found)
+        return found if found and found.is_own else self.from_the_container(name, machine, found, library)
 
     def search(self, name: str, machine: int, folders: list[str]) -> Library | None:
         path = find_library(name, machine, folders)
         return self.on_disk(path) if path else None
 
-    def from_the_container(self, name: str, machine: int, found: Library | None = None) -> Library | None:
-        """A process loads a soname once, so a prebuilt library gets the one that the project links itself."""
-        files = (link["files"][link["needs"][name]] for link in self.links if name in link["needs"])
-        linked = {file["real"] for file in files if not file["kept"]}
-        direct = self.on_disk(linked.pop()) if len(linked) == 1 else None
-        return direct or found or self.search(name, machine, self.usual_folders())
+    def from_the_container(
+        self, name: str, machine: int, found: Library | None = None, user: Library | None = None
+    ) -> Library | None:
+        """A process loads a soname once, so a prebuilt library gets the one that is linked beside it."""
+
+        def only_one_in(links: Iterable[Any]) -> Library | None:
+            files = (link["files"][link["needs"][name]] for link in links if name in link["needs"])
+            linked = {file["real"] for file in files if not file["kept"]}
+            return self.on_disk(linked.pop()) if len(linked) == 1 else None
+
+        with_user = (
+            link
+            for link in self.links
+            if user and any(file["real"] == user.path for file in link["files"].values())
+        )
+        return (
+            only_one_in(with_user)
+            or found
+            or only_one_in(self.links)
+            or self.search(name, machine, self.usual_folders())
+        )
 
     def opened_twin(self, member: Library) -> Library | None:
         """A file with this code that some link opened, which tells where a prebuilt member came from."""

@@ -34,6 +34,10 @@ def needs_moving(binary: Binary, layout: Layout) -> bool:
 def move(binary: Binary, member: str, layout: Layout) -> None:
     """Moves a binary into site-packages. Its RPATH goes on naming the same folders."""
     folders = {entry: layout.expand(entry, binary) for entry in binary.rpath if ORIGIN.match(entry)}
+    send(
+        "warning",
+        f"{binary.member} needs site-packages, so it runs as {member} and has other files beside it",
+    )
     del layout.binaries[binary.installed]
     binary.member, binary.installed = member, layout.site + member
     layout.binaries[binary.installed] = binary

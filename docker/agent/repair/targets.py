@@ -260,6 +260,19 @@ class Chooser:
             )
         return distinct[0] if distinct else None
 
+    def stands_alone(self, library: Library) -> bool:
+        """Whether it needs nothing in site-packages, so that a script can have it without being moved."""
+        below = [library]
+        for each in below:
+            for name in each.elf.needed:
+                if self.named(name) or folder_for(
+                    self.policy["from_pip"] | self.policy["from_framework"], name
+                ):
+                    return False
+                need = None if is_usually_left_out(self.policy, name) else self.origins.need(each, name)
+                below += [need] if need and need not in below else []
+        return True
+
     def copy_of(self, library: Library | None, user: Binary, name: str, keeps_name: bool = False) -> str:
         """Returns the installed path of the library's copy, whose name tells it from every other library."""
         if not library:
@@ -271,7 +284,7 @@ class Chooser:
         file = basename(name) if keeps_name else f"{stem}-{self.origins.signature(library)[:8]}{dot}{suffix}"
         member = f"{self.stem.partition('-')[0]}.libs/{file}"
         installed = self.layout.site + member
-        if not user.is_script and not self.layout.can_reach(user, installed):
+        if not self.layout.can_reach(user, installed) and (not user.is_script or self.stands_alone(library)):
             installed = f"{dirname(self.layout.python_folder)}/{member}"
             member = f"{self.stem}.data/data/lib/{member}"
         if installed not in self.layout.binaries:

@@ -10,7 +10,6 @@ namespace tebuild {
 std::string hide_passwords(std::string_view text);
 /// Also hides the secrets among this process's variables and arguments. Logs and messages use it.
 std::string redact(std::string_view text);
-/// Whether a URL in the text has more than an ssh user's name to hide.
 bool has_password(std::string_view text);
 
 }  // namespace tebuild

@@ -10,8 +10,8 @@
 namespace tebuild::pipeline {
 
 /// The findings about `file`, which is checked together with the wheels that it needs.
-Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned,
-                        const std::vector<Outcome>& needs);
+Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned, const std::vector<Outcome>& needs,
+                        bool will_be_loaded = false);
 
 /// Writes the findings to the log and shows their warnings. Returns a Failure for the first error, if there
 /// is one. With `names_wheels`, each message starts with its wheel's file name.

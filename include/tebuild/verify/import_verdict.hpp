@@ -12,4 +12,7 @@ namespace tebuild::verify {
 void judge_imports(const std::vector<TestedWheel>& wheels, const TestContext& context,
                    const agent::TestResult& facts, wheel::Report& report, LoadVerdict& verdict);
 
+/// Whether a binary of the wheels got a stand-in for a function. A call of that ends with SIGSEGV.
+bool may_call_stand_in(const agent::TestResult& facts);
+
 }  // namespace tebuild::verify

@@ -37,8 +37,9 @@ struct Expectation {
   bool has_asset_name = false;  // the release file asks for this file name, whatever METADATA says
   bool has_core = false;   // its GPU code may be in a core; if that is not in the set, `sm` is unverified
   bool has_image = false;  // it is for the row's own image, which has its framework and CUDA
-  bool rehearsal = false;  // the targets that a rehearsal asked nvcc for stand for GPU code
-  bool prebuilt = false;   // others built it, so a build folder in its RPATH is only a warning
+  bool will_be_loaded = false;  // the smoke test asks the real loader about its libraries
+  bool rehearsal = false;       // the targets that a rehearsal asked nvcc for stand for GPU code
+  bool prebuilt = false;        // others built it, so a build folder in its RPATH is only a warning
 
   Strings optional_binaries;  // patterns for the paths of those that need not load
   model::Waivers waived;

@@ -149,6 +149,8 @@ model::Check run_smoke_test(const Artifact& artifact, const StepContext& context
     // The requirements may be on an index that only the wheel's users have.
     if (has_imports || failure.cause() != agent::Cause::packages) throw;
     const std::string why = fmt::format("its requirements could not be installed: {}", failure.what());
+    // `verify` left the search for the wheel's own libraries to this test.
+    verify_file(artifact.file, context.planned, context.needs, context.log);
     context.log.warn("the wheel was not tested, since " + why);
     return {smoke_check, model::CheckResult::unverified, why};
   }

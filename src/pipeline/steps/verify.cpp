@@ -34,8 +34,8 @@ std::string rules_in(const Diagnostics& findings) {
          (waived.empty() ? "" : "; waived: " + join({waived.begin(), waived.end()}, ", "));
 }
 
-Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned,
-                        const std::vector<Outcome>& needs) {
+Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned, const std::vector<Outcome>& needs,
+                        bool will_be_loaded) {
   std::vector<verify::Candidate> set = {{file, verify::expectation_of(planned.target)}};
   set.front().expected.prebuilt = !planned.prebuilt.empty();
   set.front().expected.is_compiled = !planned.target.is_companion();
@@ -44,7 +44,10 @@ Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned,
     set.push_back({need.file, verify::expectation_of(need.target)});
     set.back().expected.prebuilt = need.result == Result::prebuilt;
   }
-  for (verify::Candidate& each : set) each.expected.rehearsal = planned.is_rehearsal();
+  for (verify::Candidate& each : set) {
+    each.expected.rehearsal = planned.is_rehearsal();
+    each.expected.will_be_loaded = will_be_loaded;
+  }
   Diagnostics findings = verify::verify(set);
   // The warnings about what it needs were shown when that was verified.
   std::erase_if(findings, [&](const Diagnostic& finding) {
@@ -66,10 +69,7 @@ model::Check verdict_on_file(const fs::path& file, const PlannedTarget& planned,
     result.detail +=
         (planned.is_rehearsal() ? ", and the build asks nvcc for sm " : ", with native code for sm ") +
         to_string(sm);
-  Diagnostics findings = findings_on(file, planned, needs);
-  // The smoke test has this rule too. It asks the real loader, and reports all binaries at once.
-  if (will_be_loaded)
-    std::erase_if(findings, [](const Diagnostic& one) { return one.rule == "load-failure"; });
+  const Diagnostics findings = findings_on(file, planned, needs, will_be_loaded);
   if (const std::optional<agent::Failure> failure = log_findings(findings, log))
     throw agent::Failure(*failure);
   for (const Diagnostic& finding : findings) {

@@ -53,6 +53,7 @@ bool is_loaded_by_framework(const std::string& soname, const LoadedBinary& loade
 /// Whether something can load one of the wheel's own libraries before a binary that does not reach it.
 bool can_be_loaded_first(const Binary& library, const Binary& user, const Subject& wheel,
                          const Linkage& linkage) {
+  if (user.is_program() && !wheel.is_external()) return false;  // it starts in a process of its own
   const auto runs_before = [&](const Opener& opener) {
     return opener.path != library.path && opener.path != user.path;
   };
@@ -141,6 +142,7 @@ void check_reached(const LoadedBinary& loaded, const Dependency& dependency, Sub
   const bool has_its_name = base_name(library.binary->path) == dependency.soname;
   const bool never_loads = is_own && loaded.is_imported && !is_external_library(dependency.soname) &&
                            !can_be_loaded_first(*library.binary, one, wheel, linkage);
+  if (never_loads && wheel.expected.will_be_loaded && !one.is_program()) return;
   wheel.report_loading(
       one, {never_loads ? "load-failure" : "library-path",
             fmt::format("needs {}, and its RPATH does not reach {}{}, so that must be loaded first{}",
@@ -195,6 +197,12 @@ void check_needed_libraries(Subject& wheel, const Linkage& linkage, bool checks_
         if (problem && is_plugin) problem->at_most = Severity::warning;
         if (problem && may_be_elsewhere) problem->at_most = Severity::unverified;
       }
+      // The smoke test starts no program, and so cannot find what one lacks.
+      if (!platform && !problem && one.is_program() && wheel.expected.will_be_loaded &&
+          !wheel.expected.has_image && !providers.is_given(soname) && !is_external_library(soname) &&
+          !providers.may_have_library(one, soname))
+        problem = judge_library({soname, nowhere, "which is neither in the wheel nor on every system"},
+                                "external-library");
       if (problem) wheel.report_loading(one, *problem);
     }
   }
@@ -226,6 +234,14 @@ void check_library_paths(Subject& wheel, const Linkage& linkage) {
   for (const LoadedBinary& loaded : linkage.binaries) {
     for (const Dependency& dependency : loaded.needed) {
       if (dependency.found == Dependency::Found::off_path) check_reached(loaded, dependency, wheel, linkage);
+      const std::string& name = dependency.soname;
+      if (dependency.found == Dependency::Found::nowhere && after_origin(name) &&
+          wheel.scan.libraries().contains(base_name(name))) {
+        wheel.report_loading(
+            *loaded.binary,
+            {"needed-path", fmt::format("needs {}, and that library is in another folder", name),
+             "run `patchelf --replace-needed`, or move the library there", name});
+      }
     }
   }
 }

@@ -228,10 +228,14 @@ TEST_F(SmokeVerdict, AnAbsentLibraryExcusesOnlyTheSymbolsThatItMightHave) {
   EXPECT_EQ(judged(), "warning undeclared-library, error load-failure");
   module().absent.pop_back();
   EXPECT_EQ(judged(), "warning undeclared-library, error undefined-symbol");
+  module().unbound = {"cudssCreate", "_ZN3c107missingEv"};
+  EXPECT_EQ(judged(), "warning undeclared-library, error undefined-symbol");
 }
 
 TEST_F(SmokeVerdict, ACallOfAStandInIsNoFaultButAnAbortIs) {
   module() = {.package = "ext", .path = "ext/_C.so", .crash = "SIGSEGV", .absent = {"libGL.so.1"}};
+  EXPECT_EQ(judged(), "error load-failure") << "it calls nothing of that library";
+  module().unbound = {"glClear"};
   EXPECT_EQ(judged(), "");
   module().crash = "SIGABRT";
   EXPECT_EQ(judged(), "error load-failure");

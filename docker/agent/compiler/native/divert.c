@@ -16,22 +16,41 @@ static int has_compilers_name(const char* path) {
   return 0;
 }
 
-/// A copy of the row's compiler may have any name. The wrapper's folder has a file for each one's size.
-static int has_compilers_size(const char* program, char** environment) {
+static int have_same_bytes(word one, word other) {
+  word first[512], second[512];
+  for (word at = 0;; at += (word)sizeof first) {
+    const word size = CALL(pread64, one, first, sizeof first, at);
+    if (size != CALL(pread64, other, second, sizeof second, at) || size <= 0) return size == 0;
+    for (word i = 0; i < size / (word)sizeof(word); ++i)
+      if (first[i] != second[i]) return 0;
+  }
+}
+
+/// A copy of the row's gcc or g++ may have any name. The wrapper's folder has a link to each, named after its
+/// size. cpp and gfortran can have that size too.
+static int is_copy_of_compiler(const char* program, char** environment) {
   enum { from_the_end = 2 };
   const word file = CALL(openat, current_folder, program, close_on_exec);
   const word size = CALL(lseek, file, 0, from_the_end);
+  int is_copy = 0;
+  for (word number = 0; size > 0 && number < 2 && !is_copy; ++number) {
+    char link[path_size];
+    char* at = copy_number(copy_text(copy_text(link, wrapper_folder(environment)), "/size-"), size);
+    copy_number(copy_text(at, "-"), number);
+    const word compiler = CALL(openat, current_folder, link, close_on_exec);
+    if (compiler < 0) continue;
+    is_copy = have_same_bytes(file, compiler);
+    CALL(close, compiler);
+  }
   CALL(close, file);
-  char mark[path_size];
-  copy_number(copy_text(copy_text(mark, wrapper_folder(environment)), "/size-"), size);
-  return size > 0 && CALL(faccessat, current_folder, mark) == 0;
+  return is_copy;
 }
 
 __attribute__((constructor)) static void divert(int count, char** words, char** environment) {
   if (count < 1 || variable(environment, "TEBUILD_UNWRAPPED")) return;
   char program[path_size];
   own_program(program);
-  if (has_compilers_name(program) || has_compilers_size(program, environment))
+  if (has_compilers_name(program) || is_copy_of_compiler(program, environment))
     become_client(program, count, words, environment);
 }
 

@@ -66,7 +66,7 @@ def main(request_file: str) -> None:
         importlib.import_module(request["framework"])
         print("imported", request["framework"], flush=True)
     facts: Record = {"framework_pybind11": process.pybind11_registries()}
-    watch = process.Watch(journal)
+    watch = process.Watch(journal, request["driver_mark"])
     import_named(request["imports"], journal, watch, request["seconds"])
     facts["import_seconds"] = time.monotonic() - start
     with open("/proc/self/maps") as maps:

@@ -31,11 +31,22 @@ def packages_above(name: str) -> list[str]:
     return [".".join(parts[:count]) for count in range(1, len(parts))]
 
 
+def is_raised_by_handler(error: BaseException) -> bool:
+    """As opposed to the failure of another import that the handler tried."""
+    handled = error.__context__.__traceback__ if error.__context__ else None
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if not handled or handled.tb_frame not in frames:
+        return False
+    below = frames[frames.index(handled.tb_frame) + 1 :]
+    return not any(frame.f_code.co_name in ("<module>", "followed") for frame in below)
+
+
 def describe_error(error: BaseException) -> Record:
     """`missing` is the module that Python did not find, even if the project then raised another error."""
     chain = [error]
     for each in chain:
-        chain += [cause for cause in [each.__cause__ or each.__context__] if cause and cause not in chain]
+        cause = each.__cause__ or (each.__context__ if is_raised_by_handler(each) else None)
+        chain += [cause] if cause and cause not in chain else []
     missing = [each.name for each in chain if isinstance(each, ModuleNotFoundError) and each.name]
     text = next((line for line in str(error).splitlines() if line.strip()), "")
     return {
@@ -157,6 +168,8 @@ class Importer:
             step(subject["module"], functools.partial(action, subject), may_preload=bool(file))
         except BaseException as error:
             traceback.print_exc()
+            if error in self.watch.failures_without_driver:
+                take_mark(self.driver_mark)
             self.add_failure(report, describe_error(error))
         update(final=True)
 

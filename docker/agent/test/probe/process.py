@@ -9,9 +9,10 @@ import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ExtensionFileLoader, PathFinder
+from pathlib import Path
 from typing import Any
 
-from .children import Journal
+from .children import Journal, take_mark
 
 PYBIND11_REGISTRY = "__pybind11_internals_"
 LIBM = ctypes.CDLL("libm.so.6")
@@ -47,13 +48,28 @@ def present_effects() -> set[str]:
 class Watch:
     """Notes which extension modules Python has run, and what each import changes for all other code."""
 
-    def __init__(self, journal: Journal) -> None:
-        self.journal = journal
+    def __init__(self, journal: Journal, driver_mark: str) -> None:
+        self.journal, self.driver_mark = journal, driver_mark
+        self.failures_without_driver: list[Exception] = []
         self.tried: set[str] = set()  # real paths, like the next
         self.imported: set[str] = set()
         self.causes: dict[str, str] = {}
         self.follow("create_module", self.tried, set())
         self.follow("exec_module", self.tried, self.imported)
+
+    @contextlib.contextmanager
+    def own_calls_of_the_driver(self) -> Iterator[None]:
+        """A package that has asked for a GPU does not excuse the failure of a module that has not."""
+        was_called = take_mark(self.driver_mark)
+        try:
+            yield
+        except Exception as error:
+            if not os.path.exists(self.driver_mark):
+                self.failures_without_driver.append(error)
+            raise
+        finally:
+            if was_called:
+                Path(self.driver_mark).touch()
 
     def follow(self, method: str, started: set[str], finished: set[str]) -> None:
         original = getattr(ExtensionFileLoader, method)
@@ -61,7 +77,8 @@ class Watch:
         def followed(loader: ExtensionFileLoader, argument: Any) -> Any:
             file, before = os.path.realpath(loader.path), present_effects()
             started.add(file)
-            result = original(loader, argument)
+            with self.own_calls_of_the_driver():
+                result = original(loader, argument)
             finished.add(file)
             for effect in present_effects() - before:
                 self.causes.setdefault(effect, loader.path)
