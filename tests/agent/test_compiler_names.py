@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import zlib
 
 import pytest
 from support.compiler_wrapper import Wrapper
@@ -115,4 +116,5 @@ def test_clang_names_its_own_output_and_tells_a_link_from_a_copy(wrapper):
 def test_the_cpu_is_an_input_when_a_response_file_asks_for_it(wrapper, tmp_path):
     wrapper.write({"flags": "-march=native"})
     wrapper.compile("gcc", "@flags", "-c", "a.c")
-    assert any(b"the CPU" in file.read_bytes() for file in tmp_path.glob("cache/inputs/*/*"))
+    [listed] = tmp_path.glob("cache/inputs/*/*")
+    assert b"the CPU" in zlib.decompress(listed.read_bytes()[32:])

@@ -112,7 +112,7 @@ class Present:
     def twins(self, contents: State) -> State:
         """For `#pragma once`, gcc takes files with equal contents for one file only if their times are equal.
 
-        clang goes by the inode. A part's times are those of its installation, and differ from one machine to the next.
+        clang goes by the inode. A part's times are those of its installation, and differ between machines.
         """
         by_contents: dict[str, list[str]] = defaultdict(list)
         for path, each in contents.items():
