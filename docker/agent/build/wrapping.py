@@ -61,6 +61,7 @@ def mark_sizes(compilers: Iterable[str], folder: Path) -> None:
 def library_for_both_arches(arch: str, target_compiler: Path) -> str:
     """The programs that run under qemu read the same list, so each arch's loader must find its own file."""
     folders = [SYSTEM_LIBRARIES / f"{each}-linux-gnu" for each in (os.uname().machine, arch)]
+    folders[1].mkdir(exist_ok=True)  # an image with conda-forge's cross compiler lacks it
     shutil.copyfile(FOLDER / "divert", folders[0] / DIVERT_LIBRARY)
     empty = ["-shared", "-nostdlib", "-x", "assembler", "-Wa,--noexecstack", os.devnull]
     run([target_compiler, *empty, "-o", folders[1] / DIVERT_LIBRARY], "making an empty library")
