@@ -60,7 +60,7 @@ int FileTimes::tier_of(const SourceFile& file, std::string_view start) const {
 }
 
 std::int64_t FileTimes::place_of(const SourceFile& file) const {
-  const auto [first, end] = std::ranges::equal_range(host_times_, file.stamp.modified);
+  const auto [first, end] = std::equal_range(host_times_.begin(), host_times_.end(), file.stamp.modified);
   return (first - host_times_.begin()) + (end - host_times_.begin());
 }
 
