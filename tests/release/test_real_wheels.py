@@ -66,7 +66,7 @@ MORE_WHEELS = [
     ("pyzmq==27.1.0", "x86_64", set()),
     ("safetensors==0.6.2", "x86_64", set()),
     ("openmm==8.6.1", "x86_64", set()),
-    ("nixl_cu13==1.5.1", "x86_64", {"external-library"}),
+    ("nixl_cu13==1.5.1", "x86_64", {"external-library", "load-failure"}),
     ("astra_toolbox==2.5.0", "x86_64", set()),
     ("ctranslate2==4.8.5", "x86_64", set()),
     ("cuda_bindings==13.5.0", "x86_64", set()),
@@ -207,6 +207,10 @@ def is_confirmed(finding, wheel, arch, folder):
             os.path.basename, members
         )
         return soname in according_to_readelf(file)["needed"] and not has_it
+    if rule == "load-failure":
+        zipfile.ZipFile(wheel).extractall(folder)
+        listing = subprocess.run(["ldd", file], capture_output=True, text=True).stdout
+        return re.search(r"needs (\S+),", message)[1] + " => not found" in listing
     if rule == "forbidden-symbol":
         symbol, library = re.search(r"imports (\S+) from (\S+),", message).groups()
         return symbol in imports and symbol in auditwheels_policy(tags)["blacklist"][library]
