@@ -74,7 +74,7 @@ def test_which_calls_compile_one_file_and_what_they_write(command, output):
         ("gcc -c a.c -o absent/a.o", {}, "its output is absent/a.o"),
         ("gcc -c a.c", {"DEPENDENCIES_OUTPUT": "a.d"}, "DEPENDENCIES_OUTPUT is set"),
         ("gcc -c a.c -MD -MF /dev/stdout", {}, "its dependencies go to /dev/stdout"),
-        ("/usr/bin/clang a.h", {}, "clang's precompiled headers hold the times of their files"),
+        ("/usr/bin/clang a.h -o a.pch", {}, "clang's precompiled headers hold the times of their files"),
         ("nvcc -c k.cu -Xcompiler -O2,-fstack-usage", {}, "it is compiled with -fstack-usage"),
     ],
 )
