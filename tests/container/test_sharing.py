@@ -50,6 +50,7 @@ def test_a_false_claim_shows_the_symbol(podman, tmp_path):
     assert outcome["cause"] == "check failed" and "_PyObject_GetDictPtr" in outcome["message"]
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("first_line", ["", "#define Py_LIMITED_API 0x030c0000"])
 def test_a_module_named_abi3_is_shared_only_if_it_was_compiled_so(podman, tmp_path, first_line):
     setup = LIMITED_SETUP.replace(
