@@ -44,6 +44,7 @@ void Manifest::set_record(const Record& record) {
 std::string to_text(const Manifest& manifest) {
   nlohmann::json json = manifest;
   json["format"] = manifest_format;
+  if (!manifest.variant.empty()) json["variant"] = manifest.variant;
   json["findings"] = nlohmann::json::array();
   for (const Diagnostic& finding : manifest.findings)
     json["findings"].push_back({{"rule", finding.rule}, {"message", finding.message}, {"fix", finding.fix}});
@@ -60,6 +61,7 @@ Manifest parse_manifest(std::string_view text, const std::string& origin) {
     for (const char* key : {"id", "wheel", "package", "version", "file", "asset", "sha256", "size", "checks"})
       json.at(key);
     Manifest manifest = json;
+    manifest.variant = json.value("variant", manifest.variant);
     for (const nlohmann::json& finding : json.value("findings", nlohmann::json::array()))
       manifest.findings.push_back(
           {Severity::warning, {}, finding.at("rule"), finding.at("message"), finding.at("fix")});

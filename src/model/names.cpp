@@ -7,6 +7,10 @@
 namespace tebuild::model {
 namespace {
 
+std::string label_of(const Recipe& recipe, const Lookup& values) {
+  return replace_all(recipe.variant.expand_known(values), ";", "_");
+}
+
 std::string installable_name_of(const Recipe& recipe, const Lookup& values) {
   const auto filled = [&](const Template& text) { return text.expand_known(values); };
   std::string version = filled("{version}");
@@ -16,10 +20,16 @@ std::string installable_name_of(const Recipe& recipe, const Lookup& values) {
   if (recipe.kind == WheelKind::sdist) return stem + ".tar.gz";
   if (recipe.kind == WheelKind::pure) return stem + "-py3-none-any.whl";
   const char* tags = recipe.kind == WheelKind::core ? "-py3-none" : "-{python_tag}-{abi_tag}";
-  return stem + filled(tags) + filled("-{platform_tag}.whl");
+  const std::string label = label_of(recipe, values);
+  return stem + filled(tags) + filled("-{platform_tag}") + (label.empty() ? "" : "-" + label) + ".whl";
 }
 
 }  // namespace
+
+std::string variant_label(const Project& project, const Target& target) {
+  if (!target.recipe || target.recipe->variant.empty()) return {};
+  return label_of(*target.recipe, lookup_in(project, target));
+}
 
 std::string asset_name(const Target& target, Variables values, const std::string& whose) {
   if (!target.recipe) {

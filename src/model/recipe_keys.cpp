@@ -27,6 +27,8 @@ const std::vector<RecipeKey>& recipe_keys() {
        "The file's name on the release. Default: its installable name"},
       {"local_version", own<&Recipe::local_version>, types::local_version, all, replace, image, wheel,
        "Added after a `+`, in the file name and in METADATA"},
+      {"variant", own<&Recipe::variant>, types::variant_label, compiled, replace, row, wheel,
+       "Makes it a wheel variant with this label. An empty one leaves it plain"},
       {"manylinux", own<&Recipe::manylinux>, types::manylinux, all, replace, row, wheel,
        "The ceiling for glibc and libstdc++ symbols. Default: `2_35` for an extension, else `2_28`"},
       {"source", own<&Recipe::source>, types::source, all, replace, row, wheel,

@@ -9,6 +9,7 @@
 #include "tebuild/model/recipe.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 
 namespace tebuild::model {
 namespace {
@@ -97,6 +98,12 @@ Spelling spell_local_version(std::string_view text) {
                 "write it like cu13torch2.11");
 }
 
+Spelling spell_variant_label(std::string_view text) {
+  return unless(!text.empty() && !packaging::is_variant_label(replace_all(text, ";", "_")), text,
+                "the label of a variant",
+                "use lowercase letters, digits, _ and dots, as in hopper or \"sm{sm}\"");
+}
+
 Spelling spell_prebuilt_wheel(std::string_view text) {
   return contains(text, ".whl") ? Spelling() : spell_requirement(text);
 }
@@ -138,6 +145,7 @@ const ValueType directory = {"directory", spell_directory, spell_directory};
 const ValueType prebuilt = {"text", spell_prebuilt, spell_prebuilt_wheel};
 const ValueType package = {.as_expanded = spell_package};
 const ValueType local_version = {.as_expanded = spell_local_version};
+const ValueType variant_label = {.as_expanded = spell_variant_label};
 const ValueType source = {.as_expanded = spell_source};
 const ValueType python = {"python", [](std::string_view version) { return canonical("python", version); }};
 const ValueType framework = {.name = "a framework that tebuild knows", .choices = framework_names};

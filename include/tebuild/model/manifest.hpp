@@ -43,6 +43,8 @@ struct Manifest {
   std::string sha256;
   std::uint64_t size = 0;
   Variables names;  // the placeholders that `asset` was made from
+  /// The properties of a wheel variant: the values of each of NVIDIA's features.
+  std::map<std::string, Strings> variant;
 
   bool rehearsal = false;  // then `file` ends in `rehearsal_suffix`, and no file has the name `asset`
   Method method = Method::native;

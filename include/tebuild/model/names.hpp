@@ -13,6 +13,9 @@ namespace tebuild::model {
 std::string row_id(const Tuple& values);
 std::string core_id(std::string_view wheel, const Tuple& values);
 
+/// The target's `variant`, in which the `;` of a list of GPUs becomes `_`. It is "" for a plain wheel.
+std::string variant_label(const Project& project, const Target& target);
+
 /// The name of a target's file on the release. `values` has `version`, without the recipe's local
 /// version, and `platform_tag` where that is known; else a core's ceiling, or plain `linux`. Any other
 /// placeholder without a value becomes <name>, with `whose` after the name.

@@ -50,6 +50,7 @@ struct Recipe {
   Template package;
   Template asset;
   Template local_version;
+  Template variant;
   std::string manylinux;  // such as "2_28"
 
   Template source;

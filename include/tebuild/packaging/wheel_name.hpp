@@ -10,7 +10,7 @@
 
 namespace tebuild::packaging {
 
-/// `name-version[-build]-python-abi-platform.whl`, each part as it is spelled. A tag may be a set,
+/// `name-version[-build]-python-abi-platform[-label].whl`, each part as it is spelled. A tag may be a set,
 /// joined by dots.
 struct WheelName {
   std::string name;
@@ -19,6 +19,7 @@ struct WheelName {
   std::string python_tag;
   std::string abi_tag;
   std::string platform_tag;
+  std::string label;  // of a wheel variant (PEP 825); "" for a plain wheel
 
   bool operator==(const WheelName& other) const = default;
 };
@@ -28,6 +29,7 @@ WheelName parse_wheel_name(std::string_view file_name);
 std::string to_string(const WheelName& name);
 
 bool is_build_tag(std::string_view tag);
+bool is_variant_label(std::string_view label);
 /// Whether this can be a Python, ABI or platform tag, or a set of them.
 bool is_tag_set(std::string_view tags);
 
