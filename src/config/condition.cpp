@@ -77,6 +77,7 @@ bool matches(const Pattern& pattern, std::string_view key, const std::string* va
 }
 
 bool matches(const Term& term, const model::Tuple& tuple, const std::string* wheel) {
+  if (term.holds) return *term.holds;
   const std::string* value = term.key == "wheel" ? wheel : tuple.find(term.key);
   return std::ranges::any_of(term.patterns,
                              [&](const Pattern& pattern) { return matches(pattern, term.key, value); });

@@ -10,6 +10,10 @@ Terms read_terms(FileReader& reader, const Node& node, bool may_name_wheel) {
   for (const auto& [name, value] : reader.fields(node, "a condition")) {
     Term term{
         may_name_wheel && name->text == "wheel" ? name->text : reader.file.spelling_of(name->text), {}, name};
+    if (term.key.empty() && name->text == "version") {
+      terms.push_back(read_version_term(reader, {name, value}));
+      continue;
+    }
     if (term.key.empty()) {
       reader.findings.error(*name, "unknown-key",
                             fmt::format("unknown key \"{}\": no tuple has it", name->text),

@@ -2,6 +2,7 @@
 
 #include "tebuild/config/file_reader.hpp"
 #include "tebuild/model/shipping.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::config {
 namespace {
@@ -79,11 +80,19 @@ void read_project_jobs(FileReader& reader, const Node& node) {
   }
 }
 
+int read_backfill(FileReader& reader, const Node& node) {
+  const std::string text = reader.text(node);
+  if (packaging::is_number(text) && text.size() <= 2) return std::stoi(text);
+  reader.findings.error(node, "bad-value", fmt::format("\"{}\" is not a number of releases", text),
+                        "give `backfill` a number from 0 to 99");
+  return 0;
+}
+
 void read_workflow(FileReader& reader, const Node& section) {
   WorkflowSection& workflow = reader.file.workflow;
-  for (const auto& [key, value] : reader.fields(
-           section, "`workflow`",
-           {"before_build", "after_build", "permissions", "free_disk", "swap", "jobs", "deploy_index"})) {
+  for (const auto& [key, value] : reader.fields(section, "`workflow`",
+                                                {"before_build", "after_build", "permissions", "free_disk",
+                                                 "swap", "jobs", "deploy_index", "backfill"})) {
     if (key->text == "before_build") workflow.before_build = read_steps(reader, *value);
     if (key->text == "after_build") workflow.after_build = read_steps(reader, *value);
     if (key->text == "permissions" && !reader.fields(*value, "`permissions`").empty())
@@ -91,6 +100,7 @@ void read_workflow(FileReader& reader, const Node& section) {
     if (key->text == "free_disk") workflow.free_disk = reader.boolean(*value);
     if (key->text == "swap") workflow.swap = read_size(reader, *value).value_or(0);
     if (key->text == "jobs") read_project_jobs(reader, *value);
+    if (key->text == "backfill") workflow.backfill = read_backfill(reader, *value);
     if (key->text != "deploy_index") continue;
     workflow.deploy_index = reader.boolean(*value);
     if (!workflow.deploy_index || !reader.file.index.url.empty()) continue;

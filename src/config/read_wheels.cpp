@@ -32,7 +32,7 @@ WheelEntry read_wheel(FileReader& reader, const Node::Field& entry, bool is_comp
   wheel.recipe.manylinux = wheel.recipe.kind == WheelKind::extension ? "2_35" : "2_28";
   wheel.recipe.build_python = "3.12";
   const Strings more =
-      is_companion ? Strings{"kind", "needs"} : Strings{"kind", "needs", "when", "overrides"};
+      is_companion ? Strings{"kind", "needs", "overrides"} : Strings{"kind", "needs", "when", "overrides"};
   read_recipe(reader, *entry.value, is_companion ? "a companion" : "a wheel", more, wheel.recipe);
   for (const auto& [key, value] : entry.value->fields) {
     if (!contains(more, key->text)) continue;
@@ -100,6 +100,7 @@ void read_wheels(FileReader& reader, const Node* wheels, const Node* companions)
   std::vector<WheelEntry> all;
   std::vector<const Node*> needs;
   Strings names;
+  reader.may_test_version = true;
   for (const Node* section : {wheels, companions}) {
     if (section == nullptr) continue;
     const bool is_companion = section != wheels;
@@ -118,6 +119,7 @@ void read_wheels(FileReader& reader, const Node* wheels, const Node* companions)
       needs.push_back(entry.value->find("needs"));
     }
   }
+  reader.may_test_version = false;
   for (std::size_t i = 0; i < all.size(); ++i) resolve_needs(reader, all, all[i].recipe, needs[i]);
   order_by_needs(reader, std::move(all));
   if (!reader.file.wheels.empty() && !reader.file.has_wheels()) {

@@ -156,11 +156,13 @@ void read_sections(FileReader& reader) {
 
 }  // namespace
 
-ReleaseFile::ReleaseFile(const fs::path& file, const std::string& bytes, Strings images)
+ReleaseFile::ReleaseFile(const fs::path& file, const std::string& bytes, Strings images,
+                         model::FindVersion find_version)
     : document(file.string(), bytes) {
   project.folder = fs::absolute(file).lexically_normal().parent_path();
   FileReader reader(*this);
   reader.kept_images = std::move(images);
+  reader.find_version = std::move(find_version);
   read_sections(reader);
   findings = reader.findings.all();
   const bool has_no_tuples =

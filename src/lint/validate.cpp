@@ -114,6 +114,10 @@ void check_unmatched(matrix::Evaluator& evaluator) {
   }
   const auto check = [&](const config::Condition& when) {
     if (when.node == nullptr || evaluator.matched.contains(when.node)) return;
+    for (const config::Terms& terms : when.alternatives) {
+      // A condition on the project's version is for other releases than today's.
+      if (std::ranges::any_of(terms, [](const config::Term& term) { return term.holds == false; })) return;
+    }
     findings.warning(*when.node, "matches-nothing", "this condition matches nothing",
                      "correct or remove it; `tebuild matrix --format table` lists the rows");
   };

@@ -171,8 +171,8 @@ Expansion expand(std::shared_ptr<const config::ReleaseFile> file, const Selectio
 }
 
 Expansion expand_file(const fs::path& path, const Selection& selection) {
-  const auto file = std::make_shared<const config::ReleaseFile>(path, config::read_release_bytes(path),
-                                                                split(selection.images, ','));
+  const auto file = std::make_shared<const config::ReleaseFile>(
+      path, config::read_release_bytes(path), split(selection.images, ','), selection.version);
   Evaluator evaluator(*file);
   evaluator.stop_on_errors({"empty-axis"});
   Expansion expansion = expand(file, selection, evaluator);
@@ -191,7 +191,7 @@ Expansion expand_file(const fs::path& path, const Selection& selection) {
 
 Expansion expand_leniently(const fs::path& path, const std::string& bytes, const Selection& selection,
                            bool keep_dropped) {
-  const auto file = std::make_shared<const config::ReleaseFile>(path, bytes);
+  const auto file = std::make_shared<const config::ReleaseFile>(path, bytes, Strings(), selection.version);
   Evaluator evaluator(*file);
   evaluator.stop_on_errors({"empty-axis"});
   Expansion expansion = expand(file, selection, evaluator, keep_dropped);

@@ -170,7 +170,7 @@ void select_targets(Expansion& expansion, const Selection& selection, const conf
 }
 
 model::Variables published_urls(const Selection& selection) {
-  model::Variables urls;
+  model::Variables urls = selection.present;
   for (const std::string& assignment : without_blanks(split(selection.published, ' '))) {
     const std::size_t equals = assignment.find('=');
     if (!matches_any({"?*=http://?*", "?*=https://?*"}, assignment))

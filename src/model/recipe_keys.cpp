@@ -35,6 +35,8 @@ const std::vector<RecipeKey>& recipe_keys() {
        "A folder, an sdist or `pypi:NAME==VERSION`, instead of the project's"},
       {"directory", own<&Recipe::directory>, types::directory, all, replace, image, wheel,
        "Where `setup.py` or `pyproject.toml` is in a checkout"},
+      {"patches", own<&Recipe::patches>, types::text, all, add, row, wheel,
+       "Patch files, from the release file's folder, to apply to the copy of the source"},
       {"prebuilt", own<&Recipe::prebuilt>, types::prebuilt, all, replace, image, process,
        "A wheel file or a requirement to use instead of building. It is never published"},
       {"python", own<&Recipe::build_python>, types::python, all, replace, row, wheel,

@@ -6,6 +6,7 @@
 
 #include "tebuild/base/secrets.hpp"
 #include "tebuild/base/sha256.hpp"
+#include "tebuild/model/patches.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 
 namespace tebuild::model {
@@ -76,6 +77,8 @@ Record record_of(const Project& project, const Target& target) {
     record[Input::settings]["source"] = short_digest_of(expand_loosely(project.source, project, target));
   record[Input::checks] = {};
   add_settings(project, target, "", record);
+  if (!target.recipe->patches.empty())
+    record[Input::settings]["patches"] = patches_digest(read_patches(project, target));
   for (const Target& tuple : target.served)
     add_settings(project, tuple, " for " + shared_values(tuple), record);
   return record;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct Term {
   std::string key;
   std::vector<Pattern> patterns;
   const Node* node = nullptr;
+  std::optional<bool> holds;  // for a term on the project's version, which is the same for every tuple
 };
 using Terms = std::vector<Term>;
 

@@ -14,6 +14,8 @@ struct FileReader : NodeReader {
 
   ReleaseFile& file;
   Strings kept_images;
+  model::FindVersion find_version;
+  bool may_test_version = false;  // while wheels are read, since tuples are the same for every version
 };
 
 // read_axes.cpp
@@ -26,6 +28,10 @@ std::string declare_key(FileReader& reader, const Node& key);
 // read_conditions.cpp
 Condition read_condition(FileReader& reader, const Node& node, bool may_name_wheel);
 void read_require(FileReader& reader, const Node& section);
+
+// version_terms.cpp
+/// Reads a term on the project's version, and settles whether it holds.
+Term read_version_term(FileReader& reader, const Node::Field& field);
 
 // read_templates.cpp
 void read_derive(FileReader& reader, const Node& section);

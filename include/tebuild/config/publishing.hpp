@@ -44,6 +44,7 @@ struct WorkflowSection {
   std::uint64_t swap = 0;  // bytes
   std::vector<ProjectJob> jobs;
   bool deploy_index = false;
+  int backfill = 0;  // how many of the newest releases get their missing wheels
 };
 
 }  // namespace tebuild::config

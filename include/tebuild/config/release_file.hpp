@@ -77,7 +77,9 @@ struct Profile {
 struct ReleaseFile {
   /// Throws FindingsError only if nothing can be read; other mistakes are in `findings`.
   /// `images` are monthly images to keep, though their months may have passed.
-  ReleaseFile(const fs::path& file, const std::string& bytes, Strings images = {});
+  /// `find_version` is asked only if a condition tests the project's version.
+  ReleaseFile(const fs::path& file, const std::string& bytes, Strings images = {},
+              model::FindVersion find_version = {});
 
   Document document;
   Diagnostics findings;  // the mistakes that left it readable
@@ -103,6 +105,8 @@ struct ReleaseFile {
   std::map<std::string, std::string> keys;  // of all tuples, by their lowercase form
   Strings frameworks;                       // that its wheels name, beside the default
   std::set<std::string> monthly_images;     // all that a `{months:N}` stands for
+  Terms version_terms;                      // of the conditions that test the project's version
+  std::string version;                      // that they were settled for; "" is later than any other
   bool has_unread_tuples = false;           // some could not be read, so "matches nothing" would mislead
 
   /// Whether tebuild gives the key a meaning. The key of a framework that no wheel names is the user's own.
@@ -118,6 +122,9 @@ struct ReleaseFile {
 /// What one text stands for on an axis: a value, no value, or all that are published.
 std::vector<Value> values_of(const ReleaseFile& file, const std::string& key, const std::string& text,
                              const Node* node, model::Spelling& spelling);
+
+/// Throws unless the file's conditions hold for a built `version` as they did for the one that was assumed.
+void require_assumed_version(const ReleaseFile& file, const std::string& version);
 
 /// The JSON Schema of release files: data/schema-sections.json, completed from the tables of keys and rules.
 std::string schema_text();

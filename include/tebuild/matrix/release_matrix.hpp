@@ -20,6 +20,9 @@ struct Selection {
   Strings waived;         // --waive RULE, which is added to every recipe
   std::string images;     // --images: the monthly images to keep; "" for all
   std::string published;  // --published "ID=URL ID=URL": never selected, and prebuilt where they are needed
+  std::string missing;    // --missing TAG, which is turned into `present` before the file is expanded
+  model::Variables present;    // as `published`, by id. The value is a URL or a path, or "" if none is needed
+  model::FindVersion version;  // for the conditions that test it
 };
 
 /// By id. Throws a usage error for a malformed one.

@@ -56,6 +56,7 @@ struct Recipe {
   Template source;
   Template directory;
   Template prebuilt;
+  Templates patches;
 
   std::string build_python;
   std::string framework;  // "" for the default

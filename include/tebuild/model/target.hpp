@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -22,6 +23,9 @@ struct Project {
   Strings exclude;                 // patterns of paths in the source that no build gets
   fs::path folder;                 // of the release file; relative paths start here
 };
+
+/// Tells the version of a project before it is built, or "" where only a build can.
+using FindVersion = std::function<std::string(const Project&)>;
 
 /// One thing to build. A file without `wheels:` has one for each tuple, with no recipe.
 struct Target {

@@ -23,6 +23,9 @@ struct BuildOptions {
   environment::EngineOptions engines;
   std::string out = "dist";
   std::string source;
+  std::string ref;
+  std::string release_tag;      // of --missing
+  std::string release_version;  // that it or `ref` stands for, if any
   std::optional<model::Method> method;
   std::string torch_index;
   std::string expected_version;

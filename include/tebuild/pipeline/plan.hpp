@@ -19,6 +19,8 @@ struct PlanInputs {
   std::string version;  // of the project, if it is known before the build
   /// Gets the recipe's `directory`, once that is known. May throw.
   std::function<source::Pyproject(const std::string& directory)> read_pyproject;
+  /// Gets the version that was built, and throws if the release file has another recipe for that.
+  std::function<void(const std::string& version)> check_version;
 };
 
 /// All that is decided about a target before it is built.

@@ -15,12 +15,18 @@ struct BuiltWheel {
   fs::path file;              // under its installable name
   bool is_external = false;   // from --extra: its target and manifest are made up from its name
   bool is_published = false;  // from --published: likewise its manifest
+  Strings skipped;            // the destinations that are closed to it, or have it already
+
+  bool goes_to(model::PublishTo place) const {
+    return target.recipe->goes_to(place) && !contains(skipped, name_of(place));
+  }
 };
 
 /// The files of one release: at least one, and all of one version.
 struct WheelSet {
   std::vector<BuiltWheel> wheels;
-  Strings missing;  // the ids of promised targets that were not built
+  Strings missing;           // the ids of promised targets that were not built
+  bool is_backfill = false;  // it adds to a release that is out, and each of its rows stands alone
 
   const std::string& version() const { return wheels.front().manifest.version; }
 };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,8 @@ struct Listing {
   std::vector<LeftOut> left_out;                   // with paths from the source
   Strings warnings;
   std::shared_ptr<const sys::TemporaryFolder> sparse_files;
+  std::set<std::string> patched;  // the paths that patches changed, added or removed
+  std::shared_ptr<const sys::TemporaryFolder> patched_files;
   std::int64_t started = 0;  // FileStamp::now()
 
   std::string place_of(const SourceFile& file) const;

@@ -22,6 +22,7 @@ struct Repository {
   std::string origin_url;  // without credentials
   Strings changed;         // the tracked paths of the snapshot that differ from the commit
   Strings submodules;      // those in the snapshot
+  Strings patched;         // the paths that patches touched, which must not make it look dirty
 };
 
 /// The repository whose working tree contains `folder`, if there is one. Throws if git cannot read it.

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include <nlohmann/json_fwd.hpp>
+#include "tebuild/model/patches.hpp"
 #include "tebuild/model/tuple.hpp"
 #include "tebuild/source/exclusions.hpp"
 
@@ -27,6 +29,11 @@ struct Snapshot {
   std::optional<bool> dirty;  // whether the files differ from that commit's
   std::string epoch;          // the time of its last change, for SOURCE_DATE_EPOCH
   std::shared_ptr<SourceArchive> archive;  // none for an sdist that is not downloaded yet
+  std::string ref;                         // that it was taken at, if it is not the working tree
+  std::shared_ptr<const void> checkout;    // keeps the files of that ref
+  /// They are in `archive`, and change nothing above: rows with different patches have one source.
+  model::Patches patches;
+  std::exception_ptr refusal;  // why they do not apply, where other rows are to be built all the same
 
   /// Where on this machine a file of the source can be read.
   fs::path locate(const fs::path& file) const;
