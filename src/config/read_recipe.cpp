@@ -89,6 +89,31 @@ struct SettingReader {
       SettingReader{reader, key, *entry.value}(&field->exclude);
   }
 
+  void operator()(model::Downloader* field) const {
+    field->enabled = node.is_map() || reader.boolean(node);
+    if (!node.is_map()) return;
+    for (const Node::Field& entry : reader.fields(node, fmt::format("`{}`", key.name), {"unset"}))
+      SettingReader{reader, key, *entry.value}(&field->unset);
+  }
+
+  void operator()(model::Downloads* field) const {
+    for (const Node* item : reader.items(node)) {
+      const auto part = [&](const char* name, const model::ValueType& type) {
+        const Node* at = item->find(name);
+        return at == nullptr ? model::Template()
+                             : as_template(reader.spelled(*at, type.as_written(reader.text(*at))), *at);
+      };
+      if (item->is_map()) reader.fields(*item, "a download", {"url", "sha256", "to"});
+      if (item->find("url") == nullptr || item->find("sha256") == nullptr) {
+        reader.findings.error(*item, "bad-value", "a download needs a `url` and its `sha256`",
+                              "write it like {url: https://example.com/fmt.tar.gz, sha256: DIGITS, to: fmt}");
+        continue;
+      }
+      field->push_back({part("url", model::types::url), part("sha256", model::types::sha256),
+                        part("to", model::types::place_in_source)});
+    }
+  }
+
   void operator()(model::Waivers* field) const {
     for (const Node* item : reader.items(node)) field->push_back(read_wheel_waiver(reader, *item));
   }

@@ -32,8 +32,8 @@ SchemaJson schema_of(const model::RecipeKey& key) {
   const auto of_field = [&]<typename Value>(Value*) -> std::pair<SchemaJson, std::string> {
     if constexpr (std::is_same_v<Value, model::Commands>) {
       return {definition("commands"), "commands"};
-    } else if constexpr (std::is_same_v<Value, model::Bundle>) {
-      return {{{"anyOf", {definition("boolean"), definition("bundle")}}}, "boolean or mapping"};
+    } else if constexpr (std::is_same_v<Value, model::Bundle> || std::is_same_v<Value, model::Downloader>) {
+      return {{{"anyOf", {definition("boolean"), definition(key.name)}}}, "boolean or mapping"};
     } else if constexpr (std::is_same_v<Value, model::TemplateMap>) {
       return {{{"type", {"object", "null"}},
                {"propertyNames", item},

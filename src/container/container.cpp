@@ -22,6 +22,24 @@ bool chooses_network(const std::string& argument) {
 
 }  // namespace
 
+bool has_network(const Container& container) {
+  const Strings& words = container.user_arguments;
+  const auto chosen = std::ranges::find_if(words, chooses_network);
+  if (chosen == words.end()) return container.network;
+  return !chosen->ends_with("=none") && (chosen + 1 == words.end() || chosen[1] != "none");
+}
+
+void disconnect(Container& container) {
+  container.network = false;
+  Strings others;
+  bool is_value = false;
+  for (const std::string& word : container.user_arguments) {
+    if (!is_value && !chooses_network(word)) others.push_back(word);
+    is_value = chooses_network(word) && !contains(word, "=");
+  }
+  container.user_arguments = others;
+}
+
 Strings run_arguments(const Engine& engine, const Container& container, const std::string& name) {
   Strings args = {"run",
                   "--pull=never",

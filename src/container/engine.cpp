@@ -123,6 +123,7 @@ Engine Engine::find(const std::string& program, const std::string& url) {
       continue;
     }
     Engine engine(name, model::Arch::x86_64);
+    engine.url_ = url;
     if (!url.empty()) engine.prefix_.push_back((name == "docker" ? "--host=" : "--url=") + url);
     const sys::Deadline deadline(seconds_to_answer);
     const auto should_stop = [&] { return sys::interrupted() || deadline.has_passed(); };

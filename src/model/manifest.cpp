@@ -18,10 +18,11 @@ bool is_plain_file_name(const std::string& name) {
 }  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Check, name, result, detail)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DebugSymbols, file, sha256, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, id, wheel, row, serves, package, version, file,
-                                                asset, sha256, size, names, rehearsal, method, inputs, recipe,
-                                                source, made_from, images, tools, usage, gpu_target_changes,
-                                                checks)
+                                                asset, sha256, size, names, debug_symbols, rehearsal, method,
+                                                inputs, recipe, source, made_from, images, tools, usage,
+                                                gpu_target_changes, checks)
 
 Record Manifest::record() const {
   Record all = record_of_row(row, serves);
@@ -44,6 +45,7 @@ void Manifest::set_record(const Record& record) {
 std::string to_text(const Manifest& manifest) {
   nlohmann::json json = manifest;
   json["format"] = manifest_format;
+  if (manifest.debug_symbols.file.empty()) json.erase("debug_symbols");
   if (!manifest.variant.empty()) json["variant"] = manifest.variant;
   json["findings"] = nlohmann::json::array();
   for (const Diagnostic& finding : manifest.findings)
@@ -65,7 +67,8 @@ Manifest parse_manifest(std::string_view text, const std::string& origin) {
     for (const nlohmann::json& finding : json.value("findings", nlohmann::json::array()))
       manifest.findings.push_back(
           {Severity::warning, {}, finding.at("rule"), finding.at("message"), finding.at("fix")});
-    if (!is_plain_file_name(manifest.file) || !is_plain_file_name(manifest.asset)) {
+    if (!is_plain_file_name(manifest.file) || !is_plain_file_name(manifest.asset) ||
+        contains(manifest.debug_symbols.file, "/")) {
       throw Error(origin + " names a file outside its folder", "build that target again");
     }
     return manifest;

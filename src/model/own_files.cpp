@@ -23,7 +23,7 @@ bool is_log(const fs::path& file) {
 
 bool is_recorded(const fs::path& folder, const std::string& name) {
   const std::optional<Manifest> manifest = manifest_in(folder);
-  return (manifest && (manifest->file == name || manifest->asset == name)) ||
+  return (manifest && contains(files_of(*manifest), name)) ||
          contains(split(start_of(folder / loose_files_name), '\n'), name);
 }
 
@@ -36,6 +36,12 @@ std::optional<Manifest> manifest_in(const fs::path& folder) {
   } catch (const std::runtime_error&) {
     return std::nullopt;
   }
+}
+
+Strings files_of(const Manifest& manifest) {
+  Strings names = {manifest.file, manifest.asset};
+  if (!manifest.debug_symbols.file.empty()) names.push_back(manifest.debug_symbols.file);
+  return names;
 }
 
 bool is_own_output(const fs::path& path) {
@@ -51,7 +57,8 @@ bool is_own_output(const fs::path& path) {
     return fs::is_directory(path) && !fs::is_empty(path) &&
            std::all_of(fs::directory_iterator(path), {}, is_own_output);
   }
-  return (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(rehearsal_suffix)) &&
+  return (name.ends_with(".whl") || name.ends_with(".tar.gz") || name.ends_with(rehearsal_suffix) ||
+          name.ends_with(debug_symbols_suffix)) &&
          is_recorded(folder, name);
 }
 

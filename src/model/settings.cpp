@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/packaging/requirement.hpp"
@@ -26,6 +27,15 @@ void remove_replaced_pins(const Templates& from, Templates& into, const Lookup& 
     const std::string package = pinned_package(pin, row);
     std::erase_if(
         into, [&](const Template& old) { return !package.empty() && pinned_package(old, row) == package; });
+  }
+}
+
+void remove_replaced_downloads(const Downloads& from, Downloads& into) {
+  for (const Download& added : from) {
+    std::erase_if(into, [&](const Download& old) {
+      const bool has_own_place = !added.to.empty() && !added.to.text().ends_with('/');
+      return old.to == added.to && (has_own_place || old.url == added.url);
+    });
   }
 }
 
@@ -71,6 +81,18 @@ struct SettingLister {
     (*this)(&bundle->enabled);
     if (bundle->enabled) (*this)(&bundle->exclude, "exclude");
   }
+  void operator()(const Downloads* downloads) const {
+    for (const Download& download : *downloads) {
+      // A new password for the same file changes nothing.
+      add({hide_passwords(download.url.text()), download.url.where()});
+      (*this)(&download.sha256);
+      (*this)(&download.to);
+    }
+  }
+  void operator()(const Downloader* downloader) const {
+    (*this)(&downloader->enabled);
+    for (const std::string& name : downloader->unset) add({name, place}, "unset");
+  }
   template <NamedEnum Enum>
   void operator()(const std::optional<Enum>* choice) const {
     if (*choice) add({name_of(**choice), place});
@@ -95,6 +117,7 @@ void merge_setting(const RecipeKey& key, const Recipe& from, Recipe& into, const
     if constexpr (std::is_same_v<Value, Templates>) {
       if (key.merge == Merge::pins) remove_replaced_pins(source, *target, row);
     }
+    if constexpr (std::is_same_v<Value, Downloads>) remove_replaced_downloads(source, *target);
     if constexpr (requires { target->push_back(source.front()); } && !std::is_same_v<Value, std::string>) {
       add_items(source, *target);
     } else if constexpr (std::is_same_v<Value, TemplateMap>) {

@@ -134,6 +134,25 @@ Spelling spell_soname(std::string_view text) {
           "write it like libgomp.so.1, or \"libmpi*\""};
 }
 
+Spelling spell_url(std::string_view text) {
+  const std::string_view rest = without_prefix(text, {"https://", "http://"});
+  const bool is_url = rest != text && !rest.empty() && text.find_first_of(" \t\r\n") == text.npos;
+  return unless(!is_url && !text.starts_with('{'), text, "an http or https address",
+                "give the file's whole address, with %20 for a space");
+}
+
+Spelling spell_sha256(std::string_view text) {
+  if (contains(text, "{")) return {std::string(text)};
+  const std::string digits(without_prefix(lowercase(trim(text)), {"sha256:", "sha256="}));
+  return unless(digits.size() != 64 || digits.find_first_not_of("0123456789abcdef") != digits.npos, digits,
+                "a SHA-256", "write the 64 digits that `sha256sum FILE` prints");
+}
+
+Spelling spell_place_in_source(std::string_view text) {
+  return unless(!spell_directory(text).problem.empty(), text, "a path inside the source",
+                "write it from the top of the source, like third_party/fmt");
+}
+
 }  // namespace
 
 namespace types {
@@ -162,6 +181,10 @@ const ValueType requirement = {.name = "requirement", .as_expanded = spell_requi
 const ValueType debian_package = {.name = "debian_package", .as_expanded = spell_debian_package};
 const ValueType conda_package = {"conda_package", spell_conda_package};
 const ValueType soname = {"file_name", spell_soname};
+const ValueType download = {"download"};
+const ValueType url = {"text", spell_url};
+const ValueType sha256 = {"text", spell_sha256};
+const ValueType place_in_source = {"directory", spell_place_in_source};
 
 }  // namespace types
 

@@ -31,6 +31,9 @@ std::optional<model::Manifest> finished_output(const fs::path& folder) {
     const model::Manifest& manifest = *found;
     if (sys::sha256_of_file(folder / manifest.file) != manifest.sha256) return std::nullopt;
     if (manifest.rehearsal) return found;
+    const model::DebugSymbols& symbols = manifest.debug_symbols;
+    if (!symbols.file.empty() && sys::sha256_of_file(folder / symbols.file) != symbols.sha256)
+      return std::nullopt;
     if (!fs::exists(folder / manifest.asset))
       sys::link_or_copy(folder / manifest.file, folder / manifest.asset);
     const bool whole = fs::equivalent(folder / manifest.file, folder / manifest.asset) ||
@@ -54,7 +57,7 @@ void refuse_foreign_files(const fs::path& folder, bool with_timings) {
 
 void clear_output(const fs::path& folder) {
   if (const std::optional<model::Manifest> manifest = model::manifest_in(folder)) {
-    record_loose_files(folder, {manifest->file, manifest->asset});
+    record_loose_files(folder, files_of(*manifest));
     fs::remove(folder / model::manifest_file_name);
   }
   remove_own_files(folder);
@@ -77,9 +80,12 @@ void clear_if_stale(const fs::path& folder, const std::string& source_digest) no
   }
 }
 
-void deliver(const fs::path& file, const model::Manifest& manifest, const fs::path& folder) {
+void deliver(const fs::path& file, const model::Manifest& manifest, const fs::path& folder,
+             const fs::path& debug_symbols) {
   try {
-    record_loose_files(folder, {manifest.file, manifest.asset});
+    record_loose_files(folder, files_of(manifest));
+    if (!manifest.debug_symbols.file.empty())
+      sys::link_or_copy(debug_symbols, folder / manifest.debug_symbols.file);
     sys::link_or_copy(file, folder / manifest.file);
     if (manifest.asset != manifest.file && !manifest.rehearsal)
       sys::link_or_copy(folder / manifest.file, folder / manifest.asset);

@@ -27,6 +27,8 @@ PLACES = {
     "override": lambda it: {"wheels": {"w": {"overrides": [it]}}},
     "test": lambda it: {"wheels": {"w": {"test": it}}},
     "bundle": lambda it: {"wheels": {"w": {"bundle": it}}},
+    "download": lambda it: {"wheels": {"w": {"downloads": [{"url": "http://a", "sha256": "a" * 64, **it}]}}},
+    "downloader": lambda it: {"wheels": {"w": {"downloader": it}}},
     "companion": lambda it: {"companions": {"c": it}},
     "compatibility": lambda it: {"compatibility": it},
     "torch_series": lambda it: {"compatibility": {"torch": {"2.11": it}}},

@@ -45,6 +45,12 @@ class Settings(TypedDict):
     precompile: list[str]
 
 
+class FetchedFile(TypedDict):
+    url: str
+    file: str
+    to: str
+
+
 class BuildRequest(TargetPython):
     tools: str
     compiler: str
@@ -68,6 +74,8 @@ class BuildRequest(TargetPython):
     distribution: str
     env: dict[str, str]
     settings: Settings
+    downloads: list[FetchedFile]
+    has_network: bool
     expected_version: str
     libraries: str
     libstdcxx_versions: list[str]
@@ -97,6 +105,23 @@ class SliceRequest(TypedDict):
     shares: list[list[str]]
     lacks_needs: bool
     exports: bool
+
+
+class DownloaderResult(TypedDict):
+    package: str
+    version: str
+    addresses: list[str]
+
+
+class DownloaderRequest(TypedDict):
+    build: BuildRequest
+    unset: list[str]
+    hooks_may_fail: bool
+
+
+class ReopenRequest(TypedDict):
+    script: str
+    proxies: dict[str, str]
 
 
 class ShellRequest(TypedDict):

@@ -39,3 +39,4 @@ class RepairRequest(TypedDict):
     policy: LibraryPolicy
     libraries: str
     package: str
+    debug_archive: str

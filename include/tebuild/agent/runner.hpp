@@ -43,6 +43,14 @@ struct Sandbox {
   std::shared_ptr<const Task> service;
 };
 
+/// The container in which a target's latest build or test ran, in case the target fails.
+struct LastContainer {
+  container::Engine engine;
+  Sandbox sandbox;  // its `kept` is the container
+  Activity activity;
+  bool has_failed = false;  // the agent itself reported a failure
+};
+
 /// A request of tasks.hpp, ready to be sent.
 struct Task {
   template <typename Request>
@@ -67,7 +75,8 @@ class Runner {
     return result.get<typename Request::Result>();
   }
 
-  /// For a task that ends in a command on the user's terminal. Returns its exit code.
+  /// For a task that ends in a command on the user's terminal. Returns its exit code. A sandbox's `kept`
+  /// container is started again, and stopped afterwards.
   virtual int attach(const Task& task) = 0;
   /// Waits before another try.
   virtual void pause(double seconds) = 0;
@@ -79,7 +88,7 @@ class Runner {
 /// Writes the agent, the task and its files as one tar file into `scratch`, and returns its path.
 fs::path pack(const Task& task, const fs::path& scratch);
 
-/// A runner that gives each task a container of its own, which is removed whatever happens.
+/// A runner that gives each task a container of its own, which is removed unless the caller keeps it.
 std::unique_ptr<Runner> container_runner(container::Engine engine, fs::path scratch, sys::Deadline deadline);
 
 }  // namespace tebuild::agent

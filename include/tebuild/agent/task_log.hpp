@@ -9,6 +9,8 @@
 
 namespace tebuild::agent {
 
+struct LastContainer;
+
 /// Where the output and the progress of tasks go.
 class TaskLog {
  public:
@@ -28,6 +30,10 @@ class TaskLog {
   /// How much has been written, for a later `read_from`.
   virtual std::int64_t position() = 0;
   virtual std::unique_ptr<std::istream> read_from(std::int64_t position) = 0;
+
+  /// If this is set, the container of a build or a test stays until the next one starts or the log ends.
+  bool holds_last_container = false;
+  std::shared_ptr<LastContainer> last_container;
 };
 
 /// Locks `mutex`. If that takes more than a few seconds, says "waiting for WHAT".

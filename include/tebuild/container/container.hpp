@@ -27,6 +27,11 @@ struct Container {
   Strings user_arguments;  // these come last, so they override tebuild's own
 };
 
+/// Whether it has any network, perhaps through the user's arguments.
+bool has_network(const Container& container);
+/// Takes the network away, whatever the user's arguments say.
+void disconnect(Container& container);
+
 /// The arguments of the engine's `run`. The caller adds more options, the image's name and the command.
 Strings run_arguments(const Engine& engine, const Container& container, const std::string& name);
 

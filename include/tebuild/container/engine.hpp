@@ -35,6 +35,9 @@ class Engine {
 
   bool is_podman() const { return podman_; }
   model::Arch arch() const { return arch_; }
+  /// This and the next are what `find` needs to reach it again.
+  const std::string& program() const { return prefix_.front(); }
+  const std::string& url() const { return url_; }
   /// The engine's name and version, such as "podman 4.3.1".
   const std::string& description() const { return description_; }
 
@@ -55,6 +58,7 @@ class Engine {
  private:
   Strings prefix_;
   Strings limits_;
+  std::string url_;
   bool podman_ = false;
   model::Arch arch_;
   std::string description_;

@@ -29,6 +29,14 @@ struct Check {
   std::string detail;
 };
 
+/// The archive of what `strip` removed. It has one name in the output folder and on the release.
+struct DebugSymbols {
+  std::string file;  // "" if there is none
+  std::string sha256;
+  std::uint64_t size = 0;
+};
+inline constexpr std::string_view debug_symbols_suffix = "-debug.tar.xz";
+
 /// `OUT/<id>/manifest.json`: what was built, from what, and what was proven of it.
 struct Manifest {
   std::string id;
@@ -43,6 +51,7 @@ struct Manifest {
   std::string sha256;
   std::uint64_t size = 0;
   Variables names;  // the placeholders that `asset` was made from
+  DebugSymbols debug_symbols;
   /// The properties of a wheel variant: the values of each of NVIDIA's features.
   std::map<std::string, Strings> variant;
 

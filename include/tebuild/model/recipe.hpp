@@ -38,6 +38,22 @@ struct SmokeTest {
   Templates gpu_command;
 };
 
+/// One entry of `downloads`.
+struct Download {
+  Template url;
+  Template sha256;
+  Template to;  // in the source; empty if the build itself asks for the address
+
+  bool operator==(const Download&) const = default;
+};
+using Downloads = std::vector<Download>;
+
+/// `downloader: true`, or `downloader: {unset: […]}`.
+struct Downloader {
+  bool enabled = false;
+  Strings unset;  // the variables that make the project compile instead
+};
+
 /// One entry of `wheels:` or `companions:`. Each setting has a row in src/model/recipe_keys.cpp, which
 /// describes it.
 struct Recipe {
@@ -70,6 +86,8 @@ struct Recipe {
   Templates precompile;
   Commands before_build;
   Commands after_build;
+  Downloads downloads;
+  Downloader downloader;
   Quantity slices;  // `auto` has the value 0
   bool force_gencode = false;
   bool network = false;

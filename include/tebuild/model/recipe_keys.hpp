@@ -14,9 +14,10 @@
 /// schema and the manual's table all follow from it.
 namespace tebuild::model {
 
-using RecipeField = std::variant<std::string*, Strings*, Template*, Templates*, TemplateMap*, Commands*,
-                                 bool*, Quantity*, std::optional<Method>*, std::optional<PlatformKind>*,
-                                 std::optional<CudaRuntime>*, std::optional<Compression>*, Bundle*, Waivers*>;
+using RecipeField =
+    std::variant<std::string*, Strings*, Template*, Templates*, TemplateMap*, Commands*, bool*, Quantity*,
+                 std::optional<Method>*, std::optional<PlatformKind>*, std::optional<CudaRuntime>*,
+                 std::optional<Compression>*, Bundle*, Waivers*, Downloads*, Downloader*>;
 
 /// What an override does to the value that is already there.
 enum class Merge {

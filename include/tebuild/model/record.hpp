@@ -25,10 +25,11 @@ enum class Input {
   companions,  // and of the needed companions
   builder,     // tebuild itself, the base image and the command's options
   requests,    // what each part was asked to contain, which mostly follows from the inputs above
+  downloads,   // the names of the files of `downloads`, by their hashes; `settings` are what is compared
 };
 constexpr auto enum_names(Input) {
-  return std::array{"source",  "row",      "serves", "recipe",     "settings", "checks",
-                    "indexes", "packages", "cores",  "companions", "builder",  "requests"};
+  return std::array{"source",   "row",   "serves",     "recipe",  "settings", "checks",   "indexes",
+                    "packages", "cores", "companions", "builder", "requests", "downloads"};
 }
 
 /// The name among `Input::indexes`.

@@ -42,6 +42,7 @@ struct Shipping {
   bool pin_framework = false;
   Templates requirements;
   bool strip = false;
+  bool debug_symbols = false;
   std::optional<Compression> compress;
   Quantity max_size;  // in bytes
 

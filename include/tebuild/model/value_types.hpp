@@ -24,6 +24,7 @@ extern const ValueType variant_label;
 extern const ValueType text, boolean, package, local_version, source, asset, directory, prebuilt, python,
     framework, nvcc, manylinux, variable, config_setting, slices, size, destination, shared_key, requirement,
     debian_package, conda_package, soname;
+extern const ValueType download, url, sha256, place_in_source;
 
 template <typename Enum>
 inline const ValueType enumeration = {.name = "allowed here", .choices = names_of<Enum>};

@@ -37,6 +37,7 @@ struct BuildOptions {
   std::function<model::Arch(const model::Target&)> assumed_engine;
   int jobs = 0;
   int parallel = 0;
+  int keep_failed = 3;  // how many containers of failed rows may stay
   bool rehearse = false;
   bool proves_sdists = false;  // by rehearsing a build from each
   bool keep_going = false;

@@ -32,6 +32,7 @@ struct Outcome {
   std::string remedy;
   std::string excerpt;
   fs::path log;
+  Strings shell;  // the command that opens its container as it was left
 
   bool is_ready() const { return result < Result::failed; }
   const fs::path& file_in_out() const { return rehearsed_file.empty() ? file : rehearsed_file; }

@@ -15,7 +15,9 @@ void refuse_foreign_files(const fs::path& folder, bool with_timings);
 void clear_output(const fs::path& folder);
 /// Does that if the folder's wheel was built from another source, unless another run is at work there.
 void clear_if_stale(const fs::path& folder, const std::string& source_digest) noexcept;
-void deliver(const fs::path& file, const model::Manifest& manifest, const fs::path& folder);
+/// `debug_symbols` is the file that the manifest describes under that key, if it has one.
+void deliver(const fs::path& file, const model::Manifest& manifest, const fs::path& folder,
+             const fs::path& debug_symbols = {});
 /// Copies a file that failed a check to `rejected/` in the folder, until it is cleared. Returns the copy.
 fs::path keep_rejected(const fs::path& file, const fs::path& folder, bool rehearsed);
 /// The file that a manifest in `folder` names. That of a rehearsal is linked into `scratch` as a wheel or

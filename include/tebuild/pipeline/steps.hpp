@@ -18,7 +18,9 @@ struct Artifact {
   Plan plan;  // its names grow as the image and the build show them
   environment::BuilderImage image;
   fs::path file;
-  fs::path stubs;  // of the driver's libraries, from the build
+  fs::path stubs;                                  // of the driver's libraries, from the build
+  fs::path debug_symbols;                          // the archive of what its repair stripped
+  std::map<std::string, Strings> asked_addresses;  // by its downloader, on each tuple
   std::vector<agent::Compile> compiles;
   environment::CostRecord costs;                           // of those
   std::shared_ptr<agent::OwnedContainer> build_container;  // kept for the repair, if its binaries need one
@@ -58,9 +60,11 @@ namespace steps {
 Artifact prepare_image(Artifact artifact, const StepContext& context);
 Artifact check_libraries(Artifact artifact, const StepContext& context);
 Artifact check_shipping(Artifact artifact, const StepContext& context);
+Artifact check_downloader(Artifact artifact, const StepContext& context);
 Artifact compile(Artifact artifact, const StepContext& context);
 Artifact repair(Artifact artifact, const StepContext& context);
 Artifact tag(Artifact artifact, const StepContext& context);
+Artifact confirm_downloader(Artifact artifact, const StepContext& context);
 Artifact limit_size(Artifact artifact, const StepContext& context);
 Artifact verify(Artifact artifact, const StepContext& context);
 Artifact check_files(Artifact artifact, const StepContext& context);

@@ -20,11 +20,12 @@ Recipe recipe_with(const RecipeKey& key) {
                              std::is_same_v<Value, Template> || std::is_same_v<Value, Templates> ||
                              std::is_same_v<Value, Quantity>) {
           *field = Value{"value"};
-        } else if constexpr (std::is_same_v<Value, Commands> || std::is_same_v<Value, Waivers>) {
+        } else if constexpr (std::is_same_v<Value, Commands> || std::is_same_v<Value, Waivers> ||
+                             std::is_same_v<Value, Downloads>) {
           field->push_back({"value"});
         } else if constexpr (std::is_same_v<Value, bool>) {
           *field = true;
-        } else if constexpr (std::is_same_v<Value, Bundle>) {
+        } else if constexpr (std::is_same_v<Value, Bundle> || std::is_same_v<Value, Downloader>) {
           field->enabled = true;
         } else {
           field->emplace();

@@ -39,6 +39,14 @@ struct BuildResult {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildResult, file, other_seconds, peak_memory, tools, cache_hits,
                                    cache_misses, gpu_target_changes, native_cpu)
 
+/// An entry of `downloads`, which tebuild has fetched and checked.
+struct FetchedFile {
+  std::string url;
+  std::string file;  // in the task's folder
+  std::string to;    // from the top of the source, or empty
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FetchedFile, url, file, to)
+
 struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): moving a Json does not throw
   static constexpr const char* task = "build.builder.build";
   static constexpr Activity activity = Activity::build;
@@ -65,6 +73,8 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
   std::string distribution;  // "wheel" or "sdist"
   Variables env;
   Json settings;  // the recipe's keys of the `build` phase: see model::settings_for_build
+  std::vector<FetchedFile> downloads;
+  bool has_network = false;
   std::string expected_version;
   std::string libraries;       // the path of the part that `libraries` filled, or empty
   Strings libstdcxx_versions;  // the newest that may be linked dynamically
@@ -76,8 +86,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, e
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, relay, no_cache, has_own_mounts, run, label, machine_jobs,
                                    jobs, nvcc_threads, sm, ptx, rehearsal, directory, distribution, env,
-                                   settings, expected_version, libraries, libstdcxx_versions, strip,
-                                   logs_links, needs_limited_api)
+                                   settings, downloads, has_network, expected_version, libraries,
+                                   libstdcxx_versions, strip, logs_links, needs_limited_api)
 
 /// Reaches the remote cache for a build, whose own container then needs no network and no credentials. It
 /// returns once it listens, and serves until its container is removed.
@@ -116,6 +126,34 @@ struct SliceRequest {
   const Strings& own_share() const { return shares.at(static_cast<std::size_t>(number) - 1); }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, shares, lacks_needs, exports)
+
+struct DownloaderResult {
+  std::string package;  // this and the next are what the real build would make
+  std::string version;
+  Strings addresses;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DownloaderResult, package, version, addresses)
+
+/// Starts a build without some variables, and notes what it asks for until it compiles.
+struct DownloaderRequest {
+  static constexpr const char* task = "build.downloader.watch";
+  static constexpr Activity activity = Activity::build;
+  using Result = DownloaderResult;
+  BuildRequest build;
+  Strings unset;
+  bool hooks_may_fail = false;  // they usually have the network, which this container has not
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DownloaderRequest, build, unset, hooks_may_fail)
+
+/// Hands the user the container of a task that failed, with its folder, variables and history.
+struct ReopenRequest {
+  static constexpr const char* task = "reopen.shell";
+  static constexpr Activity activity = Activity::build;
+  using Result = Done;
+  std::string script;  // for the shell to run instead of reading its input
+  Variables proxies;   // the container does not keep these, since they may have passwords
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReopenRequest, script, proxies)
 
 /// Sets the container up as for `build`, and hands it to the user.
 struct ShellRequest {

@@ -47,10 +47,11 @@ struct RepairRequest {
   bool relink = false;  // makes each binary reach its libraries from where it is installed
   bool bundle = false;
   LibraryPolicy policy;
-  std::string libraries;  // the part of `libraries`, or ""
-  std::string package;    // for the SBOM; "" for the name that the wheel is built under
+  std::string libraries;      // the part of `libraries`, or ""
+  std::string package;        // for the SBOM; "" for the name that the wheel is built under
+  std::string debug_archive;  // in the output folder, for what `strip` removes; "" to drop that
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepairRequest, file, tools, packages, binaries, relink, bundle, policy,
-                                   libraries, package)
+                                   libraries, package, debug_archive)
 
 }  // namespace tebuild::agent
