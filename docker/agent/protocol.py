@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .tasks.common import FailureReport
+from .tasks.observations import nothing_observed
 
 ROOT = Path("/opt/tebuild")
 TASK_FOLDER = ROOT / "job"
@@ -30,6 +31,7 @@ class Failure(Exception):
             "status": status,
             "memory_kills": 0,
             "missing_requirements": [],
+            "observed": nothing_observed(),
         }
 
 

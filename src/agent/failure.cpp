@@ -1,4 +1,5 @@
 #include "tebuild/agent/failure.hpp"
+#include "tebuild/agent/corrections.hpp"
 
 #include <fmt/core.h>
 
@@ -206,6 +207,12 @@ Failure::Failure(Cause cause, const std::string& message, const std::string& fix
   excerpt = std::move(lines);
 }
 
+void Failure::replace_fix(const std::string& fix) {
+  Error replaced(code(), what(), fix);
+  replaced.excerpt = excerpt;
+  static_cast<Error&>(*this) = replaced;
+}
+
 Failure classify(Activity activity, const FailureReport& report, std::istream& output) {
   if (report.refused) return {Cause::input, report.message, report.fix};
   const Diagnosis found = diagnose(output, activity);
@@ -216,6 +223,7 @@ Failure classify(Activity activity, const FailureReport& report, std::istream& o
   if (killed && activity != Activity::engine_command) cause = Cause::memory;
   Failure failure = failure_from(cause, report.message, report.fix, found);
   failure.missing_requirements = report.missing_requirements;
+  if (!report.observed.backend.empty()) failure.observed = std::make_shared<Observations>(report.observed);
   return failure;
 }
 

@@ -1,3 +1,4 @@
+#include "tebuild/agent/corrections.hpp"
 #include "tebuild/agent/failure.hpp"
 
 #include <fmt/core.h>

@@ -71,6 +71,8 @@ const std::vector<RecipeKey>& recipe_keys() {
        "Spreads the compilation over this many jobs, up to 256, or `auto`"},
       {"force_gencode", own<&Recipe::force_gencode>, types::boolean, all, replace, build, wheel,
        "Replaces the project's own `-gencode` flags with the row's `sm`"},
+      {"assume_gpu", own<&Recipe::assume_gpu>, types::boolean, all, replace, build, wheel,
+       "Answers a `setup.py` that asks torch for a GPU as if the row's newest were there"},
       {"network", own<&Recipe::network>, types::boolean, all, replace, row, process,
        "Lets the build use the network"},
       {"method", own<&Recipe::method>, types::enumeration<Method>, all, replace, row, process,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tebuild/agent/corrections.hpp"
 #include "tebuild/agent/failure.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/packaging/requirement.hpp"

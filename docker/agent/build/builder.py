@@ -18,6 +18,7 @@ from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
+from ..tasks.observations import nothing_observed
 from . import (
     cache_entries,
     compile_report,
@@ -150,6 +151,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
         "cache_misses": compiles.done - compiles.hits,
         "gpu_target_changes": compiles.gpu_target_changes(),
         "native_cpu": compiles.native_cpu_sources(),
+        "observed": nothing_observed(),
     }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .common import TargetPython
+from .observations import Observations
 
 
 class Compile(TypedDict):
@@ -33,12 +34,14 @@ class BuildResult(TypedDict):
     cache_misses: int
     gpu_target_changes: list[str]
     native_cpu: dict[str, list[str]]
+    observed: Observations
 
 
 class Settings(TypedDict):
     """The keys of the recipe that the agent reads. It gets all of the `build` phase in recipe_keys.cpp."""
 
     after_build: list[list[str]]
+    assume_gpu: bool
     before_build: list[list[str]]
     config_settings: dict[str, str]
     force_gencode: bool

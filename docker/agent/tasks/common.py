@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TypedDict
 
+from .observations import Observations
+
 
 class Done(TypedDict):
     pass
@@ -16,6 +18,7 @@ class FailureReport(TypedDict):
     status: int
     memory_kills: int
     missing_requirements: list[str]
+    observed: Observations
 
 
 class FrameworkProbe(TypedDict):

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <istream>
+#include <memory>
 #include <string>
-
 #include <string_view>
+
 #include "tebuild/base/error.hpp"
 #include "tebuild/model/recipe.hpp"
 
@@ -31,16 +32,20 @@ constexpr auto enum_names(Cause) {
                     "out of memory", "disk full",      "network error",      "engine error"};
 }
 
+struct Observations;
+
 /// Why a target was not built, with the usual fix for its cause unless a better one is given.
 class Failure : public Error {
  public:
   Failure(Cause cause, const std::string& message, const std::string& fix = {}, std::string lines = {});
 
   Cause cause() const { return cause_; }
+  void replace_fix(const std::string& fix);
 
-  bool has_own_fix = false;  // one that does not come from `key_to_add` or from its cause
+  bool has_own_fix = false;  // one that does not come from its log or from its cause
   Strings missing_requirements;
-  std::string unbuilt_sdist;  // a requirement that has no wheel, and did not build
+  std::string unbuilt_sdist;                     // a requirement that has no wheel, and did not build
+  std::shared_ptr<const Observations> observed;  // of the project's build, if that had begun
 
  private:
   Cause cause_;
@@ -62,15 +67,5 @@ struct ContainerExit {
 /// `output` is all that the task printed. It is read a line at a time, and may have any size.
 Failure classify(Activity activity, const FailureReport& report, std::istream& output);
 Failure classify(Activity activity, const ContainerExit& ended, std::istream& output);
-
-/// What decides which keys can help a build.
-struct BuilderFacts {
-  model::WheelKind kind = model::WheelKind::extension;
-  bool has_old_glibc = false;  // because of its `manylinux`
-};
-
-/// The change to the release file that a failed build asks for, or "". `excerpt` has only the lines around
-/// the error, since the rest of a log has probes that were free to fail.
-std::string key_to_add(std::string_view headline, std::string_view excerpt, const BuilderFacts& builder = {});
 
 }  // namespace tebuild::agent

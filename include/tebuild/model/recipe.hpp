@@ -90,6 +90,7 @@ struct Recipe {
   Downloader downloader;
   Quantity slices;  // `auto` has the value 0
   bool force_gencode = false;
+  bool assume_gpu = false;
   bool network = false;
   std::optional<Method> method;
   Template torch_index;

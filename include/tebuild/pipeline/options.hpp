@@ -39,7 +39,9 @@ struct BuildOptions {
   int parallel = 0;
   int keep_failed = 3;  // how many containers of failed rows may stay
   bool rehearse = false;
-  bool proves_sdists = false;  // by rehearsing a build from each
+  bool proves_sdists = false;       // by rehearsing a build from each
+  bool adds_requirements = true;    // tries again with those that the backend asks for
+  bool stops_without_cuda = false;  // does not compile what CMake has configured without CUDA
   bool keep_going = false;
   bool rebuild = false;
   bool no_cache = false;

@@ -1,11 +1,16 @@
 #pragma once
 
 #include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tebuild/model/manifest.hpp"
+
+namespace tebuild::agent {
+struct Observations;
+}
 
 namespace tebuild::pipeline {
 
@@ -23,7 +28,8 @@ struct Outcome {
   fs::path rehearsed_file;  // a rehearsal's file in OUT; `file` is then a copy that ends with the run
   std::optional<model::Manifest> manifest;
   double seconds = 0;
-  std::string rebuilt_because;  // where it replaces an earlier wheel
+  std::string rebuilt_because;                          // where it replaces an earlier wheel
+  std::shared_ptr<const agent::Observations> observed;  // of its build, if this run began one
 
   // For one that failed or was not started:
   ExitCode code = ExitCode::ok;

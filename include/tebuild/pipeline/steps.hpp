@@ -21,6 +21,7 @@ struct Artifact {
   fs::path stubs;                                  // of the driver's libraries, from the build
   fs::path debug_symbols;                          // the archive of what its repair stripped
   std::map<std::string, Strings> asked_addresses;  // by its downloader, on each tuple
+  std::shared_ptr<const agent::Observations> observed;
   std::vector<agent::Compile> compiles;
   environment::CostRecord costs;                           // of those
   std::shared_ptr<agent::OwnedContainer> build_container;  // kept for the repair, if its binaries need one

@@ -1,4 +1,5 @@
 #include "tebuild/agent/failure.hpp"
+#include "tebuild/agent/corrections.hpp"
 
 #include <gtest/gtest.h>
 

@@ -35,9 +35,10 @@ struct BuildResult {
   int cache_misses = 0;
   Strings gpu_target_changes;                 // what the wrapper did to the project's own flags
   std::map<std::string, Strings> native_cpu;  // the sources of each option such as -march=native
+  Observations observed;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildResult, file, other_seconds, peak_memory, tools, cache_hits,
-                                   cache_misses, gpu_target_changes, native_cpu)
+                                   cache_misses, gpu_target_changes, native_cpu, observed)
 
 /// An entry of `downloads`, which tebuild has fetched and checked.
 struct FetchedFile {

@@ -5,6 +5,7 @@
 
 #include "tebuild/agent/failure.hpp"
 #include "tebuild/agent/json.hpp"
+#include "tebuild/agent/tasks/observations.hpp"
 #include "tebuild/model/arch.hpp"
 #include "tebuild/model/tuple.hpp"
 
@@ -12,7 +13,6 @@
 namespace tebuild::agent {
 
 using model::Arch;
-using model::Variables;
 
 /// Where a task finds its request and its files.
 inline constexpr const char* task_folder = "/opt/tebuild/job";
@@ -30,9 +30,10 @@ struct FailureReport {
   int status = 0;        // of the program that failed; negative for a signal
   int memory_kills = 0;
   Strings missing_requirements;
+  Observations observed;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailureReport, message, fix, refused, status, memory_kills,
-                                   missing_requirements)
+                                   missing_requirements, observed)
 
 /// How to ask a framework about itself. See model::Framework.
 struct FrameworkProbe {
