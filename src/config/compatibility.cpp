@@ -5,6 +5,7 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/model/arch.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/sm.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
@@ -199,6 +200,7 @@ void Compatibility::extend(NodeReader& reader, const Node& section) {
 }
 
 const TorchSeries* Compatibility::torch(std::string_view version) const {
+  if (version == model::newest_nightly) return &torches().back();  // the best guess that needs no index
   const std::string wanted = packaging::minor_version(version);
   for (const TorchSeries& series : torches()) {
     if (series.series == wanted) return &series;

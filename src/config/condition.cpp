@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tebuild/model/framework.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/sm.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
@@ -20,6 +21,8 @@ std::string_view comparison_at_start(std::string_view text) {
 
 bool covers(std::string_view key, const std::string& wanted, const std::string& value) {
   if (wanted == value) return true;
+  if (wanted == model::newest_nightly && key == model::default_framework().name)
+    return model::is_nightly(value);
   if (key == "sm") {
     const std::optional<model::SmList> targets = model::parse_sm_list(wanted);
     return targets && model::parse_sm_list(value).value_or(model::SmList()).includes(*targets);
@@ -37,6 +40,8 @@ bool clause_holds(const Pattern::Clause& clause, std::string_view key, const std
   if (clause.op == "!=") return value == nullptr || !covers(key, clause.value, *value);
   if (value == nullptr) return false;
   if (clause.op.empty() || clause.op == "==") return covers(key, clause.value, *value);
+  if (*value == model::newest_nightly && key == model::default_framework().name)
+    return clause.op.starts_with('>');
   // Compared at the bound's own precision, so that <=2.9 takes in 2.9.1.
   const auto precision = static_cast<int>(std::ranges::count(clause.value, '.')) + 1;
   const std::string numbers = packaging::leading_numbers(*value, precision);

@@ -155,4 +155,17 @@ std::vector<const model::RecipeKey*> read_recipe(FileReader& reader, const Node&
   return found;
 }
 
+void read_profile_settings(FileReader& reader, const Node& body, Profile& profile) {
+  if (const Node* tag = body.find("tag"))
+    profile.tag = read_template(reader, reader.text(*tag), *tag, {"version", "project"}).text();
+  const auto read = [&](std::string_view name, auto* field) {
+    const model::RecipeKey& key = *std::ranges::find(model::recipe_keys(), name, &model::RecipeKey::name);
+    if (const Node* value = body.find(name)) SettingReader{reader, key, *value}(field);
+  };
+  read("dev_version", &profile.dev_version);
+  read("local_version", &profile.local_version);
+  if (const Node* places = body.find("publish_to"); places != nullptr && !places->is_null())
+    read("publish_to", &profile.publish_to.emplace());
+}
+
 }  // namespace tebuild::config

@@ -66,16 +66,19 @@ void read_project(FileReader& reader, const Node& section) {
 
 /// The parts that declare keys, which conditions and templates may then use.
 void read_profile_tuples(FileReader& reader, const Node& section) {
+  static const Strings keys = {"only", "set",         "wheels",        "tuples",
+                               "tag",  "dev_version", "local_version", "publish_to"};
   for (const auto& [name, body] : reader.fields(section, "`profiles`")) {
     if (!reader.is_name(*name)) continue;
     Profile& profile = reader.file.profiles.emplace_back(Profile{name->text, name});
-    for (const auto& [key, value] : reader.fields(*body, "a profile", {"only", "set", "wheels", "tuples"})) {
+    for (const auto& [key, value] : reader.fields(*body, "a profile", keys)) {
       if (key->text == "tuples") profile.tuples = read_tuples(reader, *value);
     }
   }
 }
 
 void read_profile_selection(FileReader& reader, const Node& body, Profile& profile) {
+  read_profile_settings(reader, body, profile);
   if (const Node* only = body.find("only")) profile.only = read_condition(reader, *only, false);
   if (const Node* set = body.find("set")) {
     for (const Node::Field& field : set->fields) {

@@ -8,6 +8,7 @@
 #include "tebuild/environment/lock_file.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/environment/toolkit.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
 
@@ -36,6 +37,10 @@ agent::FrameworkBuild framework_build(const FrameworkRow& row, const std::string
       .specs = model::expand_all(takes_plugin ? framework.cuda_packages : framework.packages, names),
       .python = replace_all(target.python(), "t", "")};
   if (framework.index.empty()) return build;
+  if (model::is_nightly(target.framework_version())) {
+    build.index = join(model::nightly_indexes(target, index), " ");  // as uv takes several
+    return build;
+  }
   const std::string wanted =
       target.cuda().empty() ? target.values.get("cuda") : packaging::minor_version(target.cuda());
   if (row.pypi_cuda.empty() || wanted.empty() || packaging::has_version_prefix(row.pypi_cuda, wanted))

@@ -6,6 +6,7 @@
 
 #include "tebuild/config/waivers.hpp"
 #include "tebuild/lint/checks.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::lint {
@@ -133,6 +134,23 @@ void check_unmatched(matrix::Evaluator& evaluator) {
   }
 }
 
+void check_one_dev_version(const matrix::Expansion& expansion, const Positions& targets,
+                           config::Findings& findings) {
+  const model::Target* first = nullptr;
+  for (const std::size_t position : targets) {
+    const model::Target& target = expansion.targets()[position];
+    if (!target.recipe || !target.recipe->prebuilt.empty() || target.recipe->publish_to.empty()) continue;
+    if (first == nullptr) first = &target;
+    if (dev_number(expansion.file->project, target) == dev_number(expansion.file->project, *first)) continue;
+    const model::Template& written =
+        (target.recipe->dev_version.empty() ? *first : target).recipe->dev_version;
+    return findings.add(Severity::error, written.where(), "mixed-versions",
+                        fmt::format("{} and {} differ in `dev_version`, so they cannot be published together",
+                                    first->id, target.id),
+                        "move `dev_version` to a profile, which gives it to all wheels");
+  }
+}
+
 /// What stops a build.
 void check_targets(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings) {
   check_versions(expansion, targets, findings);
@@ -145,13 +163,16 @@ void check_rows(const matrix::Expansion& expansion, matrix::Evaluator& evaluator
   check_targets(expansion, expansion.selected, evaluator.findings);
   check_pypi(expansion, expansion.selected, evaluator.findings);
   check_packages(expansion, expansion.selected, evaluator.findings);
+  check_one_dev_version(expansion, expansion.selected, evaluator.findings);
   check_pins(expansion, evaluator);  // which also expands `row:`
 }
 
 void check_profile(const std::shared_ptr<const config::ReleaseFile>& file, const config::Profile& profile,
                    matrix::Evaluator& evaluator) {
   const matrix::Expansion expansion = expand(file, {.profile = profile.name}, evaluator);
-  if (!profile.set.axes.empty() || !profile.tuples.empty()) check_rows(expansion, evaluator);
+  const bool has_settings =
+      !profile.dev_version.empty() || !profile.local_version.empty() || profile.publish_to;
+  if (!profile.set.axes.empty() || !profile.tuples.empty() || has_settings) check_rows(expansion, evaluator);
   if (!expansion.selected.empty() || expansion.tuples.empty() || file->has_unread_tuples) return;
   evaluator.findings.error(*profile.node, "no-rows",
                            fmt::format("the profile \"{}\" has no rows", profile.name),

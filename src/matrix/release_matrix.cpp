@@ -8,6 +8,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/config/waivers.hpp"
 #include "tebuild/matrix/expansion.hpp"
+#include "tebuild/matrix/run_values.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
@@ -162,11 +163,14 @@ Expansion expand(std::shared_ptr<const config::ReleaseFile> file, const Selectio
   Changes changes = read_changes(*expansion.file, selection);
   changes.keep_dropped = keep_dropped;
   expand_tuples(expansion, changes, evaluator);
+  settle_nightlies(expansion, selection, changes.profile);
   derive_keys(expansion, evaluator);
   if (changes.set.empty()) check_require(expansion, evaluator);
   make_targets(expansion, evaluator);
+  settle_recipes(expansion, selection, changes.profile);
   if (!has_rows(expansion)) report_no_rows(expansion, evaluator);
   select_targets(expansion, selection, changes.profile);
+  leave_out_sdists(expansion);
   return expansion;
 }
 
@@ -202,6 +206,7 @@ Expansion expand_leniently(const fs::path& path, const std::string& bytes, const
 ReleaseMatrix load_release(const fs::path& file, const Selection& selection) {
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   ReleaseMatrix release{file, expansion->file->project, {}, expansion->targets(), {}, expansion};
+  release.project.tag = tag_template(*expansion->file, selection);
   for (const std::string& assignment : selection.prebuilt) mark_prebuilt(assignment, release.universe);
   mark_published(published_urls(selection), release.universe);
   add_waivers(model::waivers_from_options(selection.waived), release.universe);

@@ -6,6 +6,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/container/engine.hpp"
 #include "tebuild/matrix/expansion.hpp"
+#include "tebuild/matrix/run_values.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -90,7 +91,7 @@ Strings without_blanks(Strings names) {
 }  // namespace
 
 Changes read_changes(const config::ReleaseFile& file, const Selection& selection) {
-  Changes changes{{}, find_profile(file, selection.profile)};
+  Changes changes{{}, find_profile(file, profile_name(file, selection))};
   for (const std::string& argument : without_blanks(selection.set)) {
     const Assignment assignment = read_assignment(file, argument, "--set");
     for (const std::string& text : assignment.values) {

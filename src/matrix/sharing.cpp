@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/packaging/version.hpp"
 
 namespace tebuild::matrix {
@@ -31,7 +32,9 @@ model::Target lowest_tuple(Evaluator& evaluator, const std::vector<model::Target
   for (const std::string& key : shared_keys(served.front())) {
     for (const model::Target& tuple : served) {
       const std::string& theirs = tuple.values.get(key);
-      if (std::is_lt(packaging::compare_versions(theirs, values.get(key)))) values.set(key, theirs);
+      const bool is_lower = values.get(key) == model::newest_nightly ||
+                            std::is_lt(packaging::compare_versions(theirs, values.get(key)));
+      if (is_lower && theirs != model::newest_nightly) values.set(key, theirs);
     }
   }
   return derive_tuple(evaluator, std::move(values));

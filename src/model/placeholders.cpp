@@ -52,8 +52,8 @@ const Strings& tuple_placeholders() {
 }
 
 const Strings& recipe_placeholders() {
-  static const Strings names = {"id",      "wheel", "runner",       "project",     "package",
-                                "version", "jobs",  "nvcc_threads", "platform_tag"};
+  static const Strings names = {"id",   "wheel",        "runner",       "project", "package", "version",
+                                "jobs", "nvcc_threads", "platform_tag", "date",    "commit"};
   return names;
 }
 
@@ -87,6 +87,8 @@ MaybeText placeholder(const Project& project, const Target& target, std::string_
   if (name == "abi_tag" && target.shares_python() && !target.values.has(name)) return "abi3";
   if (MaybeText value = tuple_placeholder(target.values, name, target.cxx11_abi)) return value;
   if (name == "project" || name == "package") return project.name;
+  if (name == "date" || name == "commit")
+    return target.recipe ? lookup_in(target.recipe->settled)(name) : std::nullopt;
   if (!target.python().empty() && (name == "python_tag" || name == "abi_tag")) {
     if (target.recipe->kind != WheelKind::extension) return name == "python_tag" ? "py3" : "none";
     return from_python(target.python(), name);

@@ -27,6 +27,8 @@ const std::vector<RecipeKey>& recipe_keys() {
        "The file's name on the release. Default: its installable name"},
       {"local_version", own<&Recipe::local_version>, types::local_version, all, replace, image, wheel,
        "Added after a `+`, in the file name and in METADATA"},
+      {"dev_version", own<&Recipe::dev_version>, types::dev_version, wheels, replace, row, wheel,
+       "A number, such as `{date}`, that makes the version `1.2.0.devN`"},
       {"variant", own<&Recipe::variant>, types::variant_label, compiled, replace, row, wheel,
        "Makes it a wheel variant with this label. An empty one leaves it plain"},
       {"manylinux", own<&Recipe::manylinux>, types::manylinux, all, replace, row, wheel,

@@ -8,6 +8,7 @@
 
 #include "tebuild/model/arch.hpp"
 #include "tebuild/model/framework.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/sm.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
@@ -81,6 +82,7 @@ bool is_identifier(std::string_view text) {
 Spelling canonical_framework(std::string_view name, std::string_view text) {
   const std::string lower = lowercase(trim(text));
   const std::string_view version = without_prefix(lower, {fmt::format("{}==", name), name, "==", "v"});
+  if (version == newest_nightly && name == default_framework().name) return {newest_nightly};
   if (contains(version, "+")) {
     return {
         std::string(text), fmt::format("{} \"{}\" has a local version", name, text),

@@ -104,6 +104,11 @@ Spelling spell_variant_label(std::string_view text) {
                 "use lowercase letters, digits, _ and dots, as in hopper or \"sm{sm}\"");
 }
 
+Spelling spell_dev_version(std::string_view text) {
+  return unless(!text.empty() && !packaging::is_number(text), text, "a number",
+                "write it like \"{date}\", without `dev`; {commit} belongs in `local_version`");
+}
+
 Spelling spell_prebuilt_wheel(std::string_view text) {
   return contains(text, ".whl") ? Spelling() : spell_requirement(text);
 }
@@ -164,6 +169,7 @@ const ValueType directory = {"directory", spell_directory, spell_directory};
 const ValueType prebuilt = {"text", spell_prebuilt, spell_prebuilt_wheel};
 const ValueType package = {.as_expanded = spell_package};
 const ValueType local_version = {.as_expanded = spell_local_version};
+const ValueType dev_version = {.as_expanded = spell_dev_version};
 const ValueType variant_label = {.as_expanded = spell_variant_label};
 const ValueType source = {.as_expanded = spell_source};
 const ValueType python = {"python", [](std::string_view version) { return canonical("python", version); }};

@@ -66,7 +66,9 @@ void set_project(const Plan& plan, const StepContext& context, agent::BuildReque
   request.rehearsal = plan.inputs.rehearsal;
   request.directory = plan.directory;
   request.distribution = recipe.kind == model::WheelKind::sdist ? "sdist" : "wheel";
-  request.expected_version = source.version.empty() ? context.run.options.expected_version : "";
+  // The backend may state a dev version's number or not, so only the finished wheel is compared.
+  const bool asks_backend = source.version.empty() && recipe.dev_version.empty();
+  request.expected_version = asks_backend ? context.run.options.expected_version : "";
 }
 
 /// For a project that downloads while it builds.

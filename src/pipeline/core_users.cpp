@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tebuild/matrix/expansion.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/packaging/version.hpp"
 
@@ -33,6 +34,7 @@ std::vector<environment::FrameworkRow> oldest_users(const matrix::ReleaseMatrix&
   for (const model::Target& user : users_of(*release.expansion, core)) {
     // The framework of a row's own image is on no index.
     if (user.framework_version().empty() || user.values.has("image")) continue;
+    if (user.framework_version() == model::newest_nightly) continue;  // not selected, so not settled
     model::Target& best = oldest.try_emplace({user.framework().name, user.cuda()}, user).first->second;
     if (std::is_lt(packaging::compare_versions(user.framework_version(), best.framework_version())))
       best = user;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/packaging/version.hpp"
 
@@ -49,7 +50,9 @@ model::Tuple found_in_image(const environment::ImageInputs& image) {
 
 void choose_names(Plan& plan) {
   model::Variables& names = plan.names() = model::placeholders(plan.inputs.project, plan.target());
-  if (!plan.inputs.version.empty()) names["version"] = plan.inputs.version;
+  if (!plan.inputs.version.empty())
+    names["version"] =
+        model::with_dev_number(plan.inputs.version, model::dev_number(plan.inputs.project, plan.target()));
   model::add_image_placeholders(found_in_image(plan.image_inputs), names);
   if (plan.recipe().package.empty()) return;
   names["package"] = plan.inputs.project.name;

@@ -14,7 +14,9 @@
 #include "tebuild/lint/validate.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/manifest.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/placeholders.hpp"
+#include "tebuild/pipeline/dev_version.hpp"
 #include "tebuild/pipeline/sources.hpp"
 
 namespace tebuild::pipeline {
@@ -170,9 +172,12 @@ class Planner {
   /// Reads the project's metadata only if `is_needed`, since the build itself knows better.
   std::string version_of(const PlannedTarget& one, bool is_needed) {
     if (!one.source->version.empty()) return one.source->version;
-    if (!options_.expected_version.empty() || !is_needed) return options_.expected_version;
-    return sources_->static_version(
+    // With a dev version, the expected one may not be the project's own, which a prebuilt wheel has.
+    if ((!options_.expected_version.empty() && one.target.recipe->dev_version.empty()) || !is_needed)
+      return options_.expected_version;
+    const std::string stated = sources_->static_version(
         *one.source, model::expand_loosely(one.target.recipe->directory, release_.project, one.target));
+    return stated.empty() ? options_.expected_version : stated;
   }
 
   environment::ImageInputs image_inputs(const model::Target& target, environment::HostPool* hosts) const {
@@ -211,6 +216,7 @@ class Planner {
                                          id = target.id](const std::string& directory) {
                         return sources->pyproject_in(*source, directory, id);
                       }};
+    inputs.dev_packages = dev_packages_;
     one.plan = make_plan(inputs, image_inputs(target, hosts));
     one.served.clear();
     if (one.proof) plan_proof(*one.proof, inputs, hosts);
@@ -272,7 +278,9 @@ class Planner {
   void name_prebuilt(PlannedTarget& one, std::set<std::string> versions) const {
     model::Variables names = model::placeholders(release_.project, one.target);
     versions.erase("");
-    if (versions.size() == 1) names["version"] = *versions.begin();
+    if (versions.size() == 1)
+      names["version"] =
+          model::with_dev_number(*versions.begin(), model::dev_number(release_.project, one.target));
     const model::Template& written = one.target.recipe->prebuilt;
     const Strings& used = written.placeholders();
     if (contains(used, "arch") && !names.contains("arch"))
@@ -301,6 +309,7 @@ class Planner {
   environment::HostPool* hosts_;  // null in a dry run
   std::shared_ptr<Sources> sources_;
   std::string indexes_ = environment::index_identity();
+  Strings dev_packages_ = dev_packages(release_);
   std::unordered_map<std::string, const model::Target*> universe_;
   std::unordered_map<std::string, std::size_t> positions_;
   std::vector<PlannedTarget> planned_;

@@ -68,7 +68,7 @@ void Sources::check(const source::Snapshot& source, const model::Recipe& recipe)
             source.origin, first.name, recipe.name),
         "pass --prebuilt NAME for those that it does not contain");
   }
-  if (!options_.expected_version.empty() && !source.version.empty() &&
+  if (!options_.expected_version.empty() && !source.version.empty() && recipe.dev_version.empty() &&
       source.version != options_.expected_version) {
     throw Error(
         fmt::format("{} is version {}, not {}", source.origin, source.version, options_.expected_version),

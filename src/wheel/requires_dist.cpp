@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tebuild/model/nightly.hpp"
+
 namespace tebuild::wheel {
 namespace {
 
@@ -16,6 +18,7 @@ std::string following_rename(std::string text, const Metadata& old, const std::s
     if (is_exact && is_same_version(bound.version, old.version) && !is_same_version(version, old.version))
       text.replace(text.find(bound.version, text.find(bound.op)), bound.version.size(), version);
   }
+  if (const auto now = packaging::parse_version(version)) text = with_dev_bounds(text, old.version, now->dev);
   return parsed->name == packaging::normalize_name(name) ? text : name + text.substr(end_of_name);
 }
 
@@ -32,6 +35,21 @@ void declare_extras(const std::string& requirement, Strings& declared) {
 
 std::optional<packaging::Requirement> parse_requires_dist(const std::string& value) {
   return packaging::parse_requirement(replace_all(replace_all(value, "\r", ""), "\n", ""));
+}
+
+std::string with_dev_bounds(std::string text, const std::string& version, const std::string& number) {
+  const std::optional<packaging::Requirement> parsed = parse_requires_dist(text);
+  const std::optional<packaging::Version> old = packaging::parse_version(version);
+  if (!parsed || !old) return text;
+  std::size_t at = 0;
+  for (const packaging::Specifier& bound : parsed->specifiers) {
+    at = text.find(bound.version, text.find(bound.op, at));
+    const std::optional<packaging::Version> named = packaging::parse_version(bound.version);
+    const bool includes_it = bound.op.ends_with('=') && bound.op != "!=";
+    if (at != std::string::npos && includes_it && named && named->without_local() == old->without_local())
+      text.replace(at, bound.version.size(), model::with_dev_number(bound.version, number));
+  }
+  return text;
 }
 
 Strings extras_in(const packaging::Marker& marker) {

@@ -11,6 +11,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/binary/zip_writer.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/requires_dist.hpp"
@@ -161,7 +162,7 @@ packaging::WheelName tagged_name(const packaging::WheelName& old, const Metadata
     require_valid(packaging::is_distribution_name(change.name), "name", change.name, "demo_cu13");
     name.name = packaging::normalize_name(change.name);
   }
-  name.version = chosen_version(change, old, metadata);
+  name.version = model::with_dev_number(chosen_version(change, old, metadata), change.dev_number);
   name.build_tag = change.build_tag.value_or(old.build_tag);
   require_valid(name.build_tag.empty() || packaging::is_build_tag(name.build_tag), "build tag",
                 name.build_tag, "1 or 2fix: it starts with a digit");

@@ -46,6 +46,8 @@ model::Template read_template(FileReader& reader, std::string text, const Node& 
 /// `other_keys` may stand beside them.
 std::vector<const model::RecipeKey*> read_recipe(FileReader& reader, const Node& node, std::string_view what,
                                                  const Strings& other_keys, model::Recipe& recipe);
+/// Reads a profile's settings for all wheels.
+void read_profile_settings(FileReader& reader, const Node& body, Profile& profile);
 
 // read_publishing.cpp
 void read_publishing(FileReader& reader, const Node& root);

@@ -72,6 +72,10 @@ struct Profile {
   Block set;
   Strings wheels;
   std::vector<Block> tuples;
+  std::string tag;  // instead of the project's
+  model::Template dev_version;
+  model::Template local_version;  // after each wheel's own
+  std::optional<Strings> publish_to;
 };
 
 struct ReleaseFile {

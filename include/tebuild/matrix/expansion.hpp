@@ -34,6 +34,8 @@ struct Expansion {
   std::vector<model::Target> wheels;                     // of `wheels:` and `companions:`
   std::vector<std::vector<std::uint32_t>> wheel_tuples;  // which tuples each is for
 
+  model::Variables settled;  // those of the run's values that the rows use
+
   std::vector<std::size_t> selected;  // into `targets()`
   std::vector<bool>
       is_filtered_out;  // for each target: --only or a profile's `only` leaves none of its tuples

@@ -8,6 +8,8 @@
 
 namespace tebuild::matrix {
 
+class Settler;
+
 /// What the command line narrows or changes.
 struct Selection {
   Strings wheels;  // --wheel
@@ -23,6 +25,9 @@ struct Selection {
   std::string missing;    // --missing TAG, which is turned into `present` before the file is expanded
   model::Variables present;    // as `published`, by id. The value is a URL or a path, or "" if none is needed
   model::FindVersion version;  // for the conditions that test it
+  bool nightly = false;        // --nightly
+  std::string settled;         // --settled "NAME=VALUE NAME=VALUE"
+  std::shared_ptr<Settler> settler;
 };
 
 /// By id. Throws a usage error for a malformed one.

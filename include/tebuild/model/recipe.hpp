@@ -62,10 +62,12 @@ struct Recipe {
   Location where;
   std::map<std::string_view, Location> places;  // of the values of its keys
   Strings needs;                                // names of cores and companions
+  Variables settled;                            // by its run: `date`, `commit` and torch's nightlies
 
   Template package;
   Template asset;
   Template local_version;
+  Template dev_version;
   Template variant;
   std::string manylinux;  // such as "2_28"
 

@@ -21,9 +21,9 @@ struct ValueType {
 namespace types {
 
 extern const ValueType variant_label;
-extern const ValueType text, boolean, package, local_version, source, asset, directory, prebuilt, python,
-    framework, nvcc, manylinux, variable, config_setting, slices, size, destination, shared_key, requirement,
-    debian_package, conda_package, soname;
+extern const ValueType text, boolean, package, local_version, dev_version, source, asset, directory, prebuilt,
+    python, framework, nvcc, manylinux, variable, config_setting, slices, size, destination, shared_key,
+    requirement, debian_package, conda_package, soname;
 extern const ValueType download, url, sha256, place_in_source;
 
 template <typename Enum>

@@ -21,6 +21,7 @@ struct PlanInputs {
   std::function<source::Pyproject(const std::string& directory)> read_pyproject;
   /// Gets the version that was built, and throws if the release file has another recipe for that.
   std::function<void(const std::string& version)> check_version;
+  Strings dev_packages;  // the normalised names of the release's packages that have a `dev_version`
 };
 
 /// All that is decided about a target before it is built.

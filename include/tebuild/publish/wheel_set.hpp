@@ -27,6 +27,7 @@ struct WheelSet {
   std::vector<BuiltWheel> wheels;
   Strings missing;           // the ids of promised targets that were not built
   bool is_backfill = false;  // it adds to a release that is out, and each of its rows stands alone
+  int keep = 0;              // how many dev versions stay at a destination; 0 for all
 
   const std::string& version() const { return wheels.front().manifest.version; }
 };
@@ -36,6 +37,7 @@ struct WheelSetOptions {
   Strings extra;  // folders of wheels that other tools built
   bool allow_incomplete = false;
   bool allow_mismatch = false;  // of commits and recipes
+  std::string keep;             // --keep
 };
 
 std::string value_or_empty(const model::Variables& values, const std::string& key);

@@ -11,6 +11,9 @@ namespace tebuild::wheel {
 
 /// The value of a header, which may be folded over several lines.
 std::optional<packaging::Requirement> parse_requires_dist(const std::string& value);
+/// A requirement whose bounds at `version`, such as `==1.2.0` or `>=1.2`, name that dev version of it
+/// instead.
+std::string with_dev_bounds(std::string text, const std::string& version, const std::string& number);
 /// The normalised names that a marker compares with `extra ==`.
 Strings extras_in(const packaging::Marker& marker);
 

@@ -21,6 +21,7 @@ struct TagChange {
   bool checks_binaries = true;          // false where `verify` follows, and knows the other wheels
   bool force = false;                   // write a tag that the binaries contradict
   model::Waivers waived;
+  std::string dev_number;  // makes it a dev version
 };
 
 /// The name that `change` gives a wheel. The platform tag "auto" is left for verify::checked_tag to settle.

@@ -1,5 +1,7 @@
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
+#include "tebuild/pipeline/dev_version.hpp"
 #include "tebuild/pipeline/steps.hpp"
 #include "tebuild/verify/verify.hpp"
 #include "tebuild/wheel/python.hpp"
@@ -41,8 +43,10 @@ void tag_for_sharing(const Artifact& artifact, const packaging::WheelName& built
 }
 
 /// The backend was asked for its version before it compiled, but a hook may have changed that since.
-void settle_version(const std::string& built, const StepContext& context, model::Variables& names) {
-  const std::string& expected = context.run.options.expected_version;
+void settle_version(const std::string& own, const StepContext& context, model::Variables& names) {
+  const std::string dev = model::dev_number(context.planned.plan.inputs.project, context.planned.target);
+  const std::string built = model::with_dev_number(own, dev);
+  const std::string expected = model::with_dev_number(context.run.options.expected_version, dev);
   if (!expected.empty() && std::is_neq(packaging::compare_versions(built, expected))) {
     throw agent::Failure(agent::Cause::input,
                          fmt::format("the finished file is version {}, not {}", built, expected),
@@ -68,8 +72,9 @@ Artifact tag(Artifact artifact, const StepContext& context) {
   if (recipe.package.empty()) names["package"] = built.name;
   wheel::TagChange change = change_for(artifact.retagging, recipe, built, names);
   tag_for_sharing(artifact, built, change);
+  give_dev_version(artifact, context.needs, change);
   if (!change.abi_tag.empty() || !change.name.empty() || change.local_version || change.requirements ||
-      !change.platform_tag.empty()) {
+      !change.platform_tag.empty() || !change.dev_number.empty()) {
     fs::create_directories(context.scratch / "tagged");
     artifact.file = verify::checked_tag(artifact.file, change, context.scratch / "tagged");
   }
