@@ -18,11 +18,12 @@ struct Selection {
   Strings ids;     // --id
   std::string profile;
   bool allow_empty = false;
-  Strings prebuilt;       // --prebuilt NAME[=FILE|REQUIREMENT]
-  Strings waived;         // --waive RULE, which is added to every recipe
-  std::string images;     // --images: the monthly images to keep; "" for all
-  std::string published;  // --published "ID=URL ID=URL": never selected, and prebuilt where they are needed
-  std::string missing;    // --missing TAG, which is turned into `present` before the file is expanded
+  Strings prebuilt;        // --prebuilt NAME[=FILE|REQUIREMENT]
+  Strings waived;          // --waive RULE, which is added to every recipe
+  std::string images;      // --images: the monthly images to keep; "" for all
+  std::string published;   // --published "ID=URL ID=URL": never selected, and prebuilt where they are needed
+  std::string missing;     // --missing TAG, which is turned into `present` before the file is expanded
+  std::string repository;  // that has that release, instead of the project's
   model::Variables present;    // as `published`, by id. The value is a URL or a path, or "" if none is needed
   model::FindVersion version;  // for the conditions that test it
   bool nightly = false;        // --nightly

@@ -36,6 +36,8 @@ constexpr auto enum_names(Input) {
 inline constexpr const char* package_index_input = "the package index";
 /// This name is among `Input::builder` if the source was not the one that the release file names.
 inline constexpr const char* source_option_input = "--source";
+/// This one has the tag of the release that the wheel was missing from.
+inline constexpr const char* missing_option_input = "--missing";
 
 /// The values of each kind of input, by name. A kind that is absent is not known.
 using Record = std::map<Input, Variables>;

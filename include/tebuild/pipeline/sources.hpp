@@ -32,6 +32,10 @@ class Sources {
 
  private:
   std::string origin_of(const model::Target& target) const;
+  /// That of --ref, or else the tag of --missing. "" for the source as it is.
+  std::string ref_for(const std::string& origin) const;
+  std::shared_ptr<const source::Snapshot> patched(const source::Snapshot& source,
+                                                  const model::Target& target);
   bool is_built(const source::Snapshot& source, const std::string& origin) const;
   source::SnapshotOptions snapshot_options(const std::string& origin) const;
   source::Snapshot read(const std::string& origin, const model::Target& target,
@@ -43,6 +47,7 @@ class Sources {
   fs::path scratch_;
   std::map<std::string, std::shared_ptr<const source::Snapshot>> snapshots_;  // by origin
   std::map<std::string, const model::Recipe*> first_users_;                   // of sdists, likewise
+  std::map<Strings, std::shared_ptr<const source::Snapshot>> patched_;        // by source and patches
   std::map<fs::path, source::Pyproject> pyprojects_;
   std::map<fs::path, std::string> versions_;
   std::mutex mutex_;  // builds ask for a pyproject again when they change their plan

@@ -35,6 +35,8 @@ struct Snapshot {
   model::Patches patches;
   std::exception_ptr refusal;  // why they do not apply, where other rows are to be built all the same
 
+  /// The origin and the ref, for messages.
+  std::string name() const { return ref.empty() ? origin : origin + " at " + ref; }
   /// Where on this machine a file of the source can be read.
   fs::path locate(const fs::path& file) const;
   /// The manifest's `source`.
@@ -58,6 +60,10 @@ struct SnapshotOptions {
 Snapshot take_folder(const fs::path& folder, const SnapshotOptions& options);
 /// Unpacks the archive in the cache, once.
 Snapshot take_sdist(const fs::path& file, const SnapshotOptions& options);
+/// Takes a folder or an sdist as it was at a git ref.
+Snapshot take_at_ref(const fs::path& source, const std::string& ref, SnapshotOptions options);
+/// The same source, with patches applied to the files that builds get. Throws if one does not apply.
+Snapshot with_patches(Snapshot snapshot, model::Patches patches, const fs::path& scratch);
 
 /// "NAME==VERSION" for "pypi:NAME==VERSION", and "" for a path.
 std::string index_requirement(const std::string& origin);
