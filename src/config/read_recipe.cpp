@@ -114,6 +114,13 @@ struct SettingReader {
     }
   }
 
+  void operator()(model::RunnerCases* field) const {
+    for (Case& one : read_runners(reader, node)) {
+      field->push_back({one.text, reader.file.test_runners.size()});
+      reader.file.test_runners.push_back(std::move(one));
+    }
+  }
+
   void operator()(model::Waivers* field) const {
     for (const Node* item : reader.items(node)) field->push_back(read_wheel_waiver(reader, *item));
   }

@@ -95,16 +95,16 @@ void read_row(FileReader& reader, const Node& section) {
   }
 }
 
-void read_runners(FileReader& reader, const Node& section) {
+std::vector<Case> read_runners(FileReader& reader, const Node& section) {
   const Strings placeholders = {"wheel"};
-  for (const Node* item : section.is_map() ? std::vector<const Node*>() : reader.items(section)) {
-    reader.file.runners.push_back(read_case(reader, *item, placeholders, ","));
-  }
+  std::vector<Case> cases;
+  for (const Node* item : section.is_map() ? std::vector<const Node*>() : reader.items(section))
+    cases.push_back(read_case(reader, *item, placeholders, ","));
   for (const auto& [arch, labels] : section.fields) {
-    Case entry = read_case(reader, *labels, placeholders, ",");
+    Case& entry = cases.emplace_back(read_case(reader, *labels, placeholders, ","));
     entry.when.alternatives = {{{"arch", {parse_pattern("arch", reader.value_of("arch", *arch))}, arch}}};
-    reader.file.runners.push_back(std::move(entry));
   }
+  return cases;
 }
 
 }  // namespace tebuild::config

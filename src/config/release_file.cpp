@@ -146,7 +146,7 @@ void read_sections(FileReader& reader) {
   if (profiles != nullptr) read_profile_tuples(reader, *profiles);
   if (const Node* derive = root.find("derive")) read_derive(reader, *derive);
   if (const Node* require = root.find("require")) read_require(reader, *require);
-  if (const Node* runners = root.find("runners")) read_runners(reader, *runners);
+  if (const Node* runners = root.find("runners")) reader.file.runners = read_runners(reader, *runners);
   if (const Node* row = root.find("row")) read_row(reader, *row);
   if (const Node* project = root.find("project")) read_project(reader, *project);
   read_wheels(reader, root.find("wheels"), root.find("companions"));

@@ -34,6 +34,8 @@ SchemaJson schema_of(const model::RecipeKey& key) {
       return {definition("commands"), "commands"};
     } else if constexpr (std::is_same_v<Value, model::Bundle> || std::is_same_v<Value, model::Downloader>) {
       return {{{"anyOf", {definition("boolean"), definition(key.name)}}}, "boolean or mapping"};
+    } else if constexpr (std::is_same_v<Value, model::RunnerCases>) {
+      return {{{"anyOf", {{{"$ref", "#/properties/runners"}}, {{"type", "null"}}}}}, "cases"};
     } else if constexpr (std::is_same_v<Value, model::TemplateMap>) {
       return {{{"type", {"object", "null"}},
                {"propertyNames", item},

@@ -128,6 +128,7 @@ void check_unmatched(matrix::Evaluator& evaluator) {
     }
   }
   for (const config::Case& one : file.runners) check(one.when);
+  for (const config::Case& one : file.test_runners) check(one.when);
   for (const config::WheelEntry& wheel : file.wheels) {
     check(wheel.when);
     for (const config::Override& change : wheel.overrides) check(change.when);

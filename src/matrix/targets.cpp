@@ -31,6 +31,19 @@ std::string runner_for(Evaluator& evaluator, const Target& target) {
   return target.values.get("arch") == "aarch64" ? "ubuntu-24.04-arm" : "ubuntu-24.04";
 }
 
+void add_test_runner(const std::string& labels, Target& target) {
+  if (!labels.empty() && !contains(target.test_runners, labels)) target.test_runners.push_back(labels);
+}
+
+void choose_test_runners(Evaluator& evaluator, Target& target) {
+  for (const model::RunnerCase& entry : target.recipe->test.runners) {
+    const config::Case& one = evaluator.file.test_runners.at(entry.position);
+    if (!evaluator.holds(one.when, target.values, &target.recipe->name)) continue;
+    const model::Lookup placeholders = model::lookup_in(evaluator.file.project, target);
+    add_test_runner(evaluator.evaluate(one, target.values, placeholders, true).value_or(""), target);
+  }
+}
+
 /// The lowest of the tuples' CUDAs that knows all of `sm`; if none does, the highest, for `validate` to
 /// refuse.
 std::string core_cuda(const config::Compatibility& table, const std::set<std::string>& cudas,
@@ -152,6 +165,10 @@ class TargetMaker {
       Target lowest = lowest_tuple(evaluator_, served);
       add_target(wheel, wheel.recipe.name + "-" + lowest.id, std::move(lowest.values), std::move(group));
       if (model::shared_values(served.front()).empty()) continue;
+      for (const Target& tuple : served) {
+        for (const std::string& labels : tuple.test_runners)
+          add_test_runner(labels, expansion_.wheels.back());
+      }
       expansion_.wheels.back().served = std::move(served);
       check_shared_overrides(evaluator_, wheel, expansion_.wheels.back());
     }
@@ -189,7 +206,7 @@ class TargetMaker {
       if (served != members.end()) target.needs.push_back(cores->second[*served]);
     }
     target.runner = runner_for(evaluator_, target);
-
+    choose_test_runners(evaluator_, target);
     return target;
   }
 

@@ -18,11 +18,15 @@ bool is_plain_file_name(const std::string& name) {
 }  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Check, name, result, detail)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuSupport, sm, driver, from_ptx, is_partial)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TestedGpu, name, sm, driver, stand_in)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TestRecord, runner, sha256, cores, settings, passed, failure,
+                                                gpu, checks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DebugSymbols, file, sha256, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, id, wheel, row, serves, package, version, file,
                                                 asset, sha256, size, names, debug_symbols, rehearsal, method,
                                                 inputs, recipe, source, made_from, images, tools, usage,
-                                                gpu_target_changes, checks)
+                                                gpu_target_changes, gpus, tests, checks)
 
 Record Manifest::record() const {
   Record all = record_of_row(row, serves);
@@ -40,6 +44,24 @@ void Manifest::set_record(const Record& record) {
     if (input > Input::recipe) made_from[name_of(input)] = values;
   }
   inputs = sha256_hex(nlohmann::json(record).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+std::string to_text(const TestRecord& record) {
+  nlohmann::json json = record;
+  json["format"] = manifest_format;
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+TestRecord parse_test_record(std::string_view text, const std::string& origin) {
+  try {
+    const auto json = nlohmann::json::parse(text);
+    if (json.at("format") != manifest_format)
+      throw Error(origin + " is newer than this tebuild", "upgrade tebuild");
+    return json;
+  } catch (const nlohmann::json::exception& error) {
+    throw Error(fmt::format("{} is not the record of a test: {}", origin, error.what()),
+                "remove it, and run `tebuild test` again");
+  }
 }
 
 std::string to_text(const Manifest& manifest) {

@@ -121,6 +121,8 @@ const std::vector<RecipeKey>& recipe_keys() {
        "Commands that run beside the project's test files, with no GPU"},
       {"test.gpu_command", test<&SmokeTest::gpu_command>, types::text, all, replace, built, process,
        "One command's arguments. It runs only where there is a GPU"},
+      {"test.runners", test<&SmokeTest::runners>, types::text, compiled, replace, row, process,
+       "Cases, as in `runners`. Each one that matches a row is a GPU test that publishing requires"},
   };
   // clang-format on
   return keys;

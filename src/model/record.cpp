@@ -15,6 +15,7 @@ namespace {
 /// `suffix` names the tuple of a shared wheel, whose own settings are those of its tests.
 void add_settings(const Project& project, const Target& target, const std::string& suffix, Record& record) {
   for (const auto& [key, name, value] : settings_of(*target.recipe)) {
+    if (key->name == "test.runners") continue;  // those tests have records of their own
     const bool shapes_wheel = key->affects == Affects::wheel;
     if (!suffix.empty() && !key->name.starts_with("test.") && key->name != "waive") continue;
     const std::string text = expand_loosely(value, project, target);

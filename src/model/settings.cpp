@@ -77,6 +77,11 @@ struct SettingLister {
       for (const std::string& pattern : waiver.match) add({pattern, place}, waiver.rule);
     }
   }
+  /// A case's placeholders are checked only for the rows that it matches, so here they are plain text.
+  void operator()(const RunnerCases* cases) const {
+    for (const RunnerCase& one : *cases)
+      add({replace_all(replace_all(one.labels.text(), "{", "{{"), "}", "}}"), place});
+  }
   void operator()(const Bundle* bundle) const {
     (*this)(&bundle->enabled);
     if (bundle->enabled) (*this)(&bundle->exclude, "exclude");

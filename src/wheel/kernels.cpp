@@ -44,12 +44,6 @@ class KernelReader {
     using is_transparent = void;  // NOLINT(readability-identifier-naming)
   };
 
-  static unsigned cuda_major_of(const Binary& one) {
-    unsigned major = one.gpu.toolkit;
-    for (const auto& [library, needed] : one.cuda_libraries()) major = std::max(major, needed);
-    return major;
-  }
-
   void end_member() {
     std::map<std::map<binary::GpuTarget, bool>, Strings> groups;
     while (!by_name_.empty()) {
@@ -99,6 +93,29 @@ std::optional<unsigned> Kernels::oldest_driver_on(unsigned sm) const {
     oldest = std::max({oldest.value_or(0), needed, gpu == known_gpus().end() ? 0 : gpu->first_driver});
   }
   return oldest;
+}
+
+unsigned cuda_major_of(const Binary& one) {
+  unsigned major = one.gpu.toolkit;
+  for (const auto& [library, needed] : one.cuda_libraries()) major = std::max(major, needed);
+  return major;
+}
+
+std::vector<model::GpuSupport> supported_gpus(const Kernels& kernels) {
+  std::vector<model::GpuSupport> supported;
+  for (const Gpu& gpu : known_gpus()) {
+    const auto has_code = [&](const KernelGroup& group) { return group.target_on(gpu.sm).has_value(); };
+    if (std::ranges::none_of(kernels.groups, has_code)) continue;
+    supported.push_back({gpu.sm, kernels.oldest_driver_on(gpu.sm).value_or(0),
+                         kernels.count_on(gpu.sm, KernelStatus::from_ptx) > 0,
+                         kernels.count_on(gpu.sm, KernelStatus::missing) > 0});
+  }
+  return supported;
+}
+
+std::vector<model::GpuSupport> supported_gpus(const fs::path& wheel) {
+  const Archive archive(wheel);
+  return supported_gpus(read_kernels(archive, scan_wheel(archive, {})));
 }
 
 Kernels read_kernels(const Archive& archive, const Scan& scan) {

@@ -36,7 +36,7 @@ Term read_version_term(FileReader& reader, const Node::Field& field);
 // read_templates.cpp
 void read_derive(FileReader& reader, const Node& section);
 void read_row(FileReader& reader, const Node& section);
-void read_runners(FileReader& reader, const Node& section);
+std::vector<Case> read_runners(FileReader& reader, const Node& section);
 /// Parses a text that was written at `node`. Reports the placeholders that are neither a tuple's nor among
 /// `more`.
 model::Template read_template(FileReader& reader, std::string text, const Node& node, const Strings& more);

@@ -96,6 +96,7 @@ struct ReleaseFile {
   std::vector<Derivation> derive;
   std::vector<RequiredTuple> require;
   std::vector<Case> runners;
+  std::vector<Case> test_runners;  // the cases of every `test.runners`
   std::vector<Derivation> row;
   std::vector<Profile> profiles;
   model::Project project;

@@ -28,6 +28,15 @@ using Commands = std::vector<Templates>;
 /// As many as one matrix of GitHub Actions has jobs.
 inline constexpr int most_slices = 256;
 
+/// One case of `test.runners`.
+struct RunnerCase {
+  Template labels;
+  std::size_t position = 0;  // in the release file's `test_runners`, which has its condition
+
+  bool operator==(const RunnerCase&) const = default;
+};
+using RunnerCases = std::vector<RunnerCase>;
+
 /// A wheel's `test:`.
 struct SmokeTest {
   Templates imports;
@@ -36,6 +45,7 @@ struct SmokeTest {
   Strings optional;
   Commands commands;
   Templates gpu_command;
+  RunnerCases runners;
 };
 
 /// One entry of `downloads`.

@@ -17,7 +17,7 @@ namespace tebuild::model {
 using RecipeField =
     std::variant<std::string*, Strings*, Template*, Templates*, TemplateMap*, Commands*, bool*, Quantity*,
                  std::optional<Method>*, std::optional<PlatformKind>*, std::optional<CudaRuntime>*,
-                 std::optional<Compression>*, Bundle*, Waivers*, Downloads*, Downloader*>;
+                 std::optional<Compression>*, Bundle*, RunnerCases*, Waivers*, Downloads*, Downloader*>;
 
 /// What an override does to the value that is already there.
 enum class Merge {

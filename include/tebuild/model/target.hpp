@@ -38,6 +38,7 @@ struct Target {
   std::optional<bool> cxx11_abi;
   /// With `shared_by`: every tuple that its wheel is for, as the row that it would be without that key.
   std::vector<Target> served;
+  Strings test_runners;  // where it must pass a GPU test; each is spelt as `runner` is
 
   bool is_companion() const { return recipe && recipe->is_companion(); }
   bool is_core() const { return recipe && recipe->kind == WheelKind::core; }

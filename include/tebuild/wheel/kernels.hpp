@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tebuild/model/manifest.hpp"
 #include "tebuild/wheel/scan.hpp"
 
 /// Which GPU runs which of a wheel's kernels, and with which driver.
@@ -37,5 +38,12 @@ struct Kernels {
 
 /// Unpacks all of the wheel's GPU code, and keeps only the names.
 Kernels read_kernels(const Archive& archive, const Scan& scan);
+
+/// The CUDA major of the compiler and the runtime that a binary was built with; 0 if nothing tells.
+unsigned cuda_major_of(const Binary& one);
+
+/// Those of `known_gpus` that run any of the kernels. Empty for a wheel without kernels.
+std::vector<model::GpuSupport> supported_gpus(const Kernels& kernels);
+std::vector<model::GpuSupport> supported_gpus(const fs::path& wheel);
 
 }  // namespace tebuild::wheel

@@ -3,6 +3,7 @@
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/pipeline/inputs.hpp"
+#include "tebuild/wheel/kernels.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -23,6 +24,7 @@ void record_file(const Artifact& artifact, model::Manifest& manifest) {
   if (manifest.rehearsal) manifest.file += model::rehearsal_suffix;
   manifest.sha256 = sys::sha256_of_file(artifact.file);
   manifest.size = fs::file_size(artifact.file);
+  if (artifact.is_wheel()) manifest.gpus = wheel::supported_gpus(artifact.file);
 }
 
 void record_inputs(const Artifact& artifact, const StepContext& context, model::Manifest& manifest) {
