@@ -88,17 +88,26 @@ int read_backfill(FileReader& reader, const Node& node) {
   return 0;
 }
 
+int read_max_jobs(FileReader& reader, const Node& node) {
+  const std::string text = reader.text(node);
+  if (packaging::is_number(text) && text.size() <= 4 && !text.starts_with('0')) return std::stoi(text);
+  reader.findings.error(node, "bad-value", fmt::format("\"{}\" is not a number of jobs", text),
+                        "give `max_jobs` how many jobs the account runs at once, from 1 to 9999");
+  return 1;
+}
+
 void read_workflow(FileReader& reader, const Node& section) {
   WorkflowSection& workflow = reader.file.workflow;
   for (const auto& [key, value] : reader.fields(section, "`workflow`",
                                                 {"before_build", "after_build", "permissions", "free_disk",
-                                                 "swap", "jobs", "deploy_index", "backfill"})) {
+                                                 "swap", "jobs", "deploy_index", "backfill", "max_jobs"})) {
     if (key->text == "before_build") workflow.before_build = read_steps(reader, *value);
     if (key->text == "after_build") workflow.after_build = read_steps(reader, *value);
     if (key->text == "permissions" && !reader.fields(*value, "`permissions`").empty())
       workflow.permissions = value;
     if (key->text == "free_disk") workflow.free_disk = reader.boolean(*value);
     if (key->text == "swap") workflow.swap = read_size(reader, *value).value_or(0);
+    if (key->text == "max_jobs") workflow.max_jobs = read_max_jobs(reader, *value);
     if (key->text == "jobs") read_project_jobs(reader, *value);
     if (key->text == "backfill") workflow.backfill = read_backfill(reader, *value);
     if (key->text != "deploy_index") continue;

@@ -4,6 +4,7 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/log.hpp"
+#include "tebuild/environment/balance.hpp"
 #include "tebuild/environment/cache_folder.hpp"
 
 namespace tebuild::pipeline {
@@ -29,8 +30,10 @@ std::string how_to_fit(const PlannedTarget& planned, const BuildOptions& options
 
 environment::CostRecord recorded_costs(const Plan& plan, const BuildOptions& options) {
   try {
-    return environment::read_costs(environment::costs_file(
-        environment::cache_path(options.engines), plan.inputs.project, plan.target(), plan.inputs.rehearsal));
+    return environment::read_costs(environment::cost_files(environment::cache_path(options.engines),
+                                                           plan.inputs.project, plan.target(),
+                                                           plan.inputs.rehearsal)
+                                       .own);
   } catch (const Error&) {
     return {};  // a dry run needs no cache folder
   }

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "tebuild/agent/logged_process.hpp"
+#include "tebuild/environment/balance.hpp"
 #include "tebuild/environment/cache_entries.hpp"
 #include "tebuild/environment/costs.hpp"
 #include "tebuild/pipeline/build_task.hpp"

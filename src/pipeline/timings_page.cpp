@@ -7,6 +7,7 @@
 
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/base/table.hpp"
+#include "tebuild/environment/balance.hpp"
 #include "tebuild/model/templates.hpp"
 
 namespace tebuild::pipeline {

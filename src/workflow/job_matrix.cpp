@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/environment/balance.hpp"
 #include "tebuild/environment/costs.hpp"
 #include "tebuild/workflow/layout.hpp"
 
@@ -141,7 +142,7 @@ JobMatrix slice_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& ex
   std::vector<int> counts;
   counts.reserve(groups.size());
   for (const RowGroup& group : groups) {
-    const fs::path file = environment::costs_file(cache, expansion.file->project, *group.sliced);
+    const fs::path file = environment::cost_files(cache, expansion.file->project, *group.sliced, false).own;
     counts.push_back(environment::slice_count(*group.sliced->recipe, environment::read_costs(file)));
   }
   fit_into_one_matrix(groups, counts);

@@ -28,8 +28,18 @@ def name_some(files: list[str]) -> str:
 
 
 def as_compile(event: dict[str, Any]) -> Compile:
-    numbers = dict.fromkeys(["started", "ended", "waited", "seconds", "peak_memory", "headers"], 0)
-    fields = {"hit": False, "uncached": "", "miss": "", "precompiled": "", **numbers, **event}
+    numbers = dict.fromkeys(
+        ["started", "ended", "waited", "seconds", "peak_memory", "headers", "gpu_targets"], 0
+    )
+    fields = {
+        "hit": False,
+        "uncached": "",
+        "miss": "",
+        "precompiled": "",
+        "reads_python": False,
+        **numbers,
+        **event,
+    }
     del fields["event"]
     return cast("Compile", fields)
 

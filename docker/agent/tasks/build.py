@@ -23,6 +23,8 @@ class Compile(TypedDict):
     size: int
     headers: int
     precompiled: str
+    gpu_targets: int
+    reads_python: bool
 
 
 class BuildResult(TypedDict):
@@ -70,6 +72,8 @@ class BuildRequest(TargetPython):
     machine_jobs: int
     jobs: int
     nvcc_threads: int
+    memory: int
+    peaks: dict[str, int]
     sm: list[str]
     ptx: list[str]
     rehearsal: bool
@@ -106,6 +110,7 @@ class SliceRequest(TypedDict):
     number: int
     count: int
     shares: list[list[str]]
+    threads: dict[str, int]
     lacks_needs: bool
     exports: bool
 

@@ -44,7 +44,8 @@ struct WorkflowSection {
   std::uint64_t swap = 0;  // bytes
   std::vector<ProjectJob> jobs;
   bool deploy_index = false;
-  int backfill = 0;  // how many of the newest releases get their missing wheels
+  int max_jobs = 20;  // that the account runs at once; this many on GitHub's free plan
+  int backfill = 0;   // how many of the newest releases get their missing wheels
 };
 
 }  // namespace tebuild::config

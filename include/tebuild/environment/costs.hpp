@@ -7,7 +7,7 @@
 #include "tebuild/agent/tasks.hpp"
 #include "tebuild/model/target.hpp"
 
-/// What each file of a wheel cost to compile, and how the files are spread over slices.
+/// What each file of a wheel cost to compile, and how long the wheel's job took.
 namespace tebuild::environment {
 
 struct FileCost {
@@ -16,38 +16,51 @@ struct FileCost {
   double seconds = 0;  // of CPU
   std::uint64_t peak_memory = 0;
   std::uint64_t size = 0;
+  int gpu_targets = 0;
+  bool reads_python = false;
 };
 using FileCosts = std::vector<FileCost>;
 
-/// Only a whole build writes one, so slices that run in turn with one cache all read the same.
+/// What a build measured of itself as a job of the workflow. Elsewhere, `cores` stays 0.
+struct JobTimes {
+  int cores = 0;
+  std::uint64_t memory = 0;   // for compilers
+  double runner_seconds = 0;  // of any job, before and after tebuild runs
+  double slice_seconds = 0;   // that, installing and the build, without the compiles that can be cached
+  double whole_seconds = 0;   // that, and all steps after the build
+};
+
+/// No slice writes costs, so slices that run in turn with one cache all read the same.
 struct CostRecord {
   std::int64_t recorded = 0;  // milliseconds since 1970
   double fixed_seconds = 0;   // of CPU, for configuring, linking and what cannot be cached
   int jobs = 1;               // the compilers that ran at once
   FileCosts files;            // by name
+  int gpu_targets = 0;        // the length of the row's `sm`
+  bool is_listing = false;    // the files were only listed, so their seconds are weights
+  JobTimes job;
 
-  /// Of the files.
+  /// The CPU time of all files.
   double total_seconds() const;
 };
 
-/// Rows that differ only in Python or in their framework have the same. A rehearsal has its own.
-fs::path costs_file(const fs::path& cache, const model::Project& project, const model::Target& target,
-                    bool rehearsal = false);
-/// A record without files, if there is none that can be read.
+/// The two files that can tell a row's costs. A rehearsal has its own.
+struct CostFiles {
+  fs::path own;       // rows that differ only in Python or in their framework have the same
+  fs::path of_wheel;  // has the costs of the wheel's latest row, or else the list of its files
+};
+CostFiles cost_files(const fs::path& cache, const model::Project& project, const model::Target& target,
+                     bool rehearsal);
+
+/// An empty record, if there is none that can be read.
 CostRecord read_costs(const fs::path& file);
 void write_costs(const fs::path& file, const CostRecord& record);
-/// As of now.
-CostRecord costs_of(const std::vector<agent::Compile>& compiles, double fixed_seconds, int jobs);
+/// The row's own record, or else its wheel's, scaled to the row's GPU targets.
+CostRecord expected_costs(const CostFiles& files, const model::Target& target);
 
-/// The files of each slice, with sums as equal as the longest-first rule makes them.
-std::vector<FileCosts> balance(FileCosts files, int slices);
-/// For files that have no cost yet. The slices' counts differ by one at most.
-std::vector<FileCosts> deal(std::vector<agent::Compile> compiles, int slices);
-/// A build from an empty cache, on machines like the record's: in one job, or the slowest slice.
-double longest_job_seconds(const CostRecord& record, int slices);
-/// With the job that follows the slices.
-double elapsed_seconds(const CostRecord& record, int slices);
-/// What the recipe's `slices` comes to: 1 without the key.
-int slice_count(const model::Recipe& recipe, const CostRecord& record);
+/// A record of these compiles, stamped with the present time.
+CostRecord costs_of(const std::vector<agent::Compile>& compiles, double fixed_seconds, int jobs);
+/// The same for compiles that have not run. A CUDA file weighs most, and the source's size breaks ties.
+CostRecord listing_of(std::vector<agent::Compile> compiles);
 
 }  // namespace tebuild::environment

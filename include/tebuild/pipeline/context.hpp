@@ -5,6 +5,7 @@
 #include "tebuild/environment/host_pool.hpp"
 #include "tebuild/pipeline/options.hpp"
 #include "tebuild/source/snapshot.hpp"
+#include "tebuild/sys/clock.hpp"
 
 namespace tebuild::pipeline {
 
@@ -19,6 +20,7 @@ class BuildContext {
 
   const BuildOptions& options;
   environment::HostPool hosts;
+  sys::Stopwatch stopwatch;
 
  private:
   std::timed_mutex mutex_;

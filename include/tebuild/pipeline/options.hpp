@@ -12,7 +12,7 @@ namespace tebuild::pipeline {
 enum class GpuTest { automatic, always, never };
 constexpr auto enum_names(GpuTest) { return std::array{"auto", "always", "never"}; }
 
-/// Share `number` of `count`, from 1.
+/// Share `number` of `count`, from 1. Number 0 only lists the files.
 struct Slice {
   int number = 1;
   int count = 1;
@@ -53,7 +53,7 @@ struct BuildOptions {
 
 /// "90" and "90m" are minutes; "45s" and "5h" work too. Nothing is 0.
 double timeout_seconds(const std::string& text);
-/// "2/8". Nothing for "".
+/// "2/8" or "list". Nothing for "".
 std::optional<Slice> parse_slice(const std::string& text);
 
 }  // namespace tebuild::pipeline

@@ -76,6 +76,7 @@ Artifact test_command(Artifact artifact, const StepContext& context);
 Artifact gpu_test(Artifact artifact, const StepContext& context);
 Artifact test_each_tuple(Artifact artifact, const StepContext& context);
 Artifact write_timings(Artifact artifact, const StepContext& context);
+Artifact record_costs(Artifact artifact, const StepContext& context);
 Artifact fill_manifest(Artifact artifact, const StepContext& context);
 
 }  // namespace steps

@@ -55,8 +55,9 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
   if (!artifact.compiles.empty()) {
     environment::write_costs(
-        environment::costs_file(context.run.hosts.cache().path(), artifact.plan.inputs.project,
-                                artifact.plan.target(), artifact.plan.inputs.rehearsal),
+        environment::cost_files(context.run.hosts.cache().path(), artifact.plan.inputs.project,
+                                artifact.plan.target(), artifact.plan.inputs.rehearsal)
+            .own,
         artifact.costs);
   }
   if (built.cache_misses > 0) {

@@ -1,4 +1,4 @@
-#include "tebuild/environment/costs.hpp"
+#include "tebuild/environment/balance.hpp"
 
 #include <gtest/gtest.h>
 

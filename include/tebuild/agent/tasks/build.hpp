@@ -22,9 +22,12 @@ struct Compile {
   std::uint64_t size = 0;   // of the object; in a slice's list, of the source
   int headers = 0;          // that it read, if the cache keeps it
   std::string precompiled;  // for a file that `precompile` serves: "ready", or "pending" if read as text
+  int gpu_targets = 0;
+  bool reads_python = false;  // so each Python has an object of its own
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Compile, name, source, compiler, hit, uncached, miss, started, ended,
-                                   waited, seconds, peak_memory, size, headers, precompiled)
+                                   waited, seconds, peak_memory, size, headers, precompiled, gpu_targets,
+                                   reads_python)
 
 struct BuildResult {
   std::string file;          // in `dist` of the output folder
@@ -67,6 +70,8 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
   int machine_jobs = 1;         // for all runs on the engine together
   int jobs = 1;
   int nvcc_threads = 1;
+  std::uint64_t memory = 0;  // that the `peaks` of the running compiles may add up to; 0 for no such limit
+  std::map<std::string, std::uint64_t> peaks;  // by the compile's name
   Strings sm;
   Strings ptx;
   bool rehearsal = false;  // nvcc generates no GPU code
@@ -86,9 +91,9 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, relay, no_cache, has_own_mounts, run, label, machine_jobs,
-                                   jobs, nvcc_threads, sm, ptx, rehearsal, directory, distribution, env,
-                                   settings, downloads, has_network, expected_version, libraries,
-                                   libstdcxx_versions, strip, logs_links, needs_limited_api)
+                                   jobs, nvcc_threads, memory, peaks, sm, ptx, rehearsal, directory,
+                                   distribution, env, settings, downloads, has_network, expected_version,
+                                   libraries, libstdcxx_versions, strip, logs_links, needs_limited_api)
 
 /// Reaches the remote cache for a build, whose own container then needs no network and no credentials. It
 /// returns once it listens, and serves until its container is removed.
@@ -119,14 +124,15 @@ struct SliceRequest {
   BuildRequest build;
   int number = 0;  // from 1; with 0, it only lists the compiles
   int count = 1;
-  std::vector<Strings> shares;  // the names of each slice's compiles, longest first
-  bool lacks_needs = false;     // a wheel that the row needs is not installed
-  bool exports = false;         // copies the entries that it used to `ccache` of the output folder
+  std::vector<Strings> shares;         // the names of each slice's compiles, longest first
+  std::map<std::string, int> threads;  // for the compiles that would end too late with one
+  bool lacks_needs = false;            // a wheel that the row needs is not installed
+  bool exports = false;                // copies the entries that it used to `ccache` of the output folder
 
   /// Only where there are shares.
   const Strings& own_share() const { return shares.at(static_cast<std::size_t>(number) - 1); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, shares, lacks_needs, exports)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceRequest, build, number, count, shares, threads, lacks_needs, exports)
 
 struct DownloaderResult {
   std::string package;  // this and the next are what the real build would make
