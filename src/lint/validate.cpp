@@ -199,7 +199,15 @@ Diagnostics check_some(const matrix::ReleaseMatrix& release, const std::vector<m
 
 Diagnostics validate(const fs::path& path) {
   try {
-    const auto file = std::make_shared<const config::ReleaseFile>(path, config::read_release_bytes(path));
+    return validate(path, config::read_release_bytes(path));
+  } catch (const FindingsError& error) {
+    return error.findings();
+  }
+}
+
+Diagnostics validate(const fs::path& path, const std::string& bytes) {
+  try {
+    const auto file = std::make_shared<const config::ReleaseFile>(path, bytes);
     matrix::Evaluator evaluator(*file);
     const matrix::Expansion expansion = expand(file, {}, evaluator);
     check_rows(expansion, evaluator);
@@ -220,6 +228,11 @@ Diagnostics validate(const fs::path& path) {
 
 Diagnostics check_buildable(const matrix::ReleaseMatrix& release, const std::vector<model::Target>& targets) {
   return check_some(release, targets, check_targets);
+}
+
+Diagnostics check_one_version(const matrix::ReleaseMatrix& release,
+                              const std::vector<model::Target>& targets) {
+  return check_some(release, targets, check_one_dev_version);
 }
 
 Diagnostics check_for_pypi(const matrix::ReleaseMatrix& release, const std::vector<model::Target>& targets) {

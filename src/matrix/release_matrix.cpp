@@ -76,6 +76,12 @@ void report_no_rows(const Expansion& expansion, Evaluator& evaluator) {
                             "`tebuild matrix --format table` lists the rows"}});
 }
 
+bool is_narrowed(const Selection& selection) {
+  const auto changes_nothing = [](const std::string& assignment) { return assignment.ends_with('='); };
+  return !selection.wheels.empty() || !selection.ids.empty() || !selection.only.empty() ||
+         !std::ranges::all_of(selection.set, changes_nothing);
+}
+
 void mark_prebuilt(const std::string& assignment, std::vector<model::Target>& targets) {
   const std::string name = assignment.substr(0, assignment.find('='));
   std::string value =
@@ -207,6 +213,7 @@ ReleaseMatrix load_release(const fs::path& file, const Selection& selection) {
   const auto expansion = std::make_shared<Expansion>(expand_file(file, selection));
   ReleaseMatrix release{file, expansion->file->project, {}, expansion->targets(), {}, expansion};
   release.project.tag = tag_template(*expansion->file, selection);
+  release.is_narrowed = is_narrowed(selection);
   for (const std::string& assignment : selection.prebuilt) mark_prebuilt(assignment, release.universe);
   mark_published(published_urls(selection), release.universe);
   add_waivers(model::waivers_from_options(selection.waived), release.universe);

@@ -47,6 +47,7 @@ struct ReleaseMatrix {
   std::vector<model::Target> universe;         // all of them, whatever is selected, to look `needs` up in
   Strings profiles;                            // the names under `profiles:`
   std::shared_ptr<const Expansion> expansion;  // for checks and rows
+  bool is_narrowed = false;                    // by --wheel, --id, --only or --set
 };
 
 /// Throws FindingsError for a malformed file, an unmet `require` or an empty result, and Error for

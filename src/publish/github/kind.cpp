@@ -5,15 +5,10 @@
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/github_destination.hpp"
 #include "tebuild/publish/published_name.hpp"
+#include "tebuild/publish/release_tag.hpp"
 
 namespace tebuild::publish {
 namespace {
-
-bool is_narrowed(const matrix::Selection& selection) {
-  const auto changes_nothing = [](const std::string& assignment) { return assignment.ends_with('='); };
-  return !selection.wheels.empty() || !selection.ids.empty() || !selection.only.empty() ||
-         !std::ranges::all_of(selection.set, changes_nothing);
-}
 
 /// Counts only an asset that pip can download: a public one, under its installable name.
 void note_published_assets(const Assignment& job, github::Repository& repository, const ReleaseState& state,
@@ -43,7 +38,8 @@ void preflight_github(const Assignment& job, const std::string& version, Publish
                   "keep the `asset` name to letters, digits and . _ - +");
     }
   }
-  const ReleaseState state = read_release_state(repository, job.request.policy.tag, job.request.create);
+  const ReleaseState state = read_release_state(repository, job.request.policy.tag, job.request.create,
+                                                !has_version_in_tag(job.release.project));
   std::erase_if(names, [&](const std::string& name) { return github::find_asset(state.assets, name); });
   require_room(state, names.size());
   log::info("{} can take the {}", state.label, counted(job.targets.size(), "file"));
@@ -53,7 +49,7 @@ void preflight_github(const Assignment& job, const std::string& version, Publish
 
 std::unique_ptr<Destination> open_github(const Assignment& job, const WheelSet& set) {
   const PublishRequest& request = job.request;
-  const bool is_part = is_narrowed(request.selection);
+  const bool is_part = job.release.is_narrowed;
   const GitHubOptions options{request.policy.tag, request.create, !is_part && set.missing.empty(),
                               is_part ? "" : request.selection.images};
   return std::make_unique<GitHubDestination>(job.release.project,

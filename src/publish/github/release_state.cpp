@@ -45,13 +45,14 @@ std::string release_label(const github::Repository& repository, const std::strin
   return repository.name() + "@" + printable(tag);
 }
 
-ReleaseState read_release_state(github::Repository& repository, const std::string& tag, bool may_create) {
+ReleaseState read_release_state(github::Repository& repository, const std::string& tag, bool may_create,
+                                bool is_rolling) {
   ReleaseState found{.label = release_label(repository, tag), .release = repository.find_release(tag)};
   if (found.release) {
     found.assets = repository.assets(*found.release);
   } else if (!may_create) {
     refuse_missing_release(repository, tag);
-  } else if (!repository.commit_of_tag(tag)) {
+  } else if (!is_rolling && !repository.commit_of_tag(tag)) {
     // GitHub would make the tag itself, on whatever the default branch then has.
     throw Error(fmt::format("{} has no tag {} (HTTP 404)", repository.name(), printable(tag)),
                 "push the tag first");

@@ -21,7 +21,9 @@ std::string repository_name(const model::Project& project, const std::string& st
 std::string release_label(const github::Repository& repository, const std::string& tag);
 
 /// Only reads. Throws if the tag has no release, unless `may_create` and the tag itself exists.
-ReleaseState read_release_state(github::Repository& repository, const std::string& tag, bool may_create);
+/// A rolling tag names no commit, so GitHub may make it.
+ReleaseState read_release_state(github::Repository& repository, const std::string& tag, bool may_create,
+                                bool is_rolling = false);
 
 /// Throws unless the release can be changed, and has room for `more` assets.
 void require_room(const ReleaseState& state, std::size_t more);
