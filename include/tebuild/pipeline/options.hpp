@@ -42,6 +42,7 @@ struct BuildOptions {
   bool proves_sdists = false;       // by rehearsing a build from each
   bool adds_requirements = true;    // tries again with those that the backend asks for
   bool stops_without_cuda = false;  // does not compile what CMake has configured without CUDA
+  bool watches_downloads = false;   // an offline build gets a proxy, which notes addresses and answers 404
   bool keep_going = false;
   bool rebuild = false;
   bool no_cache = false;
