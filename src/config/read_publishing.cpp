@@ -63,11 +63,14 @@ std::vector<const Node*> read_steps(FileReader& reader, const Node& node) {
 void read_project_jobs(FileReader& reader, const Node& node) {
   for (const auto& [name, body] : reader.fields(node, "`jobs`")) {
     if (!reader.is_name(*name)) continue;
-    ProjectJob job{.name = name->text, .artifacts = name->text + "*"};
+    // A job that waits for the wheels is there to test them, and need not bring any.
+    ProjectJob job{.name = name->text, .artifacts = body->find("needs") == nullptr ? name->text + "*" : ""};
     for (const Node::Field& field :
-         reader.fields(*body, "a job", {"uses", "with", "secrets", "permissions", "artifacts"})) {
+         reader.fields(*body, "a job", {"uses", "with", "secrets", "permissions", "artifacts", "needs"})) {
       if (field.key->text == "artifacts") {
         job.artifacts = reader.text(*field.value);
+      } else if (field.key->text == "needs") {
+        job.needs = read_wheel_names(reader, *field.value);
       } else {
         job.call.push_back(field);
       }

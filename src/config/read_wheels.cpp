@@ -95,6 +95,19 @@ void order_by_needs(FileReader& reader, std::vector<WheelEntry> waiting) {
 
 }  // namespace
 
+Strings read_wheel_names(FileReader& reader, const Node& list) {
+  Strings known;
+  for (const WheelEntry& wheel : reader.file.wheels) known.push_back(wheel.recipe.name);
+  Strings names;
+  for (const Node* item : reader.items(list)) {
+    names.push_back(reader.text(*item));
+    if (contains(known, item->text)) continue;
+    reader.findings.error(*item, "unknown-wheel", fmt::format("there is no wheel \"{}\"", item->text),
+                          suggest(item->text, known, "the wheels are"));
+  }
+  return names;
+}
+
 void read_wheels(FileReader& reader, const Node* wheels, const Node* companions) {
   constexpr std::size_t most_wheels = 100;
   std::vector<WheelEntry> all;

@@ -89,15 +89,7 @@ void read_profile_selection(FileReader& reader, const Node& body, Profile& profi
     }
     profile.set = read_axes(reader, *set, "`set`");
   }
-  const Node* wheels = body.find("wheels");
-  Strings names;
-  for (const WheelEntry& wheel : reader.file.wheels) names.push_back(wheel.recipe.name);
-  for (const Node* item : wheels != nullptr ? reader.items(*wheels) : std::vector<const Node*>()) {
-    profile.wheels.push_back(reader.text(*item));
-    if (contains(names, item->text)) continue;
-    reader.findings.error(*item, "unknown-wheel", fmt::format("there is no wheel \"{}\"", item->text),
-                          suggest(item->text, names, "the wheels are"));
-  }
+  if (const Node* wheels = body.find("wheels")) profile.wheels = read_wheel_names(reader, *wheels);
 }
 
 void read_waive(FileReader& reader, const Node& section) {

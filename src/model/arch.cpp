@@ -10,4 +10,12 @@ std::optional<Arch> parse_arch(std::string_view text) {
   return std::nullopt;
 }
 
+std::optional<Arch> arch_in_labels(std::string_view labels) {
+  for (const std::string& word : split(replace_all(lowercase(labels), ",", "-"), '-')) {
+    if (word == "arm" || word == "arm64" || word == "aarch64") return Arch::aarch64;
+    if (word == "x64" || word == "x86_64" || word == "amd64") return Arch::x86_64;
+  }
+  return std::nullopt;
+}
+
 }  // namespace tebuild::model

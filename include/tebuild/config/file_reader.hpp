@@ -53,6 +53,8 @@ void read_profile_settings(FileReader& reader, const Node& body, Profile& profil
 void read_publishing(FileReader& reader, const Node& root);
 
 // read_wheels.cpp
+/// Names of entries of `wheels` and `companions`, which must have been read.
+Strings read_wheel_names(FileReader& reader, const Node& list);
 void read_wheels(FileReader& reader, const Node* wheels, const Node* companions);
 
 // `{months:5}` in an `image` stands for this month and the four before it, each written YY.MM.

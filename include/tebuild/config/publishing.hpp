@@ -33,7 +33,8 @@ struct IndexSection {
 struct ProjectJob {
   std::string name;
   std::vector<Node::Field> call;  // uses, with, secrets and permissions, as they are written
-  std::string artifacts;          // a pattern for the names of those that contain wheels
+  std::string artifacts;          // a pattern for the names of those that contain wheels; "" for none
+  Strings needs;                  // the wheels whose build jobs it waits for
 };
 
 struct WorkflowSection {
