@@ -228,6 +228,17 @@ def test_headers_behind_precompile_are_inputs(wrapper):
     assert later.compile(*flags, "b.cpp") == "miss" and b"new word" in later.read("b.o")
 
 
+def test_only_files_that_include_the_headers_get_them_precompiled(wrapper):
+    wrapper.configure(precompile=["w.h"])
+    wrapper.write({"inc/w.h": "#pragma once\n" + OLD, "inc/own.h": '#include "../inc/w.h"\n'})
+    sources = {"first": ANGLED, "direct": ANGLED, "indirect": ANGLED.replace("w.h", "own.h")}
+    sources |= {"without": "int a;\n", "disabled": "#if 0\n#include <w.h>\n#endif\n"}
+    for name, text in sources.items():
+        wrapper.write({f"{name}.cpp": text})
+        wrapper.compile("g++", "-Iinc", "-c", f"{name}.cpp")
+    assert [event["precompiled"] for event in wrapper.events("compiled")] == ["ready"] * 3 + [""] * 2
+
+
 @pytest.mark.parametrize(("flag", "other_output"), [("--coverage", "a.gcno"), ("-gsplit-dwarf", "a.dwo")])
 def test_what_the_cache_cannot_follow_is_compiled_every_time(wrapper, flag, other_output):
     wrapper.write({"a.c": "int a;"})

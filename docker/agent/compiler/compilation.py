@@ -81,7 +81,7 @@ class CachedCompile:
         except rehearsal.Rejected as rejected:
             return Compilation(rejected.status, "", rejected.messages, Cost(0, 0), [], started)
         header = precompiled.prepare(call, self.call.env, config, scratch)
-        flags = ["-include", header, "-Winvalid-pch"] if header else []
+        flags = precompiled.options_for(header)
         made, more = self.output, []
         if call.is_nvcc:
             # The names of nvcc's temporary files end up in the object, so they must be the same every time.

@@ -16,12 +16,21 @@ from .observation import Log, observed
 from .slots import Slot
 
 
-def header_for(call: Call, env: Mapping[str, str], config: Config) -> str:
-    """Returns a header that is compiled on first use. Until then it is read as text, to the same effect."""
+# Collecting garbage walks all of the precompiled header. With this, most files end before the first time.
+COLLECT_LATER = "--param=ggc-min-expand=200"
+
+
+def command_and_header(call: Call, config: Config) -> tuple[list[str], str]:
+    """Calls with the same options share one header."""
     flags = call.copy()
     flags.remove("", "-c", "-x")
     command = [config.program(call.name), *flags.words()]
-    header = f"{config.state}/precompiled/{digest([os.getcwd(), command, flags.option_texts])[:16]}.h"
+    return command, f"{config.state}/precompiled/{digest([os.getcwd(), command, flags.option_texts])[:16]}.h"
+
+
+def header_for(call: Call, env: Mapping[str, str], config: Config) -> str:
+    """Returns a header that is compiled on first use. Until then it is read as text, to the same effect."""
+    command, header = command_and_header(call, config)
     with lock(header + ".lock"):
         if os.path.exists(header):
             return header
@@ -35,21 +44,37 @@ def header_for(call: Call, env: Mapping[str, str], config: Config) -> str:
     return header
 
 
+def lists_all(call: Call, options: list[str], pattern: str, config: Config, scratch: str) -> bool:
+    """Whether the preprocessor's output has each header of `precompile`, in place of the pattern's {}."""
+    listing = f"{scratch}/included"
+    if run([config.program(call.name), *options, *call.words()], call.env, stdout=listing, stderr=os.devnull):
+        return False
+    text = read_text(listing)
+    return all(re.search(pattern.format(re.escape(each)), text) for each in config.precompile)
+
+
+def includes_all(call: Call, config: Config, scratch: str) -> bool:
+    """Beside a finished header, the preprocessor shows a file's own directives in a fraction of the time."""
+    _, header = command_and_header(call, config)
+    directives = ["-E", "-dI", "-fpch-preprocess", "-include", header]
+    own_directive = r'\n#include [<"]{}[>"]'
+    if os.path.exists(header + ".gch") and lists_all(call, directives, own_directive, config, scratch):
+        # gcc reads a header that it cannot use as text, and then shows that header's directives too.
+        if "#pragma GCC pch_preprocess" in read_text(f"{scratch}/included"):
+            return True
+    return lists_all(call, ["-M"], r"[/ ]{}\s", config, scratch)
+
+
 def prepare(call: Call, unobserved_env: Mapping[str, str], config: Config, scratch: str) -> str:
     """Returns the header that includes those of `precompile`, or nothing if the file lacks one of them."""
     is_cpp = call.name in ("gcc", "g++") and not call.sources()[0].endswith(".c")
     if not config.precompile or not is_cpp or call.makes_precompiled_header():
         return ""
-    listing = f"{scratch}/included"
-    if (
-        run([config.program(call.name), *call.words(), "-M"], call.env, stdout=listing, stderr=os.devnull)
-        != 0
-    ):
-        return ""
-    included = read_text(listing)
-    if not all(re.search(rf"[/ ]{re.escape(each)}\s", included) for each in config.precompile):
-        return ""
-    return header_for(call, unobserved_env, config)
+    return header_for(call, unobserved_env, config) if includes_all(call, config, scratch) else ""
+
+
+def options_for(header: str) -> list[str]:
+    return ["-include", header, "-Winvalid-pch", COLLECT_LATER] if header else []
 
 
 def logs_of(header: str) -> list[Log]:
