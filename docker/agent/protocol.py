@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -14,7 +15,9 @@ from typing import Any
 from .tasks.common import FailureReport
 from .tasks.observations import nothing_observed
 
-ROOT = Path("/opt/tebuild")
+# Without a container, a scratch folder stands for its root.
+TOP = Path(os.environ.get("TEBUILD_AGENT_TOP", "/"))
+ROOT = TOP / "opt/tebuild"
 TASK_FOLDER = ROOT / "job"
 OUTPUT = ROOT / "output"
 

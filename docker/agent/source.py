@@ -7,14 +7,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from .protocol import ROOT, Failure
+from .protocol import ROOT, TOP, Failure
 
-PROJECT = Path("/project")
+PROJECT = TOP / "project"
 
 
 def top() -> Path:
     """The folder with all that was copied. /project may be a link into it."""
-    return Path(*PROJECT.resolve().parts[:2])
+    return Path(*PROJECT.resolve().parts[: len(TOP.parts) + 1])
 
 
 def paths_in(listing: bytes) -> set[bytes]:

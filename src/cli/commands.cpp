@@ -20,6 +20,7 @@ void define_commands(Command& root) {
 
   // Building
   add_wheel(root);
+  add_test(root);
   add_shell(root);
   add_lock(root);
   add_image(root);

@@ -1,5 +1,7 @@
 #include "tebuild/cli/options.hpp"
 
+#include "tebuild/sys/files.hpp"
+
 namespace tebuild::cli {
 
 void add_selection_options(Command& command, std::string& file, matrix::Selection& selection) {
@@ -16,6 +18,22 @@ void add_selection_options(Command& command, std::string& file, matrix::Selectio
       .option("--published 'ID=URL ...'", selection.published,
               "Cores and companions to take from where the release has them")
       .from_environment("TEBUILD_PUBLISHED");
+}
+
+Strings command_for(const std::string& id) {
+  Strings given = split(sys::read_file("/proc/self/cmdline"), '\0');
+  given.pop_back();
+  Strings kept;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const std::string name = given[i].substr(0, given[i].find('='));
+    if (name != "--id" && name != "--wheel" && name != "--only") {
+      kept.push_back(given[i]);
+    } else if (name == given[i]) {
+      ++i;
+    }
+  }
+  kept.insert(kept.end(), {"--id", id});
+  return kept;
 }
 
 void add_waive_option(Command& command, Strings& rules) {
@@ -56,8 +74,13 @@ void add_engine_options(Command& command, environment::EngineOptions& options) {
 }
 
 void add_image_options(Command& command, BuildArguments& request) {
-  pipeline::BuildOptions& options = request.options;
   add_selection_options(command, request.file, request.selection);
+  command.option("--out DIR", request.options.out, "Folder for the wheels, each in OUT/<id>/");
+  add_input_options(command, request);
+}
+
+void add_input_options(Command& command, BuildArguments& request) {
+  pipeline::BuildOptions& options = request.options;
   command.option("--source SRC", options.source,
                  "A folder, an sdist or pypi:NAME==VERSION, instead of the project's");
   command.option("--prebuilt NAME[=FILE|REQUIREMENT]", request.selection.prebuilt,
@@ -65,7 +88,6 @@ void add_image_options(Command& command, BuildArguments& request) {
   command.option("--method", options.method, "How to build rows of a foreign arch (default: cross)");
   command.option("--torch-index URL", options.torch_index, "Index for a torch whose CUDA is not PyPI's")
       .from_environment("TEBUILD_TORCH_INDEX");
-  command.option("--out DIR", options.out, "Folder for the wheels, each in OUT/<id>/");
   add_engine_options(command, options.engines);
 }
 

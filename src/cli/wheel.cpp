@@ -20,23 +20,6 @@ struct WheelRequest : BuildArguments {
   std::string added;
 };
 
-/// This very command line, narrowed to one target.
-Strings command_for(const std::string& id) {
-  Strings given = split(sys::read_file("/proc/self/cmdline"), '\0');
-  given.pop_back();
-  Strings kept;
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    const std::string name = given[i].substr(0, given[i].find('='));
-    if (name != "--id" && name != "--wheel" && name != "--only") {
-      kept.push_back(given[i]);
-    } else if (name == given[i]) {
-      ++i;
-    }
-  }
-  kept.insert(kept.end(), {"--id", id});
-  return kept;
-}
-
 /// The second copy of the last wheel, which a job need not upload: `publish` reads only the first.
 void write_github_output(const std::vector<pipeline::Outcome>& outcomes) {
   const pipeline::Outcome& last = outcomes.back();

@@ -30,20 +30,17 @@ void compare_with_row(const model::Tuple& row, const std::string& key, const std
                        fmt::format("the row says {} {}, but {} {}", key, row.get(key), what, found), fix);
 }
 
-void check_framework(const model::Target& target, model::Variables answers, bool from_index) {
+}  // namespace
+
+void check_framework(const model::Target& target, model::Variables answers, const std::string& owner,
+                     const std::string& fix) {
   const std::string& name = target.framework().name;
-  const std::string owner = from_index ? "the index" : "its image";
   const std::string described = fmt::format("{}'s {} {}", owner, name, answers["version"]);
   compare_with_row(target.values, name, answers["version"], owner + " has", change_row_or_image);
-  compare_with_row(target.values, "cuda", answers["cuda"], described + " was built for CUDA",
-                   from_index
-                       ? "change the row's `cuda`, or name an index that has this build with `torch_index`"
-                       : change_row_or_image);
+  compare_with_row(target.values, "cuda", answers["cuda"], described + " was built for CUDA", fix);
   compare_with_row(target.values, "cxx11_abi", answers["cxx11_abi"], described + " has",
                    "change the row's `cxx11_abi`, or leave it out");
 }
-
-}  // namespace
 
 container::ImageInfo foundation(const ImageInputs& inputs, BuildHost& host, agent::TaskLog& log) {
   return inputs.own_image().empty() ? host.images().base(inputs.container_arch(), log)
@@ -118,7 +115,7 @@ agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packa
       log);
   if (!target.cuda().empty())
     compare_with_row(target.values, "cuda", survey.cuda, "the nvcc of its image is", change_row_or_image);
-  check_framework(target, survey.framework, false);
+  check_framework(target, survey.framework, "its image", change_row_or_image);
   return survey;
 }
 
@@ -132,7 +129,8 @@ BuilderImage install_image(const ImageInputs& inputs, Packages& packages, BuildH
     image.parts[packages.parts[i].name()] = installed.parts[i];
   if (const Part* framework = packages.find(PartRole::framework)) {
     image.framework = image.parts.at(framework->name()).framework;
-    check_framework(inputs.target, image.framework, true);
+    check_framework(inputs.target, image.framework, "the index",
+                    "change the row's `cuda`, or name an index that has this build with `torch_index`");
   } else if (inputs.survey) {
     image.framework = inputs.survey->framework;
   }

@@ -158,6 +158,7 @@ void check_targets(const matrix::Expansion& expansion, const Positions& targets,
   check_placeholders(expansion, targets, findings);
   check_names(expansion, targets, findings);
   check_sharing(expansion, targets, findings);
+  check_test_runners(expansion, targets, findings);
 }
 
 void check_rows(const matrix::Expansion& expansion, matrix::Evaluator& evaluator) {

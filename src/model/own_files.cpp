@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "tebuild/model/test_records.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::model {
@@ -48,7 +49,8 @@ bool is_own_output(const fs::path& path) {
   const std::string name = path.filename().string();
   const fs::path folder = path.parent_path();
   if (name == loose_files_name || matches_pattern(".tebuild-*.part", name)) return true;
-  if (name == "build.log" || matches_pattern("slice-*.log", name)) return is_log(path);
+  if (name == "build.log" || matches_any({"slice-*.log", "test-*.log"}, name)) return is_log(path);
+  if (is_test_record(path)) return true;
   if (name == timings_file_name) return contains(start_of(path), R"("generator" content="tebuild")");
   // One that is damaged is known by the log beside it.
   if (name == manifest_file_name)

@@ -34,7 +34,7 @@ model::Variables builder_inputs(const StepContext& context) {
       {"the method or the arch", {plan.image_inputs.method, plan.image_inputs.arch}},
       {"the version", {options.expected_version, plan.inputs.version, planned.source->is_sdist}},
       {"SOURCE_DATE_EPOCH", sys::environment("SOURCE_DATE_EPOCH")},
-      {"the choice of tests", {options.skip_smoke_test, options.gpu_test, planned.is_rehearsal()}},
+      {"the choice of tests", {options.skip_smoke_test, planned.is_rehearsal()}},
       {"the engine's arguments", hide_passwords(shell_words(options.engines.run_arguments))},
       {"`pypi.file_limit`", planned.is_rehearsal() ? plan.inputs.pypi_file_limit.value_or(0) : 0},
       {"the recipe that proves it", planned.proof ? recipe_digest(*planned.proof->target.recipe) : ""}};

@@ -22,12 +22,6 @@
 namespace tebuild::pipeline {
 namespace {
 
-model::Arch own_arch() {
-  utsname host{};
-  uname(&host);
-  return model::parse_arch(host.machine).value_or(model::Arch::x86_64);
-}
-
 /// Without `knows_requirements`, the parts that depend on pyproject.toml are passed over.
 std::string first_unpinned_in(const Plan& plan, bool knows_requirements) {
   if (const std::string& image = plan.image_inputs.own_image(); !image.empty())
@@ -63,13 +57,7 @@ void warn_of_lost_pins(const PlannedTarget& planned) {
     log::warning("the lock file does not pin {} of {}; run `tebuild lock`", key, planned.target.id);
 }
 
-Plan for_testing(Plan plan) {
-  using enum environment::PartRole;
-  constexpr std::array needed = {python, native_python, emulator, framework, cuda};
-  std::erase_if(plan.packages.parts,
-                [&](const environment::Part& part) { return std::ranges::count(needed, part.role) == 0; });
-  return plan;
-}
+bool has_test_command(const model::Target& tuple) { return !tuple.recipe->test.commands.empty(); }
 
 class Planner {
  public:
@@ -99,7 +87,8 @@ class Planner {
     plan_all(nullptr);
     if (hosts_ != nullptr) plan_all(hosts_);
     name_prebuilt_wheels();
-    if (!options_.locked && !options_.assumed_engine) std::ranges::for_each(planned_, warn_of_lost_pins);
+    if (!options_.locked && !options_.assumed_engine && !options_.only_tests)
+      std::ranges::for_each(planned_, warn_of_lost_pins);
     return std::move(planned_);
   }
 
@@ -203,7 +192,10 @@ class Planner {
 
   void plan_one(PlannedTarget& one, environment::HostPool* hosts) {
     const model::Target& target = one.target;
-    one.source = sources_->of(target, hosts);
+    // Of the tests, only `test.command` reads the source.
+    const bool needs_source =
+        !options_.only_tests || (one.selected && std::ranges::any_of(target.tuples(), has_test_command));
+    one.source = needs_source ? sources_->of(target, hosts) : std::make_shared<const source::Snapshot>();
     const std::string version_user = setting_that_needs_version(*target.recipe);
     PlanInputs inputs{.project = release_.project,
                       .method = options_.method,
@@ -218,6 +210,7 @@ class Planner {
                       }};
     inputs.dev_packages = dev_packages_;
     one.plan = make_plan(inputs, image_inputs(target, hosts));
+    if (options_.only_tests) one.plan = for_testing(std::move(one.plan));
     one.served.clear();
     if (one.proof) plan_proof(*one.proof, inputs, hosts);
     if (!one.proof && hosts != nullptr && wants_proof(target)) {
@@ -244,7 +237,8 @@ class Planner {
       if (options_.locked && hosts != nullptr && !one.serves_proof) check_locked(one, release_.file);
       if (options_.gpu_test == GpuTest::always && one.selected &&
           one.plan.image_inputs.method != model::Method::native &&
-          !one.target.recipe->test.gpu_command.empty()) {
+          (!one.target.recipe->test.gpu_command.empty() ||
+           (options_.only_tests && !one.target.cuda().empty()))) {
         throw Error(one.target.id + ": the GPU test cannot run under an emulated Python",
                     fmt::format("pass --remote {}=URL, or --gpu-test auto", one.plan.image_inputs.arch));
       }
@@ -316,6 +310,21 @@ class Planner {
 };
 
 }  // namespace
+
+model::Arch own_arch() {
+  utsname host{};
+  uname(&host);
+  return model::parse_arch(host.machine).value_or(model::Arch::x86_64);
+}
+
+Plan for_testing(Plan plan) {
+  using enum environment::PartRole;
+  constexpr std::array needed = {python, native_python, emulator, framework, cuda};
+  std::erase_if(plan.packages.parts,
+                [&](const environment::Part& part) { return std::ranges::count(needed, part.role) == 0; });
+  plan.packages.layers.clear();
+  return plan;
+}
 
 Strings PlannedTarget::waits_for() const {
   Strings ids = target.needs;

@@ -85,9 +85,9 @@ std::string report_text(const std::vector<Outcome>& outcomes) {
   return text + (text.empty() ? "" : "\n") + as_text(closing_table(outcomes)) + rehearsal_note(outcomes);
 }
 
-std::string report_markdown(const std::vector<Outcome>& outcomes) {
-  std::string text =
-      "### tebuild wheel\n\n" + as_markdown(closing_table(outcomes)) + rehearsal_note(outcomes) + "\n";
+std::string report_markdown(const std::vector<Outcome>& outcomes, std::string_view command) {
+  std::string text = fmt::format("### tebuild {}\n\n", command) + as_markdown(closing_table(outcomes)) +
+                     rehearsal_note(outcomes) + "\n";
   for (const Outcome& outcome : outcomes) {
     const auto details = details_of(outcome);
     if (!details.empty()) text += "- " + markdown_escape(outcome.target.id) + "\n";

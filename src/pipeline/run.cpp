@@ -11,6 +11,8 @@
 #include "tebuild/pipeline/output.hpp"
 #include "tebuild/pipeline/reuse.hpp"
 #include "tebuild/pipeline/slices.hpp"
+#include "tebuild/pipeline/test_run.hpp"
+#include "tebuild/pipeline/test_task.hpp"
 #include "tebuild/pipeline/verification.hpp"
 #include "tebuild/sys/folder_lock.hpp"
 
@@ -50,8 +52,13 @@ Outcome build_unless_unchanged(const fs::path& folder, const StepContext& contex
       reasons.emplace_back(options.rebuild ? "--rebuild" : "--no-cache");
     if (options.timings && !fs::exists(folder / model::timings_file_name))
       reasons.emplace_back("it has no timings");
-    if (reasons.empty())
-      return outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
+    if (reasons.empty()) {
+      Outcome outcome =
+          outcome_in(folder, *earlier, is_rehearsal ? Result::rehearsed : Result::unchanged, context.run);
+      const bool lacks_test = options.gpu_test == GpuTest::always && context.planned.selected &&
+                              !context.planned.target.is_companion() && !used_a_driver(earlier->checks);
+      return lacks_test ? test_again(outcome, context) : outcome;
+    }
   } else if (fs::exists(folder / model::manifest_file_name)) {
     reasons.emplace_back("its file or its manifest is missing or damaged");
   }

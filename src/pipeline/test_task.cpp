@@ -2,6 +2,7 @@
 
 #include "tebuild/environment/choose_packages.hpp"
 #include "tebuild/model/placeholders.hpp"
+#include "tebuild/pipeline/here.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -24,6 +25,34 @@ std::vector<environment::Part> parts_for(const std::vector<verify::TestedWheel>&
   return test_parts(plan.image_inputs, plan.packages, wanted);
 }
 
+void install_on_engine(const std::vector<verify::TestedWheel>& wheels,
+                       const std::vector<environment::Part>& wanted, const Artifact& artifact,
+                       const StepContext& context, TestTask& task) {
+  const Plan& plan = artifact.plan;
+  const environment::ImageInputs& inputs = plan.image_inputs;
+  std::vector<environment::Part> parts = wanted;
+  install_parts(parts, inputs, plan.packages, context.host, context.log);
+
+  // The bare base image, unless the row's own image is where its Python or framework comes from.
+  const bool in_own_image = !inputs.own_image().empty();
+  const model::Arch arch = in_own_image ? inputs.arch : inputs.engine_arch;
+  task.sandbox = {.container = {.image = in_own_image ? artifact.image.name
+                                                      : context.host.images().base(arch, context.log).id,
+                                .arch = arch,
+                                .mounts = {environment::packages_mount()}},
+                  .python = agent_python(inputs, plan.packages, arch)};
+  static_cast<agent::TargetPython&>(task.request) = target_python(inputs, plan.packages, arch);
+  for (const environment::Part& part : parts) {
+    task.request.site.push_back(part.path);
+    if (!part.overrides.empty()) task.request.overridden = part.over;
+    if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
+  }
+  std::vector<fs::path> files;
+  files.reserve(wheels.size());
+  for (const verify::TestedWheel& wheel : wheels) files.push_back(wheel.file);
+  context.host.give_wheels(files, task.sandbox, context.log);
+}
+
 }  // namespace
 
 std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const StepContext& context) {
@@ -41,39 +70,21 @@ TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Arti
                       const StepContext& context, TestPackages packages) {
   const Plan& plan = artifact.plan;
   const environment::ImageInputs& inputs = plan.image_inputs;
-  std::vector<environment::Part> parts = parts_for(wheels, plan, context.needs, packages);
-  install_parts(parts, inputs, plan.packages, context.host, context.log);
-
-  // The bare base image, unless the row's own image is where its Python or framework comes from.
-  const bool in_own_image = !inputs.own_image().empty();
-  const model::Arch arch = in_own_image ? inputs.arch : inputs.engine_arch;
   TestTask task;
-  task.sandbox = {.container = {.image = in_own_image ? artifact.image.name
-                                                      : context.host.images().base(arch, context.log).id,
-                                .arch = arch,
-                                .mounts = {environment::packages_mount()}},
-                  .python = agent_python(inputs, plan.packages, arch)};
-  if (fs::exists(artifact.stubs)) task.sandbox.files["stubs"] = artifact.stubs;
-
-  static_cast<agent::TargetPython&>(task.request) = target_python(inputs, plan.packages, arch);
-  for (const environment::Part& part : parts) {
-    task.request.site.push_back(part.path);
-    if (!part.overrides.empty()) task.request.overridden = part.over;
-    if (part.role == environment::PartRole::cuda) task.cuda_folders.push_back(part.path);
-  }
-  std::vector<fs::path> files;
+  (context.run.options.here ? install_here : install_on_engine)(
+      wheels, parts_for(wheels, plan, context.needs, packages), artifact, context, task);
   for (const verify::TestedWheel& wheel : wheels) {
-    files.push_back(wheel.file);
     task.request.wheels.push_back(
         {wheel.file.filename().string(), wheel.package, wheel.version, wheel.libraries});
   }
-  context.host.give_wheels(files, task.sandbox, context.log);
-  const bool image_has_framework = inputs.survey && !inputs.survey->framework.empty();
-  if (image_has_framework || !plan.target().framework_version().empty())
+  if (!artifact.image.framework.empty() || !plan.target().framework_version().empty())
     task.request.framework = plan.target().framework().module;
   task.request.imports = model::expand_all(plan.recipe().test.imports, plan.names());
   // The users of a wheel that was built for an image's own framework have all of that image.
-  task.request.hides_undeclared = packages == TestPackages::of_users && !image_has_framework;
+  const bool has_all = (inputs.survey && !inputs.survey->framework.empty()) ||
+                       (task.request.is_here && !task.request.image_site.empty());
+  task.request.hides_undeclared = packages == TestPackages::of_users && !has_all;
+  task.request.has_cuda = plan.packages.find(environment::PartRole::cuda) != nullptr;
   task.request.env = model::expand_all(plan.recipe().test.env, plan.names());
   return task;
 }

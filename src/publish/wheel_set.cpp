@@ -7,6 +7,7 @@
 #include "tebuild/model/wheel_rules.hpp"
 #include "tebuild/publish/as_asked.hpp"
 #include "tebuild/publish/findings.hpp"
+#include "tebuild/publish/gpu_tests.hpp"
 #include "tebuild/publish/one_commit.hpp"
 #include "tebuild/publish/published_name.hpp"
 #include "tebuild/sys/files.hpp"
@@ -150,6 +151,7 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
                                  "this is the output of a rehearsal", how_to_build(target)));
     }
     set.wheels.push_back({target, manifest, path.parent_path() / manifest.file});
+    add_passed_tests(set.wheels.back());
   }
   check_one_source(set.wheels, options.allow_mismatch ? Severity::warning : Severity::error, findings);
   for (const std::string& folder : options.extra) {
@@ -166,6 +168,7 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
 
 void verify_wheel_set(const matrix::ReleaseMatrix& release, const WheelSet& set, Severity mismatch) {
   Diagnostics findings = check_built_as_asked(release, set, mismatch);
+  append(findings, check_required_tests(release.project, set));
   for (const BuiltWheel& built : set.wheels) {
     if (!built.is_external && !built.is_published) check_against_manifest(release.project, built, findings);
   }

@@ -215,7 +215,7 @@ class LibraryJudge {
 
   void judge_origin(const FoundLibrary& library) {
     const std::string& soname = library.soname;
-    const bool in_image = context.own_image && !library.file.starts_with("/opt/tebuild/");
+    const bool in_image = context.own_image && !is_under(library.file, context.own_folder);
     if (is_provided_by_host(soname) || contains(binary.needless_libpythons, soname)) return;
     if (in_image &&
         std::ranges::any_of(library.also_in, [&](const std::string& each) { return is_in_set(each); })) {
@@ -242,7 +242,7 @@ class LibraryJudge {
     const bool is_pythons = library.package.empty() && is_under(library.file, context.python_folder);
     // An image's Python may share its prefix with that image's CUDA, as conda's does.
     if (in_image && (!is_pythons || wheel::is_external_library(library.soname)))
-      return {Source::rows_image, "the row's image"};
+      return {Source::rows_image, context.image_name};
     if (library.package.empty())
       return {Source::nowhere, is_pythons ? "the test's own Python" : "the test's image"};
     if (is_in_set(library.package))

@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "tebuild/wheel/gpu_images.hpp"
 #include "tebuild/wheel/gpus.hpp"
 
 namespace tebuild::wheel {
@@ -118,10 +117,13 @@ std::vector<model::GpuSupport> supported_gpus(const fs::path& wheel) {
   return supported_gpus(read_kernels(archive, scan_wheel(archive, {})));
 }
 
-Kernels read_kernels(const Archive& archive, const Scan& scan) {
+Kernels read_kernels(const Archive& archive, const Scan& scan,
+                     const std::function<void(const UnpackedImage&)>& visit) {
   KernelReader reader;
-  Diagnostics findings =
-      for_each_gpu_image(archive, scan, [&](const UnpackedImage& image) { reader.add(image); });
+  Diagnostics findings = for_each_gpu_image(archive, scan, [&](const UnpackedImage& image) {
+    reader.add(image);
+    if (visit) visit(image);
+  });
   Kernels kernels = std::move(reader).finish();
   kernels.findings = std::move(findings);
   return kernels;

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from pathlib import Path
 
+from .. import driver_stub
 from ..links import link_into
-from ..protocol import OUTPUT, ROOT, run
+from ..protocol import ROOT, run
 from ..tasks.build import BuildRequest
 
 HOME = ROOT / "cuda"
@@ -15,17 +15,6 @@ USUAL_HOME = Path("/usr/local/cuda")  # many builds look here first, whatever CU
 # bin/nvcc is tebuild's wrapper. The real one reads its profile from the folder that it lies in.
 REAL_NVCC = HOME / "real-bin/nvcc"
 STUBS = HOME / "lib64/stubs"
-DRIVER_MARK = "TEBUILD_DRIVER_MARK"  # names a file that the driver stub creates when it is called
-STUB_FUNCTION = f"""
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
-static int refuse(void) {{
-  const char* mark = getenv("{DRIVER_MARK}");
-  if (mark) close(creat(mark, 0644));
-  return 34;
-}}
-"""
 TARGET_NAMES = {"x86_64": ["x86_64-linux"], "aarch64": ["sbsa-linux", "aarch64-linux"]}
 
 PROFILE = """
@@ -78,22 +67,16 @@ def link_libraries(request: BuildRequest) -> None:
 
 
 def build_driver_stub(compiler: Path) -> None:
-    """Every function of cuda.h answers CUDA_ERROR_STUB_LIBRARY in the stub. The smoke test gets a copy."""
-    header = "".join(file.read_text(errors="replace") for file in HOME.glob("include/cuda*.h"))
-    declared = set(re.findall(r"CUDAAPI\s+(cu[A-Z]\w+)\s*\(", header))
-    versioned = set(re.findall(r"\bcu[A-Z]\w+_v\d\b", header))
-    names = sorted({name + suffix for name in declared | versioned for suffix in ("", "_ptds", "_ptsz")})
+    """Builds link with it. Every function of cuda.h answers CUDA_ERROR_STUB_LIBRARY."""
+    names = driver_stub.functions_in(HOME.glob("include/cuda*.h"))
     source = HOME / "driver-stub.c"
     aliases = "".join(f'int {name}(void) __attribute__((alias("refuse")));\n' for name in names)
-    source.write_text(STUB_FUNCTION + aliases)
-    stub = OUTPUT / "stubs/libcuda.so.1"
-    stub.parent.mkdir(parents=True)
+    source.write_text(f"static int refuse(void) {{ return {driver_stub.STUB_ERROR}; }}\n{aliases}")
+    stub = STUBS / driver_stub.SONAME
+    stub.unlink(missing_ok=True)
     options = ["-shared", "-fPIC", f"-Wl,-soname,{stub.name}"]
     run([compiler, *options, "-o", stub, source], "making the driver stub")
-    link_into(STUBS, [stub])
     (STUBS / "libcuda.so").symlink_to(stub.name)
-    if (STUBS / "libnvidia-ml.so").exists():
-        shutil.copy(STUBS / "libnvidia-ml.so", stub.with_name("libnvidia-ml.so.1"))
 
 
 def assemble(request: BuildRequest, compiler: Path) -> None:

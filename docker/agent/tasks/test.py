@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from .common import TargetPython
+from .common import FrameworkProbe, TargetPython
 
 
 class LibraryToLoad(TypedDict):
@@ -90,7 +90,26 @@ class TestRequest(TargetPython):
     overridden: list[str]
     imports: list[str]
     hides_undeclared: bool
+    has_cuda: bool
+    is_here: bool
     command: list[str]
     project_tests: list[list[str]]
     directory: str
     env: dict[str, str]
+
+
+class PipInstall(TypedDict):
+    specs: list[str]
+    index: str
+    extra_index: str
+
+
+class HereResult(TypedDict):
+    framework: dict[str, str]
+    system_sites: list[str]
+
+
+class HereRequest(TargetPython):
+    system_site_packages: bool
+    installs: list[PipInstall]
+    framework: FrameworkProbe

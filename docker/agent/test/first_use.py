@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .. import distributions, wheel_code
-from ..build.cuda_home import DRIVER_MARK
 from ..protocol import Failure, progress
 from ..tasks.test import Effect, FoundLibrary, ImportReport, LoadReport, TestRequest, TestResult
 from . import start_up
@@ -31,6 +30,7 @@ probe = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(probe)
 probe.main(sys.argv.pop(1))
 """
+DRIVER_MARK = "driver-called"  # the file in the scratch folder that a call of the driver's stub creates
 PYBIND11_KEY = re.compile(PYBIND11_REGISTRY.encode() + rb"v\d\w*__")
 
 
@@ -136,11 +136,7 @@ class Probe:
     def run(self, imports: list[str], files: list[str], subjects: list[Record], *, again: str = "") -> Run:
         """A run that is made `again` prints nothing. Its value "alone" gives each subject its own process."""
         scratch = self.installation.scratch
-        journal, given, mark = (
-            Journal(f"{scratch}/journal"),
-            scratch / "request.json",
-            f"{scratch}/driver-called",
-        )
+        journal, given = Journal(f"{scratch}/journal"), scratch / "request.json"
         request = {
             "framework": self.framework,
             "imports": imports,
@@ -160,7 +156,7 @@ class Probe:
             "seconds": self.installation.seconds,
             "scratch": str(scratch),
             "journal": journal.file,
-            "driver_mark": mark,
+            "driver_mark": str(scratch / DRIVER_MARK),
         }
         given.write_text(json.dumps(request))
         journal.clear()
@@ -174,7 +170,7 @@ class Probe:
             stdout=subprocess.DEVNULL if again else None,
             stderr=subprocess.STDOUT,
             cwd=folder,
-            env={**self.installation.env, DRIVER_MARK: mark},
+            env=self.installation.env,
         )
         facts = next(iter(journal.read("facts")), {})
         loads = {each["file"]: each for each in journal.read("loads")}

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import os
 import shutil
 from pathlib import Path
 
-from .. import distributions, hooks, interpreter, source, wheel_code
+from .. import distributions, driver_stub, hooks, interpreter, source, wheel_code
 from ..links import link_into
 from ..protocol import ROOT, TASK_FOLDER, Failure, progress, run
 from ..tasks.test import TestRequest, TestResult, WheelToTest
-from . import source_copy
-from .first_use import Installation, empty_result, examine
+from . import here, source_copy
+from .first_use import DRIVER_MARK, Installation, empty_result, examine
 
 WHEELS = TASK_FOLDER / "wheels"
 SCRATCH = ROOT / "test"
-STUBS = TASK_FOLDER / "stubs"
+STUBS = ROOT / "stubs"
 SECONDS_FOR_AN_IMPORT = 300
 EMULATION_SLOWDOWN = 6
 
@@ -61,7 +62,19 @@ def install(wheels: list[WheelToTest], env: dict[str, str]) -> None:
             )
 
 
-def with_driver_stub(env: dict[str, str]) -> dict[str, str]:
+def has_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL(driver_stub.SONAME))
+    except OSError:
+        return False
+
+
+def without_gpu(request: TestRequest, env: dict[str, str]) -> dict[str, str]:
+    """The tests that need no GPU get none, so that they mean the same on every machine."""
+    if request["is_here"] and has_driver():
+        return {**env, "CUDA_VISIBLE_DEVICES": ""}
+    if request["has_cuda"]:
+        driver_stub.write(STUBS, interpreter.SITE, request["arch"], SCRATCH / DRIVER_MARK)
     folders = [env.get("LD_LIBRARY_PATH"), str(STUBS)]
     return {**env, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
 
@@ -74,7 +87,7 @@ def run_project_tests(request: TestRequest, env: dict[str, str]) -> None:
     source_copy.hide_what_wheels_need(source.top(), wheels, names, interpreter.SITE)
     texts = [*(word for command in request["project_tests"] for word in command), *request["env"].values()]
     folder = source_copy.move(SCRATCH / "source", texts) / request["directory"]
-    hooks.run_commands("test.command", request["project_tests"], folder, with_driver_stub(env))
+    hooks.run_commands("test.command", request["project_tests"], folder, without_gpu(request, env))
 
 
 def tools_beside_the_wheels(request: TestRequest) -> set[str]:
@@ -85,10 +98,15 @@ def tools_beside_the_wheels(request: TestRequest) -> set[str]:
 
 
 def test(request: TestRequest) -> TestResult:
-    env = create_environment(request)
+    shutil.rmtree(SCRATCH, ignore_errors=True)  # without a container, an earlier task has left one
     SCRATCH.mkdir()
-    os.chdir("/tmp")
-    install(request["wheels"], before_overrides(request, env))
+    if request["is_here"]:
+        env = {**here.variables(), **request["env"]}
+        os.chdir(SCRATCH)
+    else:
+        env = create_environment(request)
+        os.chdir("/tmp")
+        install(request["wheels"], before_overrides(request, env))
     if request["command"]:
         progress(request["command"][0])
         run(["env", *request["command"]], "the GPU test", env=env)
@@ -102,7 +120,7 @@ def test(request: TestRequest) -> TestResult:
         site=interpreter.site_packages(request),
         wheels=WHEELS,
         scratch=SCRATCH,
-        env=with_driver_stub(env),
+        env=without_gpu(request, env),
         seconds=SECONDS_FOR_AN_IMPORT * (EMULATION_SLOWDOWN if request["emulator"] else 1),
         linked=[*map(Path, request["site"] + request["image_site"])],
         root=ROOT,

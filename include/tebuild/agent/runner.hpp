@@ -36,6 +36,7 @@ struct Sandbox {
   std::map<std::string, fs::path> files;  // by their path in `task_folder`
   fs::path source;                        // a tar file, unpacked at the root, with /project
   fs::path output;                        // receives the container's output folder
+  fs::path top;                           // for `local_runner`: the folder that stands for the root
   /// If this is set, the container outlives the task. A later task with the same pointer runs in it, among
   /// the files that the first one left, and ignores its own `container` and `python`.
   std::shared_ptr<OwnedContainer> kept;
@@ -90,5 +91,7 @@ fs::path pack(const Task& task, const fs::path& scratch);
 
 /// A runner that gives each task a container of its own, which is removed unless the caller keeps it.
 std::unique_ptr<Runner> container_runner(container::Engine engine, fs::path scratch, sys::Deadline deadline);
+/// A runner that starts the agent on this machine. Tasks with the same `top` find each other's files.
+std::unique_ptr<Runner> local_runner(fs::path scratch, sys::Deadline deadline);
 
 }  // namespace tebuild::agent

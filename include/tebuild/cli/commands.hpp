@@ -17,6 +17,7 @@ void add_diff(Command& root);
 
 // Building
 void add_wheel(Command& root);
+void add_test(Command& root);
 void add_shell(Command& root);
 void add_lock(Command& root);
 void add_image(Command& root);

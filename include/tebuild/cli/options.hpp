@@ -13,6 +13,8 @@ inline constexpr const char* default_release_file = "tebuild.yaml";
 
 /// Adds FILE, --wheel, --only, --set, --id and --profile. An empty `file` becomes tebuild.yaml.
 void add_selection_options(Command& command, std::string& file, matrix::Selection& selection);
+/// This very command line, narrowed to one target.
+Strings command_for(const std::string& id);
 /// Adds --waive, for the commands that check wheels.
 void add_waive_option(Command& command, Strings& rules);
 
@@ -32,7 +34,9 @@ struct BuildArguments {
 
 void add_cache_option(Command& command, environment::EngineOptions& options);
 void add_engine_options(Command& command, environment::EngineOptions& options);
-/// Those, the selection, and all else that decides a row's builder image.
+/// Those, and where the source, the needed wheels and the framework come from.
+void add_input_options(Command& command, BuildArguments& request);
+/// Those, the selection and --out: all that decides a row's builder image.
 void add_image_options(Command& command, BuildArguments& request);
 /// What decides how a build's container runs.
 void add_container_options(Command& command, pipeline::BuildOptions& options);

@@ -23,6 +23,10 @@ container::ImageInfo foundation(const ImageInputs& inputs, BuildHost& host, agen
 agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packages, BuildHost& host,
                                 agent::TaskLog& log);
 
+/// Refuses a framework that is not the row's. `owner` says where it is from, and `fix` is for another CUDA.
+void check_framework(const model::Target& target, model::Variables answers, const std::string& owner,
+                     const std::string& fix);
+
 /// Builds the layers and installs the parts that are missing. Refuses a framework that is not the row's.
 BuilderImage install_image(const ImageInputs& inputs, Packages& packages, BuildHost& host,
                            agent::TaskLog& log);

@@ -24,6 +24,9 @@ void check_names(const matrix::Expansion& expansion, const Positions& targets, c
 void check_sharing(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
 /// That no two rows build the one wheel that their project tags for many Pythons. This reads its source.
 void check_unshared(const matrix::Expansion& expansion, config::Findings& findings);
+/// That their `test.runners` have a GPU of their arch, as far as labels tell, and that they have GPU code.
+void check_test_runners(const matrix::Expansion& expansion, const Positions& targets,
+                        config::Findings& findings);
 /// That PyPI would take those that go there.
 void check_pypi(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
 /// That no pin of any target has a marker that excludes the target's own platform.

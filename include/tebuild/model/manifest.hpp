@@ -53,7 +53,7 @@ struct TestedGpu {
   bool stand_in = false;  // a library stood in for the driver, so there was no GPU, and there is no name
 };
 
-/// `OUT/<id>/tests/NAME.json`: how `tebuild test` ended for one wheel on one machine.
+/// `OUT/<id>/test-*.json`: how `tebuild test` ended for one wheel on one machine.
 struct TestRecord {
   std::string runner;    // that of `test.runners` which the run stood for, or ""
   std::string sha256;    // of the wheel

@@ -50,6 +50,12 @@ struct BuildOptions {
   bool locked = false;
   bool reuse_needs = false;
   bool timings = false;
+
+  // For `tebuild test`:
+  bool only_tests = false;            // nothing is built, so no compiler is installed
+  bool here = false;                  // in a virtual environment of this machine, with no engine
+  bool system_site_packages = false;  // which also has the packages of the Python that it is made from
+  std::string runner;                 // the entry of `test.runners` that this machine stands for
 };
 
 /// "90" and "90m" are minutes; "45s" and "5h" work too. Nothing is 0.

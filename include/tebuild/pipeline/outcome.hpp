@@ -14,10 +14,21 @@ struct Observations;
 
 namespace tebuild::pipeline {
 
-enum class Result { built, rehearsed, unchanged, reused, prebuilt, sliced, skipped, failed, not_started };
+enum class Result {
+  built,
+  rehearsed,
+  unchanged,
+  reused,
+  tested,
+  prebuilt,
+  sliced,
+  skipped,
+  failed,
+  not_started
+};
 constexpr auto enum_names(Result) {
-  return std::array{"built",  "rehearsed", "unchanged", "reused",   "prebuilt",
-                    "sliced", "skipped",   "failed",    "not built"};
+  return std::array{"built",    "rehearsed", "unchanged", "reused", "tested",
+                    "prebuilt", "sliced",    "skipped",   "failed", "not built"};
 }
 
 /// How one target of a run ended.

@@ -33,6 +33,11 @@ struct PlannedTarget {
   Strings waits_for() const;
 };
 
+model::Arch own_arch();
+
+/// The plan without what only a build needs.
+Plan for_testing(Plan plan);
+
 /// The first thing in its builder image that the lock file does not pin, or "".
 std::string first_unpinned(const PlannedTarget& planned);
 

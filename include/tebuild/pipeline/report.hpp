@@ -12,7 +12,7 @@ namespace tebuild::pipeline {
 void report_failure(const Outcome& outcome, const Strings& rerun);
 /// The closing table, and what was and was not proven of each wheel.
 std::string report_text(const std::vector<Outcome>& outcomes);
-std::string report_markdown(const std::vector<Outcome>& outcomes);
+std::string report_markdown(const std::vector<Outcome>& outcomes, std::string_view command = "wheel");
 std::string report_json(const std::vector<Outcome>& outcomes);
 
 /// What --dry-run prints.

@@ -18,7 +18,6 @@ struct Artifact {
   Plan plan;  // its names grow as the image and the build show them
   environment::BuilderImage image;
   fs::path file;
-  fs::path stubs;                                  // of the driver's libraries, from the build
   fs::path debug_symbols;                          // the archive of what its repair stripped
   std::map<std::string, Strings> asked_addresses;  // by its downloader, on each tuple
   std::shared_ptr<const agent::Observations> observed;

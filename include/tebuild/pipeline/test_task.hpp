@@ -23,4 +23,11 @@ std::vector<verify::TestedWheel> wheels_to_test(const Artifact& artifact, const 
 TestTask prepare_test(const std::vector<verify::TestedWheel>& wheels, const Artifact& artifact,
                       const StepContext& context, TestPackages packages = TestPackages::of_tests);
 
+/// Throws unless this machine has a GPU, or a stand-in for its driver that the user has named.
+void require_real_driver();
+/// Whether one of these checks ran on a GPU, or on a stand-in for its driver.
+bool used_a_driver(const std::vector<model::Check>& checks);
+/// The GPU that such checks of this row had.
+model::TestedGpu gpu_for(const Plan& plan, const BuildOptions& options);
+
 }  // namespace tebuild::pipeline

@@ -17,7 +17,9 @@ struct TestContext {
   std::string framework_folder;
   Strings cuda_folders;
   bool own_image = false;
-  std::string import_error;  // what a failed import printed
+  std::string image_name = "the row's image";
+  std::string own_folder = "/opt/tebuild";  // has all that the test installed
+  std::string import_error;                 // what a failed import printed
   /// If the facts' imports had `test.requires` and the hidden packages: how they went before, without these.
   std::vector<agent::ImportReport> first_imports;
 };

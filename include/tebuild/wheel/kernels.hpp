@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tebuild/model/manifest.hpp"
-#include "tebuild/wheel/scan.hpp"
+#include "tebuild/wheel/gpu_images.hpp"
 
 /// Which GPU runs which of a wheel's kernels, and with which driver.
 namespace tebuild::wheel {
@@ -36,8 +36,9 @@ struct Kernels {
   std::optional<unsigned> oldest_driver_on(unsigned sm) const;
 };
 
-/// Unpacks all of the wheel's GPU code, and keeps only the names.
-Kernels read_kernels(const Archive& archive, const Scan& scan);
+/// Unpacks all of the wheel's GPU code, and keeps only the names. `visit` sees each image meanwhile.
+Kernels read_kernels(const Archive& archive, const Scan& scan,
+                     const std::function<void(const UnpackedImage&)>& visit = {});
 
 /// The CUDA major of the compiler and the runtime that a binary was built with; 0 if nothing tells.
 unsigned cuda_major_of(const Binary& one);

@@ -67,7 +67,6 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   warn_of_native_cpu(built.native_cpu, artifact.plan.recipe(), context.log);
   artifact.manifest.gpu_target_changes = built.gpu_target_changes;
   artifact.file = context.scratch / "output/dist" / fs::path(built.file).filename();
-  artifact.stubs = context.scratch / "output/stubs";
   artifact.manifest.tools = built.tools;
   artifact.manifest.usage = {{"peak_memory", std::to_string(built.peak_memory)},
                              {"cache_hits", std::to_string(built.cache_hits)},

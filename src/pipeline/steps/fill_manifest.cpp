@@ -3,6 +3,7 @@
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/pipeline/inputs.hpp"
+#include "tebuild/pipeline/test_task.hpp"
 #include "tebuild/wheel/kernels.hpp"
 
 namespace tebuild::pipeline::steps {
@@ -49,6 +50,9 @@ Artifact fill_manifest(Artifact artifact, const StepContext& context) {
   model::Manifest& manifest = artifact.manifest;
   record_file(artifact, manifest);
   record_inputs(artifact, context, manifest);
+  if (used_a_driver(manifest.checks))
+    manifest.tests = {
+        {.sha256 = manifest.sha256, .passed = true, .gpu = gpu_for(artifact.plan, context.run.options)}};
   manifest.usage.insert(context.log.timings().begin(), context.log.timings().end());
   // Not `redact`: a variable that is named like a secret may well contain the package's name.
   for (model::Variables* values : {&manifest.row, &manifest.names, &manifest.images}) {

@@ -20,6 +20,11 @@ verify::TestContext context_of(const Plan& plan, const TestTask& task) {
                               .framework_folder = plan.packages.path_of(environment::PartRole::framework),
                               .cuda_folders = task.cuda_folders,
                               .own_image = !plan.image_inputs.own_image().empty()};
+  if (task.request.is_here) {
+    context.own_image = true;
+    context.image_name = "this machine";
+    context.own_folder = fs::canonical(task.sandbox.top);
+  }
   const std::string prefix = fs::path(task.request.python_program).parent_path().parent_path();
   if (prefix != "/" && prefix != "/usr" && prefix != "/usr/local") context.python_folder = prefix;
   return context;
@@ -28,11 +33,14 @@ verify::TestContext context_of(const Plan& plan, const TestTask& task) {
 std::string what_was_run(const Plan& plan, const TestTask& task, const agent::TestResult& facts) {
   const environment::ImageInputs& inputs = plan.image_inputs;
   const Strings& imports = task.request.imports;
-  return fmt::format("pip installed it{} on {}{}{}{}",
-                     imports.empty() ? "" : " and Python imported " + join(imports, ", "), inputs.arch,
-                     inputs.method == model::Method::native ? "" : " under qemu",
-                     facts.used_stub ? ", with a driver stub" : "",
-                     facts.has_compiler ? ", in an image that has a compiler" : "");
+  return fmt::format(
+      "pip installed it{} on {}{}{}{}", imports.empty() ? "" : " and Python imported " + join(imports, ", "),
+      inputs.arch, inputs.method == model::Method::native ? "" : " under qemu",
+      facts.used_stub ? ", with a driver stub" : "",
+      task.request.is_here
+          ? (task.request.image_site.empty() ? ", with no container" : ", beside this machine's own packages")
+      : facts.has_compiler ? ", in an image that has a compiler"
+                           : "");
 }
 
 std::string what_was_imported(const verify::LoadVerdict& verdict) {

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "tebuild/agent/failure.hpp"
-#include "tebuild/pipeline/steps.hpp"
+#include "tebuild/pipeline/here.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -13,7 +13,7 @@ Checks run_tests(Artifact artifact, const StepContext& context) {
   constexpr std::array tests = {
       smoke_test,    // installs and imports it
       test_command,  // runs `test.command`
-      gpu_test,      // runs `test.gpu_command`
+      gpu_test,      // gives its GPU code to the driver, and runs `test.gpu_command`
   };
   artifact.manifest.checks.clear();
   for (const auto test : tests) artifact = test(std::move(artifact), context);
@@ -36,6 +36,10 @@ Artifact on_tuple(const Artifact& built, const Plan& plan, const StepContext& co
 void test_tuple(Artifact& built, const Plan* plan, const StepContext& context) {
   const std::string tuple = model::shared_values((plan == nullptr ? built.plan : *plan).target());
   Checks& all = built.manifest.checks;
+  const std::string obstacle =
+      context.run.options.here ? obstacle_here((plan == nullptr ? built.plan : *plan).target()) : "";
+  if (!obstacle.empty())
+    return all.push_back({"smoke-test", model::CheckResult::skipped, tuple + ": " + obstacle});
   try {
     context.log.progress("testing on " + tuple);
     for (model::Check& check :

@@ -111,13 +111,40 @@ struct TestRequest : TargetPython {
   Strings overridden;               // the parts of which `test.requires` replaces a package
   Strings imports;
   bool hides_undeclared = false;  // pip and the image's packages, unless the wheels require them
+  bool has_cuda = false;          // then a stub stands in for the driver
+  bool is_here = false;           // a HereRequest has installed all, in no container
   Strings command;
   std::vector<Strings> project_tests;  // likewise, but in a copy of the source
   std::string directory;               // of that copy, in which they run
   Variables env;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestRequest, arch, python, python_program, emulator, site, image_site,
-                                   wheels, framework, overridden, imports, hides_undeclared, command,
-                                   project_tests, directory, env)
+                                   wheels, framework, overridden, imports, hides_undeclared, has_cuda,
+                                   is_here, command, project_tests, directory, env)
+
+struct PipInstall {
+  Strings specs;
+  std::string index;  // instead of the caller's
+  std::string extra_index;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PipInstall, specs, index, extra_index)
+
+struct HereResult {
+  Variables framework;   // as it describes itself, if it is installed
+  Strings system_sites;  // the machine's folders whose packages the environment has
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HereResult, framework, system_sites)
+
+/// Makes a virtual environment on this machine, or adds to it: first the task's wheels, then `installs`.
+struct HereRequest : TargetPython {
+  static constexpr const char* task = "test.here.prepare";
+  static constexpr Activity activity = Activity::download;
+  using Result = HereResult;
+  bool system_site_packages = false;
+  std::vector<PipInstall> installs;
+  FrameworkProbe framework;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HereRequest, arch, python, python_program, emulator, site, image_site,
+                                   system_site_packages, installs, framework)
 
 }  // namespace tebuild::agent

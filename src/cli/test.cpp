@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tebuild/cli/commands.hpp"
+#include "tebuild/cli/options.hpp"
+#include "tebuild/pipeline/report.hpp"
+#include "tebuild/pipeline/test_run.hpp"
+#include "tebuild/pipeline/test_task.hpp"
+#include "tebuild/sys/signals.hpp"
+
+namespace tebuild::cli {
+namespace {
+
+using pipeline::Outcome;
+
+struct TestArguments : BuildArguments {
+  bool json = false;
+};
+
+void settle_options(pipeline::BuildOptions& options) {
+  const auto refuse = [](const char* message, const char* fix) {
+    throw Error(ExitCode::usage, message, fix);
+  };
+  if (options.system_site_packages && !options.here)
+    refuse("--system-site-packages needs --here", "pass both");
+  if (!options.engines.remotes.empty() && (options.here || !options.runner.empty()))
+    refuse("--here and --runner are about this machine, so they cannot go with --remote",
+           "run tebuild on the machine that has the GPU");
+  if (options.runner.empty()) return;
+  if (options.gpu_test == pipeline::GpuTest::never)
+    refuse("--runner records a GPU test, so it cannot go with --gpu-test never", "leave one of them out");
+  options.gpu_test = pipeline::GpuTest::always;
+}
+
+void report_test_failure(const Outcome& outcome) {
+  pipeline::report_failure(outcome, command_for(outcome.target.id));
+}
+
+std::vector<Outcome> test_one_file(const TestArguments& arguments) {
+  if (arguments.options.gpu_test == pipeline::GpuTest::never || !arguments.options.runner.empty()) {
+    throw Error(ExitCode::usage, "a wheel without its release file gets only the GPU test, and no record",
+                "name the release file, or leave --gpu-test and --runner out");
+  }
+  pipeline::require_real_driver();
+  model::Waivers waivers;
+  for (const std::string& rule : arguments.selection.waived) waivers.push_back({rule});
+  const Outcome outcome = pipeline::test_gpu_code(arguments.file, waivers);
+  if (outcome.result == pipeline::Result::failed)
+    pipeline::report_failure(outcome, {"tebuild", "-v", "test", arguments.file});
+  return {outcome};
+}
+
+std::vector<Outcome> test_release(const TestArguments& arguments) {
+  return pipeline::test_all(matrix::load_release(arguments.file, arguments.selection),
+                            pipeline::wheels_in(arguments.options.out), !arguments.selection.ids.empty(),
+                            arguments.options, report_test_failure);
+}
+
+ExitCode run_tests(TestArguments& arguments) {
+  settle_options(arguments.options);
+  sys::catch_interrupts_and_closed_pipes();
+  const std::vector<Outcome> outcomes =
+      arguments.file.ends_with(".whl") ? test_one_file(arguments) : test_release(arguments);
+  fmt::print("{}", arguments.json ? pipeline::report_json(outcomes) : pipeline::report_text(outcomes));
+  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty())
+    sys::append_to_file(summary, pipeline::report_markdown(outcomes, "test"));
+  sys::throw_if_interrupted();
+  const auto is_skipped = [](const Outcome& outcome) { return outcome.result == pipeline::Result::skipped; };
+  if (std::ranges::all_of(outcomes, is_skipped))
+    throw Error("no wheel was tested", "run `tebuild wheel` first, or name its output folder with --dir");
+  return pipeline::exit_code_of(outcomes);
+}
+
+}  // namespace
+
+void add_test(Command& root) {
+  const auto arguments = std::make_shared<TestArguments>();
+  pipeline::BuildOptions& options = arguments->options;
+  Command command =
+      root.subcommand("test", "Test wheels that exist, on this machine's GPU too. FILE may be a wheel",
+                      "tebuild test --only arch=x86_64 --here --gpu-test always");
+  add_selection_options(command, arguments->file, arguments->selection);
+  add_waive_option(command, arguments->selection.waived);
+  command.option("--dir DIR", options.out,
+                 "The output folder of `tebuild wheel`, which also gets the results");
+  command.option("--gpu-test", options.gpu_test, "When to load the kernels and run `test.gpu_command`");
+  command.option("--runner LABEL[,LABEL]", options.runner,
+                 "Stand for this entry of `test.runners`, and test its rows");
+  command.flag("--here", options.here, "Use a new virtual environment of this machine, and no engine");
+  command.flag("--system-site-packages", options.system_site_packages,
+               "With --here: also use the packages of the Python on PATH, such as its torch");
+  command.flag("--json", arguments->json, "Print the results as JSON");
+  command.option("--timeout TIME", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)");
+  add_input_options(command, *arguments);
+  command.on_run([arguments] { return run_tests(*arguments); });
+}
+
+}  // namespace tebuild::cli
