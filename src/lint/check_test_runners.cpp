@@ -23,12 +23,12 @@ void check_test_runners(const matrix::Expansion& expansion, const Positions& tar
     const model::Target& row = expansion.targets()[position];
     for (const std::string& runner : row.test_runners) {
       const auto report = [&](Severity severity, const std::string& message, const std::string& fix) {
-        findings.add({severity, row.recipe->place_of("test.runners"), "test-runner", message, fix});
+        findings.add(severity, row.recipe->place_of("test.runners"), "test-runner", message, fix);
       };
       if (row.values.get("cuda") == "cpu" ||
           (row.cuda().empty() && !row.values.has("image") && row.recipe->test.gpu_command.empty())) {
         report(Severity::error, fmt::format("{} has no GPU code to test on {}", row.id, runner),
-               "give the case a `when` that leaves it out, such as {cuda: \"!cpu\"}");
+               "give the case a `when` that leaves it out, such as {cuda: \"!=cpu\"}");
       }
       if (promises_no_gpu(runner)) {
         report(Severity::warning, fmt::format("the label {} alone does not ask for a GPU", runner),

@@ -71,7 +71,8 @@ def examine(folder, files, imports=(), beside=None, requires=(), framework="", *
         "wheels": "",
         "scratch": "scratch",
     }
-    settings = {"env": {"PATH": os.environ["PATH"]}, "seconds": 300, **installation}
+    env = {"PATH": os.environ["PATH"], "TEBUILD_DRIVER_MARK": f"{folder}/scratch/{first_use.DRIVER_MARK}"}
+    settings = {"env": env, "seconds": 300, **installation}
     return first_use.examine(
         first_use.Installation(**{name: folder / path for name, path in places.items()}, **settings),
         {"wheels": [tested], "imports": list(imports), "framework": framework, "arch": ARCH},

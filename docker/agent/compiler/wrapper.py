@@ -147,15 +147,12 @@ def run_rehearsed(call: Call, config: Config) -> tuple[int, Cost]:
     return status, cost._replace(seconds=cost.seconds + prepared.seconds)
 
 
-def is_link(call: Call) -> bool:
-    return call.has("-o") and stand_ins.is_link(call)
-
-
 def run_compiler(call: Call, config: Config) -> tuple[int, Cost]:
     if rehearsal.applies(call, config):
         return run_rehearsed(call, config)
     argv = [config.program(call.name), *call.words()]
-    if config.linkers and call.name not in config.programs and not call.is_nvcc and is_link(call):
+    is_link = call.has("-o") and stand_ins.is_link(call)
+    if config.linkers and call.name not in config.programs and not call.is_nvcc and is_link:
         return measure([*argv, f"-B{config.linkers}"], {**call.env, "TEBUILD_LINKING_FOR": argv[0]})
     if not can_fix_temporary_names(call):
         return measure(argv, call.env)

@@ -22,6 +22,6 @@ std::string rules_in(const Diagnostics& findings);
 
 /// Logs the result of `findings_on`, and throws a Failure if it has an error.
 model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
-                         const std::vector<Outcome>& needs, BuildLog& log);
+                         const std::vector<Outcome>& needs, BuildLog& log, bool will_be_loaded = false);
 
 }  // namespace tebuild::pipeline

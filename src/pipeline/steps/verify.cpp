@@ -57,9 +57,7 @@ Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned, cons
   return findings;
 }
 
-namespace {
-
-model::Check verdict_on_file(const fs::path& file, const PlannedTarget& planned,
+model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
                              const std::vector<Outcome>& needs, BuildLog& log, bool will_be_loaded) {
   if (file.extension() != ".whl")
     return {"verify", model::CheckResult::skipped, "an sdist makes no promise about binaries"};
@@ -80,15 +78,8 @@ model::Check verdict_on_file(const fs::path& file, const PlannedTarget& planned,
   return result;
 }
 
-}  // namespace
-
-model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
-                         const std::vector<Outcome>& needs, BuildLog& log) {
-  return verdict_on_file(file, planned, needs, log, /*will_be_loaded=*/false);
-}
-
 Artifact steps::verify(Artifact artifact, const StepContext& context) {
-  artifact.manifest.checks.push_back(verdict_on_file(artifact.file, context.planned, context.needs,
+  artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs,
                                                      context.log, !context.run.options.skip_smoke_test));
   if (artifact.plan.inputs.rehearsal && artifact.is_wheel() && !artifact.plan.target().is_companion()) {
     artifact.manifest.checks.push_back({"gpu-code", model::CheckResult::skipped,
