@@ -2,8 +2,10 @@
 
 #include <memory>
 
+#include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
+#include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/index/index_destination.hpp"
 #include "tebuild/publish/publish.hpp"
 #include "tebuild/publish/published_files.hpp"
@@ -29,6 +31,20 @@ ExitCode run_index(const IndexArguments& arguments) {
                 "write it in full, as in https://example.org/wheels/");
   }
   matrix::Selection selection = arguments.selection;
+  const auto show = [](const publish::Destination&, const Table& table) { fmt::print("{}", as_text(table)); };
+  if (!selection.missing.empty() && arguments.replace)
+    throw Error(ExitCode::usage, "--missing replaces nothing");
+  if (!arguments.replace) selection.missing = tag_to_backfill(selection, arguments.set.folder);
+  if (!selection.missing.empty() && !arguments.check) {
+    sys::catch_interrupts();
+    publish::Backfill({.file = arguments.file,
+                       .selection = selection,
+                       .set = arguments.set,
+                       .policy = {.allow_mismatch = arguments.set.allow_mismatch},
+                       .repository = arguments.index.repository})
+        .add_to_index(arguments.index, show);
+    return ExitCode::ok;
+  }
   if (selection.images.empty() && !arguments.check) selection.images = matrix::available_images;
   const matrix::ReleaseMatrix release = matrix::load_release(arguments.file, selection);
   publish::IndexDestination index(release, arguments.index);
@@ -43,7 +59,7 @@ ExitCode run_index(const IndexArguments& arguments) {
   publish::publish(release, set, {&index},
                    {.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing),
                     .allow_mismatch = arguments.set.allow_mismatch},
-                   [](const publish::Destination&, const Table& table) { fmt::print("{}", as_text(table)); });
+                   show);
   return ExitCode::ok;
 }
 

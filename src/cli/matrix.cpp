@@ -4,11 +4,13 @@
 #include <memory>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_folder.hpp"
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/matrix/rows.hpp"
+#include "tebuild/publish/backfill.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/job_matrix.hpp"
 
@@ -31,6 +33,7 @@ struct MatrixOptions {
   Strings explain;
   bool github_output = false;
   bool list_images = false;
+  bool backfill = false;
 };
 
 ExitCode print_explanation(const MatrixOptions& options) {
@@ -54,11 +57,19 @@ workflow::JobMatrix json_matrix(const MatrixOptions& options, const matrix::Expa
   return workflow::slice_matrix(evaluator, expansion, environment::cache_path(options.engines));
 }
 
-ExitCode print_matrix(const MatrixOptions& options) {
+ExitCode print_matrix(MatrixOptions options) {
   const std::string output_file = sys::environment("GITHUB_OUTPUT");
   if (options.github_output && output_file.empty()) {
     throw Error(ExitCode::usage, "--github-output needs GITHUB_OUTPUT, which is not set",
                 "run this in a step of GitHub Actions, or leave the option out");
+  }
+  if (options.backfill)
+    return print_releases_to_backfill(options.file, options.selection, options.github_output);
+  if (!options.selection.missing.empty()) {
+    using Caller = publish::Backfill::Caller;
+    options.selection =
+        publish::Backfill({options.file, options.selection}, options.jobs ? Caller::workflow : Caller::person)
+            .selection();
   }
   const matrix::Expansion expansion = matrix::expand_file(options.file, options.selection);
   if (options.list_images) {
@@ -99,6 +110,9 @@ void add_matrix(Command& root) {
   Command command = root.subcommand("matrix", "Print the release file's rows as a GitHub Actions matrix",
                                     "tebuild matrix --wheel torch --only cuda=13 --format table");
   add_selection_options(command, options->file, options->selection);
+  add_missing_option(command, options->selection);
+  command.flag("--backfill", options->backfill,
+               "Print the releases that `workflow.backfill` would add wheels to");
   command.option("--format", options->format, "How to print the rows");
   const Option github_output = command.flag("--github-output", options->github_output,
                                             "Also write `matrix` and `count` to $GITHUB_OUTPUT");

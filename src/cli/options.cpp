@@ -2,10 +2,14 @@
 
 #include "tebuild/sys/files.hpp"
 
+#include "tebuild/cli/backfill.hpp"
+#include "tebuild/publish/planned_version.hpp"
+
 namespace tebuild::cli {
 
 void add_selection_options(Command& command, std::string& file, matrix::Selection& selection) {
   if (file.empty()) file = default_release_file;
+  selection.version = [](const model::Project& project) { return publish::planned_version(project); };
   command.option("FILE PATH", file, "The release file");
   command.option("--wheel NAME", selection.wheels, "Only this entry of `wheels:` or `companions:`");
   command.option("--only K=V", selection.only, "Only tuples that match: any value of a key, and every key");
@@ -43,6 +47,11 @@ void add_waive_option(Command& command, Strings& rules) {
 void add_wheel_set_options(Command& command, std::string& file, matrix::Selection& selection,
                            publish::WheelSetOptions& set) {
   add_selection_options(command, file, selection);
+  add_missing_option(command, selection, /*with_repository=*/false);
+  selection.version = [&set](const model::Project& project) {
+    const std::optional<model::Manifest> built = publish::last_build_in(set.folder);
+    return built ? built->version : publish::planned_version(project);
+  };
   add_waive_option(command, selection.waived);
   command.option("--prebuilt NAME[=FILE|REQUIREMENT]", selection.prebuilt,
                  "A wheel that was taken as prebuilt, and is left out");

@@ -3,11 +3,13 @@
 #include <cstdio>
 #include <memory>
 
+#include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/records.hpp"
+#include "tebuild/publish/planned_version.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 
@@ -41,6 +43,21 @@ void require_sensible(const PublishArguments& arguments) {
     throw Error(ExitCode::usage, "--github-output needs GITHUB_OUTPUT, which GitHub Actions sets");
 }
 
+/// Tells the selection the release's version, and whether this adds to a release that is out.
+void choose_release(PublishArguments& arguments) {
+  matrix::Selection& selection = arguments.selection;
+  const std::string& tag = arguments.policy.tag;
+  if (!selection.missing.empty() && (selection.missing != tag || arguments.replace))
+    throw Error(ExitCode::usage, "--missing takes the same tag as --tag, and replaces nothing");
+  const bool only_adds = !arguments.check && !arguments.preflight && !arguments.replace;
+  if (only_adds && tag_to_backfill(selection, arguments.set.folder) == tag) selection.missing = tag;
+  selection.version = [tag, stated = arguments.version,
+                       otherwise = selection.version](const model::Project& project) {
+    const std::string version = stated.empty() ? publish::tagged_version(project, tag) : stated;
+    return version.empty() ? otherwise(project) : version;
+  };
+}
+
 /// Returns the lines for GITHUB_OUTPUT.
 std::string run_upload(const PublishArguments& arguments) {
   const publish::PublishPolicy& policy = arguments.policy;
@@ -57,6 +74,7 @@ ExitCode run_publish(PublishArguments arguments) {
   require_sensible(arguments);
   arguments.policy.allow_mismatch = arguments.set.allow_mismatch;
   arguments.policy.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing);
+  choose_release(arguments);
   arguments.selection.images = publish::release_images(arguments);
   std::string output;
   if (arguments.check) {

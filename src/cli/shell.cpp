@@ -1,4 +1,5 @@
 #include "tebuild/base/log.hpp"
+#include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/pipeline/build_task.hpp"
@@ -41,8 +42,8 @@ int attach_shell(const std::string& script, const pipeline::Artifact& ready,
 }
 
 ExitCode open_shell(const ShellArguments& request) {
-  const pipeline::BuildOptions& options = request.options;
-  matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
+  pipeline::BuildOptions options = request.options;
+  const matrix::ReleaseMatrix release = load_to_build(request, options, /*downloads=*/true);
   if (release.targets.size() != 1) {
     Strings ids;
     for (const model::Target& target : release.targets) ids.push_back(target.id);
@@ -69,6 +70,7 @@ void add_shell(Command& root) {
   Command command = root.subcommand("shell", "Open a row's container as its build has it",
                                     "tebuild shell --id core-cu13-x86_64");
   add_image_options(command, *request);
+  add_old_release_options(command, *request);
   add_container_options(command, request->options);
   command.option("-c,--command SCRIPT", request->command,
                  "Have bash run this instead of reading the terminal");

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_entries.hpp"
@@ -44,7 +45,7 @@ ExitCode build_wheels(const WheelRequest& request) {
   if (request.github_output && sys::environment("GITHUB_OUTPUT").empty())
     throw Error(ExitCode::usage, "--github-output needs GITHUB_OUTPUT, which GitHub Actions sets");
   pipeline::timeout_seconds(options.timeout);  // a dry run refuses a malformed one too
-  const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
+  const matrix::ReleaseMatrix release = load_to_build(request, options, !request.dry_run);
   const environment::LockFile lock = environment::read_lock(environment::lock_path(request.file));
   if (request.dry_run) {
     const std::vector<pipeline::PlannedTarget> targets = pipeline::plan_dry_run(release, options, lock);
@@ -83,6 +84,7 @@ void add_wheel(Command& root) {
   Command command = root.subcommand("wheel", "Build, tag, verify and smoke-test wheels in containers",
                                     "tebuild wheel --only python=3.12 --only cuda=13 --only arch=aarch64");
   add_image_options(command, *request);
+  add_old_release_options(command, *request);
   add_container_options(command, options);
   add_waive_option(command, request->selection.waived);
   command.flag("--dry-run", request->dry_run, "Print the plan; needs no engine");

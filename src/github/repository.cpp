@@ -5,6 +5,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
+#include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
 
 namespace tebuild::github {
@@ -274,27 +275,36 @@ void Repository::remove(const Asset& asset) {
 }
 
 sys::HttpRequest Repository::download_request(const Asset& asset) const {
-  sys::HttpRequest download = request("GET", asset_path(asset));
-  download.headers = headers_for(raw_bytes, "");
-  return download;
+  sys::HttpRequest get = request("GET", asset_path(asset));
+  get.headers = headers_for(raw_bytes, "");
+  return get;
 }
 
 std::string Repository::read(const Asset& asset) {
   return expect_ok(download_request(asset), "download " + printable(asset.name));
 }
 
-std::string Repository::sha256_of(const Asset& asset) {
-  if (!asset.sha256.empty()) return asset.sha256;
+template <typename Sink, typename... Arguments>
+std::unique_ptr<Sink> Repository::stream(const Asset& asset, void (Sink::*take)(std::string_view),
+                                         const Arguments&... arguments) {
   const std::string purpose = "download " + printable(asset.name);
-  sys::HttpRequest download = download_request(asset);
+  sys::HttpRequest get = download_request(asset);
   for (int attempt = 1;; ++attempt) {
-    Sha256 hash;
-    download.on_body = [&](std::string_view bytes) { hash.update(bytes); };
-    const sys::HttpResponse response = api_.call_once(download, purpose);
-    if (response.ok()) return to_hex(hash.finish());
+    auto sink = std::make_unique<Sink>(arguments...);
+    get.on_body = std::bind_front(take, sink.get());
+    const sys::HttpResponse response = api_.call_once(get, purpose);
+    if (response.ok()) return sink;
     if (!is_transient(response)) api_.fail(response, purpose);
     api_.back_off(response, purpose, attempt);
   }
+}
+
+void Repository::download(const Asset& asset, const fs::path& path) {
+  stream(asset, &sys::AtomicFile::write, path)->commit();
+}
+
+std::string Repository::sha256_of(const Asset& asset) {
+  return asset.sha256.empty() ? to_hex(stream(asset, &Sha256::update)->finish()) : asset.sha256;
 }
 
 bool Repository::matches(const Asset& asset, const Upload& file) {

@@ -215,6 +215,7 @@ Diagnostics validate(const fs::path& path, const std::string& bytes) {
     check_one_arch(expansion, evaluator.findings);
     check_partial_rows(expansion, evaluator.findings);
     check_smoke_tests(expansion, evaluator.findings);
+    check_patches(expansion, evaluator.findings);
     check_unshared(expansion, evaluator.findings);
     for (const config::Profile& profile : file->profiles) check_profile(file, profile, evaluator);
     if (!expansion.tuples.empty()) {

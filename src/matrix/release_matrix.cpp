@@ -103,7 +103,7 @@ void mark_prebuilt(const std::string& assignment, std::vector<model::Target>& ta
 
 void mark_published(const model::Variables& urls, std::vector<model::Target>& targets) {
   for (model::Target& target : targets) {
-    if (!target.recipe || !urls.contains(target.id)) continue;
+    if (!target.recipe || !urls.contains(target.id) || urls.at(target.id).empty()) continue;
     const auto recipe = std::make_shared<model::Recipe>(*target.recipe);
     recipe->prebuilt = urls.at(target.id);
     target.recipe = recipe;

@@ -89,22 +89,29 @@ std::string target_text(const PlannedTarget& planned, const BuildOptions& option
   const environment::ImageInputs& image = plan.image_inputs;
   const std::optional<Estimate> expected = estimate(planned, options);
   return join(
-      {id, planned.selected ? "\n" : " (needed: built only if it is missing from OUT)\n",
-       field("source", {planned.source->origin}),
+      {id,
+       planned.selected ? "\n" : " (needed: built only if it is missing from OUT)\n",
+       field("source", {planned.source->name()}),
+       field("patches", shown(recipe.patches, plan)),
        field("method", {fmt::format("{}: for {}, in a container for {}", image.method, image.arch,
                                     image.container_arch())}),
        field("rehearsal",
              {planned.is_rehearsal() ? "no GPU code is generated, and nothing can be published" : ""}),
        field("proof", {planned.proof ? planned.proof->target.id + " is rehearsed from it" : ""}),
-       field("note", {plan.note}), field("needs", planned.target.needs),
-       field("serves", model::served_tuples(planned.target)), image_text(plan),
-       field("directory", {plan.directory}), field("network", {recipe.network ? "on" : "off"}),
+       field("note", {plan.note}),
+       field("needs", planned.target.needs),
+       field("serves", model::served_tuples(planned.target)),
+       image_text(plan),
+       field("directory", {plan.directory}),
+       field("network", {recipe.network ? "on" : "off"}),
        field("env", assignments(plan.env, plan)),
-       field("settings", assignments(recipe.config_settings, plan)), field("gencode", plan.gencode),
+       field("settings", assignments(recipe.config_settings, plan)),
+       field("gencode", plan.gencode),
        field("precompile", shown(recipe.precompile, plan)),
        field("imports", {recipe.test.imports.empty() ? "none; its binaries are still loaded"
                                                      : join(shown(recipe.test.imports, plan), ", ")}),
-       field("asset", {planned_asset(plan)}), field("estimate", {expected ? estimate_text(*expected) : ""})},
+       field("asset", {planned_asset(plan)}),
+       field("estimate", {expected ? estimate_text(*expected) : ""})},
       "");
 }
 
@@ -115,6 +122,7 @@ agent::Json target_json(const PlannedTarget& planned, const BuildOptions& option
   const model::Recipe& recipe = plan.recipe();
   agent::Json json = {{"id", planned.target.id},
                       {"source", planned.source->origin},
+                      {"patches", shown(recipe.patches, plan)},
                       {"selected", planned.selected},
                       {"rehearsal", planned.is_rehearsal()},
                       {"proof", planned.proof ? planned.proof->target.id : ""},

@@ -40,6 +40,7 @@ model::Variables builder_inputs(const StepContext& context) {
       {"the recipe that proves it", planned.proof ? recipe_digest(*planned.proof->target.recipe) : ""}};
   model::Variables digests;
   for (const auto& [name, value] : inputs.items()) digests[name] = agent::short_digest(value);
+  if (!options.release_tag.empty()) digests[model::missing_option_input] = options.release_tag;
   return digests;
 }
 
@@ -60,6 +61,9 @@ model::Record portable_inputs(const PlannedTarget& planned, const std::vector<Ou
   const environment::ImageInputs& image = planned.plan.image_inputs;
   model::Record record = record_of(planned.plan.inputs.project, planned.target);
   record[Input::source] = {{"digest", planned.source->digest}};
+  // The files of its patches may have changed since the run read them.
+  if (!planned.source->patches.empty())
+    record[Input::settings]["patches"] = model::patches_digest(planned.source->patches);
   record[Input::indexes] = {{model::package_index_input, image.indexes}};
   record[Input::packages] = image.lock->packages_for(earlier);
   record[Input::cores] = record[Input::companions] = {};

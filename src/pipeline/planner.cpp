@@ -209,6 +209,8 @@ class Planner {
                         return sources->pyproject_in(*source, directory, id);
                       }};
     inputs.dev_packages = dev_packages_;
+    inputs.check_version =
+        std::bind_front(config::require_assumed_version, std::cref(*release_.expansion->file));
     one.plan = make_plan(inputs, image_inputs(target, hosts));
     if (options_.only_tests) one.plan = for_testing(std::move(one.plan));
     one.served.clear();

@@ -74,6 +74,8 @@ Outcome build_unless_unchanged(const fs::path& folder, const StepContext& contex
   context.run.source_archive(*context.planned.source, context.log);
   spread_slices(context);
   const Artifact artifact = run_steps({.plan = context.planned.plan}, context);
+  if (const auto& check_version = context.planned.plan.inputs.check_version)
+    check_version(artifact.manifest.version);
   deliver(artifact.file, artifact.manifest, folder);
   Outcome outcome =
       outcome_in(folder, artifact.manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
@@ -178,6 +180,7 @@ Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& need
                sharing.alone);
   Outcome outcome;
   try {
+    if (planned.source && planned.source->refusal) std::rethrow_exception(planned.source->refusal);
     if (!is_prebuilt) refuse_foreign_files(output_folder(planned, run.options), run.options.timings);
     outcome = is_prebuilt ? take_prebuilt(planned, needs, run, log)
               : slice     ? take_part_in_slice(*slice, planned, needs, sharing, neighbours, run, log)

@@ -5,17 +5,40 @@
 #include <algorithm>
 #include <optional>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/environment/fetch.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/pipeline/log.hpp"
 #include "tebuild/pipeline/output.hpp"
+#include "tebuild/source/checkout.hpp"
+#include "tebuild/source/sdist.hpp"
 #include "tebuild/source/source_version.hpp"
 
 namespace tebuild::pipeline {
 
 std::string Sources::origin_of(const model::Target& target) const {
   const bool is_given = target.recipe->source.empty() && !options_.source.empty();
-  return is_given ? options_.source : model::source_of(release_.project, target);
+  if (is_given) return options_.source;
+  const std::string origin = model::source_of(release_.project, target);
+  const std::string& released = options_.release_version;
+  // An sdist on an index has no tags, so a release's source is the sdist of its version.
+  if (!released.empty() && origin.starts_with("pypi:") && !target.values.has("version"))
+    return origin.substr(0, origin.find("==")) + "==" + released;
+  const std::string& version = released.empty() ? options_.expected_version : released;
+  return version.empty() ? origin : replace_all(origin, "<version>", version);
+}
+
+std::string Sources::ref_for(const std::string& origin) const {
+  if (!options_.ref.empty()) return options_.ref;
+  const bool is_of_release = !options_.release_tag.empty() && !options_.release_version.empty();
+  if (!is_of_release || origin == options_.source || fs::is_regular_file(origin) ||
+      source::is_unpacked_sdist(origin) || source::repository_around(origin).empty())
+    return {};
+  std::string ref = "refs/tags/" + options_.release_tag;
+  if (source::has_ref(origin, ref)) return ref;
+  log::warning("{} has no tag {}, so it is built as it is; `git fetch --tags` gets the tag",
+               printable(origin), printable(options_.release_tag));
+  return {};
 }
 
 bool Sources::is_built(const source::Snapshot& source, const std::string& origin) const {
@@ -40,7 +63,16 @@ source::SnapshotOptions Sources::snapshot_options(const std::string& origin) con
 
 source::Snapshot Sources::read(const std::string& origin, const model::Target& target,
                                environment::HostPool* hosts) const {
+  if (contains(origin, "<version>")) {
+    throw Error(ExitCode::usage, "`project.source` uses {version}, and no version is named",
+                "pass --expect-version VERSION, or the release's tag as --missing or --ref");
+  }
   if (const std::string requirement = source::index_requirement(origin); !requirement.empty()) {
+    if (!options_.ref.empty() && options_.release_version.empty()) {
+      throw Error(ExitCode::usage,
+                  printable(fmt::format("--ref {}: {} has no git refs", options_.ref, origin)),
+                  "name a tag that fits `project.tag`, to build the sdist of its version");
+    }
     if (hosts == nullptr)
       return {.origin = origin, .is_sdist = true, .version = requirement.substr(requirement.find("==") + 2)};
     BuildLog log = setup_log(hosts->cache().path());
@@ -50,6 +82,8 @@ source::Snapshot Sources::read(const std::string& origin, const model::Target& t
     source.origin = origin;
     return source;
   }
+  if (const std::string ref = ref_for(origin); !ref.empty())
+    return source::take_at_ref(origin, ref, snapshot_options(origin));
   if (!fs::exists(origin)) {
     throw Error("the source " + printable(origin) + " does not exist",
                 "name a folder, an sdist or pypi:NAME==VERSION, with --source or `project.source`");
@@ -83,7 +117,26 @@ std::shared_ptr<const source::Snapshot> Sources::of(const model::Target& target,
   if (!source || (hosts != nullptr && source->folder.empty()))
     source = std::make_shared<const source::Snapshot>(read(origin, target, hosts));
   check(*source, *target.recipe);
-  return source;
+  return target.recipe->patches.empty() ? source : patched(*source, target);
+}
+
+std::shared_ptr<const source::Snapshot> Sources::patched(const source::Snapshot& source,
+                                                         const model::Target& target) {
+  const Strings names =
+      model::expand_known(target.recipe->patches, model::placeholders(release_.project, target));
+  std::shared_ptr<const source::Snapshot>& known =
+      patched_[{source.origin, source.digest, join(names, "\n")}];
+  if (known) return known;
+  try {
+    return known = std::make_shared<const source::Snapshot>(
+               source::with_patches(source, model::read_patches(release_.project, target), scratch_));
+  } catch (const Error& error) {
+    if (!options_.keep_going || scratch_.empty() || error.code() != ExitCode::failed) throw;
+    log::warning("the rows that have this patch will fail: {}", error.what());
+    auto refused = std::make_shared<source::Snapshot>(source);
+    refused->refusal = std::current_exception();
+    return known = refused;
+  }
 }
 
 source::Pyproject Sources::pyproject_in(const source::Snapshot& source, const std::string& directory,
@@ -91,15 +144,18 @@ source::Pyproject Sources::pyproject_in(const source::Snapshot& source, const st
   if (source.folder.empty()) return {};
   const fs::path folder = source.folder / directory;
   const std::lock_guard lock(mutex_);
-  if (const auto known = pyprojects_.find(folder); known != pyprojects_.end()) return known->second;
   const fs::path pyproject = source.locate(fs::path(directory) / "pyproject.toml");
+  if (const auto known = pyprojects_.find(pyproject); known != pyprojects_.end()) return known->second;
   if (!fs::exists(pyproject) && !fs::exists(source.locate(fs::path(directory) / "setup.py"))) {
     throw Error(
-        fmt::format("{}: {} has no pyproject.toml or setup.py", id, folder.string()),
+        fmt::format("{}: {} has no pyproject.toml or setup.py", id,
+                    source.ref.empty()
+                        ? folder.string()
+                        : (fs::path(source.origin) / directory).string() + " at " + source.ref),
         "pass the project's folder with --source, or set `project.source` or the wheel's `directory`");
   }
   source::warn_of_hidden_tags(source, directory);
-  return pyprojects_[folder] = source::read_pyproject(pyproject.parent_path());
+  return pyprojects_[pyproject] = source::read_pyproject(pyproject.parent_path());
 }
 
 std::string Sources::static_version(const source::Snapshot& source, const std::string& directory) {

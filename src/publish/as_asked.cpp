@@ -69,7 +69,7 @@ class SourcesNow {
   std::optional<std::string> digest_for(const BuiltWheel& built) {
     const model::Manifest& manifest = built.manifest;
     const std::string folder = model::source_of(release_.project, built.target);
-    if (manifest.made_from.empty() ||
+    if (manifest.made_from.empty() || manifest.source.contains("ref") ||
         manifest.record()[Input::builder].contains(model::source_option_input) || !fs::exists(folder))
       return std::nullopt;
     const auto [entry, is_new] = snapshots_.try_emplace(folder);

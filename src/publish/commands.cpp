@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tebuild/matrix/expansion.hpp"
+#include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/destinations.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/records.hpp"
@@ -13,10 +14,6 @@ namespace tebuild::publish {
 namespace {
 
 using model::PublishTo;
-
-// GitHub comes first: an sdist's installer downloads from it, and its uploads can be undone.
-constexpr std::array destination_kinds = {&github_releases, &pypi};
-static_assert(destination_kinds.size() == enum_names(PublishTo{}).size());
 
 bool is_chosen(PublishTo place, const PublishRequest& request) { return request.to.value_or(place) == place; }
 
@@ -59,6 +56,7 @@ std::string release_images(const PublishRequest& request) {
 }
 
 Preflight preflight_release(const PublishRequest& request) {
+  if (!request.selection.missing.empty()) return Backfill(request).preflight();
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   Preflight found{.version = preflight(release, request.policy.tag, request.version)};
   PublishedFiles published;
@@ -71,6 +69,7 @@ Preflight preflight_release(const PublishRequest& request) {
 }
 
 PublishResult publish_release(const PublishRequest& request, const ShowTable& show) {
+  if (!request.selection.missing.empty()) return Backfill(request).add_to_release(show);
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   if (request.to) assignment_for(*request.to, release, request);  // refuses one that gets nothing
   const WheelSet set = read_wheel_set(release, request.set);
@@ -99,6 +98,7 @@ Audit audit_release(const PublishRequest& request) {
       kind->audit(job, audit);
   }
   append(audit.findings, check_cores_on_index(release, audit.version, request.index_url));
+  if (!selection.missing.empty()) accept_gaps(audit.findings);
   return audit;
 }
 

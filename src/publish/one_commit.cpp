@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "tebuild/matrix/expansion.hpp"
@@ -32,8 +33,12 @@ struct ExpectedCommit {
 class CommitChecker {
  public:
   CommitChecker(const matrix::ReleaseMatrix& release, const std::string& tag, const std::string& tag_commit,
-                Severity severity)
-      : release_(release), tag_(tag), tag_commit_(tag_commit), severity_(severity) {}
+                Severity severity, bool adds_to_old_release)
+      : release_(release),
+        tag_(tag),
+        tag_commit_(tag_commit),
+        severity_(severity),
+        adds_to_old_release_(adds_to_old_release) {}
 
   void check(const model::Manifest& manifest, const model::Target* target, bool is_published) {
     const std::string name = (is_published ? "the published " : "") + manifest.asset;
@@ -41,10 +46,13 @@ class CommitChecker {
                           ? "build it again from the tag and pass --replace, or pass --allow-mismatch"
                       : tag_.empty() ? "commit the changes and run `tebuild wheel`, or pass --allow-mismatch"
                                      : "check out the tag and run `tebuild wheel`, or pass --allow-mismatch";
+    // An old release was made with an old release file, and what it has stays as it is.
+    const bool is_settled = is_published && adds_to_old_release_;
     if (value_or_empty(manifest.source, "dirty") == "true")
-      report("dirty-source", name + " was built from a tree with uncommitted changes", fix);
+      report("dirty-source", name + " was built from a tree with uncommitted changes", fix, is_settled);
     if (tag_.empty()) return;
-    const std::optional<model::Differences> settings = other_settings(release_, manifest);
+    const std::optional<model::Differences> settings =
+        is_settled ? model::Differences() : other_settings(release_, manifest);
     if (!settings) ++not_compared_["the recipe of {} was not compared: it is not known"];
     if (is_published && settings && !settings->empty()) {
       report("other-recipe",
@@ -66,7 +74,7 @@ class CommitChecker {
     report(
         "other-commit",
         fmt::format("{} was built from commit {}, but {} {}", name, commit, expected.reason, expected.commit),
-        fix);
+        fix, is_settled && expected.is_of_tag);
   }
 
   Diagnostics finish() {
@@ -78,8 +86,9 @@ class CommitChecker {
   }
 
  private:
-  void report(const char* rule, const std::string& message, const char* fix) {
-    findings_.push_back(finding(severity_, "", rule, message, severity_ == Severity::error ? fix : ""));
+  void report(const char* rule, const std::string& message, const char* fix, bool only_warn = false) {
+    const Severity severity = only_warn ? Severity::warning : severity_;
+    findings_.push_back(finding(severity, "", rule, message, severity == Severity::error ? fix : ""));
   }
 
   ExpectedCommit& expected_for(const model::Target& target) {
@@ -108,6 +117,7 @@ class CommitChecker {
   const std::string& tag_;
   const std::string& tag_commit_;
   Severity severity_;
+  bool adds_to_old_release_;
   std::map<std::string, ExpectedCommit> by_source_;
   std::map<std::string, std::size_t> not_compared_;
   Diagnostics findings_;
@@ -133,8 +143,10 @@ std::string commit_of(const model::Manifest& manifest) {
 
 Diagnostics check_one_commit(const matrix::ReleaseMatrix& release, const WheelSet& set,
                              const std::string& tag, const PublishedBuilds& published, Severity severity) {
-  CommitChecker checker(release, tag, published.tag_commit, severity);
-  for (const BuiltWheel& wheel : set.wheels) checker.check(wheel.manifest, &wheel.target, false);
+  const auto is_from_ref = [](const BuiltWheel& wheel) { return wheel.manifest.source.contains("ref"); };
+  CommitChecker checker(release, tag, published.tag_commit, severity,
+                        set.is_backfill || std::ranges::any_of(set.wheels, is_from_ref));
+  for (const BuiltWheel& wheel : set.wheels) checker.check(wheel.manifest, &wheel.target, wheel.is_published);
   Diagnostics findings;
   for (const model::Manifest& manifest : published.manifests) {
     if (manifest.version != set.version()) continue;

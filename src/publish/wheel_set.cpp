@@ -20,17 +20,6 @@ std::string how_to_build(const model::Target& target) {
   return "build it with `" + shell_words({"tebuild", "wheel", "--id", target.id}) + "`";
 }
 
-Diagnostic missing_target(const model::Target& target, const fs::path& folder, bool allowed) {
-  const bool failed = fs::exists(folder / "build.log");
-  const bool rehearsed = fs::exists(folder / model::rehearsal_folder_name);
-  return finding(
-      allowed ? Severity::warning : Severity::error, folder.string(), "missing-wheel",
-      target.id + (failed      ? " failed to build: see build.log in its folder"
-                   : rehearsed ? " was only rehearsed"
-                               : " was not built"),
-      how_to_build(target) + (allowed ? "" : ", repeat the build's --only, or pass --allow-incomplete"));
-}
-
 void check_against_manifest(const model::Project& project, const BuiltWheel& built, Diagnostics& findings) {
   const model::Manifest& manifest = built.manifest;
   const auto report = [&](const char* rule, const std::string& message) {
@@ -133,6 +122,17 @@ std::vector<model::Target> needed_by(const matrix::ReleaseMatrix& release, const
     if (found != release.universe.end()) needed.push_back(*found);
   }
   return needed;
+}
+
+Diagnostic missing_target(const model::Target& target, const fs::path& folder, bool allowed) {
+  const bool failed = fs::exists(folder / "build.log");
+  const bool rehearsed = fs::exists(folder / model::rehearsal_folder_name);
+  return finding(
+      allowed ? Severity::warning : Severity::error, folder.string(), "missing-wheel",
+      target.id + (failed      ? " failed to build: see build.log in its folder"
+                   : rehearsed ? " was only rehearsed"
+                               : " was not built"),
+      how_to_build(target) + (allowed ? "" : ", repeat the build's --only, or pass --allow-incomplete"));
 }
 
 WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOptions& options) {

@@ -34,6 +34,7 @@ std::int64_t FileStamp::now() {
 }
 
 std::string Listing::place_of(const SourceFile& file) const {
+  if (patched.contains(file.path)) return (patched_files->path() / file.path).string();
   return (file.is_sparse ? sparse_files->path() : top).native() + "/" + file.path;
 }
 

@@ -143,6 +143,14 @@ void write_refs_and_config(const Repository& repository, const fs::path& folder)
   sys::write_file(folder / "config", config_of(repository));
   if (!repository.shallow.empty()) sys::write_file(folder / "shallow", repository.shallow);
   sys::write_file(folder / "tebuild-changed", join(repository.changed, std::string_view("\0", 1)));
+  // agent/source.py has git overlook the other files that differ. An added one must be ignored.
+  std::string ignored;
+  for (const std::string& path : repository.patched) {
+    ignored += '/';
+    for (const char c : path) ignored += (contains("\\*?[ ", {&c, 1}) ? "\\" : "") + std::string(1, c);
+    ignored += '\n';
+  }
+  if (!ignored.empty()) sys::write_file(folder / "info/exclude", ignored);
   fs::create_directories(folder / "refs");
 }
 

@@ -7,10 +7,12 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
+#include "tebuild/source/checkout.hpp"
 #include "tebuild/source/file_digest.hpp"
 #include "tebuild/source/file_times.hpp"
 #include "tebuild/source/git.hpp"
 #include "tebuild/source/listing.hpp"
+#include "tebuild/source/patching.hpp"
 #include "tebuild/source/pyproject.hpp"
 #include "tebuild/source/sdist.hpp"
 #include "tebuild/source/source_archive.hpp"
@@ -131,7 +133,9 @@ bool takes_version_from_git(const Snapshot& snapshot, const fs::path& directory)
 
 fs::path Snapshot::locate(const fs::path& file) const {
   const Listing& listing = archive->listing();
-  const SourceFile* listed = listing.find((listing.prefix / file).lexically_normal().string());
+  const std::string path = (listing.prefix / file).lexically_normal().string();
+  if (listing.patched.contains(path)) return listing.patched_files->path() / path;
+  const SourceFile* listed = listing.find(path);
   return listed != nullptr && listed->is_sparse ? fs::path(listing.place_of(*listed)) : folder / file;
 }
 
@@ -140,6 +144,8 @@ model::Variables Snapshot::record() const {
   if (!history.empty()) source["history"] = history;
   if (dirty) source["dirty"] = *dirty ? "true" : "false";
   if (origin.starts_with("pypi:")) source["origin"] = origin;
+  if (!ref.empty()) source["ref"] = ref;
+  for (const model::Patch& patch : patches) source["patch " + patch.name] = sha256_hex(patch.text);
   return source;
 }
 
@@ -164,6 +170,27 @@ Snapshot take_sdist(const fs::path& file, const SnapshotOptions& options) {
   for (const LeftOut& left_out : listing.left_out) texts.push_back(left_out.path);
   return take_listed(file, std::move(listing), options,
                      texts.size() == 1 ? sdist.sha256 : digest_of_texts(texts));
+}
+
+Snapshot take_at_ref(const fs::path& source, const std::string& ref, SnapshotOptions options) {
+  const Checkout checkout = check_out(source, ref, options.exclusions, options.scratch);
+  options.use_cache = false;  // The folder never comes again.
+  Snapshot snapshot =
+      (fs::is_directory(checkout.source) ? take_folder : take_sdist)(checkout.source, options);
+  snapshot.origin = source.string();
+  snapshot.ref = ref;
+  snapshot.checkout = checkout.folder;
+  return snapshot;
+}
+
+Snapshot with_patches(Snapshot snapshot, model::Patches patches, const fs::path& scratch) {
+  snapshot.patches = std::move(patches);
+  if (!snapshot.archive) return snapshot;
+  Listing listing = snapshot.archive->listing();
+  apply_patches(snapshot.patches, snapshot.name(), listing);
+  snapshot.archive = std::make_shared<SourceArchive>(std::move(listing), scratch);
+  if (!scratch.empty()) snapshot.archive->copy_files();
+  return snapshot;
 }
 
 std::string index_requirement(const std::string& origin) {
@@ -191,10 +218,12 @@ void warn_of_hidden_tags(const Snapshot& snapshot, const fs::path& directory) {
 std::string report_text(const Snapshot& snapshot) {
   const Listing& listing = snapshot.archive->listing();
   std::string text =
-      fmt::format("source {}\n  files      {}\n", printable(snapshot.origin), listing.files.size());
+      fmt::format("source {}\n  files      {}\n", printable(snapshot.name()), listing.files.size());
   if (snapshot.dirty)
     text += fmt::format("  revision   {}, {}\n", printable(snapshot.revision),
                         *snapshot.dirty ? "dirty" : "clean");
+  for (const model::Patch& patch : snapshot.patches)
+    text += fmt::format("  patch      {}\n", printable(patch.name));
   std::string_view label = "left out";
   for (const LeftOut& left_out : listing.left_out) {
     text += fmt::format("  {:<11}{}: {}\n", label, printable(left_out.path), left_out.reason);

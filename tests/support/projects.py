@@ -1,5 +1,6 @@
 """Tiny projects that build in seconds."""
 
+import difflib
 import json
 import subprocess
 import textwrap
@@ -68,6 +69,12 @@ def commit_all(folder):
     git(folder, "init")
     git(folder, "add", "--all")
     git(folder, "commit", "--message=Start")
+
+
+def patch_of(name, old, new):
+    """The patch that changes one file's text from `old` to `new`."""
+    lines = difflib.unified_diff(old.splitlines(True), new.splitlines(True), f"a/{name}", f"b/{name}")
+    return "".join(lines)
 
 
 def snapshot(folder):

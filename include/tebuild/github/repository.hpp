@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -67,6 +68,7 @@ class Repository {
   void rename(const Asset& asset, const std::string& name);
   void remove(const Asset& asset);
   std::string read(const Asset& asset);
+  void download(const Asset& asset, const fs::path& path);
   /// The digest that GitHub has for the asset. If it has none, the asset is downloaded and hashed.
   std::string sha256_of(const Asset& asset);
   bool matches(const Asset& asset, const Upload& file);
@@ -77,6 +79,10 @@ class Repository {
   sys::HttpRequest request(const std::string& method, const std::string& path,
                            const std::string& body = {}) const;
   sys::HttpRequest download_request(const Asset& asset) const;
+  /// Downloads the asset into a new `Sink` for each attempt, and returns the one that got all of it.
+  template <typename Sink, typename... Arguments>
+  std::unique_ptr<Sink> stream(const Asset& asset, void (Sink::*take)(std::string_view),
+                               const Arguments&... arguments);
   std::string expect_ok(const sys::HttpRequest& request, const std::string& purpose);
   /// Gives each page to `take`. With `may_give_up`, a transient fault returns false and is not retried.
   bool each_page(const std::string& path, int page_size, const std::string& purpose,

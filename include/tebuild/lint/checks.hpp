@@ -29,6 +29,8 @@ void check_test_runners(const matrix::Expansion& expansion, const Positions& tar
                         config::Findings& findings);
 /// That PyPI would take those that go there.
 void check_pypi(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
+/// That the files of `patches` exist, also those for other versions.
+void check_patches(const matrix::Expansion& expansion, config::Findings& findings);
 /// That no pin of any target has a marker that excludes the target's own platform.
 void check_pins(const matrix::Expansion& expansion, matrix::Evaluator& evaluator);
 

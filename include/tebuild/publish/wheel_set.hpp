@@ -48,6 +48,9 @@ std::vector<model::Target> promised_targets(const matrix::ReleaseMatrix& release
 /// The targets that `target` needs, prebuilt ones too.
 std::vector<model::Target> needed_by(const matrix::ReleaseMatrix& release, const model::Target& target);
 
+/// Says why a target's `folder` has no wheel.
+Diagnostic missing_target(const model::Target& target, const fs::path& folder, bool allowed);
+
 /// Reads the manifest in `folder/<id>/` of each promised target. Throws FindingsError.
 WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOptions& options);
 

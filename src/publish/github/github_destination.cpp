@@ -52,7 +52,7 @@ Diagnostics GitHubDestination::refusals(const WheelSet& set) const {
   std::map<std::string, std::string> owners = {{checksums_asset, "the checksums"},
                                                {manifest_asset, "the manifest"}};
   for (const BuiltWheel& built : set.wheels) {
-    if (!built.target.recipe->goes_to(model::PublishTo::github)) continue;
+    if (!built.goes_to(model::PublishTo::github)) continue;
     const std::string& name = built.manifest.asset;
     const auto report = [&](const char* rule, const std::string& message, const char* fix) {
       findings.push_back(finding(Severity::error, built.file.string(), rule, message, fix));
@@ -79,8 +79,7 @@ Placements GitHubDestination::place(const WheelSet& set) {
   set_ = &set;
   Placements placements;
   for (const BuiltWheel& built : set.wheels) {
-    if (built.target.recipe->goes_to(model::PublishTo::github))
-      placements.push_back({built.manifest.asset, &built});
+    if (built.goes_to(model::PublishTo::github)) placements.push_back({built.manifest.asset, &built});
   }
   return placements;
 }
@@ -164,6 +163,8 @@ Table GitHubDestination::prepare(const PublishPlan& plan) {
   plan_record(manifest_asset, manifest_text(records_, project_.name, options_.tag));
   records_.checksums[manifest_asset] = changes_.back().file.sha256;
   plan_record(checksums_asset, checksums_text(records_));
+  // The next backfill looks only for missing wheels, so no wheel may be there before its records are.
+  if (set_->is_backfill) std::rotate(changes_.begin(), changes_.end() - 2, changes_.end());
   plan_cleanup();
 
   const auto count = [&](Disposition disposition) {

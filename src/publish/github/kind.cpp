@@ -66,6 +66,7 @@ github::Repository repository_for(const PublishRequest& request, const model::Pr
 
 const DestinationKind github_releases = {
     model::PublishTo::github, preflight_github, open_github,
-    [](const Assignment& job, Audit& audit) { audit = audit_github(job, job.request.version); }};
+    [](const Assignment& job, Audit& audit) { audit = audit_github(job, job.request.version); },
+    survey_github};
 
 }  // namespace tebuild::publish

@@ -22,7 +22,7 @@ namespace tebuild::publish {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IndexEntry, variant, title, package, version, file, sha256,
                                                 size, metadata_sha256, requires_python, python, arch, torch,
-                                                torch_index, url, page, pythons)
+                                                torch_index, url, page, id, pythons)
 
 namespace {
 
@@ -167,14 +167,16 @@ Catalog download_index(const std::string& url, const fs::path& folder, const Str
   return catalog;
 }
 
-void require_served(const std::string& url, const Catalog& written) {
+Catalog served_catalog(const std::string& url) {
   const std::string catalog_url = url + std::string(model::index_file_name);
   const sys::HttpResponse response = fetch_catalog(catalog_url);
   if (response.status != 404) require_downloaded(response, catalog_url);
+  return response.ok() ? parse_catalog(response.body, sys::without_credentials(catalog_url)) : Catalog();
+}
+
+void require_served(const std::string& url, const Catalog& written) {
   std::set<std::string> served;
-  for (const IndexEntry& entry :
-       response.ok() ? parse_catalog(response.body, sys::without_credentials(catalog_url)) : Catalog())
-    served.insert(entry.key() + entry.sha256);
+  for (const IndexEntry& entry : served_catalog(url)) served.insert(entry.key() + entry.sha256);
   Strings absent;
   for (const IndexEntry& entry : written) {
     if (!served.contains(entry.key() + entry.sha256)) absent.push_back(entry.key());

@@ -62,7 +62,8 @@ IndexEntry entry_of(const matrix::ReleaseMatrix& release, const Variant& variant
                    .metadata_sha256 = sha256_hex(metadata.text),
                    .requires_python = metadata.requires_python,
                    .python = built.target.values.get("python"),
-                   .arch = built.target.values.get("arch")};
+                   .arch = built.target.values.get("arch"),
+                   .id = built.target.id};
   if (built.target.served.empty()) {
     note_framework(release, built.target, entry);
   } else {
@@ -161,8 +162,7 @@ void IndexDestination::check_served() const {
 /// "" for a wheel that the site must copy. An installer takes the file's name from its address.
 std::string IndexDestination::asset_url(const BuiltWheel& built) const {
   const model::Manifest& manifest = built.manifest;
-  if (!options_.link_assets || !built.target.recipe->goes_to(model::PublishTo::github) ||
-      manifest.asset != manifest.file)
+  if (!options_.link_assets || !built.goes_to(model::PublishTo::github) || manifest.asset != manifest.file)
     return {};
   const std::string server = sys::environment("GITHUB_SERVER_URL");
   return sys::as_folder_url(server.empty() ? "https://github.com" : server) +
@@ -187,7 +187,9 @@ Placements IndexDestination::place(const WheelSet& set) {
     const std::size_t earlier = placements.size();
     for (const BuiltWheel* built : variant.wheels) {
       // A site that links instead of copying is meant to stay small, and pip finds these by itself.
-      if (options_.link_assets && !built->target.recipe->goes_to(model::PublishTo::github)) continue;
+      if (options_.link_assets && !built->goes_to(model::PublishTo::github) &&
+          built->goes_to(model::PublishTo::pypi))
+        continue;
       IndexEntry entry = entry_of(release_, variant, *built);
       entry.url = asset_url(*built);
       if (options_.find_links) entry.page = variant.page;

@@ -104,6 +104,15 @@ std::string audit_file(const matrix::ReleaseMatrix& release, PackageIndex& index
                                                                                               : "outdated";
 }
 
+/// Where the release file does not name the package, its recorded build does.
+std::string package_on_pypi(const model::Project& project, const model::Target& target,
+                            const std::map<std::string, model::Manifest>& builds) {
+  for (const auto& [name, build] : builds) {
+    if (build.id == target.id && target.recipe->package.empty()) return build.package;
+  }
+  return package_of(project, target);
+}
+
 void audit_pypi(const Assignment& job, Audit& audit) {
   const auto& [request, release, targets] = job;
   if (audit.version.empty()) {
@@ -114,10 +123,7 @@ void audit_pypi(const Assignment& job, Audit& audit) {
   }
   PackageIndex index = index_for(job);
   for (const model::Target& target : targets) {
-    std::string package = package_of(release.project, target);
-    for (const auto& [name, build] : audit.pypi_builds) {
-      if (build.id == target.id && target.recipe->package.empty()) package = build.package;
-    }
+    const std::string package = package_on_pypi(release.project, target, audit.pypi_builds);
     if (const ListedFile* file = index.find_for(target, package, audit.version)) {
       audit.table.rows.push_back(
           {target.id, file->name, audit_file(release, index, target, *file, audit) + " on PyPI"});
@@ -131,8 +137,25 @@ void audit_pypi(const Assignment& job, Audit& audit) {
   }
 }
 
+void survey_pypi(const Assignment& job, const std::string& version, Holdings& holdings) {
+  PackageIndex index = index_for(job);
+  for (const model::Target& target : job.targets) {
+    const std::string package = package_on_pypi(job.release.project, target, holdings.forwarded);
+    Holding& holding = holdings.at[model::PublishTo::pypi][target.id];
+    for (const Diagnostic& found : check_open_for_uploads(index, package, version)) {
+      if (found.severity == Severity::error) holding.closed = found.message;
+    }
+    const ListedFile* file = index.find_for(target, package, version);
+    if (file == nullptr) continue;
+    holding.copy = PublishedCopy{file->name, file->url, file->sha256};
+    const auto build = holdings.forwarded.find(file->name);
+    if (build != holdings.forwarded.end() && build->second.sha256 == file->sha256)
+      holding.copy->build = build->second;
+  }
+}
+
 }  // namespace
 
-const DestinationKind pypi = {model::PublishTo::pypi, preflight_pypi, open_pypi, audit_pypi};
+const DestinationKind pypi = {model::PublishTo::pypi, preflight_pypi, open_pypi, audit_pypi, survey_pypi};
 
 }  // namespace tebuild::publish

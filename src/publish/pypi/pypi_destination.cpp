@@ -96,7 +96,7 @@ Placements PypiDestination::place(const WheelSet& set) {
   Diagnostics findings;
   std::map<std::string, std::string> owners;
   for (const BuiltWheel& built : set.wheels) {
-    if (!built.target.recipe->goes_to(model::PublishTo::pypi)) continue;
+    if (!built.goes_to(model::PublishTo::pypi)) continue;
     placements.push_back({built.manifest.file, &built});
     const Diagnostics refusals =
         verify::check_pypi_rules(built.file, options_.file_limit, built.target.recipe->waive);
@@ -126,6 +126,7 @@ Inventory PypiDestination::read(const Placements& placements) {
 }
 
 Diagnostics PypiDestination::check_whole_set() {
+  if (set_->is_backfill) return {};
   std::set<std::string> absent(set_->missing.begin(), set_->missing.end());
   for (const model::Target& target : options_.promised) {
     if (index_.find_for(target, package_of(project_, target), set_->version()) == nullptr) {

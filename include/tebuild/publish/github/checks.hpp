@@ -11,4 +11,6 @@ github::Repository repository_for(const PublishRequest& request, const model::Pr
 /// the release has to tell it.
 Audit audit_github(const Assignment& job, const std::string& version);
 
+void survey_github(const Assignment& job, const std::string& version, Holdings& holdings);
+
 }  // namespace tebuild::publish

@@ -27,6 +27,7 @@ struct IndexEntry {
   std::string url;          // of the release asset, where the site has no copy
   std::string page;         // the flat page that lists it, without ".html"; "" for none
 
+  std::string id;   // of its target, by which a backfill knows that the index has that row
   Strings pythons;  // of a wheel with `shared_by`: all that it serves in this variant
 
   Strings served_pythons() const { return pythons.empty() ? Strings{python} : pythons; }
@@ -58,6 +59,8 @@ Catalog parse_catalog(const std::string& text, const std::string& origin);
 /// Does nothing if `path` has this SHA-256 already. An empty one is not compared.
 void download_file(const std::string& url, const fs::path& path, const std::string& sha256);
 
+/// The catalog that is served at `url`. It is empty if nothing is deployed there.
+Catalog served_catalog(const std::string& url);
 /// Throws unless the catalog that is served at `url` has every entry of `written`.
 void require_served(const std::string& url, const Catalog& written);
 
