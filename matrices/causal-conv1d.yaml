@@ -18,5 +18,6 @@ wheels:
     force_gencode: true # its setup.py lists nine GPUs, and ignores TORCH_CUDA_ARCH_LIST
     env:
       CAUSAL_CONV1D_FORCE_BUILD: "TRUE"
+    downloader: {unset: [CAUSAL_CONV1D_FORCE_BUILD]}
     test:
       imports: [causal_conv1d, causal_conv1d_cuda]

@@ -18,5 +18,6 @@ wheels:
     force_gencode: true # its setup.py lists nine GPUs, and ignores TORCH_CUDA_ARCH_LIST
     env:
       MAMBA_FORCE_BUILD: "TRUE"
+    downloader: {unset: [MAMBA_FORCE_BUILD]}
     test:
       imports: [mamba_ssm, selective_scan_cuda]

@@ -82,6 +82,7 @@ wheels:
       NVTE_NO_LOCAL_VERSION: 1
       NVTE_PYTORCH_FORCE_BUILD: "TRUE"
     checkout_env: *release
+    downloader: &downloader {unset: [NVTE_PYTORCH_FORCE_BUILD]}
     test:
       # Plain `import transformer_engine` swallows the extension's ImportError.
       # torch comes first, since the core finds pip's NCCL only once torch has loaded it.
@@ -121,6 +122,7 @@ wheels:
     build_requires: [nvidia-cudnn-frontend, pip]
     env: {NVTE_CUDA_ARCHS: "75;80;89;90;100;120", NVTE_NO_LOCAL_VERSION: 1, NVTE_PYTORCH_FORCE_BUILD: "TRUE"}
     checkout_env: *release
+    downloader: *downloader
 
 companions:
   meta:

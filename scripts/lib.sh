@@ -53,8 +53,8 @@ install_test_tools() {
   local state=$1
   install_podman
   command -v dockerd >/dev/null || install_packages docker.io
-  install_packages binutils clang clang-format clang-tidy debian-archive-keyring git git-lfs make mmdebstrap python3-venv \
-    shellcheck time zip "g++-$([ "$(uname -m)" = aarch64 ] && echo x86-64 || echo aarch64)-linux-gnu"
+  install_packages binutils clang clang-format clang-tidy curl debian-archive-keyring gdb git git-lfs make mmdebstrap \
+    python3-venv shellcheck time wget xz-utils zip "g++-$([ "$(uname -m)" = aarch64 ] && echo x86-64 || echo aarch64)-linux-gnu"
   if ! cmp --quiet "$root/tests/requirements.txt" "$state/venv/requirements.txt"; then
     /usr/bin/python3 -m venv --clear "$state/venv"
     "$state/venv/bin/pip" install --quiet --no-compile --only-binary :all: --requirement "$root/tests/requirements.txt"

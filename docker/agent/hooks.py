@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from . import history
 from .protocol import Failure, Refusal, progress, run
 
 BUILT_FILE = "TEBUILD_BUILT_FILE"
@@ -16,6 +17,8 @@ def run_commands(key: str, commands: list[list[str]], folder: Path, env: Mapping
     is_test = key.startswith("test.")
     for command in commands:
         progress(f"{key}: {command[0]}")
+        history.enter(folder, env)
+        history.add(command)
         try:
             run(command, f"`{key}`", cwd=folder, env=env)
         except OSError as error:

@@ -42,17 +42,38 @@ class ContainerRunner : public Runner {
     OwnedContainer service;
     start_service(task.sandbox, service);
     OwnedContainer started;
+    if (task.sandbox.kept) restart(*task.sandbox.kept, started);
     Strings exec = start_idle(task, started);
     if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) exec.insert(exec.begin() + 1, "--tty");
     return sys::run({.argv = engine_.command(exec), .use_terminal = true}).status;
   }
 
  private:
-  /// Returns the engine's arguments that run the task in the new container.
+  /// The container's script then waits for a task on its input, and none comes.
+  void restart(const OwnedContainer& kept, OwnedContainer& started) const {
+    started.name = kept.name;
+    started.remove = [engine = engine_, name = kept.name] { engine.try_call({"kill", name}); };
+    engine_.call({"start", kept.name});
+  }
+
+  /// Returns the container that the task is to run in, which the log may hold on to.
+  std::shared_ptr<OwnedContainer> container_for(const Task& task, TaskLog& log) const {
+    std::shared_ptr<OwnedContainer> chosen =
+        task.sandbox.kept ? task.sandbox.kept : std::make_shared<OwnedContainer>();
+    if (log.holds_last_container && (task.activity == Activity::build || task.activity == Activity::test)) {
+      log.last_container =
+          std::make_shared<LastContainer>(LastContainer{engine_, task.sandbox, task.activity});
+      log.last_container->sandbox.kept = chosen;
+    }
+    return chosen;
+  }
+
+  /// Returns the engine's arguments that run the task in the container, which is made if it has no name.
   Strings start_idle(const Task& task, OwnedContainer& started) const {
     const sys::TemporaryFolder folder(scratch_);
     const fs::path archive = pack(task, folder.path());
-    engine_.call(first_run(engine_, task.sandbox, "--detach", "exec sleep infinity", started));
+    if (started.name.empty())
+      engine_.call(first_run(engine_, task.sandbox, "--detach", "exec sleep infinity", started));
     const sys::ProcessResult copied =
         sys::run({.argv = engine_.command({"exec", "--interactive", started.name, "sh", "-c", unpack_script}),
                   .input_file = archive});
@@ -93,8 +114,8 @@ class ContainerRunner : public Runner {
     const fs::path archive = pack(task, folder.path());
     OwnedContainer service;
     start_service(sandbox, service);
-    OwnedContainer own;
-    OwnedContainer& started = sandbox.kept ? *sandbox.kept : own;
+    const std::shared_ptr<OwnedContainer> owned = container_for(task, log);
+    OwnedContainer& started = *owned;
     // A container that is started again runs the same script, which takes the new task from its input.
     const std::string script = fmt::format("exec 2>&1; {} && {}", unpack_script, agent_script());
     const Strings args = started.name.empty() ? first_run(engine_, sandbox, "--interactive", script, started)
@@ -111,6 +132,8 @@ class ContainerRunner : public Runner {
                                       ? fmt::format("; {} file(s) are compiled, and {} of them cached",
                                                     events.compiled, events.cached)
                                       : "");
+      if (log.last_container && log.last_container->sandbox.kept == owned)
+        log.last_container->has_failed = events.failure.has_value();
       if (events.failure) throw classify(task.activity, *events.failure, *log.read_from(start));
       throw classify(task.activity, examine(started.name, ended.status), *log.read_from(start));
     }

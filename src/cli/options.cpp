@@ -107,6 +107,10 @@ void add_container_options(Command& command, pipeline::BuildOptions& options) {
                  "Extra argument for the engine's `run` in a build");
   command.option("--remote-cache URL", options.remote_cache, "ccache's remote storage, which runners share")
       .from_environment("CCACHE_REMOTE_STORAGE");
+  command
+      .option("--keep-failed N", options.keep_failed,
+              "Containers of failed rows that stay for `shell --failed` (default: 3)")
+      .from_environment("TEBUILD_KEEP_FAILED");
 }
 
 }  // namespace tebuild::cli

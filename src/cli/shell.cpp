@@ -2,6 +2,7 @@
 #include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
+#include "tebuild/environment/failed_containers.hpp"
 #include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/pipeline/report.hpp"
 #include "tebuild/pipeline/run.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 struct ShellArguments : BuildArguments {
   std::string command;
+  std::string failed;
 };
 
 /// The wheels that the last target needs: from OUT, or else built now.
@@ -39,6 +41,15 @@ int attach_shell(const std::string& script, const pipeline::Artifact& ready,
   const agent::ShellRequest shell{task.request,
                                   script.empty() ? Strings{"bash"} : Strings{"bash", "-c", script}};
   return context.host.runner().attach({shell, task.sandbox});
+}
+
+ExitCode reopen_shell(const ShellArguments& request) {
+  sys::catch_interrupts_and_closed_pipes();
+  const environment::CacheFolder cache(request.options.engines);
+  if (request.command.empty())
+    log::info("This is the container as the failure left it. The up arrow recalls the command.");
+  return environment::reopen_failed(request.failed, request.command, cache) == 0 ? ExitCode::ok
+                                                                                 : ExitCode::failed;
 }
 
 ExitCode open_shell(const ShellArguments& request) {
@@ -74,7 +85,10 @@ void add_shell(Command& root) {
   add_container_options(command, request->options);
   command.option("-c,--command SCRIPT", request->command,
                  "Have bash run this instead of reading the terminal");
-  command.on_run([request] { return open_shell(*request); });
+  command.option("--failed KEY", request->failed,
+                 "Instead open what a failed build or test left; its report gives the key");
+  command.on_run(
+      [request] { return request->failed.empty() ? open_shell(*request) : reopen_shell(*request); });
 }
 
 }  // namespace tebuild::cli

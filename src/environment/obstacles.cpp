@@ -159,6 +159,13 @@ std::vector<Obstacle> find_obstacles(const model::Target& target, const model::V
                 "install them in that `image`, and list them under `overrides:` for the other rows"),
         recipe.system_packages.front().where());
   }
+  for (const model::Download& download : recipe.downloads) {
+    if (!recipe.network || !download.to.empty()) continue;
+    add(because("with `network: true`, the build would fetch this address itself, and nothing would check "
+                "its hash",
+                "remove `network`, or give the download a `to`"),
+        download.url.where());
+  }
   const std::string cuda = model::lookup_in(names)("cuda").value_or("cpu");
   const repair::Row row{target, names, cuda == "cpu" ? "" : cuda, target.framework_version()};
   for (const model::Setting& setting : settings_of(recipe))

@@ -1,10 +1,12 @@
 #include "tebuild/environment/storage.hpp"
 
 #include <array>
+#include <cstdlib>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/table.hpp"
 #include "tebuild/environment/cache_folder.hpp"
+#include "tebuild/environment/failed_containers.hpp"
 
 namespace tebuild::environment {
 namespace {
@@ -45,6 +47,10 @@ std::vector<StorageEntry> list_images(BuildHost& host, agent::TaskLog& log) {
   for (const std::string& name : own_images(engine)) {
     if (const auto image = engine.inspect_image(name)) stored.push_back({"image", name, image->size});
   }
+  for (const std::string& name : failed_container_names(engine)) {
+    if (const auto size = engine.try_call({"container", "inspect", "--size", "--format={{.SizeRw}}", name}))
+      stored.push_back({"container", name, std::strtoull(size->c_str(), nullptr, 10)});
+  }
   if (!has_volume(engine, packages_volume)) return stored;
   log.begin("measuring");
   const agent::Inventory found = host.download(agent::InventoryRequest{}, log);
@@ -63,6 +69,7 @@ Strings prune_images(const container::Engine& engine, bool base_too) {
       log::warning("{} is in use, and stays", name);
     }
   };
+  for (const std::string& name : failed_container_names(engine)) remove("container", name);
   for (const char* volume : {packages_volume, compilers_volume, ccache_volume}) {
     if (has_volume(engine, volume)) remove("volume", volume);
   }
@@ -90,6 +97,7 @@ Strings prune_cache(const fs::path& cache) {
   Strings removed;
   // `--cache` could name any folder, and what another program keeps there is not ours to remove.
   if (!fs::exists(cache / model::cache_marker)) return removed;
+  remove_failed(cache);
   for (const char* name : model::cache_subfolders) {
     std::error_code absent_or_shared;
     std::uintmax_t count = 0;

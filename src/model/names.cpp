@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tebuild/model/manifest.hpp"
 #include "tebuild/packaging/requirement.hpp"
 
 namespace tebuild::model {
@@ -44,6 +45,11 @@ std::string asset_name(const Target& target, Variables values, const std::string
     return lookup_in(values)(name).value_or(fmt::format("<{}{}>", name, whose));
   };
   return recipe.asset.empty() ? installable_name_of(recipe, lookup) : recipe.asset.expand_known(lookup);
+}
+
+std::string debug_symbols_name(const std::string& asset) {
+  const std::string stem = asset.ends_with(".whl") ? asset.substr(0, asset.rfind('.')) : asset;
+  return stem + std::string(debug_symbols_suffix);
 }
 
 std::string predicted_asset(const Project& project, const Target& target) {

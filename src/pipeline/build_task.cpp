@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "tebuild/environment/download_settings.hpp"
+#include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
+#include "tebuild/pipeline/downloads.hpp"
 #include "tebuild/pipeline/row_fixes.hpp"
 #include "tebuild/repair/linkage.hpp"
 #include "tebuild/sys/owner.hpp"
@@ -148,6 +150,8 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
   if (!options.remote_cache.empty()) add_relay(options.remote_cache, task);
   context.host.give_wheels(wheels_of(context.needs), task.sandbox, context.log);
   if (plan.recipe().network) pass_network_settings(task);
+  task.request.has_network = has_network(task.sandbox.container);
+  give_downloads(plan, context, task);
   return task;
 }
 
@@ -175,6 +179,12 @@ void with_retries(Artifact& artifact, environment::Parallelism& parallelism, con
       }
     }
   }
+}
+
+std::string asset_of(const Artifact& artifact) {
+  const Plan& plan = artifact.plan;
+  if (plan.recipe().asset.empty()) return artifact.file.filename();
+  return model::asset_name(plan.target(), plan.names());
 }
 
 std::vector<agent::Compile> read_compiles(const fs::path& output) {

@@ -27,6 +27,13 @@ Strings assignments(const model::TemplateMap& texts, const Plan& plan) {
   return lines;
 }
 
+Strings download_lines(const Plan& plan) {
+  Strings lines;
+  for (const model::Download& download : plan.recipe().downloads)
+    lines.push_back(join(shown({download.url, download.to}, plan), download.to.empty() ? "" : " to "));
+  return lines;
+}
+
 std::string planned_asset(const Plan& plan) {
   model::Variables names = plan.names();
   names.emplace("version", "VERSION");
@@ -104,6 +111,8 @@ std::string target_text(const PlannedTarget& planned, const BuildOptions& option
        image_text(plan),
        field("directory", {plan.directory}),
        field("network", {recipe.network ? "on" : "off"}),
+       field("downloads", download_lines(plan)),
+       field("downloader", {recipe.downloader.enabled ? "setup.py must ask for the asset" : ""}),
        field("env", assignments(plan.env, plan)),
        field("settings", assignments(recipe.config_settings, plan)),
        field("gencode", plan.gencode),

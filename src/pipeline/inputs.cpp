@@ -5,6 +5,7 @@
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/base/version.hpp"
 #include "tebuild/model/recipe_keys.hpp"
+#include "tebuild/pipeline/downloads.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/process.hpp"
 
@@ -91,6 +92,7 @@ model::Record used_inputs(const Artifact& artifact, const StepContext& context) 
   const environment::ImageInputs& image = artifact.plan.image_inputs;
   model::Record record = asked_inputs(context, {});
   if (!context.run.options.source.empty()) record[Input::builder][model::source_option_input] = "given";
+  if (!artifact.plan.recipe().downloads.empty()) record[Input::downloads] = recorded_downloads(artifact.plan);
   model::Variables& packages = record[Input::packages];
   for (const Plan& served : context.planned.served) {
     for (const environment::Part& part : served.packages.parts)

@@ -43,6 +43,8 @@ std::vector<std::pair<std::string, std::string>> details_of(const Outcome& outco
   std::vector<std::pair<std::string, std::string>> details = {{"file", outcome.file_in_out().string()}};
   if (outcome.manifest->asset != outcome.file.filename())
     details.emplace_back("asset", outcome.manifest->asset);
+  if (const std::string& symbols = outcome.manifest->debug_symbols.file; !symbols.empty())
+    details.emplace_back("symbols", (outcome.file.parent_path() / symbols).string());
   if (const auto page = outcome.file_in_out().parent_path() / model::timings_file_name; fs::exists(page))
     details.emplace_back("timings", page.string());
   if (!outcome.rebuilt_because.empty()) details.emplace_back("rebuilt", outcome.rebuilt_because);
@@ -67,6 +69,7 @@ void report_failure(const Outcome& outcome, const Strings& rerun) {
   if (!outcome.remedy.empty()) text += "  fix:   " + outcome.remedy + "\n";
   if (!outcome.log.empty()) text += "  log:   " + printable(outcome.log.string()) + "\n";
   text += "  rerun: " + printable(redact(shell_words(rerun))) + "\n";
+  if (!outcome.shell.empty()) text += "  shell: " + printable(shell_words(outcome.shell)) + "\n";
   if (on_github_actions()) {
     text += as_annotation({.rule = outcome.target.id + ": " + outcome.cause,
                            .message = outcome.message,
@@ -108,6 +111,7 @@ std::string report_json(const std::vector<Outcome>& outcomes) {
                        {"message", outcome.message},
                        {"rebuilt_because", outcome.rebuilt_because},
                        {"log", outcome.log.string()},
+                       {"shell", outcome.shell},
                        {"manifest", outcome.manifest ? agent::Json::parse(model::to_text(*outcome.manifest))
                                                      : agent::Json()}});
   }

@@ -7,6 +7,7 @@
 #include "tebuild/agent/logged_process.hpp"
 #include "tebuild/environment/fetch.hpp"
 #include "tebuild/pipeline/build_task.hpp"
+#include "tebuild/pipeline/failure_shell.hpp"
 #include "tebuild/pipeline/inputs.hpp"
 #include "tebuild/pipeline/output.hpp"
 #include "tebuild/pipeline/reuse.hpp"
@@ -76,7 +77,7 @@ Outcome build_unless_unchanged(const fs::path& folder, const StepContext& contex
   const Artifact artifact = run_steps({.plan = context.planned.plan}, context);
   if (const auto& check_version = context.planned.plan.inputs.check_version)
     check_version(artifact.manifest.version);
-  deliver(artifact.file, artifact.manifest, folder);
+  deliver(artifact.file, artifact.manifest, folder, artifact.debug_symbols);
   Outcome outcome =
       outcome_in(folder, artifact.manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
   outcome.rebuilt_because = join(reasons, "; ");
@@ -182,6 +183,7 @@ Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& need
   try {
     if (planned.source && planned.source->refusal) std::rethrow_exception(planned.source->refusal);
     if (!is_prebuilt) refuse_foreign_files(output_folder(planned, run.options), run.options.timings);
+    prepare_for_failure(log, run);
     outcome = is_prebuilt ? take_prebuilt(planned, needs, run, log)
               : slice     ? take_part_in_slice(*slice, planned, needs, sharing, neighbours, run, log)
                           : reuse_or_build(planned, needs, sharing, neighbours, run, log);
@@ -190,6 +192,7 @@ Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& need
     outcome = failed_with(planned.target, error);
     if (log.has_begun()) outcome.log = log.file();
     log.end_with("failed");
+    outcome.shell = shell_after(error, log, run);
   }
   outcome.seconds = stopwatch.seconds();
   return outcome;

@@ -49,7 +49,9 @@ class SliceBuilder {
       : context_(context),
         artifact_(steps::prepare_image({.plan = context.planned.plan}, context)),
         parallelism_(parallelism_for(artifact_.plan, context)),
-        record_(recorded_costs(context.planned.plan, context.run.options)) {}
+        record_(recorded_costs(context.planned.plan, context.run.options)) {
+    if (!lacks_needs(context)) artifact_ = steps::check_downloader(std::move(artifact_), context);
+  }
 
   /// Every slice works out the same.
   Shares assign(int count) {

@@ -26,21 +26,23 @@ void set_aside(const fs::path& file, const StepContext& context) {
 
 Artifact run_steps(Artifact artifact, const StepContext& context) {
   constexpr std::array pipeline = {
-      steps::prepare_image,    // installs what is missing of the builder image
-      steps::check_libraries,  // refuses a version in `cuda_components` that the build would not get
-      steps::check_shipping,   // refuses a shipping key that this image rules out
-      steps::compile,          // runs the project's backend
-      steps::write_timings,    // with --timings; now, in case a later step fails
-      steps::repair,           // strips, relinks and bundles; chooses requirements and platform
-      steps::tag,              // gives the wheel its installable name
-      steps::limit_size,       // applies `max_size`
-      steps::verify,           // compares its contents with that name and the row
-      steps::check_files,      // compares its packages with the source's
-      steps::check_for_pypi,   // applies PyPI's rules, if it goes there
-      steps::prove_sdist,      // rehearses a build from an sdist
-      steps::test_each_tuple,  // installs and tests it, with the steps that its file lists
-      steps::write_timings,    // again, with the time of every step
-      steps::fill_manifest,    // records what it is and what it was made from
+      steps::prepare_image,       // installs what is missing of the builder image
+      steps::check_libraries,     // refuses a version in `cuda_components` that the build would not get
+      steps::check_shipping,      // refuses a shipping key that this image rules out
+      steps::check_downloader,    // sees which prebuilt wheel setup.py asks for
+      steps::compile,             // runs the project's backend
+      steps::write_timings,       // with --timings; now, in case a later step fails
+      steps::repair,              // strips, relinks and bundles; chooses requirements and platform
+      steps::tag,                 // gives the wheel its installable name
+      steps::limit_size,          // applies `max_size`
+      steps::verify,              // compares its contents with that name and the row
+      steps::check_files,         // compares its packages with the source's
+      steps::check_for_pypi,      // applies PyPI's rules, if it goes there
+      steps::prove_sdist,         // rehearses a build from an sdist
+      steps::test_each_tuple,     // installs and tests it, with the steps that its file lists
+      steps::confirm_downloader,  // compares that with the name that it did get
+      steps::write_timings,       // again, with the time of every step
+      steps::fill_manifest,       // records what it is and what it was made from
   };
   for (const auto step : pipeline) {
     const fs::path file = artifact.file;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/destinations.hpp"
@@ -81,6 +82,12 @@ PublishResult publish_release(const PublishRequest& request, const ShowTable& sh
     if (!job.targets.empty() ||
         (is_chosen(kind->name, request) && std::ranges::any_of(set.wheels, goes_there)))
       destinations.push_back(opened.emplace_back(kind->open(job, set)).get());
+  }
+  const bool has_release = !going_to(PublishTo::github, release).empty();
+  for (const BuiltWheel& built : set.wheels) {
+    if (!has_release && !built.manifest.debug_symbols.file.empty())
+      log::warning("{} is not published, since no wheel goes to a GitHub release",
+                   built.manifest.debug_symbols.file);
   }
   publish(release, set, destinations, request.policy, show);
   PublishResult result;

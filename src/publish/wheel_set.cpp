@@ -42,6 +42,12 @@ void check_against_manifest(const model::Project& project, const BuiltWheel& bui
     report("stale-wheel",
            fmt::format("it is {}, and `max_size` is now {}", human_size(manifest.size), limit.text));
   }
+  if (const model::DebugSymbols& symbols = manifest.debug_symbols; !symbols.file.empty()) {
+    const fs::path archive = built.file.parent_path() / symbols.file;
+    if (!fs::is_regular_file(archive) || sys::sha256_of_file(archive) != symbols.sha256)
+      report("changed-wheel",
+             fmt::format("its debug symbols, {}, are missing or have changed", symbols.file));
+  }
   for (const model::Check& check : manifest.checks) {
     const bool is_sdists = check.name == "sdist-build";
     if (check.result == model::CheckResult::passed || (check.name != "smoke-test" && !is_sdists)) continue;

@@ -51,6 +51,11 @@ std::vector<Refusal> find_refusals(const Row& row) {
     judge_cuda(row, refusals);
     judge_framework(row, refusals);
   }
+  if (row.shipping().debug_symbols && !row.shipping().strip) {
+    refusals.push_back({row.target.recipe->place_of("debug_symbols"),
+                        "`debug_symbols` keeps what `strip` removes, and this row is not stripped",
+                        "add `strip: true`"});
+  }
   for (const model::Template& written : row.shipping().requirements) {
     if (const std::optional<std::string> why = contradiction(row, written.expand_known(row.names)))
       refusals.push_back(

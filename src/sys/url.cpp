@@ -42,6 +42,18 @@ std::string percent_encode_path(std::string_view path) {
   return replace_all(percent_encode(path), "%2F", "/");
 }
 
+std::string percent_decode(std::string_view text) {
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const std::string digits(text.substr(i + 1, 2));
+    const bool is_escape = text[i] == '%' && digits.size() == 2 &&
+                           digits.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+    plain += is_escape ? static_cast<char>(std::stoi(digits, nullptr, 16)) : text[i];
+    if (is_escape) i += digits.size();
+  }
+  return plain;
+}
+
 bool is_plain_name(std::string_view text, std::string_view also) {
   return !text.empty() && std::ranges::all_of(text, [&](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("-._", {&c, 1}) ||

@@ -8,6 +8,7 @@ BY_NAME = {
     "test_init_on_sdists",
     "test_install",
     "test_main_job",
+    "test_real_downloaders",
     "test_real_loading",
     "test_real_projects",
     "test_real_wheels",

@@ -69,6 +69,7 @@ def common_env(program):
         "TEBUILD_BASE_IMAGE": "",
         "TEBUILD_TORCH_INDEX": "http://127.0.0.1:9/none",
         "CCACHE_REMOTE_STORAGE": "",
+        "TEBUILD_KEEP_FAILED": "0",
     }
 
 

@@ -7,12 +7,14 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from email.message import Message
 from importlib import metadata
 from pathlib import Path
 from typing import Literal, cast
 
 import build
 
+from .. import history
 from ..distributions import normalized
 from ..interpreter import PYTHON, SITE
 from ..protocol import Failure, Refusal
@@ -26,6 +28,10 @@ class Backend:
         self.settings = request["settings"]["config_settings"]
         self.status = 0
         self.output: int | None = None
+        command = ["python", "-m", "build", "--no-isolation", "--skip-dependency-check"]
+        history.add(
+            [*command, f"--{self.distribution}", *(f"-C{key}={text}" for key, text in self.settings.items())]
+        )
         try:
             self.builder = build.ProjectBuilder(folder, python_executable=str(PYTHON), runner=self.run_hook)
         except (build.BuildException, build.BuildSystemTableValidationError) as error:
@@ -62,13 +68,16 @@ class Backend:
         failure.report["missing_requirements"] = self.missing_requirements()
         return failure
 
-    def version(self) -> str:
+    def metadata(self) -> Message:
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 folder = Path(self.builder.metadata_path(scratch))
             except build.BuildBackendException as error:
                 raise self.failure(error) from None
-            return str(email.message_from_bytes((folder / "METADATA").read_bytes())["Version"])
+            return email.message_from_bytes((folder / "METADATA").read_bytes())
+
+    def version(self) -> str:
+        return str(self.metadata()["Version"])
 
     def build(self, output: Path) -> Path:
         try:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import hooks, interpreter, machine, source, wheel_code
+from .. import history, hooks, interpreter, machine, source, wheel_code
 from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
@@ -23,6 +23,7 @@ from . import (
     cache_entries,
     compile_report,
     cuda_home,
+    downloads,
     limited_api,
     linking,
     temporary_names,
@@ -61,6 +62,8 @@ def set_up(request: BuildRequest) -> Path:
     if libraries := request["libraries"]:
         linking.announce_libraries(libraries)
     cache_entries.take_given()
+    history.enter(source.PROJECT / request["directory"], os.environ)
+    downloads.provide(request)
     source.complete_repositories()
     return source.PROJECT / request["directory"]
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
+from .. import history
 from ..protocol import OUTPUT, as_utf8, progress, send
 from ..tasks.build import Compile
 
@@ -61,6 +62,7 @@ class CompileReport:
         self.compiles: list[Compile] = []
         self.deferred: list[Compile] = []  # the compiles that a slice left to others; `size` is the source's
         self.failures: list[dict[str, Any]] = []
+        self.failed_calls: list[dict[str, Any]] = []  # of links too
         # These list source files by what there is to say about them.
         self.uncached: dict[str, list[str]] = defaultdict(list)
         self.missed: dict[str, list[str]] = defaultdict(list)
@@ -84,6 +86,8 @@ class CompileReport:
             self.deferred.append(as_compile(event))
         elif event["event"] == "failed":
             self.failures.append(event)
+        elif event["event"] == "call-failed":
+            self.failed_calls.append(event)
         elif event["event"] == "native-cpu":
             self.native_cpu[event["option"]] += event["sources"]
         elif event["event"] == "gpu-targets":
@@ -141,4 +145,7 @@ def following(events: Path) -> Iterator[CompileReport]:
         over.set()
         thread.join()
         report.read()
+        # The first is the one that tebuild quotes, so it goes last.
+        for call in reversed(report.failed_calls[:MOST_NAMED_FILES]):
+            history.add(call["command"], call["folder"])
     report.summarise()

@@ -52,6 +52,7 @@ def find_tool(request: BuildRequest, name: str) -> str:
 def write_programs(request: BuildRequest) -> None:
     # A static libstdc++ stays private to its library, or it would replace the one that torch uses.
     flags = ["--exclude-libs libstdc++.a"] if request["compiler"] else []
+    flags += ["%{!r:--build-id}"]  # Debian's gcc asks for one by itself, but conda-forge's does not
     if request["nvcc"]:
         # CMake writes no RPATH for a folder that the compiler searches by itself.
         flags += [f"-L{cuda_home.HOME}/lib64", f"-L{cuda_home.STUBS}"]
@@ -156,13 +157,27 @@ def wrapper_config() -> Config:
     return Config(**json.loads(WRAPPER_CONFIG.read_text()))
 
 
+def start_server() -> None:
+    # `tebuild shell` replaces this process, and the server must stay for that.
+    os.set_inheritable(server.start(str(wrapping.FOLDER), str(WRAPPER_CONFIG)), True)
+
+
+def resume() -> None:
+    """Wraps the compilers again in a container that was restarted. It has no relay to a remote cache."""
+    if not wrapping.CLIENT.exists():
+        return
+    WRAPPER_CONFIG.write_text(json.dumps(wrapper_config()._replace(relay="")._asdict()))
+    (wrapping.FOLDER / "socket").unlink(missing_ok=True)
+    start_server()
+    wrapping.divert_compilers(wrapping.installed_library())
+
+
 def wrap_compilers(request: BuildRequest) -> None:
     """An image without any compiler has nothing to wrap, and may have no means to make the wrapper."""
     gcc = find_tool(request, "gcc")
     if not wrapping.install_programs([*([] if request["emulator"] else [gcc]), "gcc", "clang"]):
         return
-    # `tebuild shell` replaces this process, and the server must stay for that.
-    os.set_inheritable(server.start(str(wrapping.FOLDER), str(WRAPPER_CONFIG)), True)
+    start_server()
     for name, alias in (("gcc", "cc"), ("g++", "c++")):
         for each in (name, alias, f"{request['arch']}-linux-gnu-{name}"):
             wrapping.write_wrapper(BIN / each, name)

@@ -68,6 +68,11 @@ def library_for_both_arches(arch: str, target_compiler: Path) -> str:
     return DIVERT_LIBRARY
 
 
+def installed_library() -> str:
+    is_cross_build = any(SYSTEM_LIBRARIES.glob(f"*-linux-gnu/{DIVERT_LIBRARY}"))
+    return DIVERT_LIBRARY if is_cross_build else str(FOLDER / "divert")
+
+
 def divert_compilers(library: str) -> None:
     """A variable would not reach the compilers of a build system that cleans its environment."""
     with PRELOAD_LIST.open("a") as file:

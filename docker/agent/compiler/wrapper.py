@@ -165,6 +165,7 @@ def carry_out(call: Call, config: Config, rank: int = 0) -> int:
     if not call.generates_code() or call.is_probe():
         return run_compiler(call, config)[0]
     report_native_cpu(call, config)
+    events.record(config, "started", source=os.path.abspath(call.sources()[0]))
     if rehearsal.applies(call, config) and call.compiles_one_file():
         events.record(config, "rehearsed", output=os.path.abspath(call.output()))
     reason = why_uncacheable(call)
@@ -211,6 +212,14 @@ def is_compiler(program: str) -> bool:
     return name == "nvcc" or "clang" in name or contains(program, "COLLECT_GCC")
 
 
+def report_failed_call(argv: list[str], config: Config) -> None:
+    """Reports it as the project wrote it, for a shell's history, unless it only tried something out."""
+    call = Call(argv[0], argv[1:], caller.environment)
+    is_work = not is_trial(call) if call.generates_code() else is_link(call)
+    if is_work and not call.is_probe():
+        events.record(config, "call-failed", command=argv, folder=os.getcwd())
+
+
 def main(argv: list[str], config: Config) -> int:
     """`argv` is PROGRAM STARTED_AS ARGUMENT..., or a request of gpu_steps.py or stand_ins.py."""
     if argv[0] == gpu_steps.REQUEST:
@@ -222,6 +231,12 @@ def main(argv: list[str], config: Config) -> int:
         argv = [compiler_of(argv[0], argv[1], config), *argv[2:]]
         if is_plain:
             return caller.run([config.program(argv[0]), *argv[1:]], caller.environment)
-    if share := read_share(config):
-        return run_in_slice(argv, share, config)
-    return carry_out(read_call(argv[0], argv[1:], config), config)
+    share = read_share(config)
+    status = (
+        run_in_slice(argv, share, config)
+        if share
+        else carry_out(read_call(argv[0], argv[1:], config), config)
+    )
+    if status != 0 and argv[0] not in (stand_ins.MAKE_REAL_AND_RUN, stand_ins.FOR_REAL):
+        report_failed_call(argv, config)
+    return status

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from ..build import linking, toolchain
 from ..linker.elf import read_elf
 from ..protocol import OUTPUT, Failure
 from ..tasks.repair import RepairRequest, RepairResult
-from . import edits
+from . import debug_symbols, edits
 from .layout import Binary
 from .origins import Library, Origins
 from .targets import is_usually_left_out
@@ -48,11 +49,14 @@ def repair_wheel(request: RepairRequest, file: Path, scratch: Path) -> RepairRes
         binaries = relink.plan(binaries, origins, request, wheel.info_folder.removesuffix(".dist-info"))
     archives = {Path(path) for binary in binaries for path in origins.archives_in(binary.elf)}
 
+    keeping = functools.partial(debug_symbols.strip_and_keep, folder=scratch / "debug")
+    strip = keeping if request["debug_archive"] else edits.strip
     # strip comes first, since patchelf's output confuses some of its versions.
     for each in request["binaries"]:
         if each["strip"]:
-            edits.strip(wheel.path_of(each["member"]), each["member"], each["strip"])
+            strip(wheel.path_of(each["member"]), each["member"], each["strip"])
             wheel.mark_changed(each["member"])
+    debug_symbols.write_archive(scratch / "debug", OUTPUT / request["debug_archive"])
     for binary in binaries if request["relink"] else []:
         relink.carry_out(binary, wheel)
     bundled = {each.member: Path(each.library.path) for each in binaries if each.is_copy}

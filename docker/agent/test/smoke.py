@@ -8,11 +8,11 @@ import os
 import shutil
 from pathlib import Path
 
-from .. import distributions, driver_stub, hooks, interpreter, source, wheel_code
+from .. import distributions, driver_stub, history, hooks, interpreter, source, wheel_code
 from ..links import link_into
 from ..protocol import ROOT, TASK_FOLDER, Failure, progress, run
 from ..tasks.test import TestRequest, TestResult, WheelToTest
-from . import here, source_copy
+from . import here, repeat, source_copy
 from .first_use import DRIVER_MARK, Installation, empty_result, examine
 
 WHEELS = TASK_FOLDER / "wheels"
@@ -52,6 +52,8 @@ def install(wheels: list[WheelToTest], env: dict[str, str]) -> None:
     pip = [str(interpreter.PYTHON), "-m", "pip", "--isolated", "--disable-pip-version-check", "install"]
     pip += ["--no-index", f"--find-links={WHEELS}", "--no-compile", "--root-user-action=ignore"]
     wanted = [f"{wheel['package']}=={wheel['version']}" for wheel in wheels]
+    history.enter("/tmp", env)
+    history.add([*pip, *wanted])
     run([*pip, f"--report={report}", *wanted], "installing the wheels with pip", env=env)
     taken = {each["download_info"]["url"] for each in json.loads(report.read_text())["install"]}
     for wheel in wheels:
@@ -109,6 +111,8 @@ def test(request: TestRequest) -> TestResult:
         install(request["wheels"], before_overrides(request, env))
     if request["command"]:
         progress(request["command"][0])
+        history.enter("/tmp", env)
+        history.add(request["command"])
         run(["env", *request["command"]], "the GPU test", env=env)
         return empty_result()
     if request["project_tests"]:
@@ -127,6 +131,8 @@ def test(request: TestRequest) -> TestResult:
         stubs=STUBS,
         tools=tools_beside_the_wheels(request) if request["hides_undeclared"] else set(),
     )
+    history.enter("/tmp", installation.env)
     result = examine(installation, request)
+    repeat.add_to_history(request, result, installation.prefix)
     result["has_compiler"] = any(map(shutil.which, ("cc", "gcc", "c++", "g++", "nvcc")))
     return result

@@ -20,7 +20,9 @@ std::string variant_label(const Project& project, const Target& target);
 /// version, and `platform_tag` where that is known; else a core's ceiling, or plain `linux`. Any other
 /// placeholder without a value becomes <name>, with `whose` after the name.
 std::string asset_name(const Target& target, Variables values, const std::string& whose = "");
-/// That name as far as the release file tells it, with <version> and the like for the rest.
+/// The name of the archive with the debug symbols of the file of that name.
+std::string debug_symbols_name(const std::string& asset);
+/// The asset's name as far as the release file tells it, with <version> and the like for the rest.
 std::string predicted_asset(const Project& project, const Target& target);
 
 }  // namespace tebuild::model

@@ -24,6 +24,8 @@ void with_retries(Artifact& artifact, environment::Parallelism& parallelism, con
 /// What a build or a slice listed in its output folder.
 std::vector<agent::Compile> read_compiles(const fs::path& output);
 
+/// The name that its tagged file has on the release.
+std::string asset_of(const Artifact& artifact);
 /// The result refers to `artifact`, whose image must be ready.
 repair::Row row_of(const Artifact& artifact);
 /// Whether the agent rewrites the wheel after the build. Other repairs change only its metadata and tags.

@@ -9,6 +9,8 @@ namespace tebuild::sys {
 std::string percent_encode(std::string_view text);
 /// Escapes like `percent_encode`, but keeps slashes.
 std::string percent_encode_path(std::string_view path);
+/// Undoes each `%XX`. A `+` stays, as it does in a path.
+std::string percent_decode(std::string_view text);
 /// Whether the text has only letters, digits, `-._` and the characters of `also`.
 bool is_plain_name(std::string_view text, std::string_view also = {});
 

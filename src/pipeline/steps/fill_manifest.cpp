@@ -2,6 +2,7 @@
 #include "tebuild/base/version.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
+#include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/pipeline/inputs.hpp"
 #include "tebuild/pipeline/test_task.hpp"
 #include "tebuild/wheel/kernels.hpp"
@@ -19,13 +20,16 @@ void record_file(const Artifact& artifact, model::Manifest& manifest) {
   manifest.package = plan.names().at("package");
   manifest.version = plan.names().at("version");
   manifest.file = artifact.file.filename().string();
-  manifest.asset =
-      plan.recipe().asset.empty() ? manifest.file : model::asset_name(plan.target(), plan.names());
+  manifest.asset = asset_of(artifact);
   manifest.rehearsal = plan.inputs.rehearsal;
   if (manifest.rehearsal) manifest.file += model::rehearsal_suffix;
   manifest.sha256 = sys::sha256_of_file(artifact.file);
   manifest.size = fs::file_size(artifact.file);
   if (artifact.is_wheel()) manifest.gpus = wheel::supported_gpus(artifact.file);
+  if (artifact.debug_symbols.empty() || manifest.rehearsal) return;
+  manifest.debug_symbols = {model::debug_symbols_name(manifest.asset),
+                            sys::sha256_of_file(artifact.debug_symbols),
+                            fs::file_size(artifact.debug_symbols)};
 }
 
 void record_inputs(const Artifact& artifact, const StepContext& context, model::Manifest& manifest) {

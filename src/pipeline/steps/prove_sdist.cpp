@@ -97,7 +97,9 @@ model::Check improvise(const Artifact& sdist, const StepContext& context) {
       failure_to_compile(planned_from(sdist, row, context), "proof", context);
   if (!failure)
     return {sdist_check, model::CheckResult::passed, "a wheel was rehearsed from it, and not tested"};
+  const std::shared_ptr<agent::LastContainer> failed = context.log.last_container;
   if (may_lack_a_file(*failure) && !failure_to_compile(planned_beside(row, context), "twin", context)) {
+    context.log.last_container = failed;
     throw agent::Failure(
         failure->cause(),
         fmt::format("a wheel builds from the source, and not from this sdist: {}", failure->what()),

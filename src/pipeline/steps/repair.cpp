@@ -6,6 +6,8 @@
 namespace tebuild::pipeline::steps {
 namespace {
 
+constexpr const char* debug_archive_name = "debug.tar.xz";
+
 agent::RepairRequest repair_request(const Artifact& artifact, const StepContext& context) {
   using environment::PartRole;
   const Plan& plan = artifact.plan;
@@ -21,7 +23,8 @@ agent::RepairRequest repair_request(const Artifact& artifact, const StepContext&
           .bundle = row.shipping().bundle.enabled,
           .policy = repair::library_policy(row, scan, wheels_of(context.needs)),
           .libraries = plan.packages.path_of(PartRole::libraries),
-          .package = plan.recipe().package.empty() ? "" : plan.names().at("package")};
+          .package = plan.recipe().package.empty() ? "" : plan.names().at("package"),
+          .debug_archive = row.shipping().debug_symbols ? debug_archive_name : ""};
 }
 
 /// Runs in the build's container, since only that has the libraries that the wheel was linked with.
@@ -33,6 +36,12 @@ void repair_binaries(Artifact& artifact, const StepContext& context) {
       context.host.runner().run(repair_request(artifact, context), sandbox, context.log);
   fs::rename(sandbox.output / "dist" / artifact.file.filename(), artifact.file);
   artifact.manifest.usage["repair_binaries_seconds"] = fmt::format("{:.2f}", stopwatch.seconds());
+  if (const fs::path archive = sandbox.output / debug_archive_name; fs::exists(archive)) {
+    artifact.debug_symbols = archive;
+  } else if (artifact.plan.recipe().shipping.debug_symbols) {
+    context.log.warn(
+        "there are no debug symbols to keep: the project has stripped its binaries itself, or has none");
+  }
   if (!result.bundled.empty()) context.log.progress("bundled " + join(result.bundled, ", "));
   for (const std::string& library : result.without_licence)
     context.log.report({.rule = "bundled-licence",

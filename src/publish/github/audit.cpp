@@ -110,10 +110,19 @@ class ReleaseAuditor {
       return "unreachable";
     }
     const auto build = records_.manifests.find(name);
+    if (build != records_.manifests.end()) check_debug_symbols(build->second.debug_symbols, fix);
     const bool is_current =
         build == records_.manifests.end() ||
         is_published_as_asked(release_, target, build->second, state_.label, result_.findings);
     return is_current ? "present" : "outdated";
+  }
+
+  /// No installer needs them, so their loss is only a warning.
+  void check_debug_symbols(const model::DebugSymbols& symbols, const std::string& fix) {
+    if (symbols.file.empty()) return;
+    const github::Asset* asset = github::find_asset(state_.assets, symbols.file);
+    if (asset == nullptr || !repository_.matches(*asset, {symbols.file, {}, symbols.size, symbols.sha256}))
+      report(Severity::warning, "missing-asset", symbols.file + " is missing, or is not the wheel's", fix);
   }
 
   /// What becomes of a name whose `+` was uploaded unescaped.

@@ -52,6 +52,12 @@ Diagnostics GitHubDestination::refusals(const WheelSet& set) const {
   std::map<std::string, std::string> owners = {{checksums_asset, "the checksums"},
                                                {manifest_asset, "the manifest"}};
   for (const BuiltWheel& built : set.wheels) {
+    if (built.manifest.debug_symbols.size >= github::asset_size_limit) {
+      findings.push_back(
+          finding(Severity::error, built.file.string(), "asset-size",
+                  "its debug symbols are too large for GitHub, which takes only assets under 2 GiB",
+                  "compile it with -g1, which keeps only the lines"));
+    }
     if (!built.goes_to(model::PublishTo::github)) continue;
     const std::string& name = built.manifest.asset;
     const auto report = [&](const char* rule, const std::string& message, const char* fix) {
@@ -121,7 +127,10 @@ Inventory GitHubDestination::read(const Placements& placements) {
 
 void GitHubDestination::record(const PublishPlan& later) {
   for (const Transfer& transfer : later) {
-    if (transfer.disposition != Disposition::keep) records_.note_on_pypi(transfer.wheel->manifest);
+    if (transfer.disposition == Disposition::keep) continue;
+    records_.note_on_pypi(transfer.wheel->manifest);
+    if (!transfer.wheel->target.recipe->goes_to(model::PublishTo::github))
+      plan_debug_symbols(*transfer.wheel);
   }
 }
 
@@ -134,12 +143,29 @@ void GitHubDestination::plan_wheel(const Transfer& transfer) {
   const bool keeps = transfer.disposition == Disposition::keep;
   if (keeps) change.file = {transfer.name, {}, change.old.size, change.old.sha256};
   records_.note(transfer.name, change.file.sha256, keeps ? nullptr : &manifest);
+  if (!keeps) plan_debug_symbols(*transfer.wheel);  // first, so that no wheel is there without them
   changes_.push_back(std::move(change));
 }
 
+/// They follow their wheel, since those of another build are of no use.
+void GitHubDestination::plan_debug_symbols(const BuiltWheel& built) {
+  const auto& [name, sha256, size] = built.manifest.debug_symbols;
+  const auto is_planned = [&](const AssetChange& change) {
+    return change.file.name == built.manifest.debug_symbols.file;
+  };
+  if (name.empty() || std::ranges::any_of(changes_, is_planned)) return;
+  plan_file({name, {.file = built.file.parent_path() / name}, size, sha256});
+  records_.checksums[name] = sha256;
+}
+
 void GitHubDestination::plan_record(const std::string& name, const std::string& text) {
-  AssetChange change{Disposition::upload, {name, {.text = text}, text.size(), sha256_hex(text)}};
-  if (const github::Asset* old = github::find_asset(state_.assets, name); old != nullptr && old->whole) {
+  plan_file({name, {.text = text}, text.size(), sha256_hex(text)});
+}
+
+/// Replaces whatever else the release has under its name.
+void GitHubDestination::plan_file(const github::Upload& file) {
+  AssetChange change{Disposition::upload, file};
+  if (const github::Asset* old = github::find_asset(state_.assets, file.name); old != nullptr && old->whole) {
     change.disposition = repository_.matches(*old, change.file) ? Disposition::skip : Disposition::replace;
     change.old = *old;
   }
@@ -159,6 +185,11 @@ void GitHubDestination::plan_cleanup() {
 
 Table GitHubDestination::prepare(const PublishPlan& plan) {
   for (const Transfer& transfer : plan) plan_wheel(transfer);
+  // PyPI has no place for debug symbols. Without its plan, those that the release has may be the right ones.
+  for (const BuiltWheel& built : set_->wheels) {
+    const bool is_absent = github::find_asset(state_.assets, built.manifest.debug_symbols.file) == nullptr;
+    if (is_absent && !built.target.recipe->goes_to(model::PublishTo::github)) plan_debug_symbols(built);
+  }
   if (!options_.images.empty()) records_.images = options_.images;
   plan_record(manifest_asset, manifest_text(records_, project_.name, options_.tag));
   records_.checksums[manifest_asset] = changes_.back().file.sha256;

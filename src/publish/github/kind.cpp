@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/model/names.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/github_destination.hpp"
@@ -37,6 +38,11 @@ void preflight_github(const Assignment& job, const std::string& version, Publish
       throw Error("GitHub would rename " + printable(names.back()),
                   "keep the `asset` name to letters, digits and . _ - +");
     }
+  }
+  for (const model::Target& target : job.targets) {
+    if (target.recipe->shipping.debug_symbols)
+      names.push_back(model::debug_symbols_name(
+          published_name(job.release.project, target, version.empty() ? "0" : version)));
   }
   const ReleaseState state = read_release_state(repository, job.request.policy.tag, job.request.create,
                                                 !has_version_in_tag(job.release.project));

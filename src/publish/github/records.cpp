@@ -27,7 +27,7 @@ std::string read_record(github::Repository& repository, const github::Assets& as
 void note_build(model::Manifest& known, const model::Manifest& build) {
   const auto identity = [](const model::Manifest& manifest) {
     return std::tuple(manifest.sha256, commit_of(manifest), value_or_empty(manifest.source, "dirty"),
-                      manifest.recipe, manifest.row, manifest.serves,
+                      manifest.recipe, manifest.debug_symbols.sha256, manifest.row, manifest.serves,
                       manifest.record()[model::Input::settings]);
   };
   if (identity(known) != identity(build)) known = build;

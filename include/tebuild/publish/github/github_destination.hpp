@@ -44,6 +44,8 @@ class GitHubDestination : public Destination {
 
   void adopt_orphaned_replacements();
   void plan_wheel(const Transfer& transfer);
+  void plan_debug_symbols(const BuiltWheel& built);
+  void plan_file(const github::Upload& file);
   void plan_record(const std::string& name, const std::string& text);
   void plan_cleanup();
   Table table(bool done) const;
