@@ -35,6 +35,7 @@ void define_commands(Command& root) {
   add_workflow(root);
   add_publish(root);
   add_index(root);
+  add_which(root);
 
   // Setting up
   add_init(root);

@@ -29,6 +29,10 @@ void check_recipe_for_pypi(const config::ReleaseFile& file, const model::Target&
     report(recipe.local_version.where(), "pypi-version", "local versions",
            "remove `local_version`, and tell its rows apart in `package`");
   }
+  if (!model::variant_label(file.project, target).empty()) {
+    report(recipe.place_of("variant"), "pypi-variant", "wheel variants",
+           "send only a plain row there: set `publish_to` for that one in `overrides`");
+  }
   for (const model::Template& text : recipe.shipping.requirements) {
     const auto requirement = packaging::parse_requirement(model::expand_loosely(text, file.project, target));
     if (requirement && !requirement->url.empty())

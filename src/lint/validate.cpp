@@ -159,6 +159,7 @@ void check_targets(const matrix::Expansion& expansion, const Positions& targets,
   check_names(expansion, targets, findings);
   check_sharing(expansion, targets, findings);
   check_test_runners(expansion, targets, findings);
+  check_variants(expansion, targets, findings);
 }
 
 void check_rows(const matrix::Expansion& expansion, matrix::Evaluator& evaluator) {

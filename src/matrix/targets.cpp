@@ -8,6 +8,7 @@
 #include "tebuild/model/names.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 
 namespace tebuild::matrix {
 namespace {
@@ -101,6 +102,11 @@ bool may_be_shared(const config::WheelEntry& wheel) {
   return !wheel.recipe.shared_by.empty() || std::ranges::any_of(wheel.overrides, shares);
 }
 
+bool may_have_labels(const config::WheelEntry& wheel) {
+  const auto labels = [](const config::Override& change) { return !change.settings.variant.empty(); };
+  return !wheel.recipe.variant.empty() || std::ranges::any_of(wheel.overrides, labels);
+}
+
 class TargetMaker {
  public:
   TargetMaker(Expansion& expansion, Evaluator& evaluator) : expansion_(expansion), evaluator_(evaluator) {}
@@ -124,15 +130,39 @@ class TargetMaker {
     core_of.resize(expansion_.tuples.size());
     Strings order;
     std::map<std::string, Members> groups;
+    model::Variables labels;
+    const bool has_labels = may_have_labels(wheel);
     for (std::uint32_t i = 0; i < expansion_.tuples.size(); ++i) {
       const Tuple& tuple = expansion_.tuples[i].values;
       if (expansion_.tuples[i].cuda().empty() || !evaluator_.holds(wheel.when, tuple)) continue;
       core_of[i] = model::core_id(wheel.recipe.name, tuple);
+      // Tuples with different labels have different cores.
+      if (const std::string label = has_labels ? label_for(wheel, expansion_.tuples[i]) : ""; !label.empty()) {
+        core_of[i] += "-" + (packaging::is_variant_label(label) ? label : "invalid");
+        labels[core_of[i]] = label;
+      }
       if (!groups.contains(core_of[i])) order.push_back(core_of[i]);
       groups[core_of[i]].push_back(i);
     }
-    for (const std::string& id : order)
+    for (const std::string& id : order) {
       add_target(wheel, id, core_values(expansion_, wheel.recipe, groups[id], evaluator_), groups[id]);
+      if (has_labels) keep_label(labels[id], expansion_.wheels.back());
+    }
+  }
+
+  std::string label_for(const config::WheelEntry& wheel, Target tuple) {
+    tuple.recipe = recipe_for(wheel, tuple);
+    return model::variant_label(expansion_.file->project, tuple);
+  }
+
+  /// The override that gave a core's tuples their label may not match the core, which has all their GPUs.
+  /// A placeholder that a core lacks stays, for `validate` to report.
+  void keep_label(const std::string& label, Target& core) const {
+    const std::string own = model::variant_label(expansion_.file->project, core);
+    if (own == label || contains(own, "<")) return;
+    auto recipe = std::make_shared<model::Recipe>(*core.recipe);
+    recipe->variant = {label, recipe->place_of("variant")};
+    core.recipe = recipe;
   }
 
   void add_extensions(const config::WheelEntry& wheel) {

@@ -85,7 +85,8 @@ Matches find_targets(const model::Project& project, const std::vector<model::Tar
   for (const model::Target& target : targets) {
     const model::Variables values = model::placeholders(project, target);
     if (is_asset_of(target, values, name)) exact.targets.push_back(&target);
-    if (fits(target, values, name)) loose.targets.push_back(&target);
+    if (name.label == model::variant_label(project, target) && fits(target, values, name))
+ loose.targets.push_back(&target);
   }
   return exact.targets.empty() ? loose : exact;
 }

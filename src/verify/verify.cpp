@@ -50,6 +50,7 @@ void check_alone(const Archive& archive, Subject& wheel) {
   check_bundled_drivers(archive, wheel);
   check_opened_names(wheel);
   check_exports(wheel);
+  attempt(report, [&] { check_variant(archive, wheel); });
 }
 
 /// A wheel whose only core in the set is for another CUDA is linked to that, and reported.
@@ -79,6 +80,7 @@ void check_in_set(Subject& wheel, const Subjects& set) {
   check_versions(wheel, set, linkage);
   check_file_conflicts(wheel, linkage);
   check_gpu_code(wheel, linkage);
+  check_variant_label(wheel, set);
 }
 
 Subject read_and_check(const Candidate& candidate, bool is_in_set) {

@@ -295,6 +295,18 @@ Table kernels_table(const Kernels& kernels) {
   return table;
 }
 
+void read_variant(const Archive& archive, Inspection& inspection) {
+  try {
+    inspection.label = archive.name().label;
+    inspection.properties = properties_of(archive);
+  } catch (const Error& error) {
+    if (inspection.label.empty()) return;  // a file of any name can be inspected
+    Report report(archive.file());
+    report.add("variant-file", error.what());
+    append(inspection.scan.findings, report.findings());
+  }
+}
+
 }  // namespace
 
 Inspection inspect(const fs::path& file) {
@@ -304,6 +316,7 @@ Inspection inspect(const fs::path& file) {
   inspection.scan = scan_wheel(archive, {});
   inspection.kernels = read_kernels(archive, inspection.scan);
   append(inspection.scan.findings, inspection.kernels.findings);
+  read_variant(archive, inspection);
   return inspection;
 }
 
@@ -315,6 +328,8 @@ Json as_json(const Inspection& inspection, bool names_kernels) {
       {"file", inspection.file.string()},          {"name", inspection.metadata.name},
       {"version", inspection.metadata.version},    {"members", inspection.members},
       {"unpacked_size", inspection.unpacked_size}, {"oldest_manylinux", or_null(oldest_tag(scan, all))}};
+  json["variant"] =
+      inspection.label.empty() ? Json() : Json{{"label", inspection.label}, {"properties", inspection.properties}};
   json["needed"] = needed_libraries(scan);
   json["stable_abi"] = Json::object();
   for (const auto& [framework, abi] : stable_abis(scan))
@@ -353,6 +368,8 @@ std::string as_text(const Inspection& inspection) {
   Strings parts = {fmt::format("{} {}: {} members, {} unpacked\n", printable(inspection.metadata.name),
                                printable(inspection.metadata.version), inspection.members,
                                human_size(inspection.unpacked_size))};
+  if (!inspection.label.empty())
+    parts[0] += fmt::format("It is the variant {}: {}.\n", inspection.label, describe(inspection.properties));
   if (scan.binaries.empty()) return parts[0] + "No Linux binaries.\n";
   if (const std::string tag = oldest_tag(scan, all); !tag.empty())
     parts[0] += "Its symbol versions allow " + tag + ".\n";

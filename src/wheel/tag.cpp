@@ -15,6 +15,7 @@
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/wheel/requires_dist.hpp"
+#include "tebuild/wheel/variant_properties.hpp"
 
 namespace tebuild::wheel {
 namespace {
@@ -51,7 +52,7 @@ std::string chosen_version(const TagChange& change, const packaging::WheelName& 
   return version.value_or("");
 }
 
-/// The texts of the `.dist-info` files that tagging rewrites, by path.
+/// The texts of the `.dist-info` files that tagging writes, by path. An empty one removes its file.
 using Texts = std::map<std::string, std::string>;
 
 std::string rewrite_metadata(const Metadata& metadata, const TagChange& change,
@@ -95,9 +96,12 @@ std::string rewrite_record(const Archive& archive, Texts texts, const packaging:
     if (row.path == own_path || archive.is_signature(row.path)) continue;
     const std::string path = renamed(row.path, archive, name);
     const auto text = texts.extract(row.path);
+    if (!text.empty() && text.mapped().empty()) continue;
     record.push_back(text.empty() ? RecordRow{path, row.hash, row.size} : record_row(path, text.mapped()));
   }
-  for (const auto& [path, text] : texts) record.push_back(record_row(renamed(path, archive, name), text));
+  for (const auto& [path, text] : texts) {
+    if (!text.empty()) record.push_back(record_row(renamed(path, archive, name), text));
+  }
   record.push_back({renamed(own_path, archive, name), "", ""});
   return to_csv(record);
 }
@@ -129,9 +133,16 @@ std::vector<binary::ZipCopy> plan_members(const Archive& archive, const Texts& t
       log::warning("{} is left out, since it signs the old RECORD", printable(member.name));
       continue;
     }
-    members.push_back(
-        {&member, renamed(member.name, archive, name), std::nullopt, member.dos_time, member.dos_date});
-    if (const auto text = texts.find(member.name); text != texts.end()) members.back().text = text->second;
+    const auto add = [&](const std::string& path) {
+      const auto text = texts.find(path);
+      if (text != texts.end() && text->second.empty()) return;
+      members.push_back({&member, renamed(path, archive, name), std::nullopt, member.dos_time, member.dos_date});
+      if (text != texts.end()) members.back().text = text->second;
+    };
+    add(member.name);
+    // A new variant.json follows WHEEL, and takes its mode and time.
+    const std::string variant = archive.info_path(variant_file_name);
+    if (member.name == archive.info_path("WHEEL") && texts.contains(variant) && !archive.has(variant)) add(variant);
   }
   apply_source_date(members);
   return members;
@@ -166,6 +177,9 @@ packaging::WheelName tagged_name(const packaging::WheelName& old, const Metadata
   name.build_tag = change.build_tag.value_or(old.build_tag);
   require_valid(name.build_tag.empty() || packaging::is_build_tag(name.build_tag), "build tag",
                 name.build_tag, "1 or 2fix: it starts with a digit");
+  name.label = change.variant.value_or(old.label);
+  require_valid(name.label.empty() || packaging::is_variant_label(name.label), "label", name.label,
+                "hopper or sm90: lowercase letters, digits, _ and dots");
   name.python_tag = chosen_tags(change.python_tag, old.python_tag, "Python tag", "py3 or cp312");
   name.abi_tag = chosen_tags(change.abi_tag, old.abi_tag, "ABI tag", "none, abi3 or cp312");
   name.platform_tag =
@@ -180,10 +194,15 @@ fs::path write_tagged(const Archive& archive, const packaging::WheelName& name, 
   const fs::path& input = archive.file();
   const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   const std::string wheel_file = archive.read_info("WHEEL");
-  const Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
+  Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
                            {archive.info_path("WHEEL"), wheel_file}};
   Texts texts = {{archive.info_path("METADATA"), rewrite_metadata(metadata, change, name)},
                  {archive.info_path("WHEEL"), rewrite_wheel_file(wheel_file, archive.name(), name)}};
+  if (change.variant) {
+    old_texts[archive.info_path(variant_file_name)] = variant_file_in(archive);
+    texts[archive.info_path(variant_file_name)] =
+        name.label.empty() ? "" : variant_file(name.label, derive_properties(archive, name.label, change.sm, change.cores));
+  }
   fs::path output = folder / to_string(name);
   if (std::error_code missing; fs::equivalent(input, output, missing)) {
     if (texts == old_texts && archive.stem() == name.name + "-" + name.version) return output;

@@ -45,19 +45,32 @@ def before_overrides(request: TestRequest, env: dict[str, str]) -> dict[str, str
     return {**env, "PYTHONPATH": ":".join(filter(None, [str(folder), env.get("PYTHONPATH")]))}
 
 
+def as_pip_takes_it(file: str) -> Path:
+    """pip skips a wheel variant for its name alone, so it gets a link without the label."""
+    parts = file.removesuffix(".whl").split("-")
+    if len(parts) == (6 if parts[2][0].isdigit() else 5):
+        return WHEELS / file
+    link = SCRATCH / "plain" / ("-".join(parts[:-1]) + ".whl")
+    link.parent.mkdir(exist_ok=True)
+    link.symlink_to(WHEELS / file)
+    return link
+
+
 def install(wheels: list[WheelToTest], env: dict[str, str]) -> None:
     """Installs the wheels by requirement, as a user does, and checks that pip took these very files."""
     progress("pip install")
     report = SCRATCH / "pip.json"
     pip = [str(interpreter.PYTHON), "-m", "pip", "--isolated", "--disable-pip-version-check", "install"]
-    pip += ["--no-index", f"--find-links={WHEELS}", "--no-compile", "--root-user-action=ignore"]
+    files = {wheel["file"]: as_pip_takes_it(wheel["file"]) for wheel in wheels}
+    pip += sorted({f"--find-links={file.parent}" for file in files.values()})
+    pip += ["--no-index", "--no-compile", "--root-user-action=ignore"]
     wanted = [f"{wheel['package']}=={wheel['version']}" for wheel in wheels]
     history.enter("/tmp", env)
     history.add([*pip, *wanted])
     run([*pip, f"--report={report}", *wanted], "installing the wheels with pip", env=env)
     taken = {each["download_info"]["url"] for each in json.loads(report.read_text())["install"]}
     for wheel in wheels:
-        if (WHEELS / wheel["file"]).as_uri() not in taken:
+        if files[wheel["file"]].as_uri() not in taken:
             raise Failure(
                 f"pip did not install {wheel['file']}: it found another copy of {wheel['package']}",
                 "remove that copy from the row's `image`, or from PYTHONPATH in `test.env`",

@@ -32,6 +32,7 @@ void add_verify(Command& root);
 void add_workflow(Command& root);
 void add_publish(Command& root);
 void add_index(Command& root);
+void add_which(Command& root);
 
 // Setting up
 void add_init(Command& root);

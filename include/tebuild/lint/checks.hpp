@@ -27,6 +27,8 @@ void check_unshared(const matrix::Expansion& expansion, config::Findings& findin
 /// That their `test.runners` have a GPU of their arch, as far as labels tell, and that they have GPU code.
 void check_test_runners(const matrix::Expansion& expansion, const Positions& targets,
                         config::Findings& findings);
+/// That the label of each wheel variant can have true properties, and only one set of them.
+void check_variants(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
 /// That PyPI would take those that go there.
 void check_pypi(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
 /// That the files of `patches` exist, also those for other versions.

@@ -73,6 +73,11 @@ void check_bundled_drivers(const Archive& archive, Subject& wheel);
 void check_rehearsed_code(Subject& wheel);
 void check_gpu_code(Subject& wheel, const Linkage& linkage);
 
+// variant.cpp: a wheel variant's properties against its binaries, and against its namesakes.
+
+void check_variant(const Archive& archive, Subject& wheel);
+void check_variant_label(Subject& wheel, const Subjects& set);
+
 // framework.cpp: the requirement on the framework that it was built against.
 
 void check_framework_version(Subject& wheel, const Linkage& linkage);

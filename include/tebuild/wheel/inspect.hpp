@@ -6,6 +6,7 @@
 #include "tebuild/wheel/kernels.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/scan.hpp"
+#include "tebuild/wheel/variant.hpp"
 
 namespace tebuild::wheel {
 
@@ -17,6 +18,8 @@ struct Inspection {
   std::uint64_t unpacked_size = 0;
   Scan scan;
   Kernels kernels;
+  std::string label;  // of a wheel variant
+  Properties properties;
 };
 
 /// Throws FindingsError for an archive that cannot be opened; a damaged member is one of its findings.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "tebuild/model/sm.hpp"
 #include "tebuild/wheel/archive.hpp"
 #include "tebuild/wheel/metadata.hpp"
 
@@ -21,6 +22,10 @@ struct TagChange {
   bool checks_binaries = true;          // false where `verify` follows, and knows the other wheels
   bool force = false;                   // write a tag that the binaries contradict
   model::Waivers waived;
+
+  std::optional<std::string> variant;  // the label, whose properties come from the binaries; "" removes it
+  model::SmSet sm;                     // the GPUs that the variant is for
+  std::vector<fs::path> cores;         // which have the GPU code of a variant that has none itself
   std::string dev_number;  // makes it a dev version
 };
 

@@ -1,10 +1,12 @@
 #include "tebuild/model/nightly.hpp"
+#include "tebuild/model/names.hpp"
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/pipeline/dev_version.hpp"
 #include "tebuild/pipeline/steps.hpp"
 #include "tebuild/verify/verify.hpp"
 #include "tebuild/wheel/python.hpp"
+#include "tebuild/wheel/variant.hpp"
 
 namespace tebuild::pipeline::steps {
 namespace {
@@ -42,6 +44,16 @@ void tag_for_sharing(const Artifact& artifact, const packaging::WheelName& built
   }
 }
 
+void tag_as_variant(const Plan& plan, const StepContext& context, wheel::TagChange& change) {
+  const std::string label = model::variant_label(plan.inputs.project, plan.target());
+  if (label.empty()) return;
+  change.variant = label;
+  change.sm = plan.target().sm();
+  for (const Outcome& need : context.needs) {
+    if (need.target.is_core() && need.file.extension() == ".whl") change.cores.push_back(need.file);
+  }
+}
+
 /// The backend was asked for its version before it compiled, but a hook may have changed that since.
 void settle_version(const std::string& own, const StepContext& context, model::Variables& names) {
   const std::string dev = model::dev_number(context.planned.plan.inputs.project, context.planned.target);
@@ -72,12 +84,14 @@ Artifact tag(Artifact artifact, const StepContext& context) {
   if (recipe.package.empty()) names["package"] = built.name;
   wheel::TagChange change = change_for(artifact.retagging, recipe, built, names);
   tag_for_sharing(artifact, built, change);
+  tag_as_variant(artifact.plan, context, change);
   give_dev_version(artifact, context.needs, change);
   if (!change.abi_tag.empty() || !change.name.empty() || change.local_version || change.requirements ||
-      !change.platform_tag.empty() || !change.dev_number.empty()) {
+      !change.platform_tag.empty() || change.variant || !change.dev_number.empty()) {
     fs::create_directories(context.scratch / "tagged");
     artifact.file = verify::checked_tag(artifact.file, change, context.scratch / "tagged");
   }
+  if (change.variant) artifact.manifest.variant = wheel::properties_of(wheel::Archive(artifact.file));
   names["platform_tag"] = packaging::parse_wheel_name(artifact.file.filename().string()).platform_tag;
   return artifact;
 }

@@ -11,28 +11,39 @@
 
 #include "tebuild/base/error.hpp"
 #include "tebuild/base/log.hpp"
-#include "tebuild/model/manifest.hpp"
+#include "tebuild/base/sha256.hpp"
+#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/pypi/simple_page.hpp"
+#include "tebuild/publish/wheel_set.hpp"
 #include "tebuild/sys/files.hpp"
-#include "tebuild/sys/http.hpp"
 #include "tebuild/sys/url.hpp"
+#include "tebuild/wheel/gpus.hpp"
+#include "tebuild/wheel/kernels.hpp"
+#include "tebuild/wheel/metadata.hpp"
+#include "tebuild/wheel/variant.hpp"
 
 namespace tebuild::publish {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IndexEntry, variant, title, package, version, file, sha256,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice, name, title, framework, framework_version, cuda, cxx11_abi,
+                                                requirement, index, pythons, needs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IndexEntry, title, package, version, file, sha256,
                                                 size, metadata_sha256, requires_python, python, arch, torch,
-                                                torch_index, url, page, id, pythons)
+                                                torch_index, url, page, id, pythons, choices, is_described,
+                                                requirements, variant_file)
 
 namespace {
 
 constexpr int catalog_format = 1;
+/// Catalogs had this name for a folder before wheels had variants.
+constexpr const char* folder_key = "variant";
 
 bool stays_in_site(const IndexEntry& entry) {
   for (const std::string& part : {entry.package, entry.file, entry.sha256}) {
     if (part.empty() || part.starts_with('.') || contains(part, "/")) return false;
   }
-  return is_site_name(entry.variant) && (entry.page.empty() || is_site_name(entry.page));
+  const auto has_site_name = [](const Choice& choice) { return is_site_name(choice.name); };
+  return is_site_name(entry.folder) && std::ranges::all_of(entry.choices, has_site_name) && (entry.page.empty() || is_site_name(entry.page));
 }
 
 [[noreturn]] void refuse_download(const std::string& url, const std::string& cause) {
@@ -45,11 +56,66 @@ void require_downloaded(const sys::HttpResponse& response, const std::string& ur
   if (!response.ok()) refuse_download(url, response.problem());
 }
 
-/// The query asks a cache for a new copy, since an old one would lose the previous release.
-sys::HttpResponse fetch_catalog(const std::string& catalog_url) {
-  return sys::send({.url = fmt::format("{}?{}", catalog_url, std::time(nullptr)),
-                    .headers = {"Cache-Control: no-cache"},
-                    .follow_redirects = true});
+nlohmann::json entry_json(const IndexEntry& entry) {
+  nlohmann::json json = entry;
+  json[folder_key] = entry.folder;
+  json["gpus"] = nlohmann::json::array();
+  for (const model::GpuSupport& gpu : entry.gpus)
+    json["gpus"].push_back({gpu.sm, gpu.driver, gpu.from_ptx, gpu.is_partial});
+  return json;
+}
+
+IndexEntry entry_from(const nlohmann::json& json) {
+  IndexEntry entry = json;
+  entry.folder = json.at(folder_key);
+  for (const nlohmann::json& gpu : json.value("gpus", nlohmann::json::array()))
+    entry.gpus.push_back({gpu.at(0), gpu.at(1), gpu.at(2), gpu.at(3)});
+  return entry;
+}
+
+/// The word after `lead` in a title such as "torch 2.11.0, CUDA 13.0".
+std::string title_value(const std::string& title, std::string_view lead) {
+  for (const std::string& part : split(title, ',')) {
+    if (trim(part).starts_with(lead)) return std::string(trim(part).substr(lead.size()));
+  }
+  return {};
+}
+
+Choice choice_from_title(const IndexEntry& entry) {
+  Choice choice{.name = entry.folder,
+                .title = entry.title,
+                .cuda = contains(entry.title, "CPU") ? "cpu" : title_value(entry.title, "CUDA "),
+                .cxx11_abi = contains(entry.title, "pre-C++11") ? "false" : "",
+                .requirement = entry.torch,
+                .index = entry.torch_index,
+                .pythons = entry.served_pythons()};
+  if (const auto pin = packaging::parse_requirement(entry.torch); pin && !pin->specifiers.empty()) {
+    choice.framework = pin->name;
+    choice.framework_version = packaging::public_version(pin->specifiers[0].version);
+  } else if (const std::string release = title_value(entry.title, "NGC "); !release.empty()) {
+    choice.framework = ngc_framework;
+    choice.framework_version = release;
+  }
+  return choice;
+}
+
+/// A catalog without choices stood for one command for each folder and version, which named all its packages.
+void add_choices(const std::vector<IndexEntry*>& earlier) {
+  const auto rank = [](const IndexEntry* entry) { return !entry->python.empty() || !entry->torch.empty() ? 2 : !entry->arch.empty() ? 1 : 0; };
+  int highest = 0;
+  for (const IndexEntry* entry : earlier) highest = std::max(highest, rank(entry));
+  Strings needs;
+  for (const IndexEntry* entry : earlier) {
+    const packaging::WheelName name = packaging::parse_wheel_name(entry->file);
+    const std::string pin = entry->package + "==" + name.version;
+    const bool is_for_linux = name.platform_tag == "any" || !entry->arch.empty();
+    if (rank(entry) < highest && is_for_linux && !contains(needs, pin)) needs.push_back(pin);
+  }
+  for (IndexEntry* entry : earlier) {
+    if (rank(entry) < highest || contains(entry->title, ", any ")) continue;
+    entry->choices = {choice_from_title(*entry)};
+    entry->choices[0].needs = needs;
+  }
 }
 
 /// A placeholder has no links, and a server's listing of an empty folder has none that lead into it.
@@ -110,8 +176,34 @@ Strings values_of(const Entries& entries, EntryField field) {
   return values;
 }
 
+void Describer::describe(const fs::path& wheel, const model::Manifest& build, IndexEntry& entry) {
+  const wheel::Archive archive(wheel);
+  const wheel::Metadata metadata = wheel::parse_metadata(archive.read_info("METADATA"));
+  entry.package = packaging::normalize_name(metadata.name, '-');
+  entry.metadata_sha256 = sha256_hex(metadata.text);
+  entry.requires_python = metadata.requires_python;
+  entry.requirements = metadata.requires_dist;
+  const auto [known, is_new] = gpus_.try_emplace(wheel, build.gpus);
+  if (is_new && build.gpus.empty()) known->second = wheel::supported_gpus(wheel);
+  entry.gpus = gpus_meant(known->second, build.row);
+  entry.variant_file = packaging::parse_wheel_name(entry.file).label.empty() ? "" : wheel::variant_file_in(archive);
+  entry.is_described = true;
+}
+
+std::vector<model::GpuSupport> gpus_meant(std::vector<model::GpuSupport> gpus, const model::Variables& row) {
+  const model::SmList asked = model::parse_sm_list(value_or_empty(row, "sm")).value_or(model::SmList());
+  std::erase_if(gpus, [&](const model::GpuSupport& gpu) {
+    const auto serves = [&](const model::Sm& sm) {
+      return wheel::runs_on(wheel::sass_for(sm), gpu.sm) || (asked.ptx.contains(sm) && sm.number <= gpu.sm);
+    };
+    return gpu.is_partial && !asked.native.empty() && std::ranges::none_of(asked.native, serves);
+  });
+  return gpus;
+}
+
 std::string to_text(const Catalog& catalog) {
-  const nlohmann::json json = {{"format", catalog_format}, {"wheels", catalog}};
+  nlohmann::json json = {{"format", catalog_format}, {"wheels", nlohmann::json::array()}};
+  for (const IndexEntry& entry : catalog) json["wheels"].push_back(entry_json(entry));
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -122,14 +214,26 @@ Catalog parse_catalog(const std::string& text, const std::string& origin) {
     if (json.at("format") != catalog_format) {
       throw Error(origin + " is newer than this tebuild", "upgrade tebuild");
     }
-    Catalog catalog = json.at("wheels");
-    for (const IndexEntry& entry : catalog) {
+    const std::vector<nlohmann::json> wheels = json.at("wheels");
+    Catalog catalog(wheels.size());
+    std::map<Strings, std::vector<IndexEntry*>> without_choices;
+    for (std::size_t i = 0; i < wheels.size(); ++i) {
+      IndexEntry& entry = catalog[i] = entry_from(wheels[i]);
       if (!stays_in_site(entry)) throw Error(origin + " names a path outside the index", remedy);
+      if (!wheels[i].contains("choices")) without_choices[{entry.folder, entry.version}].push_back(&entry);
     }
+    for (const auto& [place, entries] : without_choices) add_choices(entries);
     return catalog;
   } catch (const nlohmann::json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", origin, error.what()), remedy);
   }
+}
+
+sys::HttpResponse fetch_catalog(const std::string& catalog_url) {
+  // An old copy would lose the previous release.
+  return sys::send({.url = fmt::format("{}?{}", catalog_url, std::time(nullptr)),
+                    .headers = {"Cache-Control: no-cache"},
+                    .follow_redirects = true});
 }
 
 void download_file(const std::string& url, const fs::path& path, const std::string& sha256) {

@@ -3,14 +3,10 @@
 #include <utility>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/base/sha256.hpp"
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/model/placeholders.hpp"
-#include "tebuild/packaging/requirement.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/release_state.hpp"
-#include "tebuild/publish/index/catalog.hpp"
-#include "tebuild/publish/index/variants.hpp"
+#include "tebuild/publish/index/agreement.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
@@ -20,54 +16,26 @@
 namespace tebuild::publish {
 namespace {
 
-void note_framework(const matrix::ReleaseMatrix& release, const model::Target& target, IndexEntry& entry) {
-  const model::Framework& framework = target.framework();
-  model::Variables values = model::placeholders(release.project, target);
-  if (target.framework_version().empty() || values.contains("ngc")) return;
-  entry.torch = framework.name + "==" + target.framework_version();
-  if (!values.contains("cuda")) return;
-  if (framework.index.empty()) {
-    values["version"] = target.framework_version();
-    if (!target.cuda().empty() && !framework.cuda_packages.empty())
-      entry.torch = model::expand(framework.cuda_packages.front(), values);
-    return;
-  }
-  if (matrix::cuda_on_pypi(release, target, entry.arch) == values["cuda_minor"]) return;
-  const model::Template& own_index = target.recipe->torch_index;
-  entry.torch = framework.name + "==" + values[framework.placeholders.at("full")];
-  // A page is public, so a private index's password stays out of it.
-  entry.torch_index =
-      sys::without_credentials(model::expand(own_index.empty() ? framework.index : own_index, values));
-}
-
-void note_served(const matrix::ReleaseMatrix& release, const std::vector<const model::Target*>& tuples,
-                 IndexEntry& entry) {
-  note_framework(release, *tuples.front(), entry);
-  for (const model::Target* tuple : tuples) {
-    const std::string& python = tuple->values.get("python");
-    if (!contains(entry.pythons, python)) entry.pythons.push_back(python);
-    if (tuple->framework_version() != tuples.front()->framework_version()) entry.torch.clear();
-  }
-}
-
-IndexEntry entry_of(const matrix::ReleaseMatrix& release, const Variant& variant, const BuiltWheel& built) {
-  const auto metadata = wheel::read_metadata(built.file);
-  IndexEntry entry{.variant = variant.name,
-                   .title = variant.title,
-                   .package = packaging::normalize_name(metadata.name, '-'),
+IndexEntry entry_of(const matrix::ReleaseMatrix& release, const IndexFolder& folder, const BuiltWheel& built) {
+  IndexEntry entry{.folder = folder.name,
+                   .title = folder.title,
                    .version = built.manifest.version,
                    .file = built.manifest.file,
                    .sha256 = built.manifest.sha256,
                    .size = built.manifest.size,
-                   .metadata_sha256 = sha256_hex(metadata.text),
-                   .requires_python = metadata.requires_python,
                    .python = built.target.values.get("python"),
                    .arch = built.target.values.get("arch"),
                    .id = built.target.id};
-  if (built.target.served.empty()) {
-    note_framework(release, built.target, entry);
-  } else {
-    note_served(release, variant.tuples.at(&built), entry);
+  if (folder.choices.contains(&built)) entry.choices = folder.choices.at(&built);
+  const bool is_shared = !built.target.served.empty();
+  const std::vector<const model::Target*> tuples = is_shared ? folder.tuples.at(&built) : std::vector{&built.target};
+  const Choice first = choice_of(release, *tuples.front());
+  entry.torch = first.requirement;
+  entry.torch_index = first.index;
+  for (const model::Target* tuple : tuples) {
+    const std::string& python = tuple->values.get("python");
+    if (is_shared && !contains(entry.pythons, python)) entry.pythons.push_back(python);
+    if (tuple->framework_version() != tuples.front()->framework_version()) entry.torch.clear();
   }
   return entry;
 }
@@ -75,6 +43,7 @@ IndexEntry entry_of(const matrix::ReleaseMatrix& release, const Variant& variant
 Pages listing_pages(const Catalog& catalog) {
   Pages pages = simple_pages(catalog);
   pages.merge(flat_pages(catalog));
+  pages.merge(offer_pages(catalog));
   return pages;
 }
 
@@ -102,6 +71,11 @@ std::set<std::string> merge_into(Catalog& catalog, const PublishPlan& plan,
     const auto addition = additions.extract(entry.key());
     if (!addition) continue;
     if (addition.mapped().page.empty()) addition.mapped().page = entry.page;
+    // A command that was printed goes on working.
+    for (const Choice& choice : entry.choices) {
+      if (std::ranges::count(addition.mapped().choices, choice.name, &Choice::name) == 0)
+        addition.mapped().choices.push_back(choice);
+    }
     replaced.insert(std::exchange(entry, addition.mapped()).path());
   }
   for (const Transfer& transfer : plan) {
@@ -126,6 +100,11 @@ void require_room_on_pages(const Catalog& catalog, const Pages& pages) {
       {finding(Severity::error, "", "site-size",
                fmt::format("the site would take {}, and GitHub Pages serves at most 1 GB", human_size(size)),
                "set `index.link_assets: true`, so that it links to the release's assets")});
+}
+
+void remove_with_empty_folders(const fs::path& site, fs::path path) {
+  std::error_code has_other_files;
+  while (!path.empty() && fs::remove(site / path, has_other_files)) path = path.parent_path();
 }
 
 void copy_wheel(const fs::path& wheel, const fs::path& destination) {
@@ -179,32 +158,40 @@ std::string IndexDestination::conflict_fix() const {
   return "pass --skip-existing, or --replace, which breaks the lock files that contain the old hash";
 }
 
+/// Returns how many wheels it has placed.
+std::size_t IndexDestination::place_in(const IndexFolder& folder, Placements& placements) {
+  const std::size_t earlier = placements.size();
+  for (const BuiltWheel* built : folder.wheels) {
+    // A site that links instead of copying is meant to stay small, and pip finds these by itself.
+    if (options_.link_assets && !built->target.recipe->goes_to(model::PublishTo::github)) continue;
+    IndexEntry entry = entry_of(release_, folder, *built);
+    describer_.describe(built->file, built->manifest, entry);
+    entry.url = asset_url(*built);
+    if (options_.find_links) entry.page = folder.page;
+    placements.push_back({entry.key(), built});
+    additions_[entry.key()] = entry;
+  }
+  return placements.size() - earlier;
+}
+
 Placements IndexDestination::place(const WheelSet& set) {
   const std::string root =
       options_.base_url.empty() ? (folder_ / "").string() : sys::without_credentials(options_.base_url);
   Placements placements;
-  for (const Variant& variant : variants_of(release_, set.wheels)) {
-    const std::size_t earlier = placements.size();
-    for (const BuiltWheel* built : variant.wheels) {
-      // A site that links instead of copying is meant to stay small, and pip finds these by itself.
-      if (options_.link_assets && !built->goes_to(model::PublishTo::github) &&
-          built->goes_to(model::PublishTo::pypi))
-        continue;
-      IndexEntry entry = entry_of(release_, variant, *built);
-      entry.url = asset_url(*built);
-      if (options_.find_links) entry.page = variant.page;
-      placements.push_back({entry.key(), built});
-      additions_[entry.key()] = entry;
-    }
-    if (placements.size() == earlier) continue;
-    table_.rows.push_back(
-        {variant.title, std::to_string(placements.size() - earlier), root + variant.name + "/"});
+  for (const IndexFolder& folder : folders_of(release_, set.wheels)) {
+    if (const std::size_t count = place_in(folder, placements); count > 0)
+      table_.rows.push_back({folder.title, std::to_string(count), root + folder.name + "/"});
   }
   if (placements.empty()) throw Error("there is no wheel to put in an index");
+  read_site();
+  for (const IndexFolder& folder : former_folders(release_, set.wheels, catalog_)) {
+    log::warning("{}/ is no longer offered, since an installer may miss the right wheel there; it gets {}", folder.name,
+                 folder.wheels.empty() ? "no more wheels" : counted(place_in(folder, placements), "wheel") + " for those who use it");
+  }
   return placements;
 }
 
-Inventory IndexDestination::read(const Placements& /*placements*/) {
+void IndexDestination::read_site() {
   lock_.emplace(folder_, [this, told = false]() mutable {
     if (!std::exchange(told, true)) log::info("waiting for another run that writes to {}", options_.folder);
     sys::throw_if_interrupted();
@@ -213,10 +200,19 @@ Inventory IndexDestination::read(const Placements& /*placements*/) {
   if (options_.keep_deployed && catalog_.empty()) {
     Catalog coming;
     for (const auto& [key, entry] : additions_) coming.push_back(entry);
+    Pages listings = simple_pages(coming);
+    listings.merge(flat_pages(coming));
     Strings pages = {""};
-    for (const auto& [path, page] : listing_pages(coming)) pages.push_back(path);
+    for (const auto& [path, page] : listings) pages.push_back(path);
     catalog_ = download_index(options_.base_url, folder_, pages);
   }
+  for (IndexEntry& entry : catalog_) {
+    if (!entry.is_described && entry.url.empty() && fs::exists(folder_ / entry.path()))
+      describer_.describe(folder_ / entry.path(), {}, entry);
+  }
+}
+
+Inventory IndexDestination::read(const Placements& /*placements*/) {
   Inventory inventory;
   for (const IndexEntry& entry : catalog_) inventory.sha256[entry.key()] = entry.sha256;
   return inventory;
@@ -229,6 +225,10 @@ Table IndexDestination::prepare(const PublishPlan& plan) {
   for (const auto& [path, page] : pages_) {
     if (!earlier.contains(path)) refuse_foreign_page(folder_, path);
   }
+  for (const auto& [path, page] : earlier) {
+    if (!pages_.contains(path)) dropped_pages_.push_back(path);
+  }
+  stop_on_errors(check_agreement(catalog_, additions_));
   const std::string& name = release_.project.name;
   const std::string& project = name.empty() ? additions_.at(plan.front().name).package : name;
   pages_["index.html"] = front_page(catalog_, project, sys::without_credentials(options_.base_url));
@@ -250,11 +250,10 @@ Table IndexDestination::write(const PublishPlan& plan) {
   for (const auto& [path, file] : copies) copy_wheel(file, folder_ / path);
   sys::write_file(folder_ / model::index_file_name, to_text(catalog_));
   for (const auto& [path, page] : pages_) sys::write_file(folder_ / path, page);
+  for (const std::string& path : dropped_pages_) remove_with_empty_folders(folder_, path);
   for (const std::string& path : replaced_) {
-    std::error_code has_other_files;
-    for (const fs::path& own :
-         {folder_ / path, folder_ / (path + ".metadata"), (folder_ / path).parent_path()})
-      fs::remove(own, has_other_files);
+    remove_with_empty_folders(folder_, path);
+    remove_with_empty_folders(folder_, path + ".metadata");
   }
   return table_;
 }

@@ -34,6 +34,7 @@ bool serves(const model::Target& target, const std::string& file) {
   if (target.recipe->kind == model::WheelKind::sdist) return file.ends_with(".tar.gz");
   if (!file.ends_with(".whl")) return false;
   const packaging::WheelName name = packaging::parse_wheel_name(file);
+  if (!name.label.empty()) return false;
   const bool fits_platform = name.platform_tag == "any"
                                  ? target.is_companion()
                                  : contains(name.platform_tag, "manylinux") &&

@@ -80,7 +80,12 @@ AvailableCode available_code(const Subject& wheel, const Linkage& linkage) {
     holders.insert(holders.end(), linkage.cores.begin(), linkage.cores.end());
     // An extension that opens its core at run time shows no link to it.
     std::ranges::copy_if(linkage.neighbours, std::back_inserter(holders), [&](const Subject* other) {
-      return linkage.cores.empty() && !other->is_external() && !other->scan.gpu_code().targets.empty();
+      // The variants of a core share its libraries' names, and only one of them shows as linked.
+      const bool is_variant_of_core = std::ranges::any_of(linkage.cores, [&](const Subject* core) {
+        return core->distribution == other->distribution && core->name.label != other->name.label;
+      });
+      return is_variant_of_core ||
+             (linkage.cores.empty() && !other->is_external() && !other->scan.gpu_code().targets.empty());
     });
   }
   AvailableCode available;
@@ -182,6 +187,10 @@ void check_gpu_code(Subject& wheel, const Linkage& linkage) {
     const auto found = available.code.targets.find(wanted);
     const bool has_ptx = found != available.code.targets.end() && found->second.has_kernels;
     if (!has_ptx && served.contains(sm.number)) report_missing_target(available, wanted, wheel.report);
+  }
+  for (const Gpu& gpu : known_gpus()) {
+    if (wheel.variant && promises_gpu(*wheel.variant, gpu.sm) && runs_natively(available.code, gpu.sm))
+      served.insert(gpu.sm);
   }
   for (const Binary& one : wheel.scan.binaries) check_objects(one, served, wheel.report);
   if (expected.is_compiled && expected.cuda_major != 0 && expected.sm.empty() && available.places.empty() &&

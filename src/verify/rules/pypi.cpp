@@ -29,6 +29,10 @@ void check_pypi_name(const packaging::WheelName& name, Report& report) {
     if (!pypi_takes_platform(tag))
       report.add("pypi-platform", "PyPI refuses the platform tag " + tag, "set `platform: manylinux`");
   }
+  if (!name.label.empty()) {
+    report.add("pypi-variant", "PyPI refuses wheel variants",
+               "send only a plain wheel there, and serve the variants with `tebuild index`");
+  }
   if (const std::string normal = packaging::normalize_name(name.name); normal != name.name) {
     report.add("pypi-name",
                fmt::format("PyPI requires the file name to start with {}, not {}", normal, name.name),

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tebuild/publish/destination.hpp"
+#include "tebuild/publish/index/folders.hpp"
 #include "tebuild/publish/index/pages.hpp"
 #include "tebuild/sys/folder_lock.hpp"
 
@@ -21,7 +22,7 @@ struct IndexOptions {
   std::string repository;  // of those assets, instead of the project's
 };
 
-/// A folder of static pip indexes. A placement's name is "VARIANT/FILE".
+/// A folder of static pip indexes. A placement's name is "FOLDER/FILE".
 class IndexDestination : public Destination {
  public:
   IndexDestination(const matrix::ReleaseMatrix& release, IndexOptions options);
@@ -39,6 +40,8 @@ class IndexDestination : public Destination {
 
  private:
   std::string asset_url(const BuiltWheel& built) const;
+  std::size_t place_in(const IndexFolder& folder, Placements& placements);
+  void read_site();
 
   const matrix::ReleaseMatrix& release_;
   IndexOptions options_;
@@ -47,8 +50,10 @@ class IndexDestination : public Destination {
   Catalog catalog_;
   std::map<std::string, IndexEntry> additions_;  // by placement
   std::set<std::string> replaced_;               // the paths of copies that no entry has any more
+  Describer describer_;
   Pages pages_;
-  Table table_{{"variant", "wheels", "index"}};
+  Strings dropped_pages_;  // that the site had, and has no more
+  Table table_{{"for", "wheels", "index"}};
 };
 
 }  // namespace tebuild::publish
