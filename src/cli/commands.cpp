@@ -17,6 +17,7 @@ void define_commands(Command& root) {
   add_matrix(root);
   add_validate(root);
   add_diff(root);
+  add_outdated(root);
 
   // Building
   add_wheel(root);

@@ -1,4 +1,5 @@
 #include "tebuild/cli/options.hpp"
+#include "tebuild/upstream/settler.hpp"
 
 #include "tebuild/sys/files.hpp"
 
@@ -22,6 +23,11 @@ void add_selection_options(Command& command, std::string& file, matrix::Selectio
       .option("--published 'ID=URL ...'", selection.published,
               "Cores and companions to take from where the release has them")
       .from_environment("TEBUILD_PUBLISHED");
+  command.flag("--nightly", selection.nightly, "Make a nightly: a dev version, for the rolling release")
+      .from_environment("TEBUILD_NIGHTLY");
+  command.option("--settled 'NAME=VALUE ...'", selection.settled, "The run's {date}, {commit} and nightlies of torch")
+      .from_environment("TEBUILD_SETTLED");
+  selection.settler = upstream::make_settler();
 }
 
 Strings command_for(const std::string& id) {
@@ -56,6 +62,8 @@ void add_wheel_set_options(Command& command, std::string& file, matrix::Selectio
   command.option("--prebuilt NAME[=FILE|REQUIREMENT]", selection.prebuilt,
                  "A wheel that was taken as prebuilt, and is left out");
   command.option("--dir DIR", set.folder, "The output folder of `tebuild wheel`");
+  selection.settler = upstream::make_settler({.builds = [&set] { return upstream::builds_in(set.folder); }});
+  command.option("--keep N", set.keep, "Once the whole set is there, remove all but the newest N dev versions");
   command.option("--extra DIR", set.extra, "A folder of wheels from other tools, which join the set");
   command.flag("--allow-incomplete", set.allow_incomplete, "Go on though some wheels were not built");
   command.flag("--allow-mismatch", set.allow_mismatch,
@@ -97,6 +105,7 @@ void add_input_options(Command& command, BuildArguments& request) {
   command.option("--method", options.method, "How to build rows of a foreign arch (default: cross)");
   command.option("--torch-index URL", options.torch_index, "Index for a torch whose CUDA is not PyPI's")
       .from_environment("TEBUILD_TORCH_INDEX");
+  request.selection.settler = upstream::make_settler({&options.torch_index, &options.source, &options.ref});
   add_engine_options(command, options.engines);
 }
 

@@ -10,8 +10,10 @@
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/records.hpp"
 #include "tebuild/publish/planned_version.hpp"
+#include "tebuild/publish/nightly.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
+#include "tebuild/upstream/settler.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -58,6 +60,15 @@ void choose_release(PublishArguments& arguments) {
   };
 }
 
+/// Returns the preflight's lines for GITHUB_OUTPUT about the run's values, and about a nightly.
+std::string settle_run(const PublishArguments& arguments, const std::string& version) {
+  const matrix::ReleaseMatrix release = matrix::load_release(arguments.file, arguments.selection);
+  std::string output;
+  if (!release.expansion->settled.empty()) output = "settled=" + matrix::settled_text(release.expansion->settled) + "\n";
+  if (arguments.selection.nightly) output += fmt::format("due={}\n", publish::is_nightly_due(arguments, release, version));
+  return output;
+}
+
 /// Returns the lines for GITHUB_OUTPUT.
 std::string run_upload(const PublishArguments& arguments) {
   const publish::PublishPolicy& policy = arguments.policy;
@@ -75,6 +86,10 @@ ExitCode run_publish(PublishArguments arguments) {
   arguments.policy.allow_mismatch = arguments.set.allow_mismatch;
   arguments.policy.on_conflict = publish::conflict_policy(arguments.replace, arguments.skip_existing);
   choose_release(arguments);
+  // A preflight is about the coming builds, and a check about the published ones, whatever --dir has.
+  if (arguments.preflight) arguments.selection.settler = upstream::make_settler();
+  if (arguments.check)
+    arguments.selection.settler = upstream::make_settler({.builds = [&] { return publish::newest_builds(arguments); }});
   arguments.selection.images = publish::release_images(arguments);
   std::string output;
   if (arguments.check) {
@@ -86,7 +101,7 @@ ExitCode run_publish(PublishArguments arguments) {
     publish::stop_on_errors(check_lock_for_runners(arguments.file, arguments.selection));
     const std::string version = printable(found.version);
     fmt::print("{}\n", version);
-    output = "version=" + version + "\n";
+    output = "version=" + version + "\n" + settle_run(arguments, found.version);
     if (!found.published.empty()) output += "published=" + printable(found.published) + "\n";
     if (!arguments.selection.images.empty())
       output += "images=" + printable(arguments.selection.images) + "\n";

@@ -35,22 +35,21 @@ void add_versions(Strings& versions, const Strings& more) {
 Strings read_versions(NodeReader& reader, std::string_view key, const Node& node) {
   Strings versions;
   for (const Node* item : reader.items(node)) {
-    const std::string version = reader.value_of(key, *item);
-    versions.push_back(key == "torch"                      ? packaging::with_patch(version)
-                       : key == "cuda" && version != "cpu" ? packaging::minor_version(version)
-                                                           : version);
+    const std::string version = key == "pypi" && item->text == "none" ? "none" : reader.value_of(key == "pypi" ? "cuda" : key, *item);
+    const bool is_cuda = key != "python" && version != "cpu" && version != "none";
+    versions.push_back(key == "torch" ? packaging::with_patch(version) : is_cuda ? packaging::minor_version(version) : version);
   }
   return versions;
 }
 
 /// A list for both arches, or a mapping from arch to list.
-std::map<std::string, Strings> read_by_arch(NodeReader& reader, const Node& node) {
+std::map<std::string, Strings> read_by_arch(NodeReader& reader, const Node& node, std::string_view key = "cuda") {
   std::map<std::string, Strings> result;
   for (const auto& [arch, value] : node.fields) {
-    result[reader.value_of("arch", *arch)] = read_versions(reader, "cuda", *value);
+    result[reader.value_of("arch", *arch)] = read_versions(reader, key, *value);
   }
   if (node.is_map()) return result;
-  const Strings both = read_versions(reader, "cuda", node);
+  const Strings both = read_versions(reader, key, node);
   for (const std::string& arch : architectures()) result[arch] = both;
   return result;
 }
@@ -86,7 +85,7 @@ void read_series(NodeReader& reader, const Node& node, TorchSeries& series) {
     if (key == "cuda_incomplete") series.cudas_incomplete = reader.boolean(*value);
     if (key == "except") read_gaps(reader, *value, series.gaps);
     if (key != "pypi") continue;
-    for (const auto& [arch, cudas] : read_by_arch(reader, *value))
+    for (const auto& [arch, cudas] : read_by_arch(reader, *value, key))
       series.pypi[arch] = cudas.empty() ? "" : cudas[0];
   }
 }

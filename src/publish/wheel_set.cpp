@@ -8,6 +8,7 @@
 #include "tebuild/publish/as_asked.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/gpu_tests.hpp"
+#include "tebuild/publish/old_versions.hpp"
 #include "tebuild/publish/one_commit.hpp"
 #include "tebuild/publish/published_name.hpp"
 #include "tebuild/sys/files.hpp"
@@ -169,6 +170,7 @@ WheelSet read_wheel_set(const matrix::ReleaseMatrix& release, const WheelSetOpti
     throw Error(options.folder + " contains none of the release's wheels",
                 "run `tebuild wheel` first, or name its output folder with --dir");
   }
+  set.keep = versions_to_keep(release, set, options.keep);
   return set;
 }
 

@@ -12,6 +12,7 @@ LAYERS = [
     ["environment", "verify"],
     ["lint"],
     ["pipeline", "publish", "workflow", "adopt"],
+    ["upstream"],
     ["cli"],
 ]
 LAYER_OF = {folder: number for number, folders in enumerate(LAYERS) for folder in folders}

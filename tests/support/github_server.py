@@ -10,6 +10,7 @@ As on the real one, the API, uploads, the web site and file storage have an orig
 download from `{github.web_url}/{github.repository}/releases/download/TAG/NAME`.
 """
 
+import base64
 import hashlib
 import itertools
 import json
@@ -39,11 +40,16 @@ ROUTES = [
     ("api", "GET", REPO + r"/releases/assets/(?P<asset>\d+)", "download"),
     ("api", "PATCH", REPO + r"/releases/assets/(?P<asset>\d+)", "rename"),
     ("api", "DELETE", REPO + r"/releases/assets/(?P<asset>\d+)", "delete"),
+    ("api", "POST", REPO + "/git/refs", "branch"),
+    ("api", "PUT", REPO + r"/contents/(?P<path>.+)", "commit"),
+    ("api", "GET", REPO + "/pulls", "pulls"),
+    ("api", "POST", REPO + "/pulls", "propose"),
+    ("api", "PATCH", REPO + r"/pulls/(?P<number>\d+)", "describe"),
     ("uploads", "POST", REPO + r"/releases/(?P<release>\d+)/assets", "upload"),
     ("web", "GET", r"/(?P<repo>[^/]+/[^/]+)/releases/download/(?P<tag>.+)/(?P<name>[^/]+)", "public"),
     ("storage", "GET", r"/(?P<asset>\d+)", "storage"),
 ]
-WRITES = {"create", "update", "rename", "delete", "upload"}
+WRITES = {"create", "update", "rename", "delete", "upload", "branch", "commit", "propose", "describe"}
 
 
 @dataclass
@@ -102,6 +108,8 @@ class GitHub:
         self.releases, self.tags, self.calls, self.faults = [], set(), [], []
         self.ids, self.tls = itertools.count(1), tls
         self.commits, self.latest = {}, None  # by tag; the tag of the release that is marked "Latest"
+        self.branches, self.pulls = {}, []  # the files that each new branch has changed; as the API has them
+        self.may_open_pulls = True
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="github-"))
@@ -213,7 +221,7 @@ class Handler(BaseHTTPRequestHandler):
         except (HangUp, ConnectionError):
             self.close_connection = True
 
-    do_GET = do_HEAD = do_POST = do_PATCH = do_DELETE = serve
+    do_GET = do_HEAD = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
     def route(self):
         asked = (self.server.origin, "GET" if self.command == "HEAD" else self.command)
@@ -342,6 +350,36 @@ class Handler(BaseHTTPRequestHandler):
 
     def on_tag_object(self, commit):
         self.answer(200, {"object": {"type": "commit", "sha": commit}})
+
+    def on_branch(self):
+        name = self.json_body()["ref"].removeprefix("refs/heads/")
+        if name in self.github.branches:
+            raise Refusal(422, "Reference already exists")
+        self.github.branches[name] = {}
+        self.answer(201, {})
+
+    def on_commit(self, path):
+        asked = self.json_body()
+        if path in self.github.branches[asked["branch"]]:
+            raise Refusal(409, f"{path} does not match {asked['sha']}")
+        self.github.branches[asked["branch"]][path] = base64.b64decode(asked["content"], validate=True)
+        self.answer(200, {})
+
+    def on_pulls(self):
+        branch = self.query["head"].removeprefix(self.github.repository.partition("/")[0] + ":")
+        self.answer_page([pull for pull in self.github.pulls if pull["head"] == branch])
+
+    def on_propose(self):
+        if not self.github.may_open_pulls:
+            raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
+        number = len(self.github.pulls) + 1
+        address = f"{self.github.web_url}/{self.github.repository}/pull/{number}"
+        self.github.pulls.append({**self.json_body(), "number": number, "state": "open", "html_url": address})
+        self.answer(201, self.github.pulls[-1])
+
+    def on_describe(self, number):
+        self.github.pulls[int(number) - 1] |= self.json_body()
+        self.answer(200, self.github.pulls[int(number) - 1])
 
     def on_find(self, tag):
         self.answer(200, self.release_json(self.published(tag)))

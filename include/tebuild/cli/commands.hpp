@@ -14,6 +14,7 @@ constexpr auto enum_names(FindingsFormat) { return std::array{"text", "json", "g
 void add_matrix(Command& root);
 void add_validate(Command& root);
 void add_diff(Command& root);
+void add_outdated(Command& root);
 
 // Building
 void add_wheel(Command& root);

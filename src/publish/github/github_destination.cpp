@@ -10,6 +10,7 @@
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/packaging/version.hpp"
 #include "tebuild/publish/findings.hpp"
+#include "tebuild/publish/old_versions.hpp"
 #include "tebuild/publish/plan.hpp"
 #include "tebuild/publish/release_tag.hpp"
 
@@ -108,7 +109,7 @@ void GitHubDestination::adopt_orphaned_replacements() {
 }
 
 Inventory GitHubDestination::read(const Placements& placements) {
-  state_ = read_release_state(repository_, options_.tag, options_.create);
+  state_ = read_release_state(repository_, options_.tag, options_.create, !has_version_in_tag(project_));
   adopt_orphaned_replacements();
   records_ = read_records(repository_, state_.assets);
   for (const github::Asset& orphan : orphans_) {
@@ -190,6 +191,7 @@ Table GitHubDestination::prepare(const PublishPlan& plan) {
     const bool is_absent = github::find_asset(state_.assets, built.manifest.debug_symbols.file) == nullptr;
     if (is_absent && !built.target.recipe->goes_to(model::PublishTo::github)) plan_debug_symbols(built);
   }
+  expired_ = take_old_assets(*set_, state_.assets, records_);
   if (!options_.images.empty()) records_.images = options_.images;
   plan_record(manifest_asset, manifest_text(records_, project_.name, options_.tag));
   records_.checksums[manifest_asset] = changes_.back().file.sha256;
@@ -221,6 +223,8 @@ Table GitHubDestination::table(bool done) const {
         {orphan.name + incoming_suffix, human_size(orphan.size), done ? "renamed" : "rename"});
   for (const AssetChange& change : changes_)
     result.rows.push_back(transfer_row(change.file.name, change.file.size, change.disposition, done));
+  for (const github::Asset& old : expired_)
+    result.rows.push_back({old.name, human_size(old.size), done ? "removed" : "remove"});
   return result;
 }
 
@@ -285,6 +289,7 @@ Table GitHubDestination::write(const PublishPlan& plan) {
     proven[sends ? send(change).id : change.old.id] = change.file.sha256;
   }
   read_back(proven);
+  for (const github::Asset& old : expired_) repository_.remove(old);
 
   github::Release& release = *state_.release;
   if (release.draft && options_.create && options_.whole_set)

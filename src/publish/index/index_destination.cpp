@@ -163,7 +163,9 @@ std::size_t IndexDestination::place_in(const IndexFolder& folder, Placements& pl
   const std::size_t earlier = placements.size();
   for (const BuiltWheel* built : folder.wheels) {
     // A site that links instead of copying is meant to stay small, and pip finds these by itself.
-    if (options_.link_assets && !built->target.recipe->goes_to(model::PublishTo::github)) continue;
+    if (options_.link_assets && !built->goes_to(model::PublishTo::github) &&
+        built->goes_to(model::PublishTo::pypi))
+      continue;
     IndexEntry entry = entry_of(release_, folder, *built);
     describer_.describe(built->file, built->manifest, entry);
     entry.url = asset_url(*built);

@@ -62,6 +62,7 @@ class GitHubDestination : public Destination {
   ReleaseRecords records_;
   github::Assets orphans_;    // whole replacements whose old asset is gone, under their final names
   github::Assets leftovers_;  // of uploads that did not end
+  github::Assets expired_;    // by --keep
   std::vector<AssetChange> changes_;
 };
 
