@@ -49,10 +49,6 @@ std::string ProjectFiles::text_of(const fs::path& file) const {
   return has(file) && fs::file_size(folder_ / file) <= largest_source ? sys::read_file(folder_ / file) : "";
 }
 
-Script ProjectFiles::script(const fs::path& file, Script::Syntax syntax) const {
-  return {file, text_of(file), syntax};
-}
-
 const nlohmann::json& ProjectFiles::pyproject(const std::string& pointer) const {
   static const nlohmann::json absent;
   const nlohmann::json::json_pointer path(pointer);
@@ -61,6 +57,23 @@ const nlohmann::json& ProjectFiles::pyproject(const std::string& pointer) const 
 
 bool ProjectFiles::has_backend(std::string_view prefix) const {
   return text_in(pyproject("/build-system/build-backend")).starts_with(prefix);
+}
+
+bool has_build_file(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::is_regular_file(folder / "setup.py", ignored) ||
+         fs::is_regular_file(folder / "pyproject.toml", ignored);
+}
+
+std::vector<fs::path> projects_below(const fs::path& folder) {
+  std::vector<fs::path> projects;
+  auto entry = fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied);
+  for (; entry != fs::end(entry); ++entry) {
+    const bool belongs = !is_outside_the_build(entry->path()) && !is_vendored(entry->path().filename());
+    if (belongs && has_build_file(entry->path())) projects.push_back(entry->path());
+    if (!belongs || entry.depth() == 1 || has_build_file(entry->path())) entry.disable_recursion_pending();
+  }
+  return projects;
 }
 
 bool is_vendored(const fs::path& file) {

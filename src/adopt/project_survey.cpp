@@ -1,12 +1,9 @@
 #include "tebuild/adopt/project_survey.hpp"
 
 #include <algorithm>
-#include <cctype>
 
-#include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
 #include "tebuild/model/framework.hpp"
-#include "tebuild/model/providers.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
 namespace tebuild::adopt {
@@ -27,29 +24,24 @@ bool has_pure_backend(const ProjectFiles& files) {
   return files.has_backend("flit") || files.has_backend("uv_build");
 }
 
-void read_build_files(const ProjectFiles& files, ProjectSurvey& survey) {
-  if (files.has_backend("scikit_build_core") || files.has_backend("py_build_cmake")) {
-    read_cmake(files, survey);
-  } else if (files.has_backend("mesonpy")) {
-    read_meson(files, survey);
-  } else if (files.has("setup.py")) {
-    read_setup_script(files, survey);
-  } else {
-    survey.compiles = !has_pure_backend(files) && has_native_sources(files);
+/// The index is not asked, since another project may have the name there.
+std::string sign_of_pypi(const ProjectFiles& top, const std::string& name) {
+  if (top.has("PKG-INFO")) return "it came as an sdist";
+  const std::string plain = packaging::normalize_name(name, '-');
+  for (const char* file : {"README.md", "README.rst", "README"}) {
+    const std::string text = replace_all(lowercase(top.text_of(file)), "_", "-") + "\n";
+    for (const char* before : {"pypi.org/project/", "/pypi/v/", "badge.fury.io/py/", "pip install "}) {
+      for (const char after : std::string_view("\n\r `/).?[=")) {
+        if (contains(text, before + plain + after)) return std::string(file) + " says that it is there";
+      }
+    }
   }
-}
-
-/// A project that only copies files needs none of what its texts may mention.
-ProjectSurvey as_pure_python(const ProjectSurvey& survey) {
-  return {.has_build_file = survey.has_build_file,
-          .name = survey.name,
-          .name_is_guess = survey.name_is_guess,
-          .repository = survey.repository,
-          .python = survey.python,
-          .arches = {"x86_64"},
-          .python_abi = PythonAbi::none,
-          .build_requirements = survey.build_requirements,
-          .warnings = {"found nothing to compile, so the file has one row and no CUDA"}};
+  std::error_code absent;
+  for (const fs::path& file : fs::directory_iterator(top.folder() / ".github/workflows", absent)) {
+    if (contains_any(top.text_of(file), {"pypi-publish", "twine upload", "uv publish"}))
+      return "a workflow uploads there";
+  }
+  return {};
 }
 
 }  // namespace
@@ -69,30 +61,9 @@ bool Supported::in_range(const std::string& version) const {
 void note_framework(ProjectSurvey& survey, const std::string& name) {
   for (const model::Framework& framework : model::frameworks()) {
     if (name != framework.module) continue;
-    if (&framework == &model::default_framework()) {
-      survey.uses_framework = true;
-    } else {
-      survey.other_framework = framework.name;
-    }
+    survey.uses_framework = survey.uses_framework || &framework == &model::default_framework();
+    survey.other_framework = survey.uses_framework ? "" : framework.name;
   }
-}
-
-void note_gpus(ProjectSurvey& survey, const model::SmList& gpus, const std::string& origin) {
-  if (survey.gpus.native.empty()) survey.gpus_origin = origin;
-  survey.gpus.add(gpus);
-}
-
-void note_flags(ProjectSurvey& survey, const Script& script, const Token& text) {
-  if (text.text.starts_with("-l")) note_component(survey, text.text.substr(2));
-  if (!chooses_gpus(text.text)) return;
-  note_gpus(survey, gpus_in_flags(text.text), script.place_of(text));
-  if (survey.ignores_sm.empty()) survey.ignores_sm = script.place_of(text) + " chooses GPUs itself";
-}
-
-void note_component(ProjectSurvey& survey, std::string_view header_or_library, bool is_optional) {
-  const std::string component = model::component_of(header_or_library);
-  if (!component.empty())
-    (is_optional ? survey.optional_components : survey.cuda_components).insert(component);
 }
 
 void note_range(Supported& supported, std::string_view specifiers) {
@@ -102,37 +73,38 @@ void note_range(Supported& supported, std::string_view specifiers) {
   }
 }
 
-void note_import(ProjectSurvey& survey, const std::string& module) {
-  const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; };
-  if (!module.empty() && std::ranges::all_of(module, is_allowed) && !contains(survey.imports, module))
-    survey.imports.push_back(module);
+void treat_as_pure_python(ProjectSurvey& survey) {
+  survey.compiles = survey.uses_framework = survey.uses_cuda = survey.has_kernels = false;
+  survey.other_framework.clear();
+  survey.arches = {"x86_64"};
+  survey.python_abi = PythonAbi::none;
+  std::erase_if(survey.wheel, [](const auto& key) { return key.first != "build_requires"; });
+  survey.warnings = {"found nothing to compile, so the file has one row and no CUDA"};
 }
 
-ProjectSurvey survey_project(const fs::path& folder) {
-  const auto has = [&](const char* name) { return fs::is_regular_file(folder / name); };
-  if (!has("setup.py") && !has("pyproject.toml")) return {};
-  const ProjectFiles files(folder);
-  ProjectSurvey survey{.has_build_file = true, .arches = {"x86_64", "aarch64"}};
+ProjectSurvey survey_project(const Layout& layout) {
+  if (!has_build_file(layout.top / layout.directory)) return {.layout = layout};
+  const ProjectFiles files(layout.top / layout.directory);
+  const ProjectFiles top = layout.directory.empty() ? files : ProjectFiles(layout.top);
+  ProjectSurvey survey{.layout = layout, .has_build_file = true, .arches = {"x86_64", "aarch64"}};
   read_metadata(files, survey);
   read_cibuildwheel(files, survey);
-  read_build_files(files, survey);
-  if (survey.compiles) {
-    read_sources(files, survey);
+  const bool runs_cmake = files.has_backend("scikit_build_core") || files.has_backend("py_build_cmake");
+  if (files.has("setup.py") && !runs_cmake && !files.has_backend("mesonpy")) {
+    read_setup_script(files, survey);
+    survey.compiles =
+        survey.compiles || (contains(files.text_of("setup.py"), "cmdclass") && has_native_sources(top));
   } else {
-    survey = as_pure_python(survey);
+    survey.compiles = runs_cmake || (!has_pure_backend(files) && has_native_sources(top));
   }
+  if (survey.compiles) read_sources(top, survey);
+  if (!survey.compiles) treat_as_pure_python(survey);
   read_packages(files, survey);
-  if (survey.uses_framework) {
-    survey.other_framework.clear();
-    const model::Framework& framework = model::default_framework();
-    // Its libraries are found only once it is loaded.
-    survey.imports.insert(survey.imports.begin(), framework.module);
-    for (const std::string& component : framework.cuda_components) {
-      survey.cuda_components.erase(component);
-      survey.optional_components.erase(component);
-    }
-  }
-  for (const std::string& component : survey.cuda_components) survey.optional_components.erase(component);
+  survey.pypi_origin = sign_of_pypi(top, survey.name);
+  // An sdist has only its own folder, and meson makes one only with compilers, which a companion lacks.
+  survey.has_sdist = !survey.pypi_origin.empty() && layout.directory.empty() && !files.has_backend("mesonpy");
+  if (!survey.pypi_origin.empty() && !survey.has_sdist)
+    survey.warnings.emplace_back("the file has no sdist, since a companion could not make a whole one");
   return survey;
 }
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
 #include "tebuild/adopt/versions.hpp"
+#include "tebuild/agent/setting_names.hpp"
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/model/spelling.hpp"
 
@@ -97,7 +97,7 @@ std::string without_gpus(const std::string& arguments, ProjectSurvey& survey) {
     if (gpus.size() == word.size()) {
       kept.push_back(word);
     } else {
-      note_gpus(survey, gpus_in_list(gpus), cibuildwheel_table);
+      survey.gpus.add(agent::gpus_in_list(gpus));
     }
   }
   return join(kept, " ");
@@ -109,7 +109,7 @@ void read_settings(const ProjectFiles& files, const std::string& key, Settings& 
   for (const auto& [name, given] : assignments_in(linux_option(files, key))) {
     if (contains(chosen_by_tebuild, name)) continue;
     if (name.ends_with("CUDA_ARCH_LIST") || name.ends_with("CUDA_ARCHITECTURES") || name == "CUDAARCHS") {
-      note_gpus(survey, gpus_in_list(given), cibuildwheel_table);
+      survey.gpus.add(agent::gpus_in_list(given));
       continue;
     }
     const std::string value = without_gpus(given, survey);
@@ -121,7 +121,8 @@ void read_settings(const ProjectFiles& files, const std::string& key, Settings& 
           fmt::format("{} of {} is left out, since it depends on that build's shell or files",
                       printable(name), cibuildwheel_table));
     } else if (!value.empty() || given.empty()) {
-      settings[name] = {value, fmt::format("from {}", cibuildwheel_table), is_cuda_switch(name)};
+      settings[name] = {value, fmt::format("from {}", cibuildwheel_table),
+                        agent::is_switch_for("cuda", name)};
     }
   }
 }
@@ -130,9 +131,10 @@ void read_settings(const ProjectFiles& files, const std::string& key, Settings& 
 
 void read_cibuildwheel(const ProjectFiles& files, ProjectSurvey& survey) {
   if (!files.pyproject("/tool/cibuildwheel").is_object()) return;
+  survey.gpus_origin = cibuildwheel_table;
   read_selection(files, survey);
-  read_settings(files, "environment", survey.env, survey);
-  read_settings(files, "config-settings", survey.config_settings, survey);
+  read_settings(files, "environment", survey.wheel["env"], survey);
+  read_settings(files, "config-settings", survey.wheel["config_settings"], survey);
   for (const auto& [key, ours] :
        {std::pair{"before-all", "system_packages"}, std::pair{"before-build", "before_build"},
         std::pair{"test-command", "test.command"}, std::pair{"overrides", "overrides"}}) {

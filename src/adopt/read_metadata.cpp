@@ -2,13 +2,15 @@
 #include <iterator>
 #include <utility>
 
-#include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/readers.hpp"
+#include "tebuild/agent/setting_names.hpp"
 #include "tebuild/base/ini.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/requirement.hpp"
+#include "tebuild/source/git.hpp"
+#include "tebuild/sys/url.hpp"
 #include "tebuild/wheel/metadata.hpp"
 
 namespace tebuild::adopt {
@@ -66,7 +68,7 @@ Declared from_setup_call(const ProjectFiles& files) {
     const auto limited = std::ranges::find(options, "py_limited_api");
     if (options.end() - limited > 1) declared.python_api = limited[1];
   }
-  if (declared.requirements.empty() && setup.mention_of("requirements.txt") != nullptr)
+  if (declared.requirements.empty() && contains(files.text_of("setup.py"), "requirements.txt"))
     declared.requirements = split(files.text_of("requirements.txt"), '\n');
   return declared;
 }
@@ -80,23 +82,11 @@ Declared from_meson(const ProjectFiles& files) {
 }
 
 Declared from_git(const ProjectFiles& files) {
-  // git indents its keys, which in INI would continue the value above.
-  return {.urls =
-              parse_ini(replace_all(files.text_of(".git/config"), "\n\t", "\n"))["remote \"origin\".url"]};
-}
-
-/// OWNER/NAME of an address on GitHub, or "".
-std::string repository_in(std::string_view url) {
-  constexpr std::string_view host = "github.com";
-  const std::size_t start = url.find(host);
-  if (start == std::string_view::npos || url.size() < start + host.size() + 1) return {};
-  url.remove_prefix(start + host.size() + 1);
-  Strings path = split(trim(url.substr(0, url.find_first_of("#?"))), '/');
-  if (path.size() < 2 || path[0] == "sponsors") return {};
-  if (path[1].ends_with(".git")) path[1].resize(path[1].size() - 4);
-  return packaging::is_distribution_name(path[0]) && packaging::is_distribution_name(path[1])
-             ? path[0] + "/" + path[1]
-             : "";
+  Strings command = {"config", "--get", "remote.origin.url"};
+  // git reads a file that it is given even in another user's checkout.
+  if (files.has(".git/config")) command.insert(command.begin() + 1, "--file=.git/config");
+  if (!files.has(".git/config") && checkout_of(files.folder()).empty()) return {};
+  return {.urls = {source::run_git(files.folder(), command).out}};
 }
 
 void note_classifiers(const Strings& classifiers, ProjectSurvey& survey) {
@@ -118,7 +108,7 @@ void note_classifiers(const Strings& classifiers, ProjectSurvey& survey) {
 
 /// 12 of nvidia-cublas-cu12 or cupy-cuda12x, or "".
 std::string cuda_major_in(const std::string& package) {
-  const Strings words = words_of(package);
+  const Strings words = agent::words_of(package);
   if (words.size() < 2) return {};
   const std::string_view digits = without_prefix(words.back(), {"cuda", "cu"});
   const bool is_tag = digits.size() >= 2 && digits.size() < words.back().size();
@@ -140,13 +130,6 @@ void note_requirement(const std::string& text, ProjectSurvey& survey) {
     if (requirement->name == model::default_framework().name) note_range(survey.framework, clause);
     if (requirement->name == "cuda_toolkit") note_range(survey.cuda, clause);
   }
-}
-
-void note_python_api(const std::string& api, ProjectSurvey& survey) {
-  if (api.starts_with("py")) survey.python_abi = PythonAbi::none;
-  if (!api.starts_with("cp3")) return;
-  survey.python_abi = PythonAbi::stable;
-  if (api != "cp3") note_range(survey.python, ">=" + model::canonical("python", api).text);
 }
 
 /// "demo" of a folder "demo-1.2".
@@ -177,54 +160,75 @@ Strings top_packages(const ProjectFiles& files, const std::string& namesake) {
   return packages;
 }
 
-Strings cmake_modules(const ProjectFiles& files) {
-  const Script script = files.script("CMakeLists.txt", Script::Syntax::cmake);
-  Strings modules;
-  for (const Call& call : script.calls()) {
-    const bool adds_module = call.name.ends_with("_add_module") ||
-                             (call.name.starts_with("python") && call.name.ends_with("_add_library"));
-    if (adds_module && !call.arguments.empty()) modules.push_back(call.arguments[0].text);
-  }
-  return modules;
-}
-
 }  // namespace
 
+std::string repository_in(std::string_view url) {
+  constexpr std::string_view host = "github.com";
+  const std::size_t start = url.find(host);
+  if (start == std::string_view::npos || url.size() < start + host.size() + 1) return {};
+  url.remove_prefix(start + host.size() + 1);
+  Strings path = split(trim(url.substr(0, url.find_first_of("#?"))), '/');
+  if (path.size() < 2 || path[0] == "sponsors") return {};
+  if (path[1].ends_with(".git")) path[1].resize(path[1].size() - 4);
+  return packaging::is_distribution_name(path[0]) && packaging::is_distribution_name(path[1])
+             ? path[0] + "/" + path[1]
+             : "";
+}
+
+void note_python_api(const std::string& api, ProjectSurvey& survey) {
+  if (api.starts_with("py")) survey.python_abi = PythonAbi::none;
+  if (!api.starts_with("cp3")) return;
+  survey.python_abi = PythonAbi::stable;
+  if (api != "cp3") note_range(survey.python, ">=" + model::canonical("python", api).text);
+}
+
 void read_metadata(const ProjectFiles& files, ProjectSurvey& survey) {
-  for (const auto read :
-       {from_git, from_pkg_info, from_pyproject, from_setup_cfg, from_setup_call, from_meson}) {
+  for (const auto& [read, origin] :
+       std::initializer_list<std::pair<Declared (*)(const ProjectFiles&), const char*>>{
+           {&from_git, "git's origin"},
+           {&from_pkg_info, "PKG-INFO"},
+           {&from_pyproject, "pyproject.toml"},
+           {&from_setup_cfg, "setup.cfg"},
+           {&from_setup_call, "setup.py"},
+           {&from_meson, "meson.build"}}) {
     const Declared declared = read(files);
-    if (survey.name.empty() && packaging::is_distribution_name(declared.name)) survey.name = declared.name;
+    if (survey.name.empty() && packaging::is_distribution_name(declared.name)) {
+      survey.name = declared.name;
+      survey.name_origin = std::string("from ") + origin;
+    }
     for (const std::string& url : declared.urls) {
-      if (survey.repository.empty()) survey.repository = repository_in(url);
+      if (!survey.repository.empty()) break;
+      survey.repository = repository_in(url);
+      survey.repository_origin = std::string("from ") + origin;
     }
     note_range(survey.python, declared.requires_python);
     note_classifiers(declared.classifiers, survey);
     for (const std::string& requirement : declared.requirements) note_requirement(requirement, survey);
     note_python_api(declared.python_api, survey);
   }
-  for (const std::string& requirement : texts_of(files.pyproject("/build-system/requires"))) {
+  survey.declared_requirements = texts_of(files.pyproject("/build-system/requires"));
+  for (const std::string& requirement : survey.declared_requirements) {
     note_requirement(requirement, survey);
     note_framework(survey, packaging::requirement_name(requirement));
   }
-  survey.name_is_guess = survey.name.empty();
-  if (survey.name_is_guess) survey.name = name_of_folder(files.folder());
+  if (!survey.name.empty()) return;
+  survey.name = name_of_folder(survey.layout.top);
+  survey.name_origin = "guess: the folder's name";
 }
 
 void read_packages(const ProjectFiles& files, ProjectSurvey& survey) {
   const std::string namesake = packaging::normalize_name(survey.name);
-  // A package may load its binary late or never, so the smoke test imports the binaries by name too.
-  const Strings extension_modules = std::exchange(survey.imports, {});
+  Strings packages;
   for (const std::string& folder : texts_of(files.pyproject("/tool/scikit-build/wheel/packages")))
-    note_import(survey, fs::path(folder).filename().string());
-  if (survey.imports.empty()) {
-    for (const std::string& package : top_packages(files, namesake)) note_import(survey, package);
+    packages.push_back(fs::path(folder).filename().string());
+  // The smoke test finds the extension modules by itself, so they count only where there is no package.
+  for (Strings modules : {packages, top_packages(files, namesake), survey.imports, Strings{namesake}}) {
+    std::erase_if(modules, [](const std::string& module) {
+      return module.empty() || contains(module, "-") || !sys::is_plain_name(module);
+    });
+    survey.imports = modules;
+    if (!modules.empty()) return;
   }
-  for (const std::string& module : extension_modules) note_import(survey, module);
-  if (survey.imports.empty()) {
-    for (const std::string& module : cmake_modules(files)) note_import(survey, module);
-  }
-  if (survey.imports.empty()) note_import(survey, namesake);
 }
 
 }  // namespace tebuild::adopt

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tebuild/adopt/readers.hpp"
+#include "tebuild/model/framework.hpp"
 #include "tebuild/model/providers.hpp"
 
 namespace tebuild::adopt {
@@ -17,12 +18,6 @@ bool is_header(const fs::path& file) {
   return contains(suffixes, file.extension().string());
 }
 
-void note_library(const std::string& header, ProjectSurvey& survey) {
-  if (header == "omp.h") survey.uses_openmp = true;
-  if (const std::string library = model::library_of(header); !library.empty())
-    survey.libraries.insert(library);
-}
-
 void note_framework_header(const std::string& header, ProjectSurvey& survey) {
   const auto is_below = [&](std::initializer_list<std::string_view> folders) {
     return without_prefix(header, folders).size() < header.size();
@@ -34,9 +29,8 @@ void note_framework_header(const std::string& header, ProjectSurvey& survey) {
   }
 }
 
-/// A library is optional where its header is included under a condition that names it: `#ifdef USE_NCCL`.
-void read_includes(const std::string& text, bool is_own, const std::set<std::string>& own_names,
-                   ProjectSurvey& survey) {
+/// A header under a condition may be optional, so a rehearsal decides on its library.
+void read_includes(const std::string& text, const std::set<std::string>& own_names, ProjectSurvey& survey) {
   Strings conditions;
   for (const std::string& whole_line : split(text, '\n')) {
     if (!trim(whole_line).starts_with('#')) continue;
@@ -46,13 +40,16 @@ void read_includes(const std::string& text, bool is_own, const std::set<std::str
     const std::size_t start = line.find_first_of("<\"");
     if (!line.starts_with("include") || start == std::string_view::npos) continue;
     const std::string header(line.substr(start + 1, line.find_first_of(">\"", start + 1) - start - 1));
-    if (own_names.contains(header)) continue;
-    if (header == "cuda.h" || header.starts_with("cuda_runtime")) survey.uses_cuda = true;
-    // Most of a vendored project is optional, and its build does without what is missing.
-    if (is_own || header == "omp.h") note_library(header, survey);
-    const std::string component = model::component_of(header);
     note_framework_header(header, survey);
-    if (!component.empty()) note_component(survey, header, contains(join(conditions, " "), component));
+    if (own_names.contains(fs::path(header).filename())) continue;
+    if (header == "cuda.h" || header.starts_with("cuda_runtime")) survey.uses_cuda = true;
+    const Setting guess{.comment = "guess: the sources include " + header};
+    const std::string component = model::component_of(header);
+    if (!component.empty() && !contains(join(conditions, " "), component))
+      survey.wheel["cuda_components"].emplace(component, guess);
+    const std::string library = join(conditions, "").empty() ? model::library_of(header) : "";
+    if (!library.empty()) survey.wheel["libraries"].emplace(library, guess);
+    if (header == "omp.h" && !survey.uses_framework) survey.wheel["bundle"][""] = {"true", guess.comment};
   }
 }
 
@@ -60,35 +57,19 @@ void read_includes(const std::string& text, bool is_own, const std::set<std::str
 
 bool has_native_sources(const ProjectFiles& files) { return std::ranges::any_of(files.all(), is_compiled); }
 
-bool has_own_kernels(const ProjectFiles& files) {
-  return std::ranges::any_of(
-      files.all(), [](const fs::path& file) { return file.extension() == ".cu" && !is_vendored(file); });
-}
-
 void read_sources(const ProjectFiles& files, ProjectSurvey& survey) {
   std::set<std::string> own_names;
   for (const fs::path& file : files.all()) own_names.insert(file.filename().string());
-  bool defines_module = false;
-  bool defines_library = false;
+  // The kernels of a vendored project are for this one only if it speaks of CUDA.
+  const bool mentions_cuda = std::ranges::any_of(files.all(), [&](const fs::path& file) {
+    return !file.has_parent_path() && contains(lowercase(files.text_of(file)), "cuda");
+  });
   for (const fs::path& file : files.all()) {
-    if ((!is_compiled(file) && !is_header(file)) || (is_vendored(file) && !survey.builds_vendored_kernels))
-      continue;
-    const std::string text = files.text_of(file);
-    read_includes(text, !is_vendored(file), own_names, survey);
-    defines_module =
-        defines_module || file.extension() == ".pyx" ||
-        contains_any(text, {"PYBIND11_MODULE", "NB_MODULE", "PYTHON_MODULE", "PyInit_", "PyModuleDef"});
-    defines_library = defines_library || contains_any(text, {"extern \"C\"", "_LIBRARY(",
-                                                             "_LIBRARY_FRAGMENT(", "RegisterOperators"});
+    if (file.extension() == ".cu" && (mentions_cuda || !is_vendored(file))) survey.has_kernels = true;
+    if ((is_compiled(file) || is_header(file)) && !is_vendored(file))
+      read_includes(files.text_of(file), own_names, survey);
   }
-  // Such an extension is loaded with ctypes or by its framework, and cannot be imported.
-  if (defines_library && !defines_module) survey.imports.clear();
-  const auto is_kernel = [](const fs::path& file) { return file.extension() == ".cu"; };
-  if (survey.has_kernels && std::ranges::none_of(files.all(), is_kernel))
-    survey.warnings.emplace_back(
-        "setup.py names .cu files, and there are none: is the sdist or checkout complete?");
-  survey.has_kernels = survey.has_kernels || survey.builds_vendored_kernels || has_own_kernels(files);
-  survey.uses_cuda = survey.uses_cuda || survey.has_kernels || !survey.cuda_components.empty();
+  survey.uses_cuda = survey.uses_cuda || survey.has_kernels || survey.wheel.contains("cuda_components");
 }
 
 }  // namespace tebuild::adopt

@@ -1,7 +1,5 @@
 #include "tebuild/adopt/script.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 #include <utility>
@@ -11,8 +9,7 @@ namespace {
 
 class Lexer {
  public:
-  Lexer(std::string_view text, Script::Syntax syntax)
-      : rest_(without_prefix(text, {"\xEF\xBB\xBF"})), is_cmake_(syntax == Script::Syntax::cmake) {}
+  explicit Lexer(std::string_view text) : rest_(without_prefix(text, {"\xEF\xBB\xBF"})) {}
 
   std::vector<Token> run() {
     while (!rest_.empty()) {
@@ -20,8 +17,8 @@ class Lexer {
       if (std::isspace(static_cast<unsigned char>(first)) != 0) {
         take(1);
       } else if (first == '#') {
-        take(rest_.find(is_cmake_ && rest_.starts_with("#[[") ? "]]" : "\n"));
-      } else if (first == '"' || (first == '\'' && !is_cmake_)) {
+        take(rest_.find('\n'));
+      } else if (first == '"' || first == '\'') {
         read_string();
       } else if (is_word_character(first)) {
         read_word();
@@ -33,8 +30,7 @@ class Lexer {
   }
 
  private:
-  bool is_word_character(char c) const {
-    if (is_cmake_) return std::string_view(" \t\r\n()\"#").find(c) == std::string_view::npos;
+  static bool is_word_character(char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.';
   }
 
@@ -53,7 +49,8 @@ class Lexer {
   void read_word() {
     std::size_t size = 0;
     while (size < rest_.size() && is_word_character(rest_[size])) ++size;
-    const bool is_string_prefix = !is_cmake_ && size <= 2 && rest_.find_first_not_of("rbfuRBFU") == size &&
+    const bool is_string_prefix = size <= 2 && size < rest_.size() &&
+                                  rest_.find_first_not_of("rbfuRBFU") == size &&
                                   (rest_[size] == '"' || rest_[size] == '\'');
     if (is_string_prefix) {
       take(size);
@@ -63,11 +60,11 @@ class Lexer {
   }
 
   void read_string() {
-    const bool is_triple = !is_cmake_ && rest_.starts_with(std::string(3, rest_.front()));
+    const bool is_triple = rest_.starts_with(std::string(3, rest_.front()));
     const std::string_view quote = take(is_triple ? 3 : 1);
     std::size_t size = 0;
     while (size < rest_.size() && !rest_.substr(size).starts_with(quote)) {
-      if (rest_[size] == '\n' && !is_triple && !is_cmake_) break;
+      if (rest_[size] == '\n' && !is_triple) break;
       size += rest_[size] == '\\' ? 2 : 1;
     }
     add(Token::Kind::string, size);
@@ -75,7 +72,6 @@ class Lexer {
   }
 
   std::string_view rest_;
-  bool is_cmake_;
   int line_ = 1;
   std::vector<Token> tokens_;
 };
@@ -85,7 +81,7 @@ int depth_change(const Token& token) {
   return token.is(")") || token.is("]") || token.is("}") ? -1 : 0;
 }
 
-std::vector<Call> find_calls(Tokens tokens, Script::Syntax syntax) {
+std::vector<Call> find_calls(Tokens tokens) {
   std::vector<Call> calls;
   std::vector<std::size_t> open;
   for (std::size_t i = 0; i < tokens.size(); ++i) {
@@ -93,12 +89,10 @@ std::vector<Call> find_calls(Tokens tokens, Script::Syntax syntax) {
     if (!tokens[i].is(")") || open.empty()) continue;
     const std::size_t bracket = open.back();
     open.pop_back();
-    const bool is_cmake = syntax == Script::Syntax::cmake;
-    if (bracket == 0 || !tokens[bracket - 1].is_word() || (is_cmake && !open.empty())) continue;
+    if (bracket == 0 || !tokens[bracket - 1].is_word()) continue;
     if (bracket > 1 && (tokens[bracket - 2].is("def") || tokens[bracket - 2].is("class"))) continue;
-    const Token& start = tokens[bracket - 1];
-    calls.push_back({is_cmake ? lowercase(start.text) : start.text.substr(start.text.rfind('.') + 1), &start,
-                     tokens.subspan(bracket + 1, i - bracket - 1), tokens.subspan(i + 1)});
+    const std::string& name = tokens[bracket - 1].text;
+    calls.push_back({name.substr(name.rfind('.') + 1), tokens.subspan(bracket + 1, i - bracket - 1)});
   }
   return calls;
 }
@@ -117,18 +111,7 @@ Tokens first_expression(Tokens tokens, bool is_statement) {
 
 }  // namespace
 
-Script::Script(fs::path file, std::string_view text, Syntax syntax)
-    : file_(std::move(file)), tokens_(Lexer(text, syntax).run()), calls_(find_calls(tokens_, syntax)) {}
-
-std::string Script::place_of(const Token& token) const {
-  return fmt::format("{}:{}", file_.string(), token.line);
-}
-
-const Token* Script::mention_of(std::string_view text) const {
-  const auto found =
-      std::ranges::find_if(tokens_, [&](const Token& token) { return contains(token.text, text); });
-  return found == tokens_.end() ? nullptr : &*found;
-}
+Script::Script(std::string_view text) : tokens_(Lexer(text).run()), calls_(find_calls(tokens_)) {}
 
 Tokens Script::argument(const Call& call, std::string_view keyword, std::size_t position) const {
   Tokens rest = call.arguments;

@@ -23,14 +23,16 @@ using model::Tuple;
 const std::string& framework_key() { return model::default_framework().name; }
 
 /// The value of a key for a project that does not care.
-const std::string& current(const std::string& key) {
+std::string current(const std::string& key) {
+  static const std::string newest = config::Compatibility().published_values(framework_key()).back();
   static const std::map<std::string, std::string> values =
       nlohmann::json::parse(embedded_file("data/toolkit.json")).at("first_row");
-  return values.at(key);
+  return key == framework_key() ? newest : values.at(key);
 }
 
 /// The supported ones of `versions`: the preferred one, then older ones, then newer ones, the nearest first.
-Strings by_preference(Strings versions, const Supported& supported, const std::string& preferred) {
+Strings by_preference(Strings versions, const Supported& supported, const std::string& usual) {
+  const std::string& preferred = supported.preferred.empty() ? usual : supported.preferred;
   std::erase_if(versions, [&](const std::string& version) {
     const auto names_it = [&](const std::string& series) {
       return packaging::has_version_prefix(version, series);
@@ -53,11 +55,7 @@ Tuple with_value(Tuple tuple, const std::string& key, const std::string& value) 
 }  // namespace
 
 Strings released_pythons() {
-  const config::Compatibility table;
-  const Strings& of_current = table.torch(current(framework_key()))->pythons;
-  const std::string newest = *std::ranges::max_element(of_current, packaging::numbers_less);
-  Strings pythons = table.published_values("python");
-  std::erase_if(pythons, [&](const std::string& python) { return packaging::numbers_less(newest, python); });
+  Strings pythons = config::Compatibility().published_values("python");
   std::ranges::sort(pythons);
   std::ranges::stable_sort(pythons, packaging::numbers_less);
   return pythons;
@@ -119,7 +117,8 @@ Tuples VersionChooser::complete(const Tuple& given) {
       Tuple tuple = with_value(with_framework, "cuda", cuda);
       // The table rules most choices out much sooner than `validate` would.
       if (!version.empty() && !table_.publishes(tuple, true)) continue;
-      if (!add_gpus(tuple, given.has("cuda")) || !table_.missing_targets(cuda, tuple.get("sm")).empty())
+      if (!add_gpus(tuple, given.has("cuda")) ||
+          (!tuple.has("nvcc") && !table_.missing_targets(cuda, tuple.get("sm")).empty()))
         continue;
       if (const std::string& other = project_.other_framework; !other.empty() && !tuple.has(other))
         tuple.set(other, current(other));
@@ -127,6 +126,25 @@ Tuples VersionChooser::complete(const Tuple& given) {
     }
   }
   return {};
+}
+
+Tuple VersionChooser::with_later_nvcc(Tuple tuple) const {
+  const std::string toolkit = packaging::minor_version(tuple.get("cuda"));
+  const config::TorchSeries* series =
+      tuple.has(framework_key()) ? table_.torch(tuple.get(framework_key())) : nullptr;
+  if (!project_.has_build_file || series == nullptr || tuple.has("image") ||
+      table_.toolkit(toolkit) == nullptr)
+    return tuple;
+  const Strings published = config::cudas_of(*series, tuple.get("arch"), true);
+  for (const std::string& cuda :
+       contains(published, toolkit) ? Strings() : config::cudas_of(*series, tuple.get("arch"), false)) {
+    if (packaging::major_version(cuda) != packaging::major_version(toolkit) ||
+        !packaging::numbers_less(cuda, toolkit))
+      continue;
+    tuple.set("cuda", cuda);
+    tuple.set("nvcc", toolkit);
+  }
+  return tuple;
 }
 
 Strings VersionChooser::framework_choices(const Tuple& tuple) const {
@@ -160,7 +178,9 @@ bool VersionChooser::add_gpus(Tuple& tuple, bool may_use_default) const {
     const Strings missing = table_.missing_targets(tuple.has("cuda") ? tuple.get("cuda") : current("cuda"),
                                                    to_string(gpus.native));
     for (model::SmSet* set : {&gpus.native, &gpus.ptx})
-      std::erase_if(*set, [&](const model::Sm& sm) { return contains(missing, to_string(sm)); });
+      std::erase_if(*set, [&](const model::Sm& sm) {
+        return contains(missing, to_string(sm)) || sm.number <= project_.newest_refused_gpu;
+      });
     return gpus;
   };
   model::SmList gpus = known_to_nvcc(project_.gpus);
@@ -201,8 +221,9 @@ std::string VersionChooser::problem_with(const Tuple& tuple) {
     return fmt::format("{} {} is older than any that tebuild knows", framework_key(), version);
   const auto [known, is_new] = problems_.try_emplace(model::describe(tuple));
   if (!is_new) return known->second;
+  const std::string own_nvcc = tuple.has("nvcc") ? "nvcc: " + tuple.get("nvcc") : "";
   const std::string yaml = "waive: [misspelt-key]\n" + tuples_text({tuple}, {}) +
-                           (project_.has_build_file ? "wheels: {extension: {}}\n" : "");
+                           (project_.has_build_file ? "wheels: {extension: {" + own_nvcc + "}}\n" : "");
   for (const Diagnostic& finding : validate_text(yaml, scratch_)) {
     if (finding.severity == Severity::error && known->second.empty()) known->second = finding.message;
   }

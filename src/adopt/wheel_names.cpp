@@ -7,8 +7,11 @@
 #include <set>
 #include <utility>
 
-#include "tebuild/adopt/cuda_names.hpp"
+#include "tebuild/adopt/readers.hpp"
+#include "tebuild/agent/setting_names.hpp"
+#include "tebuild/model/as_template.hpp"
 #include "tebuild/model/framework.hpp"
+#include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/spelling.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
@@ -32,7 +35,7 @@ Strings name_identity(const Tuple& tuple, const NameParts& parts) {
   for (const NamePart& part : parts) {
     const std::string& value = tuple.get(part.key);
     identity.push_back(part.numbers > 0 ? packaging::leading_numbers(value, part.numbers)
-                                        : join(words_of(value), "."));
+                                        : join(agent::words_of(value), "."));
   }
   return identity;
 }
@@ -53,18 +56,25 @@ bool fits_local_version(const Tuples& tuples, const std::string& key) {
   });
 }
 
-/// The name that the project's setup.py downloads, if that tells all the tuples apart.
-std::string installer_asset(const ProjectSurvey& project, const Tuples& tuples) {
-  const model::Framework& framework = model::default_framework();
-  const bool shows_patch = contains(project.framework_in_asset_name, framework.placeholders.at("full"));
-  const NameParts parts = {{"python"}, {"cuda", 1}, {framework.name, shows_patch ? 3 : 2}, {"cxx11_abi"}};
-  if (project.framework_in_asset_name.empty() || !all_have(tuples, framework.name) ||
-      !all_have(tuples, "cuda") ||
-      std::ranges::any_of(tuples, [](const Tuple& tuple) { return tuple.get("cuda") == "cpu"; }) ||
-      count_names(tuples, parts) < tuples.size())
-    return {};
-  return "{package}-{version}+cu{cuda_major}" + framework.name + project.framework_in_asset_name +
-         "cxx11abi{CXX11_ABI}-{python_tag}-{abi_tag}-linux_{arch}.whl";
+/// PyPI has one file for each Python and arch, and that must suit the framework that PyPI has.
+bool fit_pypi(const Tuples& tuples) {
+  const config::Compatibility table;
+  return count_names(tuples, {{"python"}}) == tuples.size() &&
+         std::ranges::all_of(tuples, [&](const Tuple& tuple) {
+           const std::string& version = tuple.get(model::default_framework().name);
+           const config::TorchSeries* series = version.empty() ? nullptr : table.torch(version);
+           const bool is_pypis =
+               series != nullptr && series->pypi.contains(tuple.get("arch")) &&
+               packaging::has_version_prefix(tuple.get("cuda"), series->pypi.at(tuple.get("arch")));
+           return !tuple.has("image") && (version.empty() || is_pypis);
+         });
+}
+
+Strings asset_identity(const std::string& asset, const Tuple& tuple) {
+  const auto lookup = [&](std::string_view name) {
+    return model::tuple_placeholder(tuple, name, tuple.get("cxx11_abi") != "false");
+  };
+  return {model::Template(asset).expand_known(lookup), tuple.get("image")};
 }
 
 /// CUDA and the framework, then whichever other keys tell more tuples apart. Adds them to `parts`.
@@ -89,7 +99,7 @@ std::string local_version_for(const Tuples& tuples, const Strings& shared_by, Na
       parts.pop_back();
     } else {
       text += fmt::format("{}{}{{{}}}", text.empty() ? "" : ".",
-                          model::is_known_key(key) ? join(words_of(key), "") : "", key);
+                          model::is_known_key(key) ? join(agent::words_of(key), "") : "", key);
     }
   }
   return text;
@@ -121,11 +131,20 @@ bool share_a_wheel(Tuple one, Tuple other, const Strings& shared_by) {
 
 }  // namespace
 
+void note_installer_address(const std::string& address, const model::Variables& row, ProjectSurvey& survey) {
+  const Strings path = split(replace_all(replace_all(address, "%2B", "+"), "%2b", "+"), '/');
+  const std::string& file = path.back();
+  survey.asset = model::as_asset_template(file, row);
+  if (repository_in(address).empty() || !contains(address, "/releases/download/")) return;
+  survey.repository = repository_in(address);
+  survey.repository_origin = "setup.py downloads from there";
+  survey.tag = model::as_tag_template(path[path.size() - 2], file);
+  if (survey.tag == "v{version}") survey.tag.clear();
+}
+
 WheelNames choose_wheel_names(const ProjectSurvey& project, Tuples tuples) {
   NameParts parts;
   if (project.python_abi == PythonAbi::one) {
-    if (std::string asset = installer_asset(project, tuples); !asset.empty())
-      return {.asset = std::move(asset), .tuples = std::move(tuples)};
     parts.push_back({"python"});
   } else {
     // The wheel of the oldest Python serves the others.
@@ -133,10 +152,14 @@ WheelNames choose_wheel_names(const ProjectSurvey& project, Tuples tuples) {
                              [](const Tuple& tuple) { return tuple.get("python"); });
   }
   WheelNames names{.shared_by = keys_to_share(project, tuples)};
-  names.local_version = local_version_for(tuples, names.shared_by, parts);
+  // An installer runs only if pip takes the sdist, so its wheels stay off PyPI.
+  names.go_to_pypi = !project.pypi_origin.empty() && project.asset.empty() && fit_pypi(tuples);
+  if (project.asset.empty() && !names.go_to_pypi)
+    names.local_version = local_version_for(tuples, names.shared_by, parts);
   std::map<Strings, const Tuple*> first_with_name;
   for (const Tuple& tuple : tuples) {
-    const auto [first, is_new] = first_with_name.emplace(name_identity(tuple, parts), &tuple);
+    const auto [first, is_new] = first_with_name.emplace(
+        project.asset.empty() ? name_identity(tuple, parts) : asset_identity(project.asset, tuple), &tuple);
     (is_new || share_a_wheel(*first->second, tuple, names.shared_by) ? names.tuples : names.duplicates)
         .push_back(tuple);
   }

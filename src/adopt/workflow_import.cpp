@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
-#include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/yaml_text.hpp"
+#include "tebuild/agent/setting_names.hpp"
 #include "tebuild/model/spelling.hpp"
 
 namespace tebuild::adopt {
@@ -24,7 +24,7 @@ model::Spelling spelled(const std::string& key, const std::string& value) {
 }
 
 bool names_arm(const std::string& value) {
-  const Strings words = words_of(value);
+  const Strings words = agent::words_of(value);
   return !contains(value, " ") &&
          (contains(words, "arm") || contains(words, "arm64") || contains(words, "aarch64"));
 }
@@ -51,7 +51,11 @@ WorkflowImport::WorkflowImport(WorkflowMatrix matrix, VersionChooser& chooser, b
       builds_wheels || !matrix_.runner_key.empty() || std::ranges::any_of(matrix_.rows, runs_on_arm);
   std::set<std::string> seen;
   for (const WorkflowRow& row : matrix_.rows) {
-    const model::Tuple given = tuple_of(row, needs_arch);
+    model::Tuple given = chooser.with_later_nvcc(tuple_of(row, needs_arch));
+    // `derive` could not tell the workflow's own value from the row's `cuda`.
+    if (const std::string key = given.has("nvcc") && gives("cuda") ? workflow_keys_.at("cuda") : "cuda";
+        lowercase(key) != "cuda" && model::is_identifier(key))
+      given.set(key, row.values.get(key));
     const std::string problem = chooser.problem_with(given);
     const Tuples completed = problem.empty() ? chooser.complete(given) : Tuples{};
     if (completed.empty())
@@ -94,9 +98,9 @@ void WorkflowImport::choose_name(const std::string& key) {
     name = meant;
     return;
   }
-  name = model::is_identifier(key) ? key : join(words_of(key), "_");
+  name = model::is_identifier(key) ? key : join(agent::words_of(key), "_");
   if (!model::is_identifier(name) || model::is_known_key(lowercase(name)) ||
-      contains(Strings{"id", "needs", "package", "runner", "version", "wheel"}, lowercase(name)))
+      contains(Strings{"id", "needs", "nvcc", "package", "runner", "version", "wheel"}, lowercase(name)))
     name = "workflow_" + name;
   if (name != key)
     note(key, fmt::format("`{}` is called `{}` in the release file", key, name),

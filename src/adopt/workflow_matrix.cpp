@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "tebuild/adopt/cuda_names.hpp"
 #include "tebuild/adopt/yaml_text.hpp"
+#include "tebuild/agent/setting_names.hpp"
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/config/document.hpp"
 #include "tebuild/matrix/expansion.hpp"
@@ -243,7 +243,7 @@ class WorkflowReader {
     for (const auto& [key, value] : node.fields) {
       const bool is_list = key->text == "TORCH_CUDA_ARCH_LIST" || key->text == "CUDAARCHS";
       if (is_list && result_.gpus.native.empty()) {
-        result_.gpus = gpus_in_list(value->text);
+        result_.gpus = agent::gpus_in_list(value->text);
         result_.gpus_origin = fmt::format("the workflow's {}", key->text);
       }
       read_gpus(*value);
@@ -262,7 +262,7 @@ class WorkflowReader {
 std::string meaning_of(std::string_view key) {
   static const std::map<std::string, std::string> meanings =
       nlohmann::json::parse(embedded_file("data/project-names.json")).at("matrix_keys");
-  std::string bare = join(words_of(key.substr(key.rfind('.') + 1)), "");
+  std::string bare = join(agent::words_of(key.substr(key.rfind('.') + 1)), "");
   for (const std::string_view ending : {"versions", "version", "ver"}) {
     if (bare.ends_with(ending)) bare.resize(bare.size() - ending.size());
   }
@@ -271,7 +271,7 @@ std::string meaning_of(std::string_view key) {
 
 bool names_other_system(std::string_view value) {
   static const Strings systems = embedded_list("data/project-names.json", "other_systems");
-  return !contains(value, " ") && std::ranges::any_of(words_of(value), [](const std::string& word) {
+  return !contains(value, " ") && std::ranges::any_of(agent::words_of(value), [](const std::string& word) {
     return contains(systems, word);
   });
 }

@@ -160,7 +160,8 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
     if (recent.size() > lines_before + lines_after) recent.pop_front();
   }
   if (found.symptom == nullptr) found.excerpt = last_lines(recent, recent.size());
-  if (activity == Activity::build) found.key = key_to_add(found.headline, found.excerpt);
+  if (activity == Activity::build)
+    found.key = advice_among(corrections_in_log({Cause::build, found.headline, found.excerpt}, {}));
   return found;
 }
 

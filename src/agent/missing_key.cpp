@@ -1,5 +1,4 @@
 #include "tebuild/agent/corrections.hpp"
-#include "tebuild/agent/failure.hpp"
 
 #include <fmt/core.h>
 
@@ -21,7 +20,14 @@ const nlohmann::json& missing_key_data() {
   return data;
 }
 
-std::string fix_named(const std::string& name) { return missing_key_data().at("fixes").at(name); }
+Correction fix_named(const std::string& name) {
+  const nlohmann::json& fix = missing_key_data().at("fixes").at(name);
+  return {.key = fix.value("key", ""),
+          .name = fix.value("name", ""),
+          .value = fix.value("value", ""),
+          .reason = fix.value("reason", ""),
+          .advice = fix.value("advice", "")};
+}
 
 /// The name that follows `before` in the line, if `after` follows that.
 std::string name_between(std::string_view line, const std::string& before, const std::string& after) {
@@ -34,36 +40,65 @@ std::string name_between(std::string_view line, const std::string& before, const
   return sys::is_plain_name(name, "/") ? std::string(name) : "";
 }
 
-std::string key_for_file(const std::string& name) {
-  if (name == "cuda.h" || name.starts_with("cuda_runtime") || name.starts_with("cudart"))
+Correction addition(const std::string& key, const std::string& item, const std::string& needed) {
+  return {.key = key,
+          .name = item,
+          .reason = fmt::format("the {} needs {}", key == "requires" ? "wheel" : "build", needed),
+          .advice = fmt::format("add {} to `{}`", item, key)};
+}
+
+/// Only an extension has a framework from its row. A package that is merely named like a module may be
+/// anyone's, so none is guessed.
+Correction key_for_module(const std::string& module, model::WheelKind kind) {
+  const std::string top = module.substr(0, module.find('.'));
+  for (const model::Framework& framework : model::frameworks()) {
+    if (top != framework.module || kind != model::WheelKind::extension) continue;
+    const bool is_default = &framework == &model::default_framework();
+    return {.key = framework.name,
+            .reason = "the build needs it",
+            .advice = fmt::format(
+                "give the row a `{}`{}", framework.name,
+                is_default ? "" : fmt::format(", and the wheel `framework: {}`", framework.name))};
+  }
+  const std::string package = model::package_of(top);
+  if (!package.empty()) return addition("build_requires", package, top);
+  return {.advice = fmt::format("add the package that has {} to `build_requires`", module)};
+}
+
+Correction key_for_file(const std::string& name, model::WheelKind kind) {
+  if (name == "cuda.h" || name.starts_with("cuda_runtime") || name.starts_with("cudart") ||
+      name == "CUDAToolkit" || lowercase(name) == "cuda")
     return fix_named("add_cuda");
   if (const std::string component = model::component_of(name); !component.empty())
-    return fmt::format("add {} to `cuda_components`", component);
-  const std::string library = model::library_of(name);
-  return library.empty() ? "" : fmt::format("add {} to `libraries`", library);
+    return addition("cuda_components", component, name);
+  if (const std::string library = model::library_of(name); !library.empty())
+    return addition("libraries", library, name);
+  if (contains(missing_key_data().at("debian_programs").get<Strings>(), name))
+    return addition("system_packages", name, name);
+  const std::string folder = lowercase(name.substr(0, name.find('/')));
+  const bool is_pythons = contains(missing_key_data().at("packages_with_headers").get<Strings>(), folder);
+  return is_pythons ? key_for_module(folder, kind) : Correction();
 }
 
-/// Only an extension has a framework from its row.
-std::string key_for_module(const std::string& module, model::WheelKind kind) {
-  for (const model::Framework& framework : model::frameworks()) {
-    if (module != framework.module) continue;
-    if (kind != model::WheelKind::extension) return fmt::format("add {} to `build_requires`", framework.name);
-    const bool is_default = &framework == &model::default_framework();
-    return fmt::format("give the row a `{}`{}", framework.name,
-                       is_default ? "" : fmt::format(", and the wheel `framework: {}`", framework.name));
-  }
-  return fmt::format("add the package that has {} to `build_requires`", module);
-}
-
-std::string key_of_row(std::string_view line) {
-  for (const nlohmann::json& phrase : missing_key_data().at("phrases")) {
+Correction key_for_phrase(std::string_view line, const char* list) {
+  for (const nlohmann::json& phrase : missing_key_data().at(list)) {
     if (contains(line, phrase.at("text").get<std::string>())) return fix_named(phrase.at("fix"));
   }
+  return {};
+}
+
+Correction key_of_row(std::string_view line, model::WheelKind kind) {
+  if (Correction fix = key_for_phrase(line, "phrases"); !fix.key.empty() || !fix.advice.empty()) return fix;
   // CMake prints these for what a project can do without.
   if (line.starts_with("-- ")) return {};
   for (const nlohmann::json& marks : missing_key_data().at("not_found")) {
     const std::string name = name_between(line, marks.at("before"), marks.at("after"));
-    if (std::string fix = name.empty() ? "" : key_for_file(name); !fix.empty()) return fix;
+    if (Correction fix = name.empty() ? Correction() : key_for_file(name, kind); !fix.key.empty()) return fix;
+  }
+  for (const nlohmann::json& program : missing_key_data().at("debian_programs")) {
+    const std::string name = program;
+    if (contains_any(line, {" " + name + ": not found", " " + name + ": command not found"}))
+      return addition("system_packages", name, name);
   }
   return {};
 }
@@ -82,28 +117,59 @@ std::string newer_system_name(std::string_view line) {
   return {};
 }
 
-std::string key_for_line(std::string_view line, const BuilderFacts& builder) {
-  if (const std::string name = builder.has_old_glibc ? newer_system_name(line) : ""; !name.empty()) {
-    return fmt::format(
-        "a `manylinux` below 2_35 compiles against the headers of glibc 2.28 and its kernel, which lack {}: "
-        "set `manylinux: 2_35`, or have the code define it",
-        name);
-  }
+std::string missing_module_in(std::string_view line) {
   const std::string module = name_between(line, "ModuleNotFoundError: No module named '", "'");
-  if (!module.empty()) return key_for_module(module, builder.kind);
-  const std::string fix = key_of_row(line);
+  return module.empty() ? name_between(line, " imports ", ", which pip") : module;
+}
+
+Correction key_for_build(std::string_view line, const BuilderFacts& builder) {
+  if (const std::string name = builder.has_old_glibc ? newer_system_name(line) : ""; !name.empty()) {
+    return {
+        .key = "manylinux",
+        .value = "2_35",
+        .reason = "glibc 2.28 lacks " + name,
+        .advice = fmt::format("a `manylinux` below 2_35 compiles against the headers of glibc 2.28 and its "
+                              "kernel, which lack {}: set `manylinux: 2_35`, or have the code define it",
+                              name)};
+  }
+  if (const std::string module = missing_module_in(line); !module.empty())
+    return key_for_module(module, builder.kind);
+  Correction fix = key_of_row(line, builder.kind);
   const bool is_companion = builder.kind == model::WheelKind::pure || builder.kind == model::WheelKind::sdist;
-  return is_companion && !fix.empty() ? fix_named("skip_compiling") : fix;
+  return is_companion && !fix.advice.empty() && fix.key != "build_requires" ? fix_named("skip_compiling")
+                                                                            : fix;
+}
+
+/// A finding has a fix of its own, so these have no advice.
+Correction key_for_finding(std::string_view line) {
+  const std::string module = missing_module_in(line);
+  const std::string package = model::package_of(module.substr(0, module.find('.')));
+  if (package.empty()) return key_for_phrase(line, "findings");
+  Correction fix = addition("requires", package, module);
+  fix.advice.clear();
+  return fix;
 }
 
 }  // namespace
 
-std::string key_to_add(std::string_view headline, std::string_view excerpt, const BuilderFacts& builder) {
-  std::string fix = key_for_line(headline, builder);
-  for (const std::string& line : split(excerpt, '\n')) {
-    if (fix.empty()) fix = key_for_line(line, builder);
+Corrections corrections_in_log(const Symptoms& symptoms, const BuilderFacts& builder) {
+  const bool is_of_build = symptoms.cause == Cause::build || symptoms.cause == Cause::compiler;
+  const bool is_of_wheel = symptoms.cause == Cause::check || symptoms.cause == Cause::test;
+  Corrections found;
+  if (!is_of_build && !is_of_wheel) return found;
+  for (const std::string& line : split(symptoms.headline + "\n" + symptoms.excerpt, '\n')) {
+    const Correction fix = is_of_build ? key_for_build(line, builder) : key_for_finding(line);
+    const auto is_same = [&](const Correction& other) { return other.changes_same_as(fix); };
+    if ((!fix.key.empty() || !fix.advice.empty()) && std::ranges::none_of(found, is_same))
+      found.push_back(fix);
   }
-  return fix;
+  return found;
+}
+
+std::string advice_among(const Corrections& corrections) {
+  const auto first = std::ranges::find_if(
+      corrections, [](const Correction& one) { return !one.is_guess && !one.advice.empty(); });
+  return first == corrections.end() ? "" : first->advice;
 }
 
 }  // namespace tebuild::agent

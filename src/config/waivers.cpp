@@ -28,7 +28,7 @@ const Strings& waivable_rules() {
   static const Strings rules = {"misspelt-key", "unpublished-torch",   "unknown-cuda",    "unsupported-sm",
                                 "cannot-build", "unused-list",         "matches-nothing", "partial-row",
                                 "one-arch",     "marker-excludes-row", "no-smoke-test",   "unknown-version",
-                                "pypi-needs",   "unshared-wheel", "variant-sm", "variant-meaning", "variant-version"};
+                                "pypi-needs",   "unshared-wheel", "variant-sm", "variant-meaning", "variant-version", "excluded-torch"};
   return rules;
 }
 

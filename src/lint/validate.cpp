@@ -218,6 +218,7 @@ Diagnostics validate(const fs::path& path, const std::string& bytes) {
     check_smoke_tests(expansion, evaluator.findings);
     check_patches(expansion, evaluator.findings);
     check_unshared(expansion, evaluator.findings);
+    check_requirements(expansion, evaluator.findings);
     for (const config::Profile& profile : file->profiles) check_profile(file, profile, evaluator);
     if (!expansion.tuples.empty()) {
       check_cores_have_rows(expansion, evaluator.findings);

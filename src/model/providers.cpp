@@ -11,8 +11,8 @@ namespace tebuild::model {
 std::string component_of(std::string_view header_or_library) {
   static const nlohmann::json components =
       nlohmann::json::parse(embedded_file("data/toolkit.json")).at("components");
-  static const std::map<std::string, std::string> other_names = {{"nvidia-ml", "nvml"},
-                                                                 {"nvtoolsext", "nvtx"}};
+  static const std::map<std::string, std::string> other_names = {
+      {"cudaprofiler", "profiler"}, {"nvidia-ml", "nvml"}, {"nvtoolsext", "nvtx"}};
   const std::string name = lowercase(header_or_library);
   std::string longest;  // cusparseLt.h is not part of cusparse
   for (const auto& [component, facts] : components.items()) {
@@ -27,10 +27,18 @@ std::string component_of(std::string_view header_or_library) {
   return longest.empty() || !contains(name, "/") || name.starts_with("nvtx3/") ? longest : "";
 }
 
-std::string library_of(const std::string& header) {
+std::string library_of(const std::string& header_or_library) {
+  static const auto data = nlohmann::json::parse(embedded_file("data/library-headers.json"));
+  for (const auto& [pattern, package] : data.at("packages").items()) {
+    if (matches_pattern(pattern, header_or_library)) return package;
+  }
+  return data.at("names").value(lowercase(header_or_library), "");
+}
+
+std::string package_of(const std::string& module) {
   static const nlohmann::json packages =
-      nlohmann::json::parse(embedded_file("data/library-headers.json")).at("packages");
-  return packages.value(header, "");
+      nlohmann::json::parse(embedded_file("data/project-names.json")).at("packages");
+  return packages.value(module, "");
 }
 
 }  // namespace tebuild::model

@@ -65,6 +65,9 @@ void set_project(const Plan& plan, const StepContext& context, agent::BuildReque
   request.settings = settings_for_build(recipe, names);
   request.sm = sm_names(plan.target().sm());
   request.ptx = sm_names(plan.target().ptx());
+  if (context.run.options.stops_without_cuda && !request.sm.empty())
+    request.env["TEBUILD_STOP_WITHOUT_CUDA"] = "1";
+  if (context.run.options.watches_downloads) request.env["TEBUILD_WATCH_DOWNLOADS"] = "1";
   request.rehearsal = plan.inputs.rehearsal;
   request.directory = plan.directory;
   request.distribution = recipe.kind == model::WheelKind::sdist ? "sdist" : "wheel";
@@ -163,7 +166,8 @@ void with_retries(Artifact& artifact, environment::Parallelism& parallelism, con
     } catch (const agent::Failure& failure) {
       const int compilers = parallelism.compilers();
       Plan& plan = artifact.plan;
-      const bool may_add = !context.run.options.locked && plan.image_inputs.more_requirements.empty();
+      const bool may_add = context.run.options.adds_requirements && !context.run.options.locked &&
+                           plan.image_inputs.more_requirements.empty();
       if (failure.cause() == agent::Cause::memory && compilers > 1) {
         context.log.end_with("ran out of memory");
         parallelism = {compilers / 2, 1};

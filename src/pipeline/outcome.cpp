@@ -19,8 +19,10 @@ Outcome failed_with(const model::Target& target, const std::exception& error) {
     outcome.excerpt = ours->excerpt;
     if (ours->code() == ExitCode::interrupted) outcome.cause = "interrupted";
   }
-  if (const auto* failure = dynamic_cast<const agent::Failure*>(&error))
+  if (const auto* failure = dynamic_cast<const agent::Failure*>(&error)) {
     outcome.cause = name_of(failure->cause());
+    outcome.observed = failure->observed;
+  }
   if (const auto* refusal = dynamic_cast<const FindingsError*>(&error)) {
     outcome.cause = name_of(agent::Cause::check);
     for (const Diagnostic& finding : refusal->findings()) outcome.excerpt += as_text(finding);

@@ -11,6 +11,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/environment/download_settings.hpp"
+#include "tebuild/lint/requirements.hpp"
 #include "tebuild/lint/validate.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/manifest.hpp"
@@ -87,12 +88,22 @@ class Planner {
     plan_all(nullptr);
     if (hosts_ != nullptr) plan_all(hosts_);
     name_prebuilt_wheels();
+    if (!options_.only_tests) warn_of_requirements();
     if (!options_.locked && !options_.assumed_engine && !options_.only_tests)
       std::ranges::for_each(planned_, warn_of_lost_pins);
     return std::move(planned_);
   }
 
  private:
+  void warn_of_requirements() const {
+    const auto folder_of = [&](const model::Target& row) {
+      const PlannedTarget& one = planned_[positions_.at(row.id)];
+      return one.source && !one.source->folder.empty() ? one.source->folder / one.plan.directory : fs::path();
+    };
+    for (const Diagnostic& finding : lint::check_requirements(release_, release_.targets, folder_of))
+      log::warning("{}; {} [{}]", finding.message, finding.fix, finding.rule);
+  }
+
   /// Adds it after what it needs, and returns its position.
   std::size_t add(const model::Target& target) {
     if (!target.recipe) {

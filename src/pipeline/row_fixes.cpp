@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "tebuild/agent/corrections.hpp"
-#include "tebuild/agent/failure.hpp"
 #include "tebuild/environment/toolkit.hpp"
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/pipeline/build_task.hpp"
@@ -45,7 +43,20 @@ std::string fix_for_library(const std::string& component, const Artifact& artifa
                     : "remove the tuples of older versions");
 }
 
+std::string advice_for(const agent::Failure& failure, const Plan& plan) {
+  return advice_among(corrections_for({failure.cause(), failure.what(), failure.excerpt},
+                                      failure.observed ? *failure.observed : agent::Observations(),
+                                      builder_facts(plan)));
+}
+
 }  // namespace
+
+agent::BuilderFacts builder_facts(const Plan& plan) {
+  return {.kind = plan.recipe().kind,
+          .has_old_glibc = plan.packages.find(environment::PartRole::compiler) != nullptr &&
+                           plan.image_inputs.own_image().empty(),
+          .sm = plan.target().sm()};
+}
 
 std::optional<ChosenLibrary> chosen_library(const Artifact& artifact, const std::string& component) {
   const Plan& plan = artifact.plan;
@@ -63,19 +74,26 @@ std::optional<ChosenLibrary> chosen_library(const Artifact& artifact, const std:
 agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& artifact) {
   if (failure.cause() != agent::Cause::build && failure.cause() != agent::Cause::compiler) return failure;
   if (failure.has_own_fix) return failure;
-  const Plan& plan = artifact.plan;
-  const agent::BuilderFacts builder{
-      .kind = plan.recipe().kind,
-      .has_old_glibc = plan.packages.find(environment::PartRole::compiler) != nullptr &&
-                       plan.image_inputs.own_image().empty()};
-  std::string fix = agent::key_to_add(failure.what(), failure.excerpt, builder);
+  std::string fix = advice_for(failure, artifact.plan);
   // A compiler's first message may not name the library, but the code that it quotes does.
   const std::string error =
       lowercase(failure.what() + (failure.cause() == agent::Cause::compiler ? failure.excerpt : ""));
   for (const char* component : {"nccl", "cudnn", "cublas"}) {
     if (fix.empty() && contains(error, component)) fix = fix_for_library(component, artifact);
   }
-  return {failure.cause(), failure.what(), fix, failure.excerpt};
+  agent::Failure advised(failure.cause(), failure.what(), fix, failure.excerpt);
+  advised.observed = failure.observed;
+  return advised;
+}
+
+void add_observations(Error& error, const std::shared_ptr<const agent::Observations>& observed,
+                      const Plan& plan) {
+  auto* failure = dynamic_cast<agent::Failure*>(&error);
+  if (failure == nullptr || failure->observed || !observed) return;
+  failure->observed = observed;
+  const bool is_of_wheel = failure->cause() == agent::Cause::check && !plan.target().is_companion();
+  if (const std::string fix = is_of_wheel ? advice_for(*failure, plan) : ""; !fix.empty())
+    failure->replace_fix(fix);
 }
 
 }  // namespace tebuild::pipeline

@@ -81,6 +81,7 @@ Outcome build_unless_unchanged(const fs::path& folder, const StepContext& contex
   Outcome outcome =
       outcome_in(folder, artifact.manifest, is_rehearsal ? Result::rehearsed : Result::built, context.run);
   outcome.rebuilt_because = join(reasons, "; ");
+  outcome.observed = artifact.observed;
   return outcome;
 }
 

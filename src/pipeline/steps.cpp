@@ -3,6 +3,7 @@
 #include <array>
 
 #include "tebuild/pipeline/output.hpp"
+#include "tebuild/pipeline/row_fixes.hpp"
 
 namespace tebuild::pipeline {
 namespace {
@@ -46,9 +47,11 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
   };
   for (const auto step : pipeline) {
     const fs::path file = artifact.file;
+    const auto observed = artifact.observed;
     try {
       artifact = step(std::move(artifact), context);
-    } catch (const Error& error) {
+    } catch (Error& error) {
+      add_observations(error, observed, context.planned.plan);
       if (!file.empty() && !context.folder.empty() && is_about_the_file(error)) set_aside(file, context);
       throw;
     }

@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 from support import ROOT, tebuild
-from support.adoption import TORCH_PROJECT, init, rows_of, wheel_of
-from support.projects import write_files
+from support.adoption import CURRENT_TORCH, DEFAULT_SM, TORCH_PROJECT, init, rows_of, wheel_of
+from support.projects import commit_all, git, write_files
 
+TORCH, CUDA = CURRENT_TORCH["releases"][-1], CURRENT_TORCH["pypi"]
 KERNEL = {"src/k.cu": ""}
 EXTENSION = "from torch.utils.cpp_extension import CUDAExtension\n"
 
@@ -29,25 +30,28 @@ def test_a_torch_extension(tmp_path):
     wheel = file["wheels"]["torch"]
     assert result.stdout == "tebuild.yaml\n"
     assert file["project"] == {"name": "fast_op", "repository": "example/fast-op"}
-    assert file["matrix"]["sm"] == "80"
-    assert wheel["test"]["imports"] == ["torch", "fast_op", "fast_op_cuda"]
-    assert (wheel["cuda_components"], wheel["force_gencode"]) == (["nccl"], "true")
-    assert wheel["env"] == {"FAST_OP_FORCE_BUILD": "TRUE"}
-    assert wheel["build_requires"] == ["numpy"]
-    assert "torch{torch_minor}cxx11abi" in wheel["asset"]
+    assert wheel["test"]["imports"] == ["torch", "fast_op"]
+    assert (wheel["cuda_components"], wheel["build_requires"]) == (["nccl"], ["numpy"])
+    assert "asset" not in wheel and "setup.py may download a wheel" in result.stderr
+    assert "`tebuild init --rehearse --force`" in result.stderr
     lines = (tmp_path / "tebuild.yaml").read_text().splitlines()
-    unmarked = [line.split(":")[0].strip() for line in lines if ": " in line and "# guess" not in line]
-    assert unmarked[:5] == ["name", "repository", "matrix", "arch", "asset"]  # the asset's mark is above it
-    assert unmarked[5:] == ["platform", "manylinux", "cuda_runtime", "pin_torch"]
+    stated = [line.split(":")[0].strip() for line in lines if ": " in line and "# guess" not in line]
+    assert stated[:4] == ["name", "repository", "matrix", "arch"]
+    assert stated[4:] == ["local_version", "manylinux", "platform", "cuda_runtime", "pin_torch"]
 
 
-def test_a_project_that_names_nothing_gets_one_current_version_of_each(tmp_path):
+def test_none_of_the_projects_code_is_run(tmp_path):
+    init(tmp_path, files=setup_py(f"open({str(tmp_path / 'ran')!r}, 'w')"))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_project_that_names_nothing_gets_the_current_torch_and_its_gpus(tmp_path):
     assert init(tmp_path, files=setup_py())[1]["matrix"] == {
         "python": ["3.12"],
-        "torch": ["2.11.0"],
-        "cuda": ["13.0"],
+        "torch": [TORCH],
+        "cuda": [CUDA],
         "arch": ["x86_64", "aarch64"],
-        "sm": "90;100",
+        "sm": DEFAULT_SM,
     }
 
 
@@ -89,17 +93,17 @@ def test_the_projects_name(tmp_path, files):
 @pytest.mark.parametrize(
     ("arguments", "python", "torch", "cuda"),
     [
-        ('python_requires=">=3.13"', ["3.13"], "2.11.0", "13.0"),
+        ('python_requires=">=3.13"', ["3.13"], TORCH, CUDA),
         ('python_requires=">=3.9.2, <3.10"', ["3.9"], "2.8.0", "12.8"),
         ('install_requires=["torch>=2.7,<2.8", "torch==1.0; extra == \'old\'"]', ["3.12"], "2.7.1", "12.6"),
-        ('install_requires=["torch>=2.12"]', ["3.12"], "2.12.0", "13.0"),
-        ('install_requires=["nvidia-cudnn-cu12"]', ["3.12"], "2.11.0", "12.8"),
-        ('classifiers=["Environment :: GPU :: NVIDIA CUDA :: 12 :: 12.6"]', ["3.12"], "2.11.0", "12.6"),
+        ('install_requires=["torch>=2.12"]', ["3.12"], TORCH, CUDA),
+        ('install_requires=["nvidia-cudnn-cu12"]', ["3.12"], "2.14.1", "12.6"),
+        ('classifiers=["Environment :: GPU :: NVIDIA CUDA :: 12 :: 12.6"]', ["3.12"], "2.14.1", "12.6"),
         (
-            f"classifiers={[f'Programming Language :: Python :: {v}' for v in ('3', '3.7', '3.10', '3.13')]}",
-            ["3.10", "3.13"],
-            "2.11.0",
-            "13.0",
+            f"classifiers={[f'Programming Language :: Python :: {v}' for v in ('3', '3.7', '3.12', '3.13')]}",
+            ["3.12", "3.13"],
+            TORCH,
+            CUDA,
         ),
     ],
 )
@@ -110,7 +114,8 @@ def test_versions_come_from_what_the_project_supports(tmp_path, arguments, pytho
 
 def test_versions_that_cannot_be_built_are_replaced_with_a_warning(tmp_path):
     result, file = init(tmp_path, files=setup_py(arguments='install_requires=["torch==1.13.1"]'))
-    assert file["matrix"]["torch"] == ["2.11.0"] and "the project's torch versions" in result.stderr
+    assert file["matrix"]["torch"] == [TORCH] and "the project's torch versions" in result.stderr
+    assert file["waive"] == ["excluded-torch"]
 
 
 @pytest.mark.parametrize(
@@ -141,51 +146,10 @@ def test_a_project_with_only_the_stable_headers_is_shared_by_torch_too(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("text", "env"),
-    [
-        ("if torch.cuda.is_available() or os.getenv('FORCE_CUDA', '0') == '1': pass", {"FORCE_CUDA": "1"}),
-        ('os.environ.get("P_WITH_CUDA", "no").lower() in ("yes", "y")', {"P_WITH_CUDA": "yes"}),
-        ('"BUILD_CUDA_EXT" in os.environ', {"BUILD_CUDA_EXT": "1"}),
-        ('os.getenv("USE_CUDA", "1") == "1"', None),
-        (
-            'getenv("SKIP_CUDA_BUILD"), getenv("FORCE_ONLY_CUDA"), getenv("CUDA_HOME") # getenv("USE_CUDA")',
-            None,
-        ),
-        ('os.getenv("P_CUDA_ARCHS", "8.0 9.0")', {"P_CUDA_ARCHS": "{sm|dotted|spaces}"}),
-        ("from helpers.cuda import wanted", {"USE_CUDA": "ON"}),
-    ],
+    ("text", "env"), [("os.getenv('FORCE_CUDA')", {"FORCE_CUDA": "1"}), ('# os.getenv("FORCE_CUDA")', None)]
 )
-def test_the_variables_that_setup_py_needs(tmp_path, text, env):
-    helper = {"helpers/cuda.py": 'wanted = os.environ["USE_CUDA"] == "ON"'}
-    assert wheel_of(init(tmp_path, files=setup_py(text) | helper)[1]).get("env") == env
-
-
-def test_a_setup_py_that_only_looks_for_a_gpu_gets_a_warning(tmp_path):
-    result, _ = init(tmp_path, files=setup_py("if torch.cuda.is_available(): pass"))
-    assert "setup.py:2 looks for a GPU" in result.stderr and "`env`" in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("text", "sm", "forced"),
-    [
-        ('["-gencode", "arch=compute_70,code=sm_70", "-arch=sm_86"]', "86", True),
-        ('["-gencode=arch=compute_90a,code=sm_90a"]', "90a", False),
-        ('["-arch=sm_80"], ["-arch=sm_90a"]', "80;90a", False),
-        ('os.environ["TORCH_CUDA_ARCH_LIST"] = "8.0;8.9"', "80;89", True),
-        ('os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.0;9.0+PTX")', "80;90+PTX", False),
-        (
-            '"-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]"',
-            "80;90+PTX",
-            True,
-        ),
-        ('"--generate-code", "arch=compute_89,code=compute_89"', "89+PTX", True),
-        ('f"-gencode=arch=compute_{n},code=sm_{n}"', "90;100", True),
-        ('# "-gencode=arch=compute_80,code=sm_80"', "90;100", False),
-    ],
-)
-def test_the_projects_own_gpus(tmp_path, text, sm, forced):
-    _, file = init(tmp_path, files=setup_py(text))
-    assert (file["matrix"]["sm"], "force_gencode" in wheel_of(file)) == (sm, forced)
+def test_the_usual_switch_is_set(tmp_path, text, env):
+    assert wheel_of(init(tmp_path, files=setup_py(text))[1]).get("env") == env
 
 
 def test_a_jax_extension(tmp_path):
@@ -196,89 +160,91 @@ def test_a_jax_extension(tmp_path):
     assert wheel_of(file)["framework"] == "jax" and "jax" in file["matrix"] and "torch" not in file["matrix"]
 
 
-def test_only_old_gpus_give_a_cuda_that_has_them(tmp_path):
-    matrix = init(tmp_path, files=setup_py('"-arch=sm_70"'))[1]["matrix"]
-    assert (matrix["cuda"], matrix["sm"]) == (["12.8"], "70")
-
-
 def test_a_library_that_is_not_a_module_is_not_imported(tmp_path):
     _, file = init(tmp_path, files=setup_py() | {"p/__init__.py": "", "op.cpp": "TORCH_LIBRARY(p, m) {}"})
     assert wheel_of(file)["test"]["imports"] == ["torch", "p"]
 
 
-def test_a_cmake_project_whose_cuda_backend_is_vendored(tmp_path):
-    backend = """
-        option(LIB_CUDA "Use CUDA" OFF)
-        option(LIB_CUDA_GRAPHS "Use graphs" OFF)
-        option(LIB_NATIVE "For this CPU" ON)
-        option(LIB_FFT "" OFF)
-        if(LIB_CUDA)
-          find_package(CUDAToolkit 12.8...<13 REQUIRED)
-          if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-            set(CMAKE_CUDA_ARCHITECTURES 80-real "90-virtual")
-          endif()
-          target_link_libraries(lib PRIVATE CUDA::cudart CUDA::cublasLt $<LINK_ONLY:CUDA::nvtx3>) # CUDA::npp
-        endif()
-        if(LIB_FFT)
-          target_link_libraries(lib PRIVATE CUDA::cufft)
-        endif()
-        """
-    source = '#include <curand_kernel.h>\n#include <zlib.h>\n#include "cudnn_like.h"\n#ifdef USE_NCCL\n#include <nccl.h>\n#endif\n'
-    files = cmake("add_subdirectory(vendor/lib)", '[tool.scikit-build]\nwheel.packages = ["python/pkg"]')
-    files |= {"vendor/lib/CMakeLists.txt": backend, "vendor/lib/k.cu": source, "vendor/lib/cudnn_like.h": ""}
-    _, file = init(tmp_path, files=files)
-    assert (file["matrix"]["cuda"], file["matrix"]["sm"]) == (["12.9"], "80;90+PTX")
-    assert "libraries" not in wheel_of(file)
-    assert wheel_of(file) == {
-        "local_version": "{cuda_tag}",
-        "cuda_components": ["cublas", "curand", "nvtx"],
-        "platform": "manylinux",
-        "manylinux": "2_28",
-        "cuda_runtime": "pip",
-        "config_settings": {
-            "cmake.define.CMAKE_CUDA_ARCHITECTURES": "{sm}",
-            "cmake.define.LIB_CUDA": "ON",
-            "cmake.define.LIB_NATIVE": "OFF",
-        },
-        "test": {"imports": ["pkg"]},
-    }
+@pytest.mark.parametrize(("readme", "has_sm"), [("", False), ("It can use CUDA.", True)])
+def test_vendored_kernels_count_if_the_project_speaks_of_cuda(tmp_path, readme, has_sm):
+    files = cmake("", '[tool.scikit-build]\nwheel.packages = ["python/pkg"]')
+    _, file = init(tmp_path, files=files | {"vendor/lib/k.cu": "#include <zlib.h>", "README.md": readme})
+    assert ("sm" in file["matrix"]) == has_sm and "libraries" not in wheel_of(file)
+    assert wheel_of(file)["test"]["imports"] == ["pkg"]
 
 
-def test_cmake_options_that_are_set_already_or_go_through_setup_py(tmp_path):
-    text = 'option(USE_CUDA "" OFF)\nset_target_properties(t PROPERTIES CUDA_ARCHITECTURES "80;86")\n'
-    text += "FetchContent_Declare(x)\npybind11_add_module(_core a.cpp)"
-    _, file = init(
-        tmp_path / "a", files=cmake(text, "[tool.scikit-build.cmake.define]\nUSE_CUDA = true") | KERNEL
+def test_includes_give_components_unless_they_are_optional_or_the_projects_own(tmp_path):
+    source = (
+        '#include <cudaProfiler.h>\n#include "cudnn_like.h"\n#ifdef USE_NCCL\n#include <nccl.h>\n#endif\n'
     )
-    wheel = wheel_of(file)
-    assert "config_settings" not in wheel and wheel["test"]["imports"] == ["_core"]
-    assert (file["matrix"]["sm"], wheel["force_gencode"], wheel["network"]) == ("80;86", "true", "true")
-    wheel = wheel_of(
-        init(
-            tmp_path / "b", files={"setup.py": "from skbuild import setup", "CMakeLists.txt": text, **KERNEL}
-        )[1]
-    )
-    assert (wheel["env"], wheel["build_requires"]) == ({"CMAKE_ARGS": "-DUSE_CUDA=ON"}, ["scikit-build"])
+    _, file = init(tmp_path, files=cmake("") | {"k.cu": source, "cudnn_like.h": ""})
+    assert wheel_of(file)["cuda_components"] == ["profiler"]
 
 
-def test_a_meson_project(tmp_path):
-    build = """
-        project('p', 'cpp', 'cuda')
-        cuda = dependency('cuda', version: '<13', modules: ['cudart', 'cusolver'])
-        py.extension_module('_core', 'src/k.cu', subdir: 'p')
-        """
-    options = (
-        "option('use_cuda', type: 'feature', value: 'auto')\noption('docs', type: 'boolean', value: false)"
-    )
-    files = {"meson.build": build, "meson.options": options, "p/__init__.py": "", **KERNEL}
-    _, file = init(tmp_path, files=pyproject("mesonpy") | files)
-    wheel = wheel_of(file)
-    assert (file["matrix"]["cuda"], file["matrix"]["sm"]) == (["12.9"], "90;100")
-    assert (wheel["cuda_components"], wheel["config_settings"]) == (
-        ["cusolver"],
-        {"setup-args": "-Duse_cuda=enabled"},
-    )
-    assert wheel["test"]["imports"] == ["p", "p._core"]
+@pytest.mark.parametrize("folder", ["repository", "repository/python", "worktree"])
+def test_the_repository_is_found_in_gits_origin(tmp_path, folder):
+    write_files(tmp_path / "repository", setup_py() | {"python/setup.py": "setup(name='p')"})
+    commit_all(tmp_path / "repository")
+    git(tmp_path / "repository", "remote", "add", "origin", "git@github.com:example/p.git")
+    git(tmp_path / "repository", "worktree", "add", tmp_path / "worktree")
+    assert init(tmp_path / folder)[1]["project"]["repository"] == "example/p"
+
+
+def test_an_sdist_in_another_projects_checkout_does_not_get_that_origin(tmp_path):
+    write_files(tmp_path, {"sdist/PKG-INFO": "Name: p\n"})
+    commit_all(tmp_path)
+    git(tmp_path, "remote", "add", "origin", "https://github.com/example/other")
+    assert "repository" not in init(tmp_path / "sdist", files=setup_py())[1]["project"]
+
+
+@pytest.mark.parametrize(("start", "source"), [("python", ".."), (".", None)])
+def test_a_setup_py_that_compiles_files_above_it_has_the_top_as_its_source(tmp_path, start, source):
+    setup = 'setup(name="p", ext_modules=[Extension("p", ["../csrc/k.cu"])])'
+    write_files(tmp_path, {"python/setup.py": setup, "csrc/k.cu": ""})
+    _, file = init(tmp_path / start)
+    assert (file["project"].get("source"), wheel_of(file)["directory"]) == (source, "python")
+    assert "sm" in file["matrix"]
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        {"PKG-INFO": "Name: p\n"},
+        {"README.md": "[PyPI](https://pypi.org/project/p/)"},
+        {".github/workflows/release.yml": "uses: pypa/gh-action-pypi-publish@release/v1"},
+    ],
+)
+def test_a_project_on_pypi_gets_a_file_that_can_publish_there(tmp_path, sign):
+    _, file = init(tmp_path, files=setup_py(arguments='url="https://github.com/example/p"') | sign)
+    assert wheel_of(file)["publish_to"] == ["pypi", "github"] and "local_version" not in wheel_of(file)
+    sdist = file["companions"]["sdist"]
+    assert (sdist["publish_to"], sdist["build_requires"]) == (["pypi"], [f"torch=={TORCH}"])
+
+
+def test_another_package_in_the_readme_is_no_sign_of_pypi(tmp_path):
+    _, file = init(tmp_path, files=setup_py() | {"README.md": "pip install pytest\npip install p-core"})
+    assert "publish_to" not in wheel_of(file) and "companions" not in file
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        pyproject("setuptools.build_meta", 'dependencies = ["torch>=2.4,<2.9"]'),
+        setup_py(arguments='install_requires=["a[b]",  # "torch"]\n "torch<2.9"]'),
+        setup_py() | {"setup.cfg": "[options]\r\ninstall_requires =\r\n  torch<2.9\r\n"},
+        setup_py("open('requirements.txt')") | {"requirements.txt": "torch<2.9  # for now\n"},
+    ],
+)
+def test_requirements_that_exclude_the_rows_torch_are_named_before_the_build(tmp_path, files):
+    def said(torch, wheel="", more=""):
+        text = f"matrix: {{torch: {torch}, cuda: 12.8}}\nwheels: {{w: {{test: {{imports: [p]}}, {wheel}}}}}\n{more}"
+        write_files(tmp_path, files | {"tebuild.yaml": text})
+        results = [tebuild(*command, cwd=tmp_path) for command in (["validate"], ["wheel", "--dry-run"])]
+        return [f"excludes the row's torch {torch}" in result.stdout + result.stderr for result in results]
+
+    assert said("2.11.0") == [True, True]
+    assert said("2.8.0") == said("2.11.0", "requires: [torch]") == [False, False]
+    assert said("2.11.0", more="waive: [excluded-torch]") == [False, False]
 
 
 def test_cibuildwheels_linux_settings(tmp_path):

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 from support import tebuild
-from support.adoption import TORCH_PROJECT, init, rows_of, wheel_of
+from support.adoption import CURRENT_TORCH, DEFAULT_SM, TORCH_PROJECT, init, rows_of, wheel_of
 from support.projects import write_files
 
 
@@ -40,7 +40,7 @@ def test_a_workflows_rows_keep_their_names_and_spellings(tmp_path):
         assert (row["python"], row["runner"]) == (row["python-version"], row["os"])
         assert row["arch"] == ("aarch64" if row["os"].endswith("arm") else "x86_64")
         assert row.get("note") == ("a: $(b) 'c'" if row["python"] == "3.12" else None)
-        assert row["sm"] == "80" and "ubuntu" not in row["id"]
+        assert row["sm"] == DEFAULT_SM and "ubuntu" not in row["id"]
     assert "not-carried-over" not in result.stderr and "matches-nothing" not in result.stderr
 
 
@@ -118,10 +118,24 @@ def test_cpu_rows_get_neither_gpus_nor_the_cuda_switch(tmp_path):
     files = TORCH_PROJECT | {"setup.py": TORCH_PROJECT["setup.py"] + 'os.getenv("FORCE_CUDA")'}
     from_job(tmp_path, job_of({"cuda": ["cpu", "cu130"]}, "ubuntu-24.04"), files)
     plans = json.loads(tebuild("wheel", "--dry-run", "--json", cwd=tmp_path).stdout)["targets"]
-    assert [("FORCE_CUDA=1" in plan["env"], len(plan["gencode"])) for plan in plans] == [
-        (False, 0),
-        (True, 1),
+    assert [("FORCE_CUDA=1" in plan["env"], "-sm" in plan["id"]) for plan in plans] == [
+        (False, False),
+        (True, True),
     ]
+
+
+def test_a_toolkit_that_is_a_later_minor_than_its_torchs_becomes_nvcc(tmp_path):
+    matrix = {"torch-version": ["2.4.0", "2.7.1", "2.8.0"], "cuda-version": ["12.9.1"]}
+    result, file = from_job(tmp_path, job_of(matrix, "ubuntu-24.04"), TORCH_PROJECT | {"PKG-INFO": ""})
+    assert [(row["cuda"], row.get("nvcc"), row["cuda-version"]) for row in rows_of(tmp_path)] == [
+        ("12.4", "12.9", "12.9.1"),
+        ("12.8", "12.9", "12.9.1"),
+        ("12.9.1", None, "12.9.1"),
+    ]
+    assert wheel_of(file)["overrides"] == [{"when": {"nvcc": "12.9"}, "nvcc": "12.9"}]
+    assert "existing jobs" not in result.stderr and "waive" not in file
+    # Several wheels for one Python cannot all be on PyPI.
+    assert "publish_to" not in wheel_of(file) and file["companions"]["sdist"]["publish_to"] == ["pypi"]
 
 
 def test_runners_and_arches_inside_objects(tmp_path):
@@ -141,7 +155,7 @@ def test_a_workflow_with_no_row_to_build_gives_the_projects_own(tmp_path):
     result, file = from_job(
         tmp_path, job_of({"os": ["ubuntu-20.04"], "torch": ["1.13.1"], "cuda": ["cu117"]})
     )
-    assert file["matrix"]["torch"] == ["2.11.0"] and "can build no row" in result.stderr
+    assert file["matrix"]["torch"] == CURRENT_TORCH["releases"][-1:] and "can build no row" in result.stderr
 
 
 def test_a_key_of_the_workflows_own_tells_wheels_apart(tmp_path):

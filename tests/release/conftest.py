@@ -6,6 +6,7 @@ import pytest
 BY_NAME = {
     "test_compatibility_table",
     "test_init_on_sdists",
+    "test_init_rehearses_sdists",
     "test_install",
     "test_main_job",
     "test_real_downloaders",

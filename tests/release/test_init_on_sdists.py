@@ -1,14 +1,14 @@
-"""Other people's sdists from PyPI build from the file that `init` writes, with at most two edited lines."""
+"""Other people's sdists from PyPI build from the file that `init --rehearse` writes, with at most two edited lines."""
 
 import json
 import re
-import shutil
 import zipfile
 
 import pytest
 from support import tebuild
-from support.engines import HOST, STATE
-from support.projects import checks_of, only, write_release_file
+from support.adoption import unpack_sdist
+from support.engines import HOST
+from support.projects import checks_of, only
 
 SCATTER = (
     "import torch, torch_scatter; "
@@ -16,20 +16,10 @@ SCATTER = (
 )
 
 
-def unpack_sdist(podman, folder, name, version):
-    source = {"name": name, "source": f"pypi:{name}=={version}"}
-    file = write_release_file(folder / "fetch", wheel={"build_requires": ["setuptools"]}, project=source)
-    podman.tebuild("image", "build", file)
-    pattern = f"cache/fetched/*/{name.replace('-', '[-_]')}-{version}.tar.gz"
-    shutil.unpack_archive(next(STATE.glob(pattern)), folder / "sdist")
-    (project,) = (folder / "sdist").iterdir()
-    return project
-
-
 def adopt(podman, folder, name, version, edits=None):
     """`edits` has the new text for the line of each key. Returns the release file."""
     project = unpack_sdist(podman, folder, name, version)
-    tebuild("init", project)
+    podman.tebuild("init", "--rehearse", project)
     file = project / "tebuild.yaml"
     text = file.read_text()
     assert len(edits or {}) <= 2
@@ -54,10 +44,8 @@ def build(podman, file, python="3.12"):
 )
 def test_small_projects_need_no_edit(podman, tmp_path, name, version):
     file = adopt(podman, tmp_path, name, version)
-    selection = [f"--only=arch={HOST}", "--only=python=3.12", "--out", tmp_path / "out"]
-    assert checks_of(only(podman.wheel(file, "--rehearse", *selection)))["smoke-test"] == "passed"
     _, wheel = build(podman, file)
-    assert wheel["sass"] == ["sm_90", "sm_100"]
+    assert {"sm_80", "sm_90", "sm_100"} <= set(wheel["sass"])
 
 
 def test_torch_scatter(podman, tmp_path):

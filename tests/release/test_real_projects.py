@@ -96,11 +96,17 @@ def test_init_gives_causal_conv1d_a_wheel_with_no_edit(podman, tmp_path):
     podman.tebuild("image", "build", *for_sm_100("causal-conv1d", HOST))
     shutil.unpack_archive(next(STATE.glob("cache/fetched/*/causal_conv1d-*.tar.gz")), tmp_path)
     (project,) = tmp_path.iterdir()
-    tebuild("init", project)
+    podman.tebuild("init", "--rehearse", project)
     outcome = build(
-        podman, project / "tebuild.yaml", f"--only=arch={HOST}", "--set=sm=100", "--out", project / "dist"
+        podman,
+        project / "tebuild.yaml",
+        f"--only=arch={HOST}",
+        "--wheel=torch",
+        "--set=sm=100",
+        "--out",
+        project / "dist",
     )
-    assert "causal_conv1d_cuda" in outcome["manifest"]["checks"][1]["detail"]
+    assert "cxx11abi" in outcome["manifest"]["asset"] and sass_of(outcome)
 
 
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])

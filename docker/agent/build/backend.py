@@ -25,7 +25,11 @@ from . import temporary_names
 class Backend:
     def __init__(self, request: BuildRequest, folder: Path) -> None:
         self.distribution = cast('Literal["sdist", "wheel"]', request["distribution"])
-        self.settings = request["settings"]["config_settings"]
+        # meson-python takes each of meson's arguments as an item of a list.
+        self.settings = {
+            key: text.strip().split("\n") if key.endswith("-args") and "\n" in text else text
+            for key, text in request["settings"]["config_settings"].items()
+        }
         self.status = 0
         self.output: int | None = None
         command = ["python", "-m", "build", "--no-isolation", "--skip-dependency-check"]

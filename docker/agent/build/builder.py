@@ -13,12 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import history, hooks, interpreter, machine, source, wheel_code
+from .. import history, hooks, interpreter, machine, observe, source, wheel_code
 from ..compiler import stand_ins
 from ..protocol import OUTPUT, Failure, Refusal
 from ..tasks.build import BuildRequest, BuildResult, ShellRequest
 from ..tasks.common import Done
-from ..tasks.observations import nothing_observed
 from . import (
     cache_entries,
     compile_report,
@@ -51,6 +50,7 @@ def set_up(request: BuildRequest) -> Path:
     interpreter.create_venv(request)
     unpack_needed_wheels()
     temporary_names.install()
+    observe.start(request)
     env = toolchain.set_up(request)
     if request["needs_limited_api"]:
         limited_api.mark_full_api()
@@ -132,12 +132,15 @@ def build(request: BuildRequest) -> BuildResult:
 
 
 def build_in(folder: Path, request: BuildRequest) -> BuildResult:
+    observe.watch_downloads(request)
     backend = start_backend(request, folder)
     try:
         with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
             file = backend.build(OUTPUT / "dist")
     except Failure as failure:
         failure.report["memory_kills"] = machine.out_of_memory_kills()
+        failure.report["observed"] = observe.report(folder, toolchain.WRAPPER_EVENTS, None)
+        failure.report["observed"]["requirements"] = failure.report["missing_requirements"]
         raise
     file = hooks.after_build(request["settings"]["after_build"], folder, file)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -154,7 +157,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
         "cache_misses": compiles.done - compiles.hits,
         "gpu_target_changes": compiles.gpu_target_changes(),
         "native_cpu": compiles.native_cpu_sources(),
-        "observed": nothing_observed(),
+        "observed": observe.report(folder, toolchain.WRAPPER_EVENTS, file),
     }
 
 

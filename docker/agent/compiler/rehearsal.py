@@ -11,6 +11,7 @@ import os
 import re
 from typing import NamedTuple
 
+from . import events
 from .call import Call
 from .caller import measure
 from .config import Config
@@ -103,10 +104,15 @@ class Rehearser:
         seen: set[str] = set()
         for target in targets:
             options = [f"-arch=compute_{target}", source, "-o", output]
-            self.nvcc(bare, "-E", "-Xcompiler=-fno-canonical-system-headers", *options)
-            own_code = own_code_in(read_text(output))
-            if seen and own_code not in seen:
-                self.nvcc(bare, "-ptx", *self.syntax_only, *options)
+            try:
+                self.nvcc(bare, "-E", "-Xcompiler=-fno-canonical-system-headers", *options)
+                own_code = own_code_in(read_text(output))
+                if seen and own_code not in seen:
+                    self.nvcc(bare, "-ptx", *self.syntax_only, *options)
+            except Rejected:
+                if seen:
+                    events.record(self.config, "rejected", target=target)
+                raise
             seen.add(own_code)
 
     def add_mark(self, call: Call, dry_run: str) -> None:

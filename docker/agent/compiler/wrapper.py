@@ -34,6 +34,9 @@ def read_call(name: str, words: list[str], config: Config) -> Call:
         call.remove("-ccbin", "-t", "-target-dir")
         if config.strip:
             call.remove("-lineinfo")  # no tool can strip it from a linked library's GPU code
+        if call.generates_code() and not call.is_probe() and not is_trial(call):
+            named = {option: " ".join(call.values(option)) for option in gpu_targets.GPU_OPTIONS}
+            events.record(config, "nvcc", sources=[*map(source_name, call.sources())], gpus=named)
         change = gpu_targets.apply(call, config.sm, config.ptx, config.force_gencode)
         call.add("-ccbin", config.programs["g++"])
         if name == "nvcc":

@@ -20,7 +20,7 @@ class ProjectFiles {
   bool has(const fs::path& file) const;
   /// "" for a file that is absent, or too large to be a source.
   std::string text_of(const fs::path& file) const;
-  Script script(const fs::path& file, Script::Syntax syntax = Script::Syntax::python) const;
+  Script script(const fs::path& file) const { return Script(text_of(file)); }
 
   /// A value of pyproject.toml, such as "/project/name"; null if it has none.
   const nlohmann::json& pyproject(const std::string& pointer) const;
@@ -33,6 +33,9 @@ class ProjectFiles {
   nlohmann::json pyproject_;
 };
 
+bool has_build_file(const fs::path& folder);
+/// The folders with a build file, of those that are one or two levels down and belong to the build.
+std::vector<fs::path> projects_below(const fs::path& folder);
 /// Whether the file is in a copy of another project.
 bool is_vendored(const fs::path& file);
 /// A string, or the strings among the items of an array or a table.

@@ -24,29 +24,20 @@ struct Token {
 using Tokens = std::span<const Token>;
 
 struct Call {
-  std::string name;  // without what it is a member of: `setup` for `setuptools.setup`; lowercase in CMake
-  const Token* start = nullptr;
+  std::string name;  // without what it is a member of: `setup` for `setuptools.setup`
   Tokens arguments;
-  Tokens rest;  // of the script, after the closing bracket
 };
 
 /// The tokens and calls of a build script, without its comments. It is never run, and any text is accepted.
 class Script {
  public:
   /// Meson's strings, comments and calls are written like Python's.
-  enum class Syntax : std::uint8_t { python, cmake };
-
-  Script(fs::path file, std::string_view text, Syntax syntax);
+  explicit Script(std::string_view text);
   Script(const Script&) = delete;  // the calls point into the tokens
   Script(Script&&) = default;
 
-  const fs::path& file() const { return file_; }
   Tokens tokens() const { return tokens_; }
   const std::vector<Call>& calls() const { return calls_; }
-  /// "setup.py:12"
-  std::string place_of(const Token& token) const;
-  /// The first token that contains this text, or null.
-  const Token* mention_of(std::string_view text) const;
 
   /// The argument with this keyword, or else the one at `position`. A variable gives what it was assigned.
   Tokens argument(const Call& call, std::string_view keyword, std::size_t position = SIZE_MAX) const;
@@ -54,7 +45,6 @@ class Script {
  private:
   Tokens value_of(Tokens expression) const;
 
-  fs::path file_;
   std::vector<Token> tokens_;
   std::vector<Call> calls_;
 };

@@ -29,6 +29,8 @@ class VersionChooser {
   Tuples first_tuples();
   /// Adds the keys that the project needs, with a tuple for each Python. None if no choice can be built.
   Tuples complete(const model::Tuple& given);
+  /// If the tuple's CUDA is a later minor than its framework has, that becomes its `nvcc`.
+  model::Tuple with_later_nvcc(model::Tuple tuple) const;
   /// What `validate` has against this tuple, or "".
   std::string problem_with(const model::Tuple& tuple);
 

@@ -29,6 +29,8 @@ void check_test_runners(const matrix::Expansion& expansion, const Positions& tar
                         config::Findings& findings);
 /// That the label of each wheel variant can have true properties, and only one set of them.
 void check_variants(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
+/// That the project's own requirements allow each row's framework. This reads its source.
+void check_requirements(const matrix::Expansion& expansion, config::Findings& findings);
 /// That PyPI would take those that go there.
 void check_pypi(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings);
 /// That the files of `patches` exist, also those for other versions.

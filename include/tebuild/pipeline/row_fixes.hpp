@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "tebuild/agent/corrections.hpp"
 #include "tebuild/pipeline/steps.hpp"
 
 /// The fixes for a failed build that depend on its row, and not only on what it printed.
@@ -20,6 +21,11 @@ struct ChosenLibrary {
 /// CUDA's.
 std::optional<ChosenLibrary> chosen_library(const Artifact& artifact, const std::string& component);
 
+agent::BuilderFacts builder_facts(const Plan& plan);
+
 agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& artifact);
+/// Gives the failure of a step after the build what that build was seen to do, and the fix that this shows.
+void add_observations(Error& error, const std::shared_ptr<const agent::Observations>& observed,
+                      const Plan& plan);
 
 }  // namespace tebuild::pipeline

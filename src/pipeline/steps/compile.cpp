@@ -51,6 +51,7 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   environment::Parallelism parallelism = parallelism_for(artifact.plan, context);
   agent::BuildResult built;
   with_retries(artifact, parallelism, context, [&] { built = run_backend(artifact, parallelism, context); });
+  artifact.observed = std::make_shared<agent::Observations>(built.observed);
   artifact.compiles = read_compiles(context.scratch / "output");
   artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
   if (!artifact.compiles.empty()) {

@@ -117,9 +117,9 @@ void report_missing_target(const AvailableCode& available, const GpuTarget& want
   } else if (available.places.empty() && available.compiled_for_link.empty()) {
     report.add(
         "sm-missing", name + " is missing: there is no GPU code at all",
-        "turn the project's CUDA on: a variable such as FORCE_CUDA under `env`, or an option under "
-        "`config_settings`, "
-        "which `tebuild init` looks for; if the GPU code is in a core wheel, give `tebuild verify` both");
+        "turn the project's CUDA on, with its variable under `env` or its option under `config_settings`, "
+        "which `tebuild init --rehearse` looks for; if the GPU code is in a core wheel, give `tebuild "
+        "verify` both");
   } else {
     const Strings& places = available.places;
     const std::string where = places.empty()       ? "it has no linked GPU code"

@@ -17,6 +17,10 @@ Failure failure_of(Activity activity, const std::string& output, const Ending& e
   return classify(activity, ending, stream);
 }
 
+std::string key_to_add(const std::string& line, const BuilderFacts& builder = {}) {
+  return advice_among(corrections_in_log({Cause::build, line, ""}, builder));
+}
+
 TEST(Classify, TheFirstCompilerErrorWinsOverLaterAndVaguerOnes) {
   const Failure failure =
       failure_of(Activity::build,
@@ -51,9 +55,8 @@ TEST(KeyToAdd, OnlyAKeyThatThisKindOfWheelTakes) {
   using enum model::WheelKind;
   const char* no_torch = "ModuleNotFoundError: No module named 'torch'";
   for (const model::WheelKind kind : {core, pure, sdist})
-    EXPECT_EQ(key_to_add(no_torch, "", {kind}), "add torch to `build_requires`");
-  EXPECT_TRUE(
-      contains(key_to_add("OSError: CUDA_HOME environment variable is not set", "", {sdist}), "`env`"));
+    EXPECT_EQ(key_to_add(no_torch, {kind}), "add torch to `build_requires`");
+  EXPECT_TRUE(contains(key_to_add("OSError: CUDA_HOME environment variable is not set", {sdist}), "`env`"));
 }
 
 TEST(KeyToAdd, WhatAnOldGlibcLacksLeadsToManylinux) {
@@ -61,10 +64,10 @@ TEST(KeyToAdd, WhatAnOldGlibcLacksLeadsToManylinux) {
                            "a.cpp:1:2: error: ‘__NR_io_uring_setup’ was not declared in this scope",
                            "a.cu(3): error: identifier \"gettid\" is undefined",
                            "a.c:1:10: fatal error: linux/io_uring.h: No such file or directory"}) {
-    EXPECT_TRUE(contains(key_to_add(line, "", {.has_old_glibc = true}), "`manylinux: 2_35`")) << line;
-    EXPECT_EQ(key_to_add(line, ""), "");
+    EXPECT_TRUE(contains(key_to_add(line, {.has_old_glibc = true}), "`manylinux: 2_35`")) << line;
+    EXPECT_EQ(key_to_add(line), "");
   }
-  EXPECT_EQ(key_to_add("a.c:1:2: error: 'mine' undeclared", "", {.has_old_glibc = true}), "");
+  EXPECT_EQ(key_to_add("a.c:1:2: error: 'mine' undeclared", {.has_old_glibc = true}), "");
 }
 
 TEST(Classify, ARequirementWhoseSdistDoesNotBuildIsNamed) {
