@@ -52,7 +52,7 @@ wheels:
         match: [ncclCommQueryProperties, ncclGetPeerDevicePointer, ncclWinGetUserPtr]
     build_requires: [nvidia-cudnn-frontend, pip, "pybind11[global]"]
     needs: [meta]
-    slices: 32 # about a hundred files, some of which take ten minutes for each GPU target
+    slices: auto # about a hundred files, some of which take ten minutes for each GPU target
     env:
       NVTE_CUDA_ARCHS: "{sm}"
       NVTE_FRAMEWORK: none

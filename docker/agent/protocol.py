@@ -58,7 +58,7 @@ def progress(text: str) -> None:
 
 def run(argv: Sequence[str | Path], what: str, **options: Any) -> str:
     """Runs a program with its output in the log. If `stdout` is a pipe, that output is returned."""
-    print("+", shlex.join(map(str, argv)).replace("\n", "\\n"), flush=True)
+    print("+ " + shlex.join(map(str, argv)).replace("\n", "\\n") + "\n", end="", flush=True)
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, stderr=sys.stdout, text=True, **options)
     if done.returncode != 0:
         raise Failure(f"{what} failed", status=done.returncode)

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tebuild/base/log.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
@@ -11,7 +13,22 @@
 namespace tebuild::cli {
 namespace {
 
-ExitCode merge_caches(const Strings& folders, const fs::path& into) {
+/// A download puts several artifacts into a folder each, but a lone one into the top folder.
+Strings caches_in(const fs::path& top) {
+  Strings folders;
+  std::error_code absent;
+  if (fs::is_directory(top / "ccache")) folders.push_back(top);
+  for (const fs::path& folder : fs::directory_iterator(top, absent)) {
+    if (fs::is_directory(folder / "ccache")) folders.push_back(folder);
+  }
+  std::ranges::sort(folders);
+  return folders;
+}
+
+ExitCode merge_caches(Strings folders, const std::string& below, const fs::path& into) {
+  if (folders.empty() && below.empty())
+    throw Error(ExitCode::usage, "there is nothing to merge", "name cache folders, or pass --below DIR");
+  if (!below.empty()) std::ranges::move(caches_in(below), std::back_inserter(folders));
   for (const std::string& folder : folders) {
     if (fs::is_directory(folder)) continue;
     throw Error(printable(folder) + " is not a folder",
@@ -42,6 +59,7 @@ void add_cache(Command& root) {
     environment::EngineOptions options;
     bool json = false;
     Strings folders;
+    std::string below;
     std::string max_size;
   };
   const auto request = std::make_shared<Request>();
@@ -59,10 +77,12 @@ void add_cache(Command& root) {
 
   Command merge = cache.subcommand("merge", "Add other cache folders to this one, such as those of slices",
                                    "tebuild cache merge slice-1 slice-2");
-  merge.option("folders DIR", request->folders, "Cache folders, which stay as they are").required();
+  merge.option("folders DIR", request->folders, "Cache folders, which stay as they are");
+  merge.option("--below DIR", request->below, "Also the cache folders in this folder, if there are any");
   add_cache_option(merge, request->options);
-  merge.on_run(
-      [request] { return merge_caches(request->folders, environment::cache_path(request->options)); });
+  merge.on_run([request] {
+    return merge_caches(request->folders, request->below, environment::cache_path(request->options));
+  });
 
   Command prune =
       cache.subcommand("prune", "Remove what tebuild keeps in the cache folder", "tebuild cache prune");

@@ -13,6 +13,7 @@
 #include "tebuild/publish/backfill.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/job_matrix.hpp"
+#include "tebuild/workflow/options.hpp"
 
 namespace tebuild::cli {
 namespace {
@@ -20,15 +21,15 @@ namespace {
 enum class MatrixFormat { json, table, markdown };
 constexpr auto enum_names(MatrixFormat) { return std::array{"json", "table", "markdown"}; }
 
-enum class JobKind { build, slices };
-constexpr auto enum_names(JobKind) { return std::array{"build", "slices"}; }
-
 struct MatrixOptions {
   std::string file;
   matrix::Selection selection;
   MatrixFormat format = MatrixFormat::json;
   std::string shard;
-  std::optional<JobKind> jobs;
+  std::optional<workflow::JobKind> jobs;
+  std::string plan;
+  std::string timeout = workflow::option({}, "timeout");
+  bool rehearse = false;
   environment::EngineOptions engines;  // only for its cache
   Strings explain;
   bool github_output = false;
@@ -48,13 +49,41 @@ ExitCode print_explanation(const MatrixOptions& options) {
   return ExitCode::ok;
 }
 
-workflow::JobMatrix json_matrix(const MatrixOptions& options, const matrix::Expansion& expansion,
-                                const matrix::Rows& rows, matrix::Evaluator& evaluator) {
+environment::ReleaseSettings release_settings(const MatrixOptions& options) {
+  return {environment::cache_path(options.engines), pipeline::timeout_seconds(options.timeout),
+          options.rehearse};
+}
+
+/// Writes the outputs `jobs` and `images` to `output_file`, unless that is empty.
+ExitCode print_plan(const MatrixOptions& options, const std::string& output_file) {
+  constexpr std::size_t most_characters = 500'000;  // GitHub allows 1 MB, and counts in UTF-16
+  matrix::Selection selection = options.selection;
+  selection.allow_empty = true;
+  const matrix::ReleaseMatrix release = matrix::load_release(options.file, selection);
+  const std::string json =
+      workflow::planned_matrices(release, split(options.plan, ','), release_settings(options));
+  if (!output_file.empty()) {
+    if (json.size() > most_characters) {
+      throw Error("GitHub would refuse these matrices: a job's outputs may take 1 MB",
+                  "select fewer rows, as with a workflow for each profile");
+    }
+    const std::string images = matrix::images_argument(matrix::selected_monthly_images(*release.expansion));
+    sys::append_to_file(output_file, fmt::format("jobs={}\nimages={}\n", json, printable(images)));
+  }
+  fmt::print("{}\n", json);
+  return ExitCode::ok;
+}
+
+workflow::JobMatrix json_matrix(const MatrixOptions& options, matrix::Rows rows,
+                                matrix::Evaluator& evaluator) {
   if (!options.jobs) return {matrix::matrix_json(evaluator, rows), rows.size()};
-  if (options.jobs == JobKind::build && rows.empty() && options.shard.empty() && !expansion.selected.empty())
-    return workflow::companion_matrix(matrix::load_release(options.file, options.selection));
-  if (options.jobs == JobKind::build) return workflow::build_matrix(evaluator, expansion, rows);
-  return workflow::slice_matrix(evaluator, expansion, environment::cache_path(options.engines));
+  matrix::Selection selection = options.selection;
+  if (options.jobs == workflow::JobKind::slices) selection.wheels.clear();
+  const matrix::ReleaseMatrix release = matrix::load_release(options.file, selection);
+  if (options.jobs == workflow::JobKind::build && rows.empty() && options.shard.empty()) {
+    for (const model::Target& companion : release.targets) rows.push_back(&companion);
+  }
+  return workflow::job_matrix(*options.jobs, release, rows, release_settings(options));
 }
 
 ExitCode print_matrix(MatrixOptions options) {
@@ -71,6 +100,7 @@ ExitCode print_matrix(MatrixOptions options) {
         publish::Backfill({options.file, options.selection}, options.jobs ? Caller::workflow : Caller::person)
             .selection();
   }
+  if (!options.plan.empty()) return print_plan(options, options.github_output ? output_file : "");
   const matrix::Expansion expansion = matrix::expand_file(options.file, options.selection);
   if (options.list_images) {
     fmt::print("{}\n", matrix::images_argument(matrix::selected_monthly_images(expansion)));
@@ -80,9 +110,8 @@ ExitCode print_matrix(MatrixOptions options) {
   if (!options.shard.empty()) rows = matrix::shard(rows, options.shard);
   matrix::Evaluator evaluator(*expansion.file);
   const bool as_json = options.format == MatrixFormat::json;
-  const auto [json, count] = as_json || options.github_output
-                                 ? json_matrix(options, expansion, rows, evaluator)
-                                 : workflow::JobMatrix{"", rows.size()};
+  const auto [json, count] = as_json || options.github_output ? json_matrix(options, rows, evaluator)
+                                                              : workflow::JobMatrix{"", rows.size()};
   if (rows.empty() && count == 0 && !options.selection.allow_empty) {
     throw Error(options.shard.empty() ? "the selection has no rows: companions are not part of the matrix"
                                       : "this shard has no rows",
@@ -121,7 +150,15 @@ void add_matrix(Command& root) {
       .excludes(github_output);
   command.flag("--allow-empty", options->selection.allow_empty, "Exit 0 when there are no rows");
   command.option("--shard I/N", options->shard, "Only part I of N equal parts, for more than 256 jobs");
-  command.option("--jobs", options->jobs, "The generated workflow's jobs for these rows, as JSON");
+  const Option jobs =
+      command.option("--jobs", options->jobs, "The generated workflow's jobs of one kind, as JSON");
+  command
+      .option("--plan JOB,JOB", options->plan,
+              "The matrix of each of these jobs of the generated workflow, as JSON")
+      .excludes(jobs);
+  command.option("--timeout TIME", options->timeout,
+                 "For `slices: auto`: when a build of the workflow stops");
+  command.flag("--rehearse", options->rehearse, "For `slices: auto`: plan for a rehearsal");
   add_cache_option(command, options->engines);
   command
       .option("--explain K=V", options->explain,

@@ -6,7 +6,26 @@
 #include "tebuild/cli/backfill.hpp"
 #include "tebuild/publish/planned_version.hpp"
 
+#include <unistd.h>
+
 namespace tebuild::cli {
+namespace {
+
+/// The variable TEBUILD_SET_PYTHON=3.13 stands for --set python=3.13, unless the command has a --set.
+Strings assignments_in_environment() {
+  constexpr std::string_view prefix = "TEBUILD_SET_";
+  Strings assignments;
+  for (char** each = environ; *each != nullptr; ++each) {
+    const std::string_view variable = *each;
+    const std::size_t equals = variable.find('=');
+    if (!variable.starts_with(prefix) || equals >= variable.size() - 1) continue;
+    assignments.push_back(lowercase(variable.substr(prefix.size(), equals - prefix.size())) +
+                          std::string(variable.substr(equals)));
+  }
+  return assignments;
+}
+
+}  // namespace
 
 void add_selection_options(Command& command, std::string& file, matrix::Selection& selection) {
   if (file.empty()) file = default_release_file;
@@ -14,11 +33,15 @@ void add_selection_options(Command& command, std::string& file, matrix::Selectio
   command.option("FILE PATH", file, "The release file");
   command.option("--wheel NAME", selection.wheels, "Only this entry of `wheels:` or `companions:`");
   command.option("--only K=V", selection.only, "Only tuples that match: any value of a key, and every key");
+  selection.set = assignments_in_environment();
   command.option("--set K=V[,V]", selection.set, "Replace a key's values; an empty value changes nothing");
   command.option("--id ID", selection.ids, "Only the row with this id");
-  command.option("--images available|none|A,B", selection.images,
-                 "Of the monthly images, only these, or those that the registry has");
-  command.option("--profile NAME", selection.profile, "Apply this entry of `profiles:`");
+  command
+      .option("--images available|none|A,B", selection.images,
+              "Of the monthly images, only these, or those that the registry has")
+      .from_environment("TEBUILD_IMAGES");
+  command.option("--profile NAME", selection.profile, "Apply this entry of `profiles:`")
+      .from_environment("TEBUILD_PROFILE");
   command
       .option("--published 'ID=URL ...'", selection.published,
               "Cores and companions to take from where the release has them")

@@ -49,12 +49,13 @@ ExitCode build_wheels(const WheelRequest& request) {
   const environment::LockFile lock = environment::read_lock(environment::lock_path(request.file));
   if (request.dry_run) {
     const std::vector<pipeline::PlannedTarget> targets = pipeline::plan_dry_run(release, options, lock);
-    fmt::print("{}",
-               request.json ? pipeline::plan_json(targets, options) : pipeline::plan_text(targets, options));
-    pipeline::warn_of_long_jobs(
-        targets, options,
+    const pipeline::Forecast forecast(
+        release, options,
         pipeline::timeout_seconds(options.timeout.empty() ? workflow::option({}, "timeout")
                                                           : options.timeout));
+    fmt::print(
+        "{}", request.json ? pipeline::plan_json(targets, forecast) : pipeline::plan_text(targets, forecast));
+    forecast.warn_of_long_jobs(targets);
     return ExitCode::ok;
   }
   sys::catch_interrupts_and_closed_pipes();
@@ -96,8 +97,9 @@ void add_wheel(Command& root) {
   command.flag("--rebuild", options.rebuild, "Build even what is unchanged");
   command.flag("--no-cache", options.no_cache,
                "As --rebuild, and use no cached object, source or prebuilt wheel");
-  command.option("--slice I/N", request->slice,
-                 "Compile only share I of N into the cache, and make no wheel");
+  command.option(
+      "--slice I/N|list", request->slice,
+      "Make no wheel: compile only share I of N into the cache, or list the files for such slices");
   command.option("--added DIR", request->added,
                  "Also copy what the run adds to the compiler cache here, for `cache merge`");
   command.flag("--timings", options.timings, "Also write OUT/<id>/timings.html: where the time went");

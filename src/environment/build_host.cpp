@@ -56,8 +56,10 @@ void BuildHost::give_wheels(const std::vector<fs::path>& wheels, agent::Sandbox&
 }
 
 agent::Sandbox BuildHost::installer_sandbox(agent::TaskLog& log) {
-  return {.container = {.image = images_->stack({installer_layer()}, engine_.arch(), log),
-                        .arch = engine_.arch()}};
+  // Asking `images_` again would wait for a layer that is being built.
+  const auto turn = agent::wait_for(installer_mutex_, first_row_is_busy, log);
+  if (installer_image_.empty()) installer_image_ = images_->stack({installer_layer()}, engine_.arch(), log);
+  return {.container = {.image = installer_image_, .arch = engine_.arch()}};
 }
 
 agent::Machine BuildHost::probe(agent::TaskLog& log) {

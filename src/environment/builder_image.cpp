@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
+#include "tebuild/agent/held_log.hpp"
 #include "tebuild/environment/obstacles.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 
@@ -122,9 +125,24 @@ agent::ImageSurvey survey_image(const ImageInputs& inputs, const Packages& packa
 BuilderImage install_image(const ImageInputs& inputs, Packages& packages, BuildHost& host,
                            agent::TaskLog& log) {
   BuilderImage image;
-  image.name = inputs.own_image().empty() ? host.images().stack(packages.layers, inputs.container_arch(), log)
-                                          : foundation(inputs, host, log).id;
-  const agent::InstallResult installed = install_parts(packages.parts, inputs, packages, host, log);
+  image.name = foundation(inputs, host, log).id;
+  host.machine(log);  // makes the installer's image, which would else wait for the layers
+  // Debian's packages and the parts each take a new machine about a minute, so they install side by side.
+  agent::HeldLog held;
+  std::future<std::string> layered = std::async(std::launch::async, [&] {
+    return inputs.own_image().empty() ? host.images().stack(packages.layers, inputs.container_arch(), held)
+                                      : image.name;
+  });
+  agent::InstallResult installed;
+  std::exception_ptr failure;
+  try {
+    installed = install_parts(packages.parts, inputs, packages, host, log);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  held.release(log);
+  image.name = layered.get();
+  if (failure) std::rethrow_exception(failure);
   for (std::size_t i = 0; i < packages.parts.size(); ++i)
     image.parts[packages.parts[i].name()] = installed.parts[i];
   if (const Part* framework = packages.find(PartRole::framework)) {

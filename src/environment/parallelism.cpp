@@ -11,8 +11,8 @@ namespace tebuild::environment {
 namespace {
 
 constexpr double gib = 1 << 30;
-/// One file of a large CUDA library or extension takes up to about this much.
-constexpr double unknown_peak = 3.5 * gib;
+/// Few files of a large CUDA library or extension take more, and one that runs out is compiled again.
+constexpr double unknown_peak = 3 * gib;
 constexpr double peak_margin = 1.2;
 /// A row's Python, with its framework imported.
 constexpr double row_overhead = 0.75 * gib;
@@ -26,11 +26,15 @@ int rows_at_once(const agent::Machine& machine) {
   return std::clamp(std::min(machine.cores, by_memory), 1, most_rows);
 }
 
+std::uint64_t memory_for_compilers(const agent::Machine& machine, int rows) {
+  return static_cast<std::uint64_t>(std::max(static_cast<double>(machine.memory) - rows * row_overhead, 1.0));
+}
+
 Parallelism choose_parallelism(const agent::Machine& machine, const CompileHistory& history, int gpu_targets,
                                int rows) {
   const double each =
       history.peak_memory > 0 ? peak_margin * static_cast<double>(history.peak_memory) : unknown_peak;
-  const double room = static_cast<double>(machine.memory) - rows * row_overhead;
+  const auto room = static_cast<double>(memory_for_compilers(machine, rows));
   const int compilers = std::clamp(static_cast<int>(room / each), 1, std::max(machine.cores, 1));
   // Files are the better unit of work. Threads only take up the cores that too few files leave idle.
   const int threads =

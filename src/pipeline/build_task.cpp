@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tebuild/environment/download_settings.hpp"
 #include "tebuild/model/names.hpp"
 #include "tebuild/model/recipe_keys.hpp"
 #include "tebuild/pipeline/downloads.hpp"
+#include "tebuild/pipeline/estimate.hpp"
 #include "tebuild/pipeline/row_fixes.hpp"
 #include "tebuild/repair/linkage.hpp"
 #include "tebuild/sys/owner.hpp"
@@ -98,13 +101,36 @@ void add_relay(const std::string& remote_storage, BuildTask& task) {
       agent::Sandbox{.container = networked, .python = task.sandbox.python});
 }
 
+/// A new machine has no history, but the costs that it was given have each file's peak. The wrapper then
+/// starts a file once there is room for its own peak, so a few large files do not lower the jobs of all.
+environment::CompileHistory history_with_costs(const Plan& plan, const StepContext& context, bool is_alone) {
+  environment::CompileHistory history =
+      environment::read_history(history_file(context.run.hosts.cache().path(), plan));
+  environment::FileCosts files = expected_costs_of(plan, context.run.options).files;
+  if (files.empty()) return history;
+  std::ranges::sort(files, {}, &environment::FileCost::peak_memory);
+  history.files = std::max(history.files, static_cast<int>(files.size()));
+  // Where some other program took most, its number is what the jobs must limit.
+  if (files.back().peak_memory < history.peak_memory / 10 * 9) return history;
+  history.peak_memory = (is_alone ? files[files.size() / 4] : files.back()).peak_memory;
+  return history;
+}
+
+void set_memory(const Plan& plan, const StepContext& context, agent::BuildRequest& request) {
+  if (context.run.options.jobs > 0) return;
+  const agent::Machine machine = context.host.machine(context.log);
+  request.memory = environment::memory_for_compilers(machine, context.sharing.rows_at_once(machine));
+  for (const environment::FileCost& file : expected_costs_of(plan, context.run.options).files) {
+    if (file.peak_memory > 0) request.peaks[file.name] = file.peak_memory;
+  }
+}
+
 environment::Parallelism what_fits(const Plan& plan, const StepContext& context) {
   using environment::read_history;
   const agent::Machine machine = context.host.machine(context.log);
   const int rows = context.sharing.rows_at_once(machine);
-  environment::Parallelism chosen =
-      choose_parallelism(machine, read_history(history_file(context.run.hosts.cache().path(), plan)),
-                         static_cast<int>(plan.target().sm().size()), rows);
+  environment::Parallelism chosen = choose_parallelism(machine, history_with_costs(plan, context, rows == 1),
+                                                       static_cast<int>(plan.target().sm().size()), rows);
   if (rows == 1) return chosen;
   // Rows that run together share their job slots, so the one that needs most memory sets the number.
   for (const fs::path& other : context.neighbours) {
@@ -139,6 +165,7 @@ BuildTask build_task(const Artifact& artifact, const environment::Parallelism& p
   task.request.machine_jobs = what_fits(plan, context).jobs;
   task.request.jobs = parallelism.jobs;
   task.request.nvcc_threads = parallelism.nvcc_threads;
+  set_memory(plan, context, task.request);
   set_toolchain(artifact, options, task.request);
   set_project(plan, context, task.request);
   task.sandbox = {.container = {.image = artifact.image.name,

@@ -88,13 +88,13 @@ std::string part_line(const environment::Part& part, const Plan& plan) {
                      part.index.empty() ? name_of(part.source) : redact(part.index), join(items, ", "));
 }
 
-std::string target_text(const PlannedTarget& planned, const BuildOptions& options) {
+std::string target_text(const PlannedTarget& planned, const Forecast& forecast) {
   const std::string& id = planned.target.id;
   if (!planned.prebuilt.empty()) return id + "\n" + field("prebuilt", {planned.prebuilt});
   const Plan& plan = planned.plan;
   const model::Recipe& recipe = plan.recipe();
   const environment::ImageInputs& image = plan.image_inputs;
-  const std::optional<Estimate> expected = estimate(planned, options);
+  const std::optional<Estimate> expected = forecast.estimate(planned);
   return join(
       {id,
        planned.selected ? "\n" : " (needed: built only if it is missing from OUT)\n",
@@ -124,7 +124,7 @@ std::string target_text(const PlannedTarget& planned, const BuildOptions& option
       "");
 }
 
-agent::Json target_json(const PlannedTarget& planned, const BuildOptions& options) {
+agent::Json target_json(const PlannedTarget& planned, const Forecast& forecast) {
   if (!planned.prebuilt.empty())
     return {{"id", planned.target.id}, {"prebuilt", hide_passwords(planned.prebuilt)}};
   const Plan& plan = planned.plan;
@@ -152,7 +152,7 @@ agent::Json target_json(const PlannedTarget& planned, const BuildOptions& option
                       {"asset", planned_asset(plan)},
                       {"layers", agent::Json::object()},
                       {"parts", agent::Json::object()}};
-  if (const std::optional<Estimate> expected = estimate(planned, options)) {
+  if (const std::optional<Estimate> expected = forecast.estimate(planned)) {
     json["estimate"] = {{"jobs", expected->jobs},
                         {"slices", expected->slices},
                         {"unsliced_seconds", expected->unsliced_seconds},
@@ -194,18 +194,21 @@ std::string image_text(const Plan& plan) {
          field("layers", layers) + field("parts", parts);
 }
 
-std::string plan_text(const std::vector<PlannedTarget>& targets, const BuildOptions& options) {
+std::string plan_text(const std::vector<PlannedTarget>& targets, const Forecast& forecast) {
   std::string text;
   for (const PlannedTarget& planned : targets)
-    text += (text.empty() ? "" : "\n") + target_text(planned, options);
+    text += (text.empty() ? "" : "\n") + target_text(planned, forecast);
   for (const source::Snapshot* snapshot : snapshots_of(targets))
     text += "\n" + source::report_text(*snapshot);
+  text += "\nrelease: a simulation of the workflow, from an empty compiler cache\n";
+  for (const auto& [label, lines] : forecast.fields()) text += field(label, lines);
   return text;
 }
 
-std::string plan_json(const std::vector<PlannedTarget>& targets, const BuildOptions& options) {
-  agent::Json json = {{"targets", agent::Json::array()}, {"sources", agent::Json::array()}};
-  for (const PlannedTarget& planned : targets) json["targets"].push_back(target_json(planned, options));
+std::string plan_json(const std::vector<PlannedTarget>& targets, const Forecast& forecast) {
+  agent::Json json = {
+      {"targets", agent::Json::array()}, {"sources", agent::Json::array()}, {"release", forecast.json()}};
+  for (const PlannedTarget& planned : targets) json["targets"].push_back(target_json(planned, forecast));
   for (const source::Snapshot* snapshot : snapshots_of(targets))
     json["sources"].push_back(source::report_json(*snapshot));
   return agent::json_text(json);

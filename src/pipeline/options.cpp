@@ -21,6 +21,7 @@ double timeout_seconds(const std::string& text) {
 
 std::optional<Slice> parse_slice(const std::string& text) {
   if (text.empty()) return std::nullopt;
+  if (text == "list") return Slice{0, 1};
   const Strings numbers = split(text, '/');
   const auto read = [&](std::size_t i) {
     return numbers.size() == 2 && packaging::is_number(numbers[i]) && numbers[i].size() <= 3

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "tebuild/agent/logged_process.hpp"
@@ -104,27 +105,42 @@ Outcome on_some_engine(const PlannedTarget& planned, const std::vector<Outcome>&
   }
 }
 
-/// A slice uses the needed wheels that OUT has, and does without a core that it has not. It adds no wheel
-/// there.
+/// Builds a companion for a slice, outside OUT.
+Outcome build_aside(const PlannedTarget& companion, const std::vector<Outcome>& needs,
+                    const StepContext& slice) {
+  const sys::TemporaryFolder aside(slice.scratch);
+  const fs::path folder = slice.scratch / companion.target.id;
+  fs::create_directories(folder);
+  const std::vector<Outcome> own_needs = needs_of(companion.target, needs);
+  Outcome built = build_unless_unchanged(
+      folder, {companion, own_needs, slice.sharing, slice.neighbours, slice.run,
+               slice.run.hosts.host_for(companion.target.arch()), slice.log, aside.path()});
+  built.target = companion.target;
+  return built;
+}
+
+/// A slice uses the needed wheels that OUT has, and tries to do without the others. It adds no wheel there.
 Outcome take_part_in_slice(const Slice& slice, const PlannedTarget& planned,
-                           const std::vector<Outcome>& needs, const Sharing& sharing,
-                           const HistoryFiles& neighbours, BuildContext& run, BuildLog& log) {
+                           const std::vector<PlannedTarget>& all, const std::vector<Outcome>& needs,
+                           const Sharing& sharing, const HistoryFiles& neighbours, BuildContext& run,
+                           BuildLog& log) {
   const bool can_be_needed = planned.target.is_core() || planned.target.is_companion();
   Outcome earlier = can_be_needed ? reuse_needed(planned, needs, run, log) : Outcome();
   if (planned.target.is_companion() || !planned.selected) {
     if (earlier.is_ready()) return earlier;
-    if (!planned.target.is_companion())
-      return {.result = Result::skipped, .message = "a slice builds no core"};
+    return {.result = Result::skipped,
+            .message = planned.target.is_companion() ? "a slice builds it only if it must"
+                                                     : "a slice builds no core"};
   }
   return on_some_engine(planned, needs, sharing, neighbours, run, log, [&](const StepContext& context) {
-    if (planned.target.is_companion()) {
-      const fs::path aside = run.hosts.cache().scratch() / "companions" / planned.target.id;
-      fs::create_directories(aside);
-      return Outcome{.result = Result::skipped,
-                     .file = build_unless_unchanged(aside, context).file,
-                     .message = "built only for the slice"};
-    }
-    Outcome sliced = build_slice(slice, context);
+    Outcome sliced = build_slice(slice, context, [&](std::vector<Outcome>& missing) {
+      for (const PlannedTarget& other : all) {
+        const auto need =
+            std::ranges::find(missing, other.target.id, [](const Outcome& one) { return one.target.id; });
+        if (need != missing.end() && need->file.empty() && other.target.is_companion())
+          *need = build_aside(other, missing, context);
+      }
+    });
     sliced.file = earlier.file;
     return sliced;
   });
@@ -169,8 +185,9 @@ Outcome reuse_or_build(const PlannedTarget& planned, const std::vector<Outcome>&
                         [&](const StepContext& context) { return build_unless_unchanged(folder, context); });
 }
 
-Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& needs, const Sharing& sharing,
-                  const HistoryFiles& neighbours, BuildContext& run) {
+Outcome attend_to(const PlannedTarget& planned, const std::vector<PlannedTarget>& all,
+                  const std::vector<Outcome>& needs, const Sharing& sharing, const HistoryFiles& neighbours,
+                  BuildContext& run) {
   const sys::Stopwatch stopwatch;
   const std::string& id = planned.target.id;
   const bool is_prebuilt = !planned.prebuilt.empty();
@@ -186,7 +203,7 @@ Outcome attend_to(const PlannedTarget& planned, const std::vector<Outcome>& need
     if (!is_prebuilt) refuse_foreign_files(output_folder(planned, run.options), run.options.timings);
     prepare_for_failure(log, run);
     outcome = is_prebuilt ? take_prebuilt(planned, needs, run, log)
-              : slice     ? take_part_in_slice(*slice, planned, needs, sharing, neighbours, run, log)
+              : slice     ? take_part_in_slice(*slice, planned, all, needs, sharing, neighbours, run, log)
                           : reuse_or_build(planned, needs, sharing, neighbours, run, log);
     outcome.target = planned.target;
   } catch (const std::exception& error) {
@@ -214,7 +231,7 @@ std::vector<Outcome> build_all(const std::vector<PlannedTarget>& targets, BuildC
   }
   const auto build = [&](const PlannedTarget& planned, const std::vector<Outcome>& needs,
                          const Sharing& sharing) {
-    return attend_to(planned, needs, sharing, histories.at(engine_of(planned)), run);
+    return attend_to(planned, targets, needs, sharing, histories.at(engine_of(planned)), run);
   };
   const auto on_ended = [&](const PlannedTarget& planned, const Outcome& outcome) {
     if (outcome.result == Result::failed) on_failure(outcome);

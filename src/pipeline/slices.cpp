@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -19,7 +20,11 @@
 namespace tebuild::pipeline {
 namespace {
 
-using Shares = std::vector<Strings>;
+/// Which files each slice compiles, and with how many threads. Every slice works out the same.
+struct ShareTable {
+  std::vector<Strings> shares;
+  std::map<std::string, int> threads;
+};
 
 /// The wrapper can start the longest file first only if the build offers it more files than it has slots.
 void offer_more_files(agent::SliceRequest& request, const Plan& plan) {
@@ -49,37 +54,55 @@ class SliceBuilder {
       : context_(context),
         artifact_(steps::prepare_image({.plan = context.planned.plan}, context)),
         parallelism_(parallelism_for(artifact_.plan, context)),
-        record_(recorded_costs(context.planned.plan, context.run.options)) {
+        record_(expected_costs_of(context.planned.plan, context.run.options)) {
     if (!lacks_needs(context)) artifact_ = steps::check_downloader(std::move(artifact_), context);
   }
 
-  /// Every slice works out the same.
-  Shares assign(int count) {
+  ShareTable assign(int count) {
     if (count == 1) return {};
-    Shares shares;
-    for (const environment::FileCosts& files : record_.files.empty()
-                                                   ? environment::deal(list_compiles(), count)
-                                                   : environment::balance(record_.files, count)) {
-      Strings& names = shares.emplace_back();
-      for (const environment::FileCost& file : files) names.push_back(file.name);
+    if (record_.files.empty()) list_files();
+    ShareTable table;
+    for (const environment::Share& share : environment::balance(record_, count)) {
+      Strings& names = table.shares.emplace_back();
+      for (const environment::AssignedFile& file : share) {
+        names.push_back(file.cost->name);
+        if (file.threads > 1) table.threads[file.cost->name] = file.threads;
+      }
     }
-    return shares;
+    return table;
+  }
+
+  /// The list stays with the costs, for the other slices and the wheel's other rows.
+  agent::SliceResult list_files() {
+    const sys::TemporaryFolder folder(context_.scratch);
+    const agent::SliceResult result = run({}, "list the files", folder.path() / "output");
+    listing_stopped_at_once_ = result.stopped && result.deferred == 0;
+    record_ = environment::listing_of(read_compiles(folder.path() / "output"));
+    const fs::path file = cost_files_of(artifact_.plan, context_.run.options).of_wheel;
+    const environment::CostRecord known = environment::read_costs(file);
+    if (!record_.files.empty() && (known.files.empty() || known.is_listing))
+      environment::write_costs(file, record_);
+    return result;
   }
 
   /// The entries that it used are also added to the cache folder `copy`, if there is one.
-  agent::SliceResult compile(const Slice& slice, const Shares& shares, const fs::path& copy) {
+  agent::SliceResult compile(const Slice& slice, const ShareTable& table, const fs::path& copy) {
     const sys::TemporaryFolder folder(context_.scratch);
     const fs::path output = copy.empty() ? "" : folder.path() / "output";
-    const agent::SliceResult result =
-        run({.number = slice.number, .count = slice.count, .shares = shares, .exports = !copy.empty()},
-            fmt::format("slice {} of {}", slice.number, slice.count), output);
+    const agent::SliceResult result = run({.number = slice.number,
+                                           .count = slice.count,
+                                           .shares = table.shares,
+                                           .threads = table.threads,
+                                           .exports = !copy.empty()},
+                                          fmt::format("slice {} of {}", slice.number, slice.count), output);
     if (!copy.empty()) environment::merge_cache(output, copy);
     if (result.compiled > 0) {
       environment::record_history(
           history_file(context_.run.hosts.cache().path(), artifact_.plan),
           {result.peak_memory, result.compiled + result.cache_hits + result.deferred});
     }
-    context_.log.progress(fmt::format("the files were assigned by table {}", agent::short_digest(shares)));
+    context_.log.progress(
+        fmt::format("the files were assigned by table {}", agent::short_digest(table.shares)));
     context_.log.end();
     return result;
   }
@@ -87,14 +110,8 @@ class SliceBuilder {
   bool listing_stopped_at_once() const { return listing_stopped_at_once_; }
 
  private:
-  std::vector<agent::Compile> list_compiles() {
-    const sys::TemporaryFolder folder(context_.scratch);
-    const agent::SliceResult result = run({}, "list the files", folder.path() / "output");
-    listing_stopped_at_once_ = result.stopped && result.deferred == 0;
-    return read_compiles(folder.path() / "output");
-  }
-
   double seconds_of(const agent::SliceRequest& request) const {
+    if (record_.is_listing) return 0;
     if (request.shares.empty()) return record_.total_seconds();
     const std::set<std::string> own(request.own_share().begin(), request.own_share().end());
     double seconds = 0;
@@ -109,7 +126,9 @@ class SliceBuilder {
     with_retries(artifact_, parallelism_, context_, [&] {
       context_.log.begin(step);
       context_.log.expect(seconds_of(request), parallelism_.compilers());
-      BuildTask task = build_task(artifact_, parallelism_, context_);
+      // A table gives threads to the files that need them, and each then takes as many job slots.
+      const environment::Parallelism one_each{parallelism_.compilers(), 1};
+      BuildTask task = build_task(artifact_, request.threads.empty() ? parallelism_ : one_each, context_);
       request.build = std::move(task.request);
       offer_more_files(request, artifact_.plan);
       request.lacks_needs = lacks_needs(context_);
@@ -186,10 +205,10 @@ class SliceQueue {
     SliceBuilder builder(context);
     {
       const auto turn = agent::wait_for(mutex_, "another slice, which is listing the files", log);
-      if (!is_assigned_) shares_ = builder.assign(count_);
+      if (!is_assigned_) table_ = builder.assign(count_);
       is_assigned_ = true;
     }
-    if (builder.compile(slice, shares_, gathered_slices(context)).stopped) warn_of_stop(context);
+    if (builder.compile(slice, table_, gathered_slices(context)).stopped) warn_of_stop(context);
   }
 
   const StepContext& whole_;
@@ -197,7 +216,7 @@ class SliceQueue {
   std::atomic<int> taken_ = 0;
   std::timed_mutex mutex_;
   bool is_assigned_ = false;
-  Shares shares_;
+  ShareTable table_;
 };
 
 }  // namespace
@@ -206,19 +225,39 @@ fs::path slice_log(const PlannedTarget& planned, const BuildOptions& options, co
   return output_folder(planned, options) / fmt::format("slice-{}.log", slice.number);
 }
 
-Outcome build_slice(const Slice& slice, const StepContext& context) {
-  SliceBuilder builder(context);
-  const Shares shares = builder.assign(slice.count);
-  const bool shares_cache = context.host.machine(context.log).shares_cache;
-  const agent::SliceResult result =
-      builder.listing_stopped_at_once()
-          ? agent::SliceResult{.stopped = true}
-          : builder.compile(slice, shares, shares_cache ? "" : context.run.hosts.cache().path());
-  if (result.stopped) warn_of_stop(context);
+Outcome build_slice(const Slice& slice, const StepContext& context, const NeedsBuilder& build_companions) {
+  const auto attempt = [&](const StepContext& with_needs) {
+    SliceBuilder builder(with_needs);
+    if (slice.number == 0) return builder.list_files();
+    const ShareTable table = builder.assign(slice.count);
+    if (builder.listing_stopped_at_once()) return agent::SliceResult{.stopped = true};
+    const bool shares_cache = context.host.machine(context.log).shares_cache;
+    return builder.compile(slice, table, shares_cache ? "" : context.run.hosts.cache().path());
+  };
+  std::optional<agent::SliceResult> result;
+  const bool lacks_companion = std::ranges::any_of(
+      context.needs, [](const Outcome& need) { return need.file.empty() && need.target.is_companion(); });
+  try {
+    result = attempt(context);
+  } catch (const agent::Failure& failure) {
+    const agent::Cause cause = failure.cause();
+    if (!lacks_companion || (cause != agent::Cause::build && cause != agent::Cause::packages)) throw;
+  }
+  std::vector<Outcome> needs = context.needs;
+  const StepContext complete{context.planned, needs,        context.sharing, context.neighbours,
+                             context.run,     context.host, context.log,     context.scratch};
+  if (!result || (result->stopped && lacks_companion)) {
+    context.log.end_with("stopped without its companions");
+    build_companions(needs);
+    result = attempt(complete);
+  }
+  if (result->stopped) warn_of_stop(complete);
+  const std::string done =
+      slice.number == 0 ? fmt::format("listed {} files", result->deferred)
+                        : fmt::format("{} of {} compiled {}, found {} in the cache and left {}", slice.number,
+                                      slice.count, result->compiled, result->cache_hits, result->deferred);
   return {.result = Result::sliced,
-          .message = fmt::format("{} of {} compiled {}, found {} in the cache and left {}{}", slice.number,
-                                 slice.count, result.compiled, result.cache_hits, result.deferred,
-                                 result.stopped ? ", then the build stopped" : ""),
+          .message = done + (result->stopped ? ", then the build stopped" : ""),
           .log = context.log.file()};
 }
 

@@ -32,6 +32,7 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       steps::check_shipping,      // refuses a shipping key that this image rules out
       steps::check_downloader,    // sees which prebuilt wheel setup.py asks for
       steps::compile,             // runs the project's backend
+      steps::record_costs,        // of its files, for slices and estimates
       steps::write_timings,       // with --timings; now, in case a later step fails
       steps::repair,              // strips, relinks and bundles; chooses requirements and platform
       steps::tag,                 // gives the wheel its installable name
@@ -43,6 +44,7 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       steps::test_each_tuple,     // installs and tests it, with the steps that its file lists
       steps::confirm_downloader,  // compares that with the name that it did get
       steps::write_timings,       // again, with the time of every step
+      steps::record_costs,        // again, with the time of the whole job
       steps::fill_manifest,       // records what it is and what it was made from
   };
   for (const auto step : pipeline) {

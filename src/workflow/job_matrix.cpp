@@ -4,51 +4,19 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <set>
 
 #include "tebuild/base/log.hpp"
-#include "tebuild/environment/balance.hpp"
-#include "tebuild/environment/costs.hpp"
 #include "tebuild/workflow/layout.hpp"
 
 namespace tebuild::workflow {
 namespace {
 
+using environment::PlannedGroup;
 using RowJson = nlohmann::ordered_json;
 
 /// GitHub gives a repository 10 GB for caches, and one run may fill this much.
 constexpr std::uint64_t room_for_caches = 9'000'000'000;
-
-/// Rows that differ only in Python, and so share objects.
-struct RowGroup {
-  std::string name;
-  matrix::Rows rows;
-  const model::Target* sliced = nullptr;  // the first row that has `slices`
-};
-
-std::string group_name(const config::ReleaseFile& file, const model::Target& target) {
-  agent::Json keys = {target.recipe ? target.recipe->name : "", target.runner};
-  for (const auto& [key, value] : target.values.entries()) {
-    const std::string root(model::root_key(key));
-    // A derived key follows from the others, Python among them.
-    if (root != "python" && std::ranges::count(file.derive, root, &config::Derivation::key) == 0)
-      keys.push_back({key, value});
-  }
-  return agent::short_digest(keys);
-}
-
-std::vector<RowGroup> groups_of(const config::ReleaseFile& file, const matrix::Rows& rows) {
-  std::vector<RowGroup> groups;
-  std::map<std::string, std::size_t> positions;
-  for (const model::Target* row : rows) {
-    const auto [position, is_new] = positions.emplace(group_name(file, *row), groups.size());
-    if (is_new) groups.push_back({position->first});
-    RowGroup& group = groups[position->second];
-    group.rows.push_back(row);
-    if (group.sliced == nullptr && row->recipe && !row->recipe->slices.text.empty()) group.sliced = row;
-  }
-  return groups;
-}
 
 /// The size at which all caches of one run fit together. A sliced group saves only one cache, since each
 /// of its jobs has all objects.
@@ -59,106 +27,174 @@ std::uint64_t room_for_one_cache(const matrix::Expansion& expansion) {
       all.push_back(&target);
   }
   std::size_t caches = 0;
-  for (const RowGroup& group : groups_of(*expansion.file, all))
+  for (const environment::RowGroup& group : environment::groups_of(*expansion.file, all))
     caches += group.sliced != nullptr ? 1 : group.rows.size();
   return room_for_caches / std::max<std::size_t>(caches, 1);
 }
 
-RowJson row_with(matrix::Evaluator& evaluator, const model::Target& target, RowJson details) {
-  RowJson row = RowJson::parse(matrix::matrix_json(evaluator, {&target})).at("include").at(0);
-  row["_tebuild"] = std::move(details);
-  return row;
-}
-
-JobMatrix as_matrix(const RowJson& jobs) { return {RowJson{{"include", jobs}}.dump(), jobs.size()}; }
-
-/// Takes slices from the group that has most, until all fit. A lone slice for a lone row only adds time.
-void fit_into_one_matrix(const std::vector<RowGroup>& groups, std::vector<int>& counts) {
-  const auto drop_if_useless = [&](std::size_t i) {
-    if (counts[i] == 1 && groups[i].rows.size() == 1) counts[i] = 0;
-  };
-  const auto total = [&] {
-    return static_cast<std::size_t>(std::accumulate(counts.begin(), counts.end(), 0));
-  };
-  for (std::size_t i = 0; i < counts.size(); ++i) drop_if_useless(i);
-  if (total() > matrix::github_job_limit)
-    log::warning("{} slices are more than the 256 jobs of one GitHub matrix, so some rows get fewer",
-                 total());
-  while (total() > matrix::github_job_limit) {
-    const auto most = static_cast<std::size_t>(std::ranges::max_element(counts) - counts.begin());
-    --counts[most];
-    drop_if_useless(most);
+/// The rows of a planned release's jobs. Beside its wheels, a job fetches the artifacts that match `takes`,
+/// and uploads `gives`: each is a cache folder with objects, costs or a list of files.
+class JobRows {
+ public:
+  JobRows(const matrix::ReleaseMatrix& release, const environment::ReleaseSettings& settings)
+      : release_(release),
+        plan_(environment::plan_release(release, settings)),
+        evaluator_(*release.expansion->file),
+        room_(std::to_string(room_for_one_cache(*release.expansion))) {
+    for (const PlannedGroup& group : plan_.groups) {
+      for (const model::Target* row : group.rows) group_of_[row->id] = &group;
+    }
+    if (plan_.slices_left_out > 0)
+      log::warning(
+          "a wheel's slices are more than the 256 jobs of one GitHub matrix, so some rows get fewer");
   }
+
+  RowJson builds(const matrix::Rows& rows) {
+    RowJson jobs = RowJson::array();
+    for (const model::Target* row : rows) {
+      if (!group_of_.contains(row->id)) continue;  // it is prebuilt
+      const PlannedGroup& group = *group_of_.at(row->id);
+      const bool is_first = row->id == group.rows.front()->id;
+      const std::string size = row->is_companion()                   ? "100MB"
+                               : group.sliced == nullptr || is_first ? room_
+                                                                     : "";
+      jobs.push_back(row_with(*row, {{"name", row->id},
+                                     {"ids", row->id},
+                                     {"group", group.name},
+                                     {"shares", group.rows.size() > 1},
+                                     {"sliced", group.sliced != nullptr},
+                                     {"cache-size", size},
+                                     {"takes", fmt::format("@(costs|slice-{}-*)", group.name)},
+                                     {"gives", is_first ? "costs-" + group.name : ""}}));
+    }
+    return jobs;
+  }
+
+  RowJson lists(const std::string& wheel) {
+    RowJson jobs = RowJson::array();
+    for (const PlannedGroup& group : plan_.groups) {
+      if (group.wheel() == wheel && group.lists_files)
+        jobs.push_back(slice_row(group, {group.rows.front()->id}, "list", "costs", "list-" + group.name));
+    }
+    return jobs;
+  }
+
+  /// A late slice starts from what its first try compiled.
+  RowJson slices(const std::string& wheel, bool is_late) {
+    RowJson jobs = RowJson::array();
+    for (const PlannedGroup& group : plan_.groups) {
+      Strings ids;
+      for (const model::Target* row : group.rows) ids.push_back(row->id);
+      for (int number = 1; group.wheel() == wheel && number <= group.slices; ++number) {
+        const std::string first = fmt::format("slice-{}-{}", group.name, number);
+        RowJson row = slice_row(group, ids, fmt::format("{}/{}", number, group.slices),
+                                is_late ? "@(costs|list-*|" + first + ")" : "@(costs|list-*)",
+                                is_late ? first + "-late" : first);
+        row["_tebuild"]["number"] = number;
+        if (is_late) row["_tebuild"]["name"] = row["_tebuild"]["name"].get<std::string>() + "-late";
+        jobs.push_back(std::move(row));
+      }
+    }
+    return jobs;
+  }
+
+  void stop_on_errors() {
+    evaluator_.stop_on_errors({"empty-axis", "no-rows"});
+  }  // of the templates under `row:`
+
+ private:
+  RowJson slice_row(const PlannedGroup& group, const Strings& ids, const std::string& slice,
+                    const std::string& takes, const std::string& gives) {
+    return row_with(*group.rows.front(), {{"name", ids.front() + " " + slice},
+                                          {"ids", join(ids, " ")},
+                                          {"group", group.name},
+                                          {"shares", true},
+                                          {"slice", slice},
+                                          {"takes", takes},
+                                          {"gives", gives}});
+  }
+
+  /// An sdist's job needs the cores of the row that proves it.
+  RowJson companion_row(const model::Target& target) const {
+    const model::Target* proof = matrix::row_to_prove(release_, target, arch_of_job(target));
+    Strings needs = proof == nullptr ? Strings() : proof->needs;
+    std::erase_if(needs, [&](const std::string& id) {
+      const auto need = std::ranges::find(release_.universe, id, &model::Target::id);
+      return need == release_.universe.end() || need->is_companion();
+    });
+    const Strings labels = split(target.runner, ',');
+    return {{"id", target.id},
+            {"runner", labels.size() == 1 ? RowJson(labels[0]) : RowJson(labels)},
+            {"needs", needs}};
+  }
+
+  RowJson row_with(const model::Target& target, RowJson details) {
+    RowJson row = target.is_companion()
+                      ? companion_row(target)
+                      : RowJson::parse(matrix::matrix_json(evaluator_, {&target})).at("include").at(0);
+    row["_tebuild"] = std::move(details);
+    return row;
+  }
+
+  const matrix::ReleaseMatrix& release_;
+  environment::ReleasePlan plan_;
+  matrix::Evaluator evaluator_;
+  std::string room_;
+  std::map<std::string, const PlannedGroup*> group_of_;  // by the id of a row
+};
+
+matrix::Rows rows_of_job(const matrix::ReleaseMatrix& release, const BuildJob& job) {
+  matrix::Rows rows;
+  for (const model::Target& target : release.targets) {
+    if (target.recipe->name == job.wheel) rows.push_back(&target);
+  }
+  return job.shard.empty() ? rows : matrix::shard(rows, job.shard);
 }
 
 }  // namespace
 
-JobMatrix build_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
-                       const matrix::Rows& rows) {
-  const std::vector<RowGroup> groups = groups_of(*expansion.file, matrix::selected_rows(expansion));
-  std::map<const model::Target*, const RowGroup*> group_of;
-  for (const RowGroup& group : groups) {
-    for (const model::Target* row : group.rows) group_of[row] = &group;
-  }
-  const std::string room = std::to_string(room_for_one_cache(expansion));
-  RowJson jobs = RowJson::array();
-  for (const model::Target* row : rows) {
-    const RowGroup& group = *group_of.at(row);
-    const bool saves = group.sliced == nullptr || row == group.rows.front();
-    jobs.push_back(row_with(evaluator, *row,
-                            {{"group", group.name},
-                             {"shares", group.rows.size() > 1},
-                             {"sliced", group.sliced != nullptr},
-                             {"cache-size", saves ? room : ""}}));
-  }
-  return as_matrix(jobs);
-}
-
-JobMatrix companion_matrix(const matrix::ReleaseMatrix& release) {
-  RowJson jobs = RowJson::array();
-  for (const model::Target& target : release.targets) {
-    if (!target.is_companion() || !target.recipe->prebuilt.empty()) continue;
-    const model::Target* proof = matrix::row_to_prove(release, target, arch_of_job(target));
-    Strings needs = proof == nullptr ? Strings() : proof->needs;
-    std::erase_if(needs, [&](const std::string& id) {
-      const auto need = std::ranges::find(release.universe, id, &model::Target::id);
-      return need == release.universe.end() || need->is_companion();
-    });
-    const Strings labels = split(target.runner, ',');
-    jobs.push_back(
-        {{"id", target.id},
-         {"runner", labels.size() == 1 ? RowJson(labels[0]) : RowJson(labels)},
-         {"needs", needs},
-         {"_tebuild",
-          {{"group", "companion"}, {"shares", false}, {"sliced", false}, {"cache-size", "100MB"}}}});
-  }
-  return as_matrix(jobs);
-}
-
-JobMatrix slice_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
-                       const fs::path& cache) {
-  std::vector<RowGroup> groups = groups_of(*expansion.file, matrix::selected_rows(expansion));
-  std::erase_if(groups, [](const RowGroup& group) { return group.sliced == nullptr; });
-  std::vector<int> counts;
-  counts.reserve(groups.size());
-  for (const RowGroup& group : groups) {
-    const fs::path file = environment::cost_files(cache, expansion.file->project, *group.sliced, false).own;
-    counts.push_back(environment::slice_count(*group.sliced->recipe, environment::read_costs(file)));
-  }
-  fit_into_one_matrix(groups, counts);
-  RowJson jobs = RowJson::array();
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    Strings ids;
-    for (const model::Target* row : groups[i].rows) ids.push_back(row->id);
-    for (int number = 1; number <= counts[i]; ++number) {
-      jobs.push_back(row_with(evaluator, *groups[i].rows.front(),
-                              {{"group", groups[i].name},
-                               {"ids", join(ids, " ")},
-                               {"number", number},
-                               {"slice", fmt::format("{}/{}", number, counts[i])}}));
+std::string planned_matrices(const matrix::ReleaseMatrix& release, const Strings& jobs,
+                             const environment::ReleaseSettings& settings) {
+  const WorkflowLayout layout = layout_of(release.file);
+  const char* update = "run `tebuild workflow`, and commit the result";
+  JobRows rows(release, settings);
+  RowJson matrices = RowJson::object();
+  const auto add = [&](const std::string& id, RowJson include) {
+    if (include.size() > matrix::github_job_limit) {
+      throw Error(fmt::format("the job {} would have {} rows, and GitHub allows 256", id, include.size()),
+                  "select fewer rows");
     }
+    if (!include.empty() && contains(jobs, id)) matrices[id] = {{"include", std::move(include)}};
+  };
+  for (const SliceJob& job : layout.slice_jobs) {
+    if (!contains(jobs, job.id))
+      log::warning("the workflow has no job for the slices of `{}`; {}", job.wheel, update);
+    add(job.list_id, rows.lists(job.wheel));
+    add(job.id, rows.slices(job.wheel, false));
+    add(job.late_id, rows.slices(job.wheel, true));
   }
-  return as_matrix(jobs);
+  for (const BuildJob& job : layout.jobs) {
+    RowJson include = rows.builds(rows_of_job(release, job));
+    if (!include.empty() && !contains(jobs, job.id))
+      throw Error(fmt::format("the workflow has no job {} for the rows of `{}`", job.id, job.wheel), update);
+    add(job.id, std::move(include));
+  }
+  rows.stop_on_errors();
+  return matrices.dump();
+}
+
+JobMatrix job_matrix(JobKind kind, const matrix::ReleaseMatrix& whole, const matrix::Rows& rows,
+                     const environment::ReleaseSettings& settings) {
+  JobRows planned(whole, settings);
+  RowJson jobs = RowJson::array();
+  if (kind == JobKind::build) jobs = planned.builds(rows);
+  std::set<std::string> wheels;
+  for (const model::Target* row : rows) {
+    if (kind != JobKind::slices || !row->recipe || !wheels.insert(row->recipe->name).second) continue;
+    for (RowJson& job : planned.slices(row->recipe->name, false)) jobs.push_back(std::move(job));
+  }
+  planned.stop_on_errors();
+  return {RowJson{{"include", jobs}}.dump(), jobs.size()};
 }
 
 }  // namespace tebuild::workflow

@@ -113,8 +113,8 @@ void add_slice_job(const WheelUse& wheel, WorkflowLayout& layout) {
   const BuildJob& build = *std::ranges::find(layout.jobs, wheel.name, &BuildJob::wheel);
   // The name comes from the id of the build job, which is unique.
   const std::string name(without_prefix(build.id, {"build-"}));
-  layout.slice_jobs.push_back(
-      {"slices-" + name, build.after.empty() ? "" : "late-slices-" + name, wheel.name, build.after});
+  layout.slice_jobs.push_back({"list-" + name, "slices-" + name,
+                               build.after.empty() ? "" : "late-slices-" + name, wheel.name, build.after});
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ void add_slice_job(const WheelUse& wheel, WorkflowLayout& layout) {
 bool WorkflowLayout::has_job(const std::string& id) const {
   return std::ranges::count(jobs, id, &BuildJob::id) > 0 ||
          std::ranges::any_of(slice_jobs, [&](const SliceJob& job) {
-           return id == job.id || id == job.late_id || id == "costs";
+           return id == job.list_id || id == job.id || id == job.late_id || id == "costs";
          });
 }
 

@@ -35,8 +35,8 @@ Permissions publish_permissions(const WorkflowLayout& layout, const WorkflowOpti
 
 std::string download_step(const std::string& pattern, const std::string& folder) {
   return fmt::format(
-      "      - uses: {}\n        with:\n          pattern: {}\n          path: ${{{{ runner.temp }}}}/{}\n"
-      "          merge-multiple: true",
+      "      - uses: {}\n        with: {{pattern: {}, path: \"${{{{ runner.temp }}}}/{}\", merge-multiple: "
+      "true}}",
       pinned("actions/download-artifact"), yaml_text(pattern), folder);
 }
 
@@ -82,25 +82,27 @@ std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& val
 std::string pypi_jobs(const WorkflowLayout& layout, const std::string& publisher, model::Variables values) {
   const std::string& url = layout.file->pypi.upload_url;
   const bool is_trusted = url.empty() || config::is_warehouse_upload_url(url);
-  Strings inputs = {""};
+  Strings inputs;
   if (!url.empty()) inputs.push_back("repository-url: " + yaml_text(url));
   if (is_trusted) {
     inputs.emplace_back("attestations: true");
-    inputs.emplace_back("skip-existing: true # for a rerun of this job");
+    inputs.emplace_back("skip-existing: true");  // for a rerun of this job
   } else {
-    inputs.insert(inputs.end(), {"user: ${{ vars.PYPI_USER || '__token__' }}",
-                                 "password: ${{ secrets.PYPI_PASSWORD }}", "attestations: false"});
+    inputs.insert(inputs.end(), {"user: \"${{ vars.PYPI_USER || '__token__' }}\"",
+                                 "password: \"${{ secrets.PYPI_PASSWORD }}\"", "attestations: false"});
   }
   values["publisher"] = publisher;
-  values["pypi_inputs"] = join(inputs, "\n          ");
-  values["pypi_permissions"] = is_trusted ? "\n      id-token: write # for trusted publishing" : " {}";
+  values["pypi_inputs"] = join(inputs, is_trusted ? ", " : ",\n          ");
+  values["pypi_permissions"] = is_trusted ? "{id-token: write} # for trusted publishing" : "{}";
   Strings jobs;
   for (std::size_t stage = 1; stage <= layout.pypi_wheels.size(); ++stage) {
     values["stage_number"] = std::to_string(stage);
     values["pypi_id"] = pypi_job_id(stage);
     values["previous"] = stage == 1 ? publisher : pypi_job_id(stage - 1);
     values["pypi_needs"] = stage == 1 ? publisher : publisher + ", " + values["previous"];
-    jobs.push_back(fill_template("pypi-job", values));
+    jobs.push_back(fill_template("pypi-job", values) + shared_steps("upload", stage,
+                                                                    layout.pypi_wheels.size(),
+                                                                    fill_template("pypi-steps", values)));
   }
   return join(jobs, "\n");
 }

@@ -13,8 +13,6 @@
 namespace tebuild::workflow {
 namespace {
 
-constexpr std::size_t script_width = 90;
-
 std::string tag_filter(const model::Project& project) {
   std::string filter;
   for (const char c : model::expand(project.tag, {{"project", project.name}, {"version", "\n"}})) {
@@ -44,10 +42,10 @@ void add_trigger(const WorkflowLayout& layout, const WorkflowOptions& options, m
   if (trigger == "call") {
     values.insert({{"triggers", call_trigger(layout)}, {"tag", "inputs.tag"}});
   } else if (trigger == "tag") {
-    values.insert({{"triggers", "  push:\n    tags: " + yaml_list({tag_filter(layout.file->project)})},
+    values.insert({{"triggers", "  push: {tags: " + yaml_list({tag_filter(layout.file->project)}) + "}"},
                    {"tag", "github.event_name == 'push' && github.ref_name || inputs.tag"}});
   } else {
-    values.insert({{"triggers", "  release:\n    types: [published]"},
+    values.insert({{"triggers", "  release: {types: [published]}"},
                    {"tag", "github.event.release.tag_name || inputs.tag"}});
   }
   const bool rehearses_pull_requests = option(options, "rehearse") == "pull-request";
@@ -80,53 +78,46 @@ std::string profile_expression(const WorkflowLayout& layout, const WorkflowOptio
                      profile_literal(layout, option(options, "pull-request-profile")), expression);
 }
 
-/// Adds a dispatch's inputs, the variables that carry them, and the flags that pass them to tebuild.
+/// Adds a dispatch's inputs, and the variables that carry them to every command.
 void add_overrides(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
-  Strings inputs;
-  Strings env;
-  std::string flags;
-  std::size_t column = script_width;
+  values.insert({{"inputs", ""}, {"env", ""}});
   const auto add = [&](const std::string& name, const std::string& description, const std::string& variable,
-                       const std::string& expression, const std::string& flag) {
-    inputs.push_back(fmt::format("      {}:\n        description: {}", name, description));
-    env.push_back(fmt::format("  {}: ${{{{ {} }}}}", variable, expression));
-    if (column + flag.size() > script_width) column = 0;
-    flags += (column == 0 ? "\n          " : " ") + flag;
-    column += flag.size() + 1;
+                       const std::string& expression) {
+    values["inputs"] += fmt::format("      {}: {{description: {}}}\n", name, description);
+    values["env"] += variable_line(2, variable, expression);
   };
   for (const std::string& key : layout.keys) {
-    const std::string variable = "SET_" + uppercase(key);
-    add(key, fmt::format("Build for this {} instead of the file's", key), variable, "inputs." + key,
-        fmt::format("--set \"{}=${}\"", key, variable));
+    add(key, fmt::format("Build for this {} instead of the file's", key), "TEBUILD_SET_" + uppercase(key),
+        "inputs." + key);
   }
   const std::string profile = profile_expression(layout, options);
-  if (!layout.profiles.empty())
-    add("profile", "Build this profile", "PROFILE", profile, "--profile \"$PROFILE\"");
-  values.insert({{"inputs", join(inputs, "\n")}, {"env", join(env, "\n")}, {"selection", flags}});
+  if (!layout.profiles.empty()) add("profile", "Build this profile", "TEBUILD_PROFILE", profile);
 }
 
-/// The first job decides what is published already, and which monthly images there are: a month may end, or
-/// an image appear, during a run. The others follow it.
-void add_decisions(const WorkflowLayout& layout, model::Variables& values) {
-  values.insert({{"images_step", ""},
-                 {"images_output", ""},
-                 {"preflight_images", ""},
-                 {"matrix_env", "          TEBUILD_PUBLISHED: ${{ steps.preflight.outputs.published }}\n"},
-                 {"job_env", "    env:\n      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}\n"}});
+/// A month may end, or an image appear, during a run, so the first job settles which monthly images there
+/// are.
+void add_monthly_images(const WorkflowLayout& layout, model::Variables& values) {
   if (layout.file->monthly_images.empty()) return;
   // An image brings its own torch and CUDA, so a dispatch for another one is not about these rows.
   Strings overrides;
   for (const std::string& key : layout.keys) {
     if (key == "cuda" || model::framework_named(key).name == key) overrides.push_back("inputs." + key);
   }
-  values["no_images"] = overrides.empty() ? "" : fmt::format("({}) && 'none' || ", join(overrides, " || "));
   if (!overrides.empty())
-    values["preflight_images"] = "          IMAGES: ${{ " + values["no_images"] + "'' }}\n";
-  values["selection"] += "\n          --images \"$IMAGES\"";
-  values["images_step"] = fill_template("images-step", values);
-  values["images_output"] = "      images: ${{ steps.images.outputs.images }}\n";
-  values["matrix_env"] += "          IMAGES: ${{ steps.images.outputs.images }}\n";
-  values["job_env"] += "      IMAGES: ${{ needs.plan.outputs.images }}\n";
+    values["env"] +=
+        variable_line(2, "TEBUILD_IMAGES", fmt::format("({}) && 'none' || ''", join(overrides, " || ")));
+  values["plan_env"] += variable_line(10, "TEBUILD_IMAGES",
+                                      fmt::format("{}steps.preflight.outputs.images || 'available'",
+                                                  overrides.empty() ? "" : "env.TEBUILD_IMAGES || "));
+  add_decision("plan", "images", "TEBUILD_IMAGES", values);
+}
+
+void add_decisions(const WorkflowLayout& layout, model::Variables& values) {
+  values["job_env"] = "    env: *decided\n";
+  values["plan_env"] = variable_line(10, "TEBUILD_PUBLISHED", "steps.preflight.outputs.published");
+  add_decision("preflight", "version", "RELEASE_VERSION", values);
+  add_decision("preflight", "published", "TEBUILD_PUBLISHED", values);
+  add_monthly_images(layout, values);
 }
 
 model::Variables pinned_actions() {
@@ -158,9 +149,10 @@ bool may_compile(const std::string& how) {
 std::string builders(const WorkflowLayout& layout, const std::string& own_runner) {
   std::map<model::Arch, std::string> runners = layout.runner_of_arch;
   runners.emplace(arch_of_runner(own_runner, model::Arch::x86_64), own_runner);
-  std::string text;
-  for (const auto& [arch, labels] : runners) text += "\n          - labels: " + yaml_list(split(labels, ','));
-  return text;
+  Strings entries;
+  for (const auto& [arch, labels] : runners)
+    entries.push_back("{labels: " + yaml_list(split(labels, ',')) + "}");
+  return join(entries, ", ");
 }
 
 /// Adds the steps by which each job gets the source and tebuild.
@@ -168,13 +160,16 @@ void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, mod
   const std::string how = option(options, "install");
   const bool builds_once = may_compile(how);
   values["install"] = install_step(how);
+  // On a tag, git tells the version without the history, which is most of what large submodules take.
+  values["depth"] =
+      layout.slice_jobs.empty() ? "0" : "${{ startsWith(github.job, 'slices-') && env.TAG != '' && 1 || 0 }}";
   values["checkout_step"] = fill_template("checkout", values);
   values["builders"] = builders(layout, option(options, "runner"));
   values["tebuild_job"] = builds_once ? fill_template("tebuild-job", values) : "";
   values["plan_needs"] = builds_once ? "    needs: [tebuild]\n" : "";
   values["first_setup"] = fmt::format(
-      "      - &checkout\n        {}{}      - &install\n        name: Install tebuild\n{}{}",
-      values["checkout_step"], builds_once ? fill_template("unpack-steps", values) : "",
+      "{}      - &install\n        name: Install tebuild\n{}{}",
+      builds_once ? "      - *checkout\n" + fill_template("unpack-steps", values) : values["checkout_step"],
       builds_once ? "        if: steps.tebuild-packed.outputs.runs != 'true'\n" : "", values["install"]);
   values["setup"] = fmt::format("      - *checkout\n{}      - *install",
                                 builds_once ? "      - *fetch\n      - *unpack\n" : "");
@@ -184,6 +179,12 @@ void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, mod
 
 std::string fill_template(const std::string& name, const model::Variables& values) {
   return model::expand(std::string(embedded_file("data/workflow/" + name + ".yml.in")), values);
+}
+
+void add_decision(const std::string& step, const std::string& output, const std::string& variable,
+                  model::Variables& values) {
+  values["plan_outputs"] += variable_line(6, output, fmt::format("steps.{}.outputs.{}", step, output));
+  values["decided"] += variable_line(6, variable, "needs.plan.outputs." + output);
 }
 
 std::string render(const WorkflowLayout& layout, const WorkflowOptions& options, const std::string& name) {

@@ -48,6 +48,16 @@ std::string yaml_runner(const std::string& labels) {
   return contains(labels, ",") ? yaml_list(split(labels, ',')) : yaml_text(labels);
 }
 
+std::string variable_line(std::size_t indent, const std::string& name, const std::string& expression) {
+  return std::string(indent, ' ') + name + ": ${{ " + expression + " }}\n";
+}
+
+std::string shared_steps(const std::string& anchor, std::size_t number, std::size_t count,
+                         const std::string& steps) {
+  if (number > 1) return "    steps: *" + anchor + "\n";
+  return "    steps:" + (count > 1 ? " &" + anchor : "") + "\n" + steps;
+}
+
 std::string yaml_of(const config::Node& node, std::size_t indent) {
   YAML::Emitter out;
   emit_node(out, node);

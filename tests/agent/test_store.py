@@ -1,6 +1,7 @@
 """A part is named after its contents, whatever was asked for."""
 
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,25 @@ def test_a_range_and_a_pin_of_the_same_packages_install_one_part(ensure):
 def test_an_index_with_other_files_gives_another_part_and_a_mirror_does_not(ensure):
     assert ensure("a") == ensure("b", "mirror") != ensure("c", "staging")
     assert len(store.inventory({})["parts"]) == 2
+
+
+def test_parts_install_side_by_side_but_each_after_those_that_it_reads(monkeypatch):
+    both_began, order = threading.Barrier(2), []
+
+    def ensure(part, _request, _python):
+        if part["name"] in ("nvcc", "torch"):
+            both_began.wait(60)
+        order.append(part["name"])
+        return part["name"]
+
+    def part(name, source="pypi", **fields):
+        return record(PartRequest, name=name, source=source, path=f"/{name}", **fields)
+
+    monkeypatch.setattr(store, "ensure", ensure)
+    parts = [part("python", "conda"), part("torch"), part("more", over=["/torch"]), part("nvcc")]
+    request = record(InstallRequest, parts=parts, native_python="/python/bin/python3")
+    assert store.ensure_all(request) == ["python", "torch", "more", "nvcc"]
+    assert order[0] == "python" and order.index("more") > order.index("torch")
 
 
 def test_a_part_that_was_left_unfinished_is_installed_again(ensure):

@@ -1,11 +1,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
 import yaml
-from support import TEBUILD, tebuild
+from support import ROOT, TEBUILD, tebuild
 from support.actions_runner import INSTALL, WORKFLOW, Runner, lint
 from support.built_release import ASSETS, fake_builder, write_project, write_wheel
 from support.github_server import GitHub
@@ -87,6 +88,11 @@ def results(runner, job):
     return [run.result for run in runner.runs if run.job == job]
 
 
+def rows_of(runner, job):
+    (plan,) = [run for run in runner.runs if run.job == "plan"]
+    return json.loads(plan.outputs["jobs"])[job]["include"]
+
+
 def write_full_project(project, index_url, more=""):
     """Every addition at once, with the cores and the metapackage on PyPI."""
     file = write_project(project, more=f"{ADDITIONS}index: {{url: '{index_url}'}}\n{more}") / "tebuild.yaml"
@@ -148,7 +154,7 @@ def test_tebuild_is_built_once_for_each_arch(runner, project):
     assert sorted(played.artifacts) == ["tebuild-ARM64", "tebuild-X64"]
     packed = {path.name for path in (played.artifacts["tebuild-X64"] / "lib").iterdir()}
     assert {"tebuild", "libarchive.so.13", "libcurl.so.4"} <= packed and "libc.so.6" not in packed
-    assert played.log.endswith("/packed/bin/tebuild\n") and played.runs[-1].outputs["build-core-count"] == "2"
+    assert played.log.endswith("/packed/bin/tebuild\n") and len(rows_of(played, "build-core")) == 2
 
 
 def test_the_checkout_is_whole_and_no_waiting_publish_job_is_cancelled(runner):
@@ -250,7 +256,9 @@ def test_a_published_release_gets_every_wheel(runner, github):
     ]
     assert logs == ["found ['core-cu13-x86_64']", "found ['core-cu13-aarch64']"]
     writers = [
-        name for name, job in played.workflow["jobs"].items() if "write" in job["permissions"].values()
+        name
+        for name, job in played.workflow["jobs"].items()
+        if "write" in job.get("permissions", {}).values()
     ]
     assert writers == ["publish"]
 
@@ -397,9 +405,33 @@ def test_shards_cover_a_large_matrix_once(runner, project):
     for name in [name for name in played.workflow["jobs"] if name != "plan"]:
         del played.workflow["jobs"][name]
     played.play("workflow_dispatch")
-    shards = [yaml.safe_load(played.runs[0].outputs[f"build-torch-{i}"])["include"] for i in (1, 2, 3)]
+    shards = [rows_of(played, f"build-torch-{i}") for i in (1, 2, 3)]
     assert sorted(int(row["n"]) for rows in shards for row in rows) == list(range(600))
     assert max(map(len, shards)) <= 256
+
+
+def test_rows_that_a_stale_workflow_has_no_job_for_stop_the_run(runner, project):
+    played = runner()
+    write_project(project, more="  docs: {}\n" + PROFILES)
+    assert played.play("workflow_dispatch")["plan"] == "failure"
+    assert "no job build-docs" in played.log and "run `tebuild workflow`" in played.log
+
+
+def test_variables_select_rows_unless_an_option_does(project):
+    def pythons(*options):
+        env = {"TEBUILD_SET_PYTHON": "3.13", "TEBUILD_SET_ARCH": "", "TEBUILD_PROFILE": "torch-only"}
+        rows = json.loads(tebuild("matrix", *options, cwd=project, env=env).stdout)["include"]
+        return [row["python"] for row in rows]
+
+    assert (pythons(), pythons("--set=python=3.11")) == (["3.13"] * 2, ["3.11"] * 2)
+
+
+def test_transformer_engines_workflow_is_short_and_states_its_selection_once(project):
+    shutil.copy(ROOT / "matrices/transformer-engine.yaml", project / "tebuild.yaml")
+    tebuild("workflow", "--install", "acme/tebuild@" + "0123456789" * 4, cwd=project)
+    text = (project / WORKFLOW).read_text()
+    assert len(text.splitlines()) <= 400 and text.count("inputs.python") == 1 and "--set" not in text
+    lint(project)
 
 
 def test_a_file_name_stays_text(runner, project):

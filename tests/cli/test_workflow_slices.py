@@ -7,8 +7,9 @@ from collections import Counter
 import pytest
 import yaml
 from support import tebuild
-from support.actions_runner import INSTALL, WORKFLOW, lint
-from support.built_release import write_project
+from support.actions_runner import INSTALL, WORKFLOW, Runner, lint
+from support.built_release import ASSETS, fake_builder, write_project
+from support.github_server import GitHub
 
 
 @pytest.fixture
@@ -38,11 +39,32 @@ def test_slices_start_at_once_and_builds_wait_for_them(project):
         name: job.get("needs")
         for name, job in yaml.safe_load((project / WORKFLOW).read_text())["jobs"].items()
     }
-    assert needs["slices-core"] == needs["slices-torch"] == ["plan"]
+    assert needs["list-core"] == needs["list-torch"] == ["plan"]
+    assert needs["slices-torch"] == ["plan", "list-torch"]
     assert needs["build-core"] == ["plan", "slices-core"]
     assert needs["late-slices-torch"] == ["plan", "slices-torch", "build-core"]
     assert needs["build-torch"] == ["plan", "build-core", "slices-torch", "late-slices-torch"]
     assert not [name for name in needs["publish"] if "slices" in name or name == "costs"]
+
+
+def test_a_release_lists_once_and_its_slices_neither_fetch_history_nor_count_as_wheels(
+    project, tmp_path_factory
+):
+    describe(project, core=2, python="3.12", more="workflow: {after_build: [{run: echo checked}]}\n")
+    tebuild("workflow", INSTALL, cwd=project)
+    folder = tmp_path_factory.mktemp("runner")
+    with GitHub() as github:
+        github.add_release("v1.2.0")
+        runner = Runner(project / WORKFLOW, project, folder, github, *fake_builder(folder))
+        assert set(runner.play("release", event={"release": {"tag_name": "v1.2.0"}}).values()) == {
+            "success"
+        }, runner.log
+        assert github.names("v1.2.0") == ASSETS
+    assert (runner.log.count("\nslice list of"), runner.log.count("\nchecked")) == (1, 5)
+    assert [run.job for run in runner.runs if run.depth == 1] == ["slices-core"] * 4
+    assert len(runner.cache_keys) == 5 + 1 and not [
+        name for name in runner.artifacts if name.startswith("log-")
+    ]
 
 
 def test_rows_that_differ_only_in_python_share_a_cache_and_their_slices(project):

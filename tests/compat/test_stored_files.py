@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from support import built_release, tebuild
+from support.actions_runner import Runner
 from support.compatibility import (
     INPUTS,
     RECORDED,
@@ -146,6 +147,16 @@ def test_an_old_workflow_is_updated_with_its_options(old, project):
     assert set(before["jobs"]) <= set(after["jobs"])  # branch protection names them
     for value in ("./install", "self-hosted", "77"):
         assert value in json.dumps(after["jobs"])
+
+
+def test_an_old_workflow_still_runs(old, project, github, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runner")
+    runner = Runner(old.files / "wheels.yml", project, folder, github, *built_release.fake_builder(folder))
+    jobs = runner.play("workflow_dispatch", {"python": "3.13"})
+    assert jobs.pop("publish") == "skipped" and set(jobs.values()) == {"success"}, runner.log
+    assert {run.result for run in runner.runs} == {"success"}, runner.log
+    assert [name for name in runner.artifacts if name.startswith("wheel-")] == ["wheel-ext-py3.13-x86_64"]
+    assert runner.log.count("/2 of ext-py3.13") == (2 if "slices-ext" in jobs else 0)
 
 
 @pytest.mark.parametrize("old", RELEASES[1:], indirect=True)

@@ -3,7 +3,10 @@
 import json
 import time
 
+import pytest
+from support.costs import records_of_rows
 from support.engines import STATE
+from support.new_version import compiled_for_a_new_version
 from support.projects import tiny_project, write_files
 from support.slices import Builds
 
@@ -31,6 +34,42 @@ def test_a_slice_is_offered_more_files_than_it_compiles_at_once(podman, tmp_path
     assert "offered 3 2" in (tmp_path / "out" / row / "slice-1.log").read_text()
 
 
+def test_a_new_version_and_tag_compile_only_the_files_that_use_the_version(podman, tmp_path):
+    assert compiled_for_a_new_version(podman, tmp_path, others=1) == ([5, 2], ["by_header.c", "by_macro.c"])
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("prelude", ["", "import tiny_meta"])
+def test_slices_share_one_listing_and_build_a_companion_only_if_they_stop_without_it(
+    podman, tmp_path, prelude
+):
+    meta = "from setuptools import setup\nsetup(name='tiny_meta', version='1.0', py_modules=['tiny_meta'])\n"
+    file = tiny_project(
+        tmp_path / "project",
+        {"meta/setup.py": meta, "meta/tiny_meta.py": ""},
+        prelude,
+        wheel={"test": {}, "needs": ["meta"]},
+        companions={"meta": {"directory": "meta", "package": "tiny_meta"}},
+    )
+    options = [
+        file,
+        "--wheel=ext",
+        "--no-smoke-test",
+        "--cache",
+        tmp_path / "cache",
+        "--out",
+        tmp_path / "out",
+    ]
+    *_, listed = podman.wheel(*options, "--slice=list").values()
+    *_, sliced = podman.wheel(*options, "--slice=1/2").values()
+    assert listed["message"] == "listed 2 files" and sliced["message"].endswith(
+        "1, found 0 in the cache and left 1"
+    )
+    log = next(tmp_path.glob("out/ext*/slice-1.log")).read_text()
+    assert "list the files" not in log and ("tiny_meta-1.0-py3-none-any.whl" in log) == bool(prelude)
+    assert not list(tmp_path.glob("out/**/*.whl"))
+
+
 def test_a_build_shows_its_timings_and_its_costs_give_an_estimate(podman, tmp_path):
     file = tiny_project(tmp_path / "project", {"a.c": "int a(void) { return 1; }\n"}, wheel={"test": {}})
     source = tmp_path / "project/a.c"
@@ -43,9 +82,7 @@ def test_a_build_shows_its_timings_and_its_costs_give_an_estimate(podman, tmp_pa
 
     assert "from an empty cache, with" in podman.tebuild("wheel", "--dry-run", *options).stdout
     (costs,) = [
-        each
-        for each in (STATE / "cache/ccache/costs").iterdir()
-        if each.stat().st_mtime >= source.stat().st_mtime
+        each for each in records_of_rows(STATE / "cache") if each.stat().st_mtime >= source.stat().st_mtime
     ]
     record = json.loads(costs.read_text())
     hours = [{**record["files"][0], "name": str(number), "seconds": 3600} for number in range(24)]

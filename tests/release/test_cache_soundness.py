@@ -1,10 +1,12 @@
 """A warm build equals a cold one: the cases that take too long for CI."""
 
 import itertools
+import json
 import os
 from pathlib import Path
 
 import pytest
+from support import ROOT
 from support.compiler_wrapper import Wrapper
 from support.edited_project import UNITS, EditedProject, gencodes
 from support.emulation import registered_qemu
@@ -14,6 +16,7 @@ from support.projects import only, tiny_project
 
 SEED = int(os.environ.get("TEBUILD_TEST_SEED", "1"))
 STEPS = int(os.environ.get("TEBUILD_TEST_STEPS", "100"))
+*_, NEWEST_CUDA = json.loads((ROOT / "data/compatibility.json").read_text())["cuda"]
 
 
 def test_a_warm_wheel_equals_a_cold_one_after_every_random_edit(podman, tmp_path):
@@ -39,7 +42,9 @@ def test_one_more_target_gives_the_bytes_of_a_cold_compile(tmp_path, options, hi
     check_one_more_target(tmp_path, *options.split(), hits=hits)
 
 
-@pytest.mark.parametrize(("cuda", "arch"), [("12.2", HOST), ("12.8", HOST), ("13.0", FOREIGN)])
+@pytest.mark.parametrize(
+    ("cuda", "arch"), [("12.2", HOST), ("12.8", HOST), ("13.0", FOREIGN), (NEWEST_CUDA, HOST)]
+)
 def test_each_nvcc_is_observed_and_shares_its_work_between_pythons_and_targets(podman, tmp_path, cuda, arch):
     project = EditedProject(tmp_path, cuda=cuda, arch=arch)
     project.write("targets", gencodes(80, 90))

@@ -87,6 +87,7 @@ def test_slices_of_a_core_and_of_two_pythons_and_then_a_warm_run(runner_for, pod
     assert [each["usage"]["cache_misses"] for each in built.values()] == ["0", "0", "0"]
     # Only module.c includes Python.h.
     assert objects_in_slices(runner) == 4 + 5 + 2
+    assert [run.job for run in runner.runs if "list the files" in run.log] == ["list-core", "list-ext"]
 
     options = ["--cache", tmp_path / "own", "--out", tmp_path / "out"]
     unsliced = podman.wheel(
@@ -101,7 +102,8 @@ def test_slices_of_a_core_and_of_two_pythons_and_then_a_warm_run(runner_for, pod
         name for name in runner.workflow["jobs"] if name.endswith("-ext") or name in ("costs", "publish")
     ]:
         del runner.workflow["jobs"][name]
-    assert set(runner.play("workflow_dispatch", run_id=2).values()) == {"success"}, runner.log
+    jobs = runner.play("workflow_dispatch", run_id=2)
+    assert jobs.pop("list-core") == "skipped" and set(jobs.values()) == {"success"}, runner.log
     assert "list the files" not in runner.log and objects_in_slices(runner) == 1
     assert [each["usage"]["cache_misses"] for each in manifests(runner).values()] == ["0"]
 

@@ -23,7 +23,7 @@ UNKNOWN_QUEUE = 'unexpected key "queue" for "concurrency" section'
 WORKFLOW = ".github/workflows/wheels.yml"
 # The player leaves the install step out, so this is never fetched.
 INSTALL = "--install=https://example.invalid/tebuild-0.1.0-py3-none-any.whl"
-TOKEN = re.compile(r"\s*('(?:[^']|'')*'|[A-Za-z_][\w.-]*(?:\[\d+\])?\(?|\d+|&&|\|\||[=!>]=|[!(),])")
+TOKEN = re.compile(r"\s*('(?:[^']|'')*'|[A-Za-z_.][\w.-]*(?:\[\d+\])?\(?|\d+|&&|\|\||[=!>]=|[!(),])")
 EMBEDDED = re.compile(r"\$\{\{((?:'(?:[^']|'')*'|[^'}])*)\}\}")
 OPERATORS = {"&&": "and", "||": "or", "!": "not"}
 STATUS_FUNCTION = re.compile(r"\b(always|cancelled)\(")
@@ -63,6 +63,8 @@ def evaluate(expression, contexts):
     for token in tokens:
         if token.startswith("'"):
             words.append(repr(token[1:-1].replace("''", "'")))
+        elif token.startswith("."):  # a property of what a function returned
+            words.append(f".get({token[1:]!r}, '')")
         elif token[0].isalpha() and not token.endswith("("):
             words.append(f"look_up({token!r})")
         else:
@@ -75,6 +77,7 @@ def evaluate(expression, contexts):
         "toJSON": lambda value: "null" if value == "" else json.dumps(value),
         "join": lambda items, separator: separator.join(items),
         "format": str.format,
+        "startsWith": str.startswith,
     }
     return eval(" ".join(words), {"__builtins__": {}}, functions)
 
@@ -110,6 +113,7 @@ class JobRun:
     result: str = "success"
     log: str = ""
     seconds: float = 0
+    depth: int = 0  # of the checkout that it asked for
     outputs: dict = field(default_factory=dict)
 
 
@@ -145,6 +149,7 @@ class Runner:
         done = {}
         for name, job in workflow["jobs"].items():
             needs = {other: done[other] for other in job.get("needs", [])}
+            job = {"permissions": workflow["permissions"], **job}
             done[name] = self.play_job(name, job, {**contexts, "needs": needs})
         return done
 
@@ -192,7 +197,7 @@ class Runner:
             self.on_job(run.folder / "temp")
         may_write = job["permissions"].get("contents") == "write"
         token = self.github.token if may_write else self.github.read_token
-        contexts["github"] = {**contexts["github"], "token": token}
+        contexts["github"] = {**contexts["github"], "token": token, "job": name}
         # Not "github-hosted", so the steps that free disk and add swap never run on this machine.
         arch = "ARM64" if "-arm" in str(fill_in(job["runs-on"], contexts)) else "X64"
         contexts["runner"] = {"temp": str(run.folder / "temp"), "arch": arch, "environment": "self-hosted"}
@@ -223,7 +228,8 @@ class Runner:
         }
         if (run.folder / "path").exists():
             env["PATH"] = f"{(run.folder / 'path').read_text().strip()}:{env['PATH']}"
-        self.execute(["bash", "-e", "-c", step["run"]], run.folder / "work", env, run)
+        folder = fill_in(step.get("working-directory", run.folder / "work"), contexts)
+        self.execute(["bash", "-e", "-c", step["run"]], folder, env, run)
         return {"outcome": run.result, "outputs": read_outputs(outputs)}
 
     def execute(self, command, folder, env, run):
@@ -239,10 +245,12 @@ class Runner:
 
     def use_checkout(self, run, inputs):
         assert not inputs["ref"] or inputs["ref"].removeprefix("refs/tags/") in self.github.tags
+        run.depth = inputs.get("fetch-depth", 1)
         shutil.copytree(self.checkout, run.folder / "work", symlinks=True)
 
     def use_cache_restore(self, run, inputs):
-        if found := [key for key in self.caches or {} if key.startswith(inputs["restore-keys"])]:
+        prefixes = (inputs["key"], inputs.get("restore-keys", inputs["key"]))
+        if found := [key for key in self.caches or {} if key.startswith(prefixes)]:
             shutil.copytree(self.caches[found[-1]], inputs["path"], dirs_exist_ok=True)
         return {"cache-primary-key": inputs["key"]}
 
@@ -256,10 +264,10 @@ class Runner:
     def use_upload_artifact(self, run, inputs):
         """Paths are kept from the first wildcard on."""
         assert inputs["name"] not in self.artifacts
-        root, _, rest = inputs["path"].partition("/**/")
+        root, wildcard, rest = inputs["path"].partition("/*")
         stored = self.folder / "artifacts" / inputs["name"]
         shutil.rmtree(stored, ignore_errors=True)
-        for found in Path(root).glob("**/" + rest if rest else "*"):
+        for found in Path(root).glob("*" + rest if wildcard else "*"):
             for file in [path for path in (found, *found.rglob("*")) if path.is_file()]:
                 (stored / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, stored / file.relative_to(root))  # permissions are lost
@@ -269,11 +277,14 @@ class Runner:
         if "name" in inputs:
             shutil.copytree(self.artifacts[inputs["name"]], run.folder / "work" / inputs["path"])
             return
-        assert inputs["merge-multiple"]
+        assert inputs["pattern"], "an empty pattern fetches every artifact"
         pattern = inputs["pattern"].replace(".", r"\.").replace("*", ".*").replace("@(", "(")
-        for name, stored in self.artifacts.items():
-            if re.fullmatch(pattern, name):
-                shutil.copytree(stored, inputs["path"], dirs_exist_ok=True)
+        names = [name for name in self.artifacts if re.fullmatch(pattern, name)]
+        for name in names:
+            is_flat = inputs.get("merge-multiple") or len(names) == 1
+            shutil.copytree(
+                self.artifacts[name], Path(inputs["path"], "" if is_flat else name), dirs_exist_ok=True
+            )
 
     def use_attest(self, run, inputs):
         self.attested += Path(inputs["subject-checksums"]).read_text().splitlines()

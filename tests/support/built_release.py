@@ -142,13 +142,25 @@ def fake_builder(folder):
 
 def imitate_wheel_command():
     parser = argparse.ArgumentParser()
-    for option in ("file", "--id", "--out", "--expect-version", "--timeout"):
+    for option in (
+        "file",
+        "--id",
+        "--out",
+        "--expect-version",
+        "--timeout",
+        "--slice",
+        "--added",
+        "--parallel",
+    ):
         parser.add_argument(option)
-    parser.add_argument("--reuse-needs", action="store_true", required=True)
+    parser.add_argument("--reuse-needs", action="store_true")
     parser.add_argument("--rehearse", action="store_true")
     parser.add_argument("--github-output", action="store_true")
     options, selection = parser.parse_known_args(sys.argv[2:])
     [row] = [row for row in rows_of(".", options.file, *selection) if row["id"] == options.id]
+    if options.slice:
+        return print(f"slice {options.slice} of {row['id']}")
+    assert options.reuse_needs
     dist = Path(options.out)
     (dist / row["id"]).mkdir(parents=True)
     (dist / row["id"] / "build.log").write_text(

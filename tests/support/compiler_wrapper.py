@@ -88,9 +88,10 @@ class Wrapper:
             (self.project / name).unlink()
         write_files(self.project, {name: text for name, text in files.items() if text is not None})
 
-    def be_slice(self, number, count, owners):
-        share = {"number": number, "slices": count, "owners": owners, "order": list(owners), "started": 0}
-        programs = {"wrapper": [str(self.state / "client")], "emulator": []}
+    def be_slice(self, number, count, owners, threads=None):
+        ranks = {name: rank for rank, name in enumerate(owners, 1)}
+        share = {"number": number, "slices": count, "owners": owners, "ranks": ranks, "started": 0}
+        programs = {"wrapper": [str(self.state / "client")], "emulator": [], "threads": threads or {}}
         (self.state / "share.json").write_text(json.dumps({**share, **programs}))
 
     def start(self, compiler, *words, cwd=".", **options):

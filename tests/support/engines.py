@@ -92,6 +92,12 @@ def copy_image(name, source, destination):
         destination.call("load", "--input", f"{folder}/image.tar")
 
 
+def busy_seconds():
+    """The CPU time of the whole machine, since a container's processes are not our children."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
 def wait_until(condition, what, seconds=300):
     end = time.monotonic() + seconds
     while not condition():

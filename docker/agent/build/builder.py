@@ -138,7 +138,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
         with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
             file = backend.build(OUTPUT / "dist")
     except Failure as failure:
-        failure.report["memory_kills"] = machine.out_of_memory_kills()
+        failure.report["memory_kills"] = compiles.fatal_kills(machine.out_of_memory_kills())
         failure.report["observed"] = observe.report(folder, toolchain.WRAPPER_EVENTS, None)
         failure.report["observed"]["requirements"] = failure.report["missing_requirements"]
         raise

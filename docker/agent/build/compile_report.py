@@ -55,7 +55,7 @@ class CompileReport:
         self.events = events
         self.offset = 0
         self.done = self.hits = 0
-        self.gpu_steps = 0
+        self.gpu_steps = self.retries = 0
         self.spared: list[float] = []  # the CPU time of each GPU step that came from the cache
         self.next_wait = 0.0
         self.started = time.time()
@@ -82,6 +82,9 @@ class CompileReport:
         elif event["event"] == "gpu-step":
             self.gpu_steps += 1
             self.spared += [event["seconds"]] if event["hit"] else []
+        elif event["event"] == "out-of-memory":
+            self.retries += 1
+            progress(f"{event['source']} ran out of memory, and is compiled again with no other beside it")
         elif event["event"] == "deferred":
             self.deferred.append(as_compile(event))
         elif event["event"] == "failed":
@@ -121,6 +124,10 @@ class CompileReport:
         """The build's CPU time that neither the cache nor a slice can save."""
         saved = sum(each["seconds"] for each in self.compiles if not each["hit"] and not each["uncached"])
         return max(all_seconds + sum(self.spared) - saved, 0)
+
+    def fatal_kills(self, kills: int) -> int:
+        """A kill for memory that a second try made up for is not why the build failed."""
+        return max(kills - self.retries, 0)
 
     def native_cpu_sources(self) -> dict[str, list[str]]:
         return {option: sorted(set(files)) for option, files in self.native_cpu.items()}

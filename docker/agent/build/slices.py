@@ -8,7 +8,7 @@ import os
 import resource
 from pathlib import Path
 
-from .. import machine
+from .. import machine, source
 from ..compiler import share, stand_ins
 from ..protocol import Failure
 from ..tasks.build import SliceRequest, SliceResult
@@ -24,12 +24,13 @@ def write_share(request: SliceRequest) -> float:
     file.touch()
     started = file.stat().st_ctime
     owners = {name: number for number, names in enumerate(request["shares"], 1) for name in names}
-    by_source = {name.rpartition(" ")[0]: owner for name, owner in sorted(owners.items())}
+    own = request["shares"][request["number"] - 1] if request["shares"] else []
     ours = share.Share(
         number=request["number"],
         slices=request["count"],
-        owners=by_source | owners,
-        order=request["shares"][request["number"] - 1] if request["shares"] else [],
+        owners=share.with_sources(owners),
+        ranks=share.with_sources({name: rank for rank, name in enumerate(own, 1)}),
+        threads=share.with_sources(request["threads"]),
         started=started,
         wrapper=[str(wrapping.CLIENT)],
         emulator=[str(toolchain.PLAIN / "qemu")] if request["build"]["emulator"] else [],
@@ -58,6 +59,10 @@ def would_fail_unsliced(failure: Failure, compiles: compile_report.CompileReport
 
 def build_share(request: SliceRequest) -> SliceResult:
     folder = builder.set_up(request["build"])
+    if (source.PROJECT / ".git/shallow").exists():
+        request["build"]["expected_version"] = (
+            ""  # a version may count commits, and the whole build checks it
+        )
     started = write_share(request)
     stopped = False
     compiles = compile_report.CompileReport(toolchain.WRAPPER_EVENTS)
@@ -67,7 +72,7 @@ def build_share(request: SliceRequest) -> SliceResult:
             with compile_report.following(toolchain.WRAPPER_EVENTS) as compiles:
                 backend.build(DISCARDED)
     except Failure as failure:
-        failure.report["memory_kills"] = machine.out_of_memory_kills()
+        failure.report["memory_kills"] = compiles.fatal_kills(machine.out_of_memory_kills())
         if would_fail_unsliced(failure, compiles, request["lacks_needs"]):
             raise
         stopped = True

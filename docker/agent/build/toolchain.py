@@ -9,7 +9,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from ..compiler import events, rehearsal, server
+from ..compiler import events, memory, rehearsal, server, share
 from ..compiler.cache_owner import hand_over
 from ..compiler.caller import UNWRAPPED
 from ..compiler.config import Config
@@ -142,6 +142,7 @@ def configure_wrapper(request: BuildRequest) -> None:
         jobs=request["jobs"],
         machine_jobs=request["machine_jobs"],
         nvcc_threads=request["nvcc_threads"],
+        memory=request["memory"],
         state=str(WRAPPER_STATE),
         cache_owner=(cache.st_uid, cache.st_gid) if cache.st_uid != os.getuid() else None,
         rehearsal=rehearses,
@@ -151,6 +152,7 @@ def configure_wrapper(request: BuildRequest) -> None:
     (WRAPPER_STATE / "scratch").mkdir(parents=True)
     hand_over(config, config.state)
     WRAPPER_EVENTS.touch()
+    (WRAPPER_STATE / memory.PEAKS_FILE).write_text(json.dumps(share.with_sources(request["peaks"])))
 
 
 def wrapper_config() -> Config:

@@ -7,9 +7,10 @@ client, so they run as if the build had started them itself.
 from __future__ import annotations
 
 import os
+import select
 import socket
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, NoReturn
 
 from .files import append_to
@@ -17,6 +18,7 @@ from .files import append_to
 HEADER = struct.Struct("4q")  # the size of what follows, and three numbers
 RUN, BECOME, WRITE, END = range(4)
 STDOUT, STDERR = 1, 2
+WATCH_MILLISECONDS = 250
 # A compiler that has this variable is not diverted to the wrapper, and neither is one that it starts.
 UNWRAPPED = "TEBUILD_UNWRAPPED"
 OBSERVATIONS = "TEBUILD_OBSERVATIONS"  # names the log of native/observe.c
@@ -61,6 +63,18 @@ def take_call(client: socket.socket) -> list[str]:
     return fields[:count]
 
 
+def process_id() -> int:
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+    return int(struct.unpack("3i", credentials)[0])
+
+
+def wait_for_answer(watch: Callable[[], None]) -> None:
+    poll = select.poll()
+    poll.register(connection, select.POLLIN)
+    while not poll.poll(WATCH_MILLISECONDS):
+        watch()
+
+
 def send_program(order: int, places: Iterable[str], argv: list[str], env: Mapping[str, str]) -> None:
     fields = [*places, *argv, *map("=".join, env.items()), ""]
     send(order, len(argv), os.fsencode("\0".join(fields)))
@@ -73,18 +87,31 @@ def measure(
     stderr: str = "",
     stdin: str = "",
     cwd: str = "",
+    watch: Callable[[], None] | None = None,
 ) -> tuple[int, Cost]:
-    """Returns the status as a shell would. The streams name files, and are the caller's own if empty."""
+    """Returns the status as a shell would. The streams name files, and are the caller's own if empty.
+
+    `watch` is called now and then while the program runs.
+    """
     if os.path.exists(log := env.get(OBSERVATIONS, "")):
         append_to(log, os.fsencode(f"T{argv[0]}\0+\0"))  # as an observed process announces its child
     send_program(RUN, [stdin, stdout, stderr, cwd, argv[0]], argv, {**env, UNWRAPPED: "1"})
+    if watch:
+        wait_for_answer(watch)
     _, ended, microseconds, kilobytes = HEADER.unpack(receive(HEADER.size))
     status = os.waitstatus_to_exitcode(ended)
     return status if status >= 0 else 128 - status, Cost(round(microseconds / 1e6, 3), kilobytes * 1024)
 
 
-def run(argv: list[str], env: Mapping[str, str], **places: str) -> int:
-    return measure(argv, env, **places)[0]
+def run(
+    argv: list[str],
+    env: Mapping[str, str],
+    stdout: str = "",
+    stderr: str = "",
+    stdin: str = "",
+    cwd: str = "",
+) -> int:
+    return measure(argv, env, stdout, stderr, stdin, cwd)[0]
 
 
 def become(argv: list[str], name: str) -> NoReturn:

@@ -8,7 +8,7 @@ import shutil
 import time
 from typing import NamedTuple
 
-from . import gpu_steps, precompiled, rehearsal, stand_ins
+from . import gpu_steps, memory, precompiled, rehearsal, stand_ins, version_macros
 from .cache import Cache, Entry
 from .call import HEADER_SUFFIXES, Call
 from .caller import Cost, measure
@@ -44,10 +44,11 @@ class CachedCompile:
         """`call` names no dependency file and no output, so that builds for several Pythons share objects."""
         self.call, self.output, self.config, self.scratch = call, output, config, scratch
         self.present = Present(call.env, output, config)
-        source = call.sources()[0]
+        self.present.macros = {f"-D{name}": value for name, value in version_macros.values_in(call).items()}
+        source, words = call.sources()[0], version_macros.without_values(call).words()
         self.key = digest(
             [
-                [config.identity, config.precompile, call.name, call.words(), call.option_texts],
+                [config.identity, config.precompile, call.name, words, call.option_texts],
                 [self.present.contents(source), *map(call.env.get, unobserved_variables(call))],
                 # nvcc makes symbol names from the output's name and the source's path.
                 [os.path.basename(output), os.path.realpath(source)] if call.is_nvcc else [],
@@ -87,13 +88,16 @@ class CachedCompile:
             # The names of nvcc's temporary files end up in the object, so they must be the same every time.
             made = f"{scratch}/objects/{os.path.basename(self.output)}"
             os.mkdir(os.path.dirname(made))
-            more = [f"--threads={config.nvcc_threads}", *([] if call.has("-objtemp") else ["-objtemp"])]
+            more = [f"--threads={slot.demand.threads}", *([] if call.has("-objtemp") else ["-objtemp"])]
         stdout, stderr = f"{scratch}/stdout", f"{scratch}/stderr"
         argv = [config.program(call.name), *flags, *prepared.call.words(), *more, "-o", made]
         state = precompiled.take_turn(header, slot, config)
         has_steps = call.is_nvcc and not rehearsal.applies(call, config)
         env = {**prepared.call.env, gpu_steps.VARIABLE: "1"} if has_steps else prepared.call.env
-        status, cost = measure(argv, env, stdout, stderr)
+        guard = memory.Guard(slot)
+        status, cost = measure(argv, env, stdout, stderr, watch=guard.check)
+        if status != 0 and guard.has_ended_it:
+            return Compilation(status, "", memory.ENDED_MESSAGE, cost, [], started)
         cost = cost._replace(seconds=round(cost.seconds + prepared.seconds, 3), precompiled=state)
         self.logs += precompiled.logs_of(header)
         if status == 0 and made != self.output:
@@ -107,6 +111,8 @@ class CachedCompile:
         inputs = observation.inputs()
         if self._embeds_stand_in(inputs):
             raise Uncacheable("it embeds a stand-in")
+        used = version_macros.used_by(self.call, [*inputs.files, self.output], self.config, self.scratch)
+        inputs.facts.extend(f"-D{name}" for name in used)
         note = {"stdout": made.stdout, "stderr": made.stderr, "cost": made.cost}
         entry = Entry(inputs, self.present.state_of(inputs), note, self.output)
         # The state is taken first, so that no change can slip between it and this check.

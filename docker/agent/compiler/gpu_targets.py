@@ -44,6 +44,11 @@ def own_targets(options: list[Option]) -> set[GpuTarget]:
     return targets_in(" ".join(re.findall(r"(?:sm|compute|lto)_\w+", named)))
 
 
+def count_targets(call: Call) -> int:
+    """How many times nvcc generates GPU code for the call."""
+    return max(len(own_targets(gpu_options(call))), 1) if call.is_nvcc else 0
+
+
 def has_only_variants(own: set[GpuTarget]) -> bool:
     """A file with only variants uses instructions that a plain target, or another family, does not have."""
     return bool(own) and all(each.suffix for each in own)

@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     resolved: list[str]  # had their links resolved
     listed: list[str]  # are folders whose names were read
     variables: list[str]
-    facts: list[str]  # which of the four below the result depends on
+    facts: list[str]  # which of the four below the result depends on, and which macros of `Present`
 
 
 WORKING_FOLDER, OUTPUT, CPU, ENVIRONMENT = "the working folder", "the output's path", "the CPU", "a variable"
@@ -84,6 +84,7 @@ class Present:
     def __init__(self, env: Mapping[str, str], output: str, config: Config) -> None:
         self.env, self.output, self.config = env, output, config
         self.digests = digests_of_build(config.state)
+        self.macros: dict[str, str] = {}  # the definitions that the command's key leaves out, by "-DNAME"
 
     def contents(self, path: str) -> str:
         """The file's digest, or nothing if it is absent."""
@@ -130,6 +131,8 @@ class Present:
         return state
 
     def fact(self, name: str) -> object:
+        if name.startswith("-D"):
+            return self.macros.get(name)
         if name == WORKING_FOLDER:
             return [os.getcwd(), self.env.get("PWD")]
         if name == OUTPUT:

@@ -22,20 +22,19 @@ class Share(NamedTuple):
     number: int  # counted from 1; slice 0 only lists the build's compiles
     slices: int
     owners: dict[str, int]  # the number of each compile's slice, by the compile's name and by its source
-    order: list[str]  # the names of this slice's compiles, longest first
+    ranks: dict[str, int]  # likewise, the place of each of this slice's compiles; the longest has 1
     started: float  # no older file is a stand-in
     wrapper: list[str]  # the command that starts the client
     emulator: list[str]  # for the target's programs, in a cross build
+    threads: dict[str, int]  # like `owners`, for the compiles that get more than one
 
     def owns(self, call: Call) -> bool:
-        source = source_name(call.sources()[0])
-        by_hash = int(digest(os.path.basename(source)), 16) % self.slices + 1
-        return self.number == (self.owners.get(compile_name(call)) or self.owners.get(source) or by_hash)
+        by_hash = int(digest(os.path.basename(source_name(call.sources()[0]))), 16) % self.slices + 1
+        return self.number == (look_up(self.owners, call) or by_hash)
 
     def rank(self, call: Call) -> int:
         """A compile that the table does not have goes first, since the build may be waiting for it."""
-        name = compile_name(call)
-        return self.order.index(name) + 1 if name in self.order else 0
+        return look_up(self.ranks, call) or 0
 
 
 def read_share(config: Config) -> Share | None:
@@ -54,6 +53,16 @@ def source_name(path: str) -> str:
 def compile_name(call: Call) -> str:
     """One source may be compiled several times, for several objects."""
     return f"{source_name(call.sources()[0])} {digest(source_name(call.output()))[:8]}"
+
+
+def with_sources(table: dict[str, int]) -> dict[str, int]:
+    """Adds each compile's source as a key, since another row of the wheel may name its objects otherwise."""
+    return {name.rpartition(" ")[0]: value for name, value in sorted(table.items())} | table
+
+
+def look_up(table: dict[str, int], call: Call) -> int | None:
+    """`table` comes from `with_sources`."""
+    return table.get(compile_name(call)) or table.get(source_name(call.sources()[0]))
 
 
 def is_trial(call: Call) -> bool:

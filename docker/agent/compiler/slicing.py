@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NoReturn
 
-from . import caller, depfile, events, stand_ins
+from . import caller, depfile, events, gpu_targets, stand_ins
 from .call import Call
 from .config import Config
 from .make_real import make_real
@@ -37,5 +37,6 @@ def defer_compile(call: Call, argv: list[str], is_cacheable: bool, share: Share,
             "source": source_name(source),
             "compiler": os.path.basename(call.name),
         }
-        events.record(config, "deferred", **names, size=os.path.getsize(source))
+        sizes = {"size": os.path.getsize(source), "gpu_targets": gpu_targets.count_targets(call)}
+        events.record(config, "deferred", **names, **sizes)
     return True

@@ -31,6 +31,18 @@ class Claim(NamedTuple):
     jobs: int
     machine_jobs: int
     since: float
+    slots: int = 1  # how many of the jobs it counts as
+    memory: int = 0
+    machine_memory: int = 0  # 0 for no limit
+
+
+class Demand(NamedTuple):
+    """What one compile asks for."""
+
+    rank: int = 0  # within a build, the lowest goes first
+    slots: int = 1
+    threads: int = 1  # of nvcc
+    memory: int = 0
 
 
 def read_claim(path: str) -> Claim:
@@ -58,12 +70,17 @@ def waiters(folder: str) -> list[Claim]:
 
 
 def next_in_line(waiting: list[Claim], holding: list[Claim]) -> Claim | None:
-    held = Counter(claim.run for claim in holding)
-    capacity = max(claim.machine_jobs for claim in waiting + holding)
+    held = Counter(claim.run for claim in holding for _ in range(claim.slots))
+    free = max(claim.machine_jobs for claim in waiting + holding) - sum(held.values())
+    memory = sum(claim.memory for claim in holding)
+
+    def fits(claim: Claim) -> bool:
+        has_memory = not holding or not claim.machine_memory or memory + claim.memory <= claim.machine_memory
+        return has_memory and claim.slots <= min(free, claim.jobs - held[claim.run])
+
     # The builds of one run go in order, or one that may use fewer jobs would never get its turn.
     oldest = {claim.run: claim for claim in sorted(waiting, key=lambda claim: -claim.since)}
-    entitled = [each for each in oldest.values() if held[each.run] < each.jobs and len(holding) < capacity]
-    return min(entitled, key=lambda claim: (held[claim.run], claim.since), default=None)
+    return min(filter(fits, oldest.values()), key=lambda claim: (held[claim.run], claim.since), default=None)
 
 
 def take_free_slot(folder: str, claim: Claim) -> IO[str]:
@@ -91,14 +108,14 @@ def waiter_ahead(queue: str, rank: int) -> str:
     return ""
 
 
-def wait_for_slot(config: Config, rank: int) -> IO[str]:
-    """Within a build, the lowest rank goes first."""
-    folder = config.slots
+def wait_for_slot(config: Config, demand: Demand) -> tuple[IO[str], Claim]:
+    folder, rank = config.slots, demand.rank
     queue = f"{config.state}/waiting-for-a-slot"
     # However many compilers a build starts, only one of them polls.
     with lock(f"{queue}/{rank}"):
         machine_jobs = max(config.machine_jobs, config.jobs)
-        claim = Claim(config.run, config.label, config.jobs, machine_jobs, time.time())
+        needs = (demand.slots, demand.memory, config.memory)
+        claim = Claim(config.run, config.label, config.jobs, machine_jobs, time.time(), *needs)
         own_file = f"{folder}/waiting-{os.urandom(8).hex()}"
         report_at = claim.since + LONG_WAIT_SECONDS
         while True:
@@ -113,7 +130,7 @@ def wait_for_slot(config: Config, rank: int) -> IO[str]:
                 if next_in_line([claim, *waiters(folder)], holding) == claim:
                     with contextlib.suppress(FileNotFoundError):
                         os.unlink(own_file)
-                    return take_free_slot(folder, claim)
+                    return take_free_slot(folder, claim), claim
             others = any((each.run, each.label) != (claim.run, claim.label) for each in holding)
             if others and time.time() >= report_at:
                 events.record(config, "waiting", holders=describe(holding, claim))
@@ -124,19 +141,24 @@ def wait_for_slot(config: Config, rank: int) -> IO[str]:
 class Slot:
     """A compile holds its job slot inside the `with` block."""
 
-    def __init__(self, config: Config, rank: int = 0) -> None:
-        self.config, self.rank = config, rank
+    def __init__(self, config: Config, demand: Demand) -> None:
+        self.config, self.demand, self.rank = config, demand, demand.rank
 
     def __enter__(self) -> Slot:
-        self.file = wait_for_slot(self.config, self.rank)
+        self.file, self.claim = wait_for_slot(self.config, self.demand)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.file.close()
+
+    def others(self) -> list[Claim]:
+        """The claims of the other compiles that are running."""
+        with as_cache_owner(self.config), lock(f"{self.config.slots}/turn"):
+            return [claim for claim in holders(self.config.slots) if claim != self.claim]
 
     def give_way(self, until_unlocked: str = "") -> None:
         """Lets other compiles run, and returns with a slot again."""
         self.file.close()
         if until_unlocked:
             lock(until_unlocked).close()
-        self.file = wait_for_slot(self.config, self.rank)
+        self.file, self.claim = wait_for_slot(self.config, self.demand)

@@ -10,17 +10,28 @@ import shutil
 import time
 from collections.abc import Iterator
 
-from . import caller, depfile, events, gpu_steps, gpu_targets, rehearsal, slicing, stand_ins
+from . import (
+    caller,
+    depfile,
+    events,
+    gpu_steps,
+    gpu_targets,
+    memory,
+    rehearsal,
+    slicing,
+    stand_ins,
+    version_macros,
+)
 from .cacheable import why_uncacheable
 from .call import Call
 from .caller import Cost, measure
-from .compilation import CachedCompile
+from .compilation import CachedCompile, Compilation
 from .config import Config
 from .inputs import digest
 from .locks import lock
 from .observation import contains
-from .share import Share, compile_name, is_trial, read_share, source_name
-from .slots import Slot
+from .share import Share, compile_name, is_trial, look_up, read_share, source_name
+from .slots import Demand, Slot
 
 MISSING_HEADER = re.compile(r": No such file or directory|' file not found")
 
@@ -58,7 +69,7 @@ def report_native_cpu(call: Call, config: Config) -> None:
 @contextlib.contextmanager
 def scratch_folder(call: Call, config: Config) -> Iterator[str]:
     """The same call always gets the same folder, since nvcc can write its name into debug data."""
-    folder = f"{config.state}/scratch/{digest(call.words())[:16]}"
+    folder = f"{config.state}/scratch/{digest(version_macros.without_values(call).words())[:16]}"
     with lock(folder + ".lock"):
         shutil.rmtree(folder, ignore_errors=True)
         os.mkdir(folder)
@@ -86,19 +97,33 @@ def report_compile(
             seconds=cost.seconds / len(call.sources()),
             peak_memory=cost.peak_memory,
             precompiled=cost.precompiled,
+            gpu_targets=gpu_targets.count_targets(call),
             size=os.path.getsize(call.output()) if is_one and os.path.isfile(call.output()) else 0,
             **how,
         )
 
 
-def run_cached(call: Call, config: Config, rank: int) -> int:
+def compile_again_alone(bare: Call, output: str, config: Config) -> Compilation:
+    events.record(config, "out-of-memory", source=source_name(bare.sources()[0]))
+    with scratch_folder(bare, config) as scratch:
+        made = CachedCompile(bare, output, config, scratch).compile(
+            Slot(config, memory.whole_machine(config))
+        )
+    memory.learn_peak(made.cost.peak_memory, config)
+    return made
+
+
+def run_cached(call: Call, config: Config, rank: int, slots: int) -> int:
     arrived = time.time()
     bare = call.copy()
     bare.remove("-o", *depfile.OPTIONS)
+    demand = Demand()
     with scratch_folder(bare, config) as scratch:
         work = CachedCompile(bare, call.output(), config, scratch)
         hit = work.fetch()
-        made = hit or work.compile(Slot(config, rank))
+        made = hit or work.compile(Slot(config, demand := memory.demand_of(call, config, rank, slots)))
+    if memory.ran_out(made.status, made.stderr) and (config.jobs > 1 or demand.threads > 1):
+        made = compile_again_alone(bare, call.output(), config)
     caller.write(caller.STDOUT, made.stdout)
     caller.write(caller.STDERR, made.stderr)
     if made.status == 0:
@@ -107,6 +132,7 @@ def run_cached(call: Call, config: Config, rank: int) -> int:
             "hit": bool(hit),
             "uncached": made.uncached,
             "miss": "" if hit or made.uncached else work.cache.miss,
+            "reads_python": any(path.endswith("/pyconfig.h") for path in made.files),
         }
         report_compile(
             call, config, arrived, made.started or arrived, made.cost, headers=len(made.files), **how
@@ -118,9 +144,10 @@ def run_cached(call: Call, config: Config, rank: int) -> int:
 
 def run_uncached(call: Call, config: Config, reason: str) -> int:
     arrived = time.time()
+    demand = memory.demand_of(call, config)
     if call.is_nvcc:
-        call.add(f"--threads={config.nvcc_threads}")
-    with Slot(config):
+        call.add(f"--threads={demand.threads}")
+    with Slot(config, demand):
         started = time.time()
         status, cost = run_compiler(call, config)
     if status == 0:
@@ -163,7 +190,7 @@ def run_compiler(call: Call, config: Config) -> tuple[int, Cost]:
         return measure([*argv, "--keep", "--keep-dir", scratch], call.env)
 
 
-def carry_out(call: Call, config: Config, rank: int = 0) -> int:
+def carry_out(call: Call, config: Config, rank: int = 0, slots: int = 1) -> int:
     # Probes are short, and come one after another: each would wait for another build's long compile.
     if not call.generates_code() or call.is_probe():
         return run_compiler(call, config)[0]
@@ -172,7 +199,7 @@ def carry_out(call: Call, config: Config, rank: int = 0) -> int:
     if rehearsal.applies(call, config) and call.compiles_one_file():
         events.record(config, "rehearsed", output=os.path.abspath(call.output()))
     reason = why_uncacheable(call)
-    return run_uncached(call, config, reason) if reason else run_cached(call, config, rank)
+    return run_uncached(call, config, reason) if reason else run_cached(call, config, rank, slots)
 
 
 def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
@@ -191,7 +218,7 @@ def run_in_slice(argv: list[str], share: Share, config: Config) -> int:
     elif call.compiles_one_file():
         if slicing.defer_compile(call, argv, not why_uncacheable(call), share, config):
             return 0
-        return carry_out(call, config, share.rank(call))
+        return carry_out(call, config, share.rank(call), look_up(share.threads, call) or 1)
     elif stand_ins.among_inputs(call, share):
         return stand_ins.link(call, argv, share, config)
     return carry_out(call, config)

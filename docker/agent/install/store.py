@@ -16,6 +16,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ..interpreter import ask_framework, python_command
@@ -157,11 +158,37 @@ def prepare(request: Download) -> None:
     os.environ["PATH"] = f"{request['installer']['path']}/bin:{os.environ['PATH']}"
 
 
+def must_follow(part: PartRequest, earlier: PartRequest, request: InstallRequest) -> bool:
+    """uv needs the Pythons, and the parts whose versions it keeps to. The other clients go one at a time."""
+    if part["source"] != "pypi":
+        return part["source"] == earlier["source"]
+    programs = [request["native_python"], request["target"]["python_program"], request["target"]["emulator"]]
+    needed = [*part["over"], *part["beside"], *part["prefer"], *programs]
+    return any(Path(path).is_relative_to(earlier["path"]) for path in needed)
+
+
+def ensure_all(request: InstallRequest) -> list[InstalledPart]:
+    """Parts install side by side, so that one downloads while another unpacks or compiles its modules."""
+    python = python_command(request["target"])
+
+    def ensure_after(others: list[Future[InstalledPart]], part: PartRequest) -> InstalledPart:
+        for other in others:
+            other.result()
+        return ensure(part, request, python)
+
+    started: list[Future[InstalledPart]] = []
+    with ThreadPoolExecutor(len(request["parts"]) + 1) as pool:
+        for part in request["parts"]:
+            pairs = zip(request["parts"], started)
+            others = [future for earlier, future in pairs if must_follow(part, earlier, request)]
+            started.append(pool.submit(ensure_after, others, part))
+    return [future.result() for future in started]
+
+
 def install(request: InstallRequest) -> InstallResult:
     check_space(request)
     prepare(request)
-    python = python_command(request["target"])
-    parts = [ensure(part, request, python) for part in request["parts"]]
+    parts = ensure_all(request)
     for file in filter(Path.exists, map(warnings_file, request["parts"])):
         for text in file.read_text().splitlines():
             send("warning", text)

@@ -2,18 +2,29 @@
 
 #include "tebuild/environment/costs.hpp"
 
-/// How a wheel's files are spread over slices.
+/// How a wheel's files are spread over slices, and how long a machine takes for its share.
 namespace tebuild::environment {
 
-/// The files of each slice, with sums as equal as the longest-first rule makes them.
-std::vector<FileCosts> balance(FileCosts files, int slices);
-/// For files that have no cost yet. The slices' counts differ by one at most.
-std::vector<FileCosts> deal(std::vector<agent::Compile> compiles, int slices);
-/// A build from an empty cache, on machines like the record's: in one job, or the slowest slice.
+struct AssignedFile {
+  const FileCost* cost = nullptr;
+  int threads = 1;  // of nvcc, which gives each GPU target one
+
+  /// The elapsed time of its compile.
+  double seconds() const;
+};
+/// The files of one slice, in the order in which they start.
+using Share = std::vector<AssignedFile>;
+
+/// Gives each file, longest first, to the slice with least work among those where it delays the end least. A
+/// file that would outlast all others gets more threads. The machines are taken to be like the record's, so
+/// every slice works out the same.
+std::vector<Share> balance(const CostRecord& record, int slices);
+
+/// The elapsed time on the record's machine, where a file waits until cores and memory have room for it.
+double seconds_to_compile(const Share& share, const CostRecord& record);
+/// A build from an empty cache, without its image and tests: in one job, or the slowest slice.
 double longest_job_seconds(const CostRecord& record, int slices);
-/// With the job that follows the slices.
+/// The same, and then the job that follows the slices.
 double elapsed_seconds(const CostRecord& record, int slices);
-/// What the recipe's `slices` comes to: 1 without the key.
-int slice_count(const model::Recipe& recipe, const CostRecord& record);
 
 }  // namespace tebuild::environment

@@ -69,6 +69,8 @@ class BuildHost {
   std::timed_mutex mutex_;
   std::optional<agent::Machine> machine_;
   std::optional<bool> has_gpu_;
+  std::timed_mutex installer_mutex_;
+  std::string installer_image_;
 };
 
 }  // namespace tebuild::environment

@@ -21,6 +21,8 @@ struct Parallelism {
 };
 
 int rows_at_once(const agent::Machine& machine);
+/// What the compilers of this many rows may take together.
+std::uint64_t memory_for_compilers(const agent::Machine& machine, int rows);
 /// jobs × threads fits both the cores and the memory.
 Parallelism choose_parallelism(const agent::Machine& machine, const CompileHistory& history, int gpu_targets,
                                int rows);

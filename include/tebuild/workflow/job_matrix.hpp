@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "tebuild/matrix/release_matrix.hpp"
-#include "tebuild/matrix/rows.hpp"
+#include "tebuild/environment/release_plan.hpp"
 
 /// The matrices of the generated workflow: rows, each with what its job needs to know under `_tebuild`.
 namespace tebuild::workflow {
@@ -13,14 +12,17 @@ struct JobMatrix {
   std::size_t count = 0;
 };
 
-/// One job for each of `rows`, which are some of the selected ones.
-JobMatrix build_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
-                       const matrix::Rows& rows);
-/// One job for each selected companion. An sdist's job needs the cores of the row that proves it.
-JobMatrix companion_matrix(const matrix::ReleaseMatrix& release);
-/// One job for each slice of the selected rows, and never more than GitHub allows. Rows that differ only in
-/// Python have the same jobs. `cache` has the recorded costs.
-JobMatrix slice_matrix(matrix::Evaluator& evaluator, const matrix::Expansion& expansion,
-                       const fs::path& cache);
+/// The matrices of the workflow's `jobs`, as a JSON object by id. A job without rows is left out, since
+/// GitHub fails an empty matrix. Throws if the selection has rows for a job that the workflow lacks.
+std::string planned_matrices(const matrix::ReleaseMatrix& release, const Strings& jobs,
+                             const environment::ReleaseSettings& settings);
+
+enum class JobKind { build, slices };
+constexpr auto enum_names(JobKind) { return std::array{"build", "slices"}; }
+
+/// One kind of job for the selected `rows`, or for the selected companions if there are none. The slices are
+/// still planned for all of `whole`.
+JobMatrix job_matrix(JobKind kind, const matrix::ReleaseMatrix& whole, const matrix::Rows& rows,
+                     const environment::ReleaseSettings& settings);
 
 }  // namespace tebuild::workflow

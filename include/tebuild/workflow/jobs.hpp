@@ -11,7 +11,12 @@ namespace tebuild::workflow {
 /// Returns data/workflow/NAME.yml.in with its placeholders filled in.
 std::string fill_template(const std::string& name, const model::Variables& values);
 
-/// Adds the jobs of rows, companions and slices, and the steps that list their matrices.
+/// Makes an output of a step of the first job a variable of each later job that has `{job_env}`.
+void add_decision(const std::string& step, const std::string& output, const std::string& variable,
+                  model::Variables& values);
+
+/// Adds the jobs of rows, companions and slices, which all have the same steps. Their ids go into
+/// `planned_jobs`, for which the first job lists the rows: see job_matrix.hpp.
 void add_build_jobs(const WorkflowLayout& layout, model::Variables& values);
 
 /// Adds the project's own jobs, and those that publish and check the release.

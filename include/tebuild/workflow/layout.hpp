@@ -18,8 +18,10 @@ struct BuildJob {
   Strings after;      // the ids of the jobs that this one waits for
 };
 
-/// The matrix job of one wheel's slices, and a second one for slices that turn out to need its cores.
+/// The matrix job of one wheel's slices. One before it lists the wheel's files if they have no costs yet, and
+/// one after it is for slices that turn out to need the wheel's cores.
 struct SliceJob {
+  std::string list_id;
   std::string id;
   std::string late_id;  // "" if the wheel waits for no other
   std::string wheel;

@@ -13,6 +13,13 @@ std::string yaml_list(const Strings& texts);
 /// The value of `runs-on` for labels that are joined with commas.
 std::string yaml_runner(const std::string& labels);
 
+/// The line "NAME: ${{ EXPRESSION }}".
+std::string variable_line(std::size_t indent, const std::string& name, const std::string& expression);
+
+/// The key `steps` of job `number`, counted from 1, of `count` jobs that all have these steps.
+std::string shared_steps(const std::string& anchor, std::size_t number, std::size_t count,
+                         const std::string& steps);
+
 /// A part of the release file that is the user's own workflow code, so its expressions stay expressions.
 /// Every line is indented, and the last one ends with a newline.
 std::string yaml_of(const config::Node& node, std::size_t indent);

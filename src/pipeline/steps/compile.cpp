@@ -13,8 +13,8 @@ agent::BuildResult run_backend(Artifact& artifact, const environment::Parallelis
                                const StepContext& context) {
   const bool has_nvcc = artifact.plan.packages.find(environment::PartRole::cuda) != nullptr;
   context.log.begin(artifact.plan.inputs.rehearsal ? "rehearsal" : "build");
-  context.log.expect(recorded_costs(artifact.plan, context.run.options).total_seconds(),
-                     parallelism.compilers());
+  const environment::CostRecord costs = expected_costs_of(artifact.plan, context.run.options);
+  context.log.expect(costs.is_listing ? 0 : costs.total_seconds(), parallelism.compilers());
   context.log.progress(
       fmt::format("{}, {} job(s){}", artifact.plan.image_inputs.method, parallelism.jobs,
                   has_nvcc ? fmt::format(" of {} nvcc thread(s)", parallelism.nvcc_threads) : ""));
@@ -54,13 +54,6 @@ Artifact compile(Artifact artifact, const StepContext& context) {
   artifact.observed = std::make_shared<agent::Observations>(built.observed);
   artifact.compiles = read_compiles(context.scratch / "output");
   artifact.costs = environment::costs_of(artifact.compiles, built.other_seconds, parallelism.compilers());
-  if (!artifact.compiles.empty()) {
-    environment::write_costs(
-        environment::cost_files(context.run.hosts.cache().path(), artifact.plan.inputs.project,
-                                artifact.plan.target(), artifact.plan.inputs.rehearsal)
-            .own,
-        artifact.costs);
-  }
   if (built.cache_misses > 0) {
     environment::record_history(history_file(context.run.hosts.cache().path(), artifact.plan),
                                 {built.peak_memory, built.cache_hits + built.cache_misses});

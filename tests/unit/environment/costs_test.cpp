@@ -15,25 +15,26 @@ CostRecord record_of(const std::vector<double>& seconds, int jobs = 1) {
 }
 
 TEST(Costs, TheLongestFilesAreSpreadFirst) {
-  std::vector<double> totals;
-  for (const FileCosts& share : balance(record_of({10, 10, 20, 20, 30, 90, 90}).files, 3))
-    totals.push_back(CostRecord{.files = share}.total_seconds());
-  EXPECT_EQ(totals, (std::vector<double>{90, 90, 90}));
+  const CostRecord record = record_of({10, 10, 20, 20, 30, 90, 90});
+  for (const Share& share : balance(record, 3)) EXPECT_EQ(seconds_to_compile(share, record), 90);
 }
 
-TEST(Costs, WithoutThemFilesAreDealtEvenlyInAnyOrderOfArrival) {
+TEST(Costs, ListedFilesAreDealtEvenlyInAnyOrderOfArrival) {
   std::vector<agent::Compile> compiles(12);
   for (std::size_t i = 0; i < compiles.size(); ++i) {
     const char* compiler = i % 3 == 0 ? "nvcc" : "g++";
-    compiles[i] = {.name = std::to_string(i), .source = compiler, .compiler = compiler};
+    compiles[i] = {.name = std::to_string(i), .source = compiler, .compiler = compiler, .size = i};
   }
   compiles.push_back(compiles.front());
-  const std::vector<FileCosts> shares = deal(compiles, 4);
-  const std::vector<FileCosts> reversed = deal({compiles.rbegin(), compiles.rend()}, 4);
+  const CostRecord listed = listing_of(compiles);
+  const CostRecord reversed = listing_of({compiles.rbegin(), compiles.rend()});
+  const std::vector<Share> shares = balance(listed, 4);
+  const auto name = [](const AssignedFile& file) { return file.cost->name; };
   for (std::size_t i = 0; i < shares.size(); ++i) {
     EXPECT_EQ(shares[i].size(), 3U);
-    EXPECT_EQ(std::ranges::count(shares[i], "nvcc", &FileCost::source), 1);
-    EXPECT_TRUE(std::ranges::equal(shares[i], reversed[i], {}, &FileCost::name, &FileCost::name));
+    EXPECT_EQ(
+        std::ranges::count(shares[i], "nvcc", [](const AssignedFile& file) { return file.cost->source; }), 1);
+    EXPECT_TRUE(std::ranges::equal(shares[i], balance(reversed, 4)[i], {}, name, name));
   }
 }
 
@@ -51,14 +52,15 @@ TEST(Costs, AFileThatReadThePrecompiledHeadersAsTextIsRecordedAsIfItHadThem) {
   EXPECT_EQ(recorded({10}), 10);
 }
 
-TEST(Costs, AutoAimsAtTwentyMinutesOrTheLongestFile) {
-  const model::Recipe automatic{.slices = {"auto"}};
-  EXPECT_EQ(slice_count(automatic, {}), 8);
-  EXPECT_EQ(slice_count(automatic, record_of({60, 60})), 1);
-  EXPECT_EQ(slice_count(automatic, record_of(std::vector<double>(100, 600), 4)), 13);
-  EXPECT_EQ(slice_count(automatic, record_of({7200, 3600, 3600})), 2);
-  EXPECT_EQ(slice_count({.slices = {"5", 5}}, {}), 5);
-  EXPECT_EQ(slice_count({}, {}), 1);
+TEST(Costs, AFileThatWouldEndLastGetsTheThreadsThatMemoryAllows) {
+  CostRecord record = record_of({6200, 100, 100, 100});
+  record.files[0].gpu_targets = 6;
+  record.files[0].peak_memory = 4;
+  record.job = {.cores = 4, .memory = 16};
+  EXPECT_EQ(balance(record, 2)[0][0].threads, 3);  // four would take two rounds as well
+  EXPECT_DOUBLE_EQ(longest_job_seconds(record, 2), 2200);
+  record.job.memory = 9;
+  EXPECT_DOUBLE_EQ(longest_job_seconds(record, 2), 3200);
 }
 
 }  // namespace

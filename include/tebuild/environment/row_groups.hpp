@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "tebuild/environment/costs.hpp"
+#include "tebuild/matrix/rows.hpp"
+
+/// The rows of a release that share objects, and how long their jobs take.
+namespace tebuild::environment {
+
+/// Rows that differ only in Python, or one companion.
+struct RowGroup {
+  std::string name;
+  matrix::Rows rows;
+  const model::Target* sliced = nullptr;  // the first row that has `slices`
+
+  const std::string& wheel() const { return rows.front()->recipe->name; }
+};
+std::vector<RowGroup> groups_of(const config::ReleaseFile& file, const matrix::Rows& rows);
+
+/// What a hosted runner is estimated to take for any job: to start, check out and move artifacts.
+inline constexpr double hosted_runner_seconds = 30;
+
+/// The durations of one group's jobs from an empty cache. What no job has measured is assumed: a hosted
+/// runner of a public repository and, for a wheel without any costs, their usual size.
+class GroupCosts {
+ public:
+  /// `cores` replaces the runner's, unless it is 0.
+  GroupCosts(CostRecord record, const RowGroup& group, int cores);
+
+  const CostRecord& record() const { return record_; }
+  bool is_guess() const { return is_guess_; }
+  /// Of the compiles of all rows. Slices compile a file without Python.h only once.
+  double cpu_seconds(bool has_slices) const;
+  /// The job of one row. After slices, it compiles nothing.
+  double build_seconds(bool follows_slices) const;
+  /// The job of each slice, which builds the rows in turn.
+  const std::vector<double>& slice_seconds(int count) const;
+
+ private:
+  std::vector<double> compile_seconds(int count, std::size_t rows) const;
+
+  CostRecord record_;
+  std::size_t rows_;
+  bool is_guess_;
+  double guessed_seconds_;
+  double unsliced_seconds_ = 0;
+  mutable std::map<int, std::vector<double>> slices_;  // by count
+};
+
+}  // namespace tebuild::environment
