@@ -48,7 +48,9 @@ void add_selection_options(Command& command, std::string& file, matrix::Selectio
       .from_environment("TEBUILD_PUBLISHED");
   command.flag("--nightly", selection.nightly, "Make a nightly: a dev version, for the rolling release")
       .from_environment("TEBUILD_NIGHTLY");
-  command.option("--settled 'NAME=VALUE ...'", selection.settled, "The run's {date}, {commit} and nightlies of torch")
+  command
+      .option("--settled 'NAME=VALUE ...'", selection.settled,
+              "The run's {date}, {commit} and nightlies of torch")
       .from_environment("TEBUILD_SETTLED");
   selection.settler = upstream::make_settler();
 }
@@ -86,7 +88,8 @@ void add_wheel_set_options(Command& command, std::string& file, matrix::Selectio
                  "A wheel that was taken as prebuilt, and is left out");
   command.option("--dir DIR", set.folder, "The output folder of `tebuild wheel`");
   selection.settler = upstream::make_settler({.builds = [&set] { return upstream::builds_in(set.folder); }});
-  command.option("--keep N", set.keep, "Once the whole set is there, remove all but the newest N dev versions");
+  command.option("--keep N", set.keep,
+                 "Once the whole set is there, remove all but the newest N dev versions");
   command.option("--extra DIR", set.extra, "A folder of wheels from other tools, which join the set");
   command.flag("--allow-incomplete", set.allow_incomplete, "Go on though some wheels were not built");
   command.flag("--allow-mismatch", set.allow_mismatch,

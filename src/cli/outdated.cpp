@@ -70,16 +70,20 @@ ExitCode run_outdated(const OutdatedArguments& arguments) {
 
 void add_outdated(Command& root) {
   const auto options = std::make_shared<OutdatedArguments>();
-  Command command = root.subcommand("outdated", "Find the torch, JAX, CUDA and Python versions that the file lacks",
-                                    "tebuild outdated --write");
+  Command command =
+      root.subcommand("outdated", "Find the torch, JAX, CUDA and Python versions that the file lacks",
+                      "tebuild outdated --write");
   command.option("FILE PATH", options->file, "The release file");
   const Option write = command.flag("--write", options->write, "Add them to the file");
-  command.option("--only K=V", options->only, "Add only tuples that match: any value of a key, and every key");
+  command.option("--only K=V", options->only,
+                 "Add only tuples that match: any value of a key, and every key");
   command.option("--format", options->format, "How to print the versions and the wheels");
   command.option("--index-url URL", options->indexes.index_url, "The package index (default: pip's)");
-  command.option("--torch-index URL", options->indexes.torch_index, "Index for a torch whose CUDA is not PyPI's")
+  command
+      .option("--torch-index URL", options->indexes.torch_index, "Index for a torch whose CUDA is not PyPI's")
       .from_environment("TEBUILD_TORCH_INDEX");
-  command.flag("--github-output", options->github_output, "Write `matrix`, the rows to rehearse, to GITHUB_OUTPUT");
+  command.flag("--github-output", options->github_output,
+               "Write `matrix`, the rows to rehearse, to GITHUB_OUTPUT");
   command
       .option("--pull-request DIR", options->results,
               "Only propose the written file on GitHub, with the rehearsals' reports in DIR")

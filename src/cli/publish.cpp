@@ -9,8 +9,8 @@
 #include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/records.hpp"
-#include "tebuild/publish/planned_version.hpp"
 #include "tebuild/publish/nightly.hpp"
+#include "tebuild/publish/planned_version.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/upstream/settler.hpp"
@@ -64,8 +64,10 @@ void choose_release(PublishArguments& arguments) {
 std::string settle_run(const PublishArguments& arguments, const std::string& version) {
   const matrix::ReleaseMatrix release = matrix::load_release(arguments.file, arguments.selection);
   std::string output;
-  if (!release.expansion->settled.empty()) output = "settled=" + matrix::settled_text(release.expansion->settled) + "\n";
-  if (arguments.selection.nightly) output += fmt::format("due={}\n", publish::is_nightly_due(arguments, release, version));
+  if (!release.expansion->settled.empty())
+    output = "settled=" + matrix::settled_text(release.expansion->settled) + "\n";
+  if (arguments.selection.nightly)
+    output += fmt::format("due={}\n", publish::is_nightly_due(arguments, release, version));
   return output;
 }
 
@@ -89,7 +91,8 @@ ExitCode run_publish(PublishArguments arguments) {
   // A preflight is about the coming builds, and a check about the published ones, whatever --dir has.
   if (arguments.preflight) arguments.selection.settler = upstream::make_settler();
   if (arguments.check)
-    arguments.selection.settler = upstream::make_settler({.builds = [&] { return publish::newest_builds(arguments); }});
+    arguments.selection.settler =
+        upstream::make_settler({.builds = [&] { return publish::newest_builds(arguments); }});
   arguments.selection.images = publish::release_images(arguments);
   std::string output;
   if (arguments.check) {

@@ -33,7 +33,8 @@ ExitCode run_tag(TagOptions& options) {
     const std::optional<model::SmSet> sm = model::parse_sm_set(options.sm);
     if (!sm || options.change.variant.value_or("").empty()) {
       throw Error(ExitCode::usage,
-                  sm ? "--sm names the GPUs of a variant" : "--sm: \"" + printable(options.sm) + "\" is not a list of GPU targets",
+                  sm ? "--sm names the GPUs of a variant"
+                     : "--sm: \"" + printable(options.sm) + "\" is not a list of GPU targets",
                   "write it like --variant blackwell --sm \"100;120\"");
     }
     options.change.sm = *sm;
@@ -43,7 +44,8 @@ ExitCode run_tag(TagOptions& options) {
   const auto folder = options.out.empty() ? input.parent_path() : fs::path(options.out);
   const fs::path output = verify::checked_tag(input, options.change, folder);
   if (!options.change.variant.value_or("").empty())
-    log::info("variant {}: {}", options.variant, wheel::describe(wheel::properties_of(wheel::Archive(output))));
+    log::info("variant {}: {}", options.variant,
+              wheel::describe(wheel::properties_of(wheel::Archive(output))));
   fmt::print("{}\n", output.string());
   return ExitCode::ok;
 }

@@ -35,15 +35,19 @@ void add_versions(Strings& versions, const Strings& more) {
 Strings read_versions(NodeReader& reader, std::string_view key, const Node& node) {
   Strings versions;
   for (const Node* item : reader.items(node)) {
-    const std::string version = key == "pypi" && item->text == "none" ? "none" : reader.value_of(key == "pypi" ? "cuda" : key, *item);
+    const std::string version =
+        key == "pypi" && item->text == "none" ? "none" : reader.value_of(key == "pypi" ? "cuda" : key, *item);
     const bool is_cuda = key != "python" && version != "cpu" && version != "none";
-    versions.push_back(key == "torch" ? packaging::with_patch(version) : is_cuda ? packaging::minor_version(version) : version);
+    versions.push_back(key == "torch" ? packaging::with_patch(version)
+                       : is_cuda      ? packaging::minor_version(version)
+                                      : version);
   }
   return versions;
 }
 
 /// A list for both arches, or a mapping from arch to list.
-std::map<std::string, Strings> read_by_arch(NodeReader& reader, const Node& node, std::string_view key = "cuda") {
+std::map<std::string, Strings> read_by_arch(NodeReader& reader, const Node& node,
+                                            std::string_view key = "cuda") {
   std::map<std::string, Strings> result;
   for (const auto& [arch, value] : node.fields) {
     result[reader.value_of("arch", *arch)] = read_versions(reader, key, *value);

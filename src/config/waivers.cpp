@@ -25,10 +25,11 @@ bool is_waived(const ReleaseFile& file, const Diagnostic& finding) {
 }  // namespace
 
 const Strings& waivable_rules() {
-  static const Strings rules = {"misspelt-key", "unpublished-torch",   "unknown-cuda",    "unsupported-sm",
-                                "cannot-build", "unused-list",         "matches-nothing", "partial-row",
-                                "one-arch",     "marker-excludes-row", "no-smoke-test",   "unknown-version",
-                                "pypi-needs",   "unshared-wheel", "variant-sm", "variant-meaning", "variant-version", "excluded-torch"};
+  static const Strings rules = {
+      "misspelt-key",    "unpublished-torch", "unknown-cuda",  "unsupported-sm", "cannot-build",
+      "unused-list",     "matches-nothing",   "partial-row",   "one-arch",       "marker-excludes-row",
+      "no-smoke-test",   "unknown-version",   "pypi-needs",    "unshared-wheel", "variant-sm",
+      "variant-meaning", "variant-version",   "excluded-torch"};
   return rules;
 }
 

@@ -28,14 +28,16 @@ void check_variant_gpus(const model::Target& target, const std::string& label, c
   for (const model::Sm& sm : target.sm()) {
     const std::string why = wheel::why_unspellable(code, sm.number, target.values.get("arch"));
     if (why.empty()) continue;
-    return findings.add(Severity::error, where, "variant-sm", target.id + ": " + why,
-                        "add that GPU to its `sm`, or leave it plain with `variant: \"\"` under `overrides:`");
+    return findings.add(
+        Severity::error, where, "variant-sm", target.id + ": " + why,
+        "add that GPU to its `sm`, or leave it plain with `variant: \"\"` under `overrides:`");
   }
 }
 
 }  // namespace
 
-void check_variants(const matrix::Expansion& expansion, const Positions& targets, config::Findings& findings) {
+void check_variants(const matrix::Expansion& expansion, const Positions& targets,
+                    config::Findings& findings) {
   const model::Project& project = expansion.file->project;
   std::map<Strings, const model::Target*> first_with_label;
   std::map<Strings, const model::Target*> first_for_machine;
@@ -62,13 +64,20 @@ void check_variants(const matrix::Expansion& expansion, const Positions& targets
                    fmt::format("a label has one meaning within a version: put {} in `variant`",
                                has_other_gpus ? "{sm}" : "{cuda_major}"));
     }
-    const Strings machine = {package, target.values.get("python"), target.framework_version(), target.cuda(),
-                             target.values.get("arch"), target.values.get("image"), target.values.get("cxx11_abi")};
+    const Strings machine = {package,
+                             target.values.get("python"),
+                             target.framework_version(),
+                             target.cuda(),
+                             target.values.get("arch"),
+                             target.values.get("image"),
+                             target.values.get("cxx11_abi")};
     const model::Target& rival = *first_for_machine.emplace(machine, &target).first->second;
-    if (model::variant_label(project, rival) != label && local_version_of(rival) != local_version_of(target)) {
+    if (model::variant_label(project, rival) != label &&
+        local_version_of(rival) != local_version_of(target)) {
       findings.add(Severity::warning, target.recipe->place_of("local_version"), "variant-version",
                    fmt::format("{} and {} have different local versions, so no installer chooses between "
-                               "their variants", rival.id, target.id),
+                               "their variants",
+                               rival.id, target.id),
                    "take what the label says out of `local_version`");
     }
   }

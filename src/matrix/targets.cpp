@@ -137,7 +137,8 @@ class TargetMaker {
       if (expansion_.tuples[i].cuda().empty() || !evaluator_.holds(wheel.when, tuple)) continue;
       core_of[i] = model::core_id(wheel.recipe.name, tuple);
       // Tuples with different labels have different cores.
-      if (const std::string label = has_labels ? label_for(wheel, expansion_.tuples[i]) : ""; !label.empty()) {
+      if (const std::string label = has_labels ? label_for(wheel, expansion_.tuples[i]) : "";
+          !label.empty()) {
         core_of[i] += "-" + (packaging::is_variant_label(label) ? label : "invalid");
         labels[core_of[i]] = label;
       }

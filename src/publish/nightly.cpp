@@ -39,7 +39,8 @@ std::vector<model::Manifest> last_builds_on(github::Repository& repository, cons
 }
 
 /// Why the last nightly's wheel for a target is not what would be built now, or "". Its date does not count.
-std::string change_since(const std::vector<model::Manifest>& last, const model::Project& project, model::Target target) {
+std::string change_since(const std::vector<model::Manifest>& last, const model::Project& project,
+                         model::Target target) {
   const auto build = std::ranges::find(last, target.id, &model::Manifest::id);
   if (build == last.end()) return "it has no wheel for " + target.id;
   const std::string folder = model::source_of(project, target);
@@ -50,21 +51,26 @@ std::string change_since(const std::vector<model::Manifest>& last, const model::
   if (build->names.contains("date")) recipe.settled["date"] = build->names.at("date");
   target.recipe = std::make_shared<const model::Recipe>(std::move(recipe));
   model::Differences differences = compare(build->record(), record_of(project, target));
-  std::erase_if(differences, [](const model::Difference& one) { return !one.was || one.input == model::Input::checks; });
+  std::erase_if(differences,
+                [](const model::Difference& one) { return !one.was || one.input == model::Input::checks; });
   return differences.empty() ? "" : target.id + ": " + describe(differences);
 }
 
 bool is_on_index(const config::ReleaseFile& file, const std::string& version) {
   if (!file.workflow.deploy_index) return true;
-  return std::ranges::count(served_catalog(sys::as_folder_url(file.index.url)), version, &IndexEntry::version) > 0;
+  return std::ranges::count(served_catalog(sys::as_folder_url(file.index.url)), version,
+                            &IndexEntry::version) > 0;
 }
 
-void warn_if_released(github::Repository& repository, const model::Project& project, const std::string& version) {
+void warn_if_released(github::Repository& repository, const model::Project& project,
+                      const std::string& version) {
   std::optional<packaging::Version> base = packaging::parse_version(version);
   if (!base || !has_version_in_tag(project)) return;
   base->dev.clear();
-  if (const std::string own = to_string(base->without_local()); repository.commit_of_tag(tag_for(project, own))) {
-    log::warning("{} is released, and installers take it for newer than {}; raise the project's version", own, version);
+  if (const std::string own = to_string(base->without_local());
+      repository.commit_of_tag(tag_for(project, own))) {
+    log::warning("{} is released, and installers take it for newer than {}; raise the project's version", own,
+                 version);
   }
 }
 
@@ -76,7 +82,8 @@ std::vector<model::Manifest> newest_builds(const PublishRequest& request) {
   return last_builds_on(repository, request.policy.tag);
 }
 
-bool is_nightly_due(const PublishRequest& request, const matrix::ReleaseMatrix& release, const std::string& version) {
+bool is_nightly_due(const PublishRequest& request, const matrix::ReleaseMatrix& release,
+                    const std::string& version) {
   const config::ReleaseFile& file = *release.expansion->file;
   github::Repository repository = repository_for(request, release.project);
   const std::vector<model::Manifest> last = last_builds_on(repository, request.policy.tag);
@@ -99,7 +106,8 @@ bool is_nightly_due(const PublishRequest& request, const matrix::ReleaseMatrix& 
                  printable(published), printable(change));
     return false;
   }
-  log::info("a nightly is due after {}: {}", printable(published), change.empty() ? "the index lacks it" : printable(change));
+  log::info("a nightly is due after {}: {}", printable(published),
+            change.empty() ? "the index lacks it" : printable(change));
   return true;
 }
 

@@ -13,11 +13,13 @@ namespace {
 using DevVersions = std::set<packaging::Version, std::greater<>>;
 
 void note_if_dev(const std::string& version, DevVersions& versions) {
-  if (model::is_dev_version(version)) versions.insert(packaging::parse_version(version).value().without_local());
+  if (model::is_dev_version(version))
+    versions.insert(packaging::parse_version(version).value().without_local());
 }
 
 bool is_among(const std::string& version, const DevVersions& versions) {
-  return model::is_dev_version(version) && versions.contains(packaging::parse_version(version).value().without_local());
+  return model::is_dev_version(version) &&
+         versions.contains(packaging::parse_version(version).value().without_local());
 }
 
 /// Takes the set's own version and the newest `set.keep` of `counted` out of `versions`.
@@ -100,8 +102,9 @@ Catalog take_old_entries(const WheelSet& set, Catalog& catalog) {
     if (has_package(set, entry.package)) note_if_dev(entry.version, expired);
   }
   spare_newest(set, expired, expired);
-  const auto first_old = std::stable_partition(
-      catalog.begin(), catalog.end(), [&](const IndexEntry& entry) { return !is_among(entry.version, expired); });
+  const auto first_old = std::stable_partition(catalog.begin(), catalog.end(), [&](const IndexEntry& entry) {
+    return !is_among(entry.version, expired);
+  });
   Catalog old(first_old, catalog.end());
   catalog.erase(first_old, catalog.end());
   return old;

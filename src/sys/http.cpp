@@ -125,7 +125,8 @@ void prepare(Exchange& exchange) {
   if (const std::string bundle = certificate_bundle(); !bundle.empty()) {
     set_option(CURLOPT_CAINFO, bundle.c_str());
   }
-  if (request.method == "POST" || request.method == "PATCH" || request.method == "PUT") attach_payload(exchange);
+  if (request.method == "POST" || request.method == "PATCH" || request.method == "PUT")
+    attach_payload(exchange);
 }
 
 }  // namespace

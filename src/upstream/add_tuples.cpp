@@ -11,7 +11,8 @@ using TupleIds = std::set<std::string>;
 /// Each value is a list, which fans out.
 Addition entry_of(const model::Tuple& tuple) {
   Addition values = Addition::object();
-  for (const auto& [key, value] : tuple.entries()) values[Addition::json_pointer("/" + replace_all(key, ".", "/"))] = value;
+  for (const auto& [key, value] : tuple.entries())
+    values[Addition::json_pointer("/" + replace_all(key, ".", "/"))] = value;
   for (Addition& value : values) value = Addition::array({value});
   return values;
 }
@@ -39,12 +40,14 @@ TupleIds ids_of(const matrix::Expansion& expansion) {
   return ids;
 }
 
-/// Where a value may be added for an axis: the named list or anchor that has its last value, or the axis itself.
+/// Where a value may be added for an axis: the named list or anchor that has its last value, or the axis
+/// itself.
 std::vector<const config::Node*> lists_of(const config::Document& document, const config::Block& block,
                                           const config::Axis& axis) {
   const config::Node* own = block.node->find(axis.node->text);
   for (const config::Node& node : document.nodes()) {
-    if (&node != own && !node.items.empty() && node.items.back() == axis.values.back().node) return {&node, own};
+    if (&node != own && !node.items.empty() && node.items.back() == axis.values.back().node)
+      return {&node, own};
   }
   return {own};
 }
@@ -53,7 +56,10 @@ class ListExtender {
  public:
   ListExtender(const fs::path& file, std::string start, const std::vector<model::Tuple>& tuples,
                const std::function<bool(const std::string&)>& is_sound)
-      : text(std::move(start)), now(matrix::expand_leniently(file, text, {})), file_(file), is_sound_(is_sound) {
+      : text(std::move(start)),
+        now(matrix::expand_leniently(file, text, {})),
+        file_(file),
+        is_sound_(is_sound) {
     matrix::Evaluator evaluator(*now.file);
     for (const model::Tuple& tuple : tuples) wanted_.insert(matrix::derive_tuple(evaluator, tuple).id);
   }
@@ -90,7 +96,8 @@ class ListExtender {
       if (gained.erase(tuple.id) == 0) return false;
     }
     const auto is_wanted = [&](const std::string& id) { return wanted_.contains(id); };
-    const bool fits = std::ranges::any_of(gained, is_wanted) && (may_gain_others || std::ranges::all_of(gained, is_wanted));
+    const bool fits =
+        std::ranges::any_of(gained, is_wanted) && (may_gain_others || std::ranges::all_of(gained, is_wanted));
     if (!fits || !is_sound_(edited)) return false;
     text = edited;
     now = std::move(next);
@@ -112,7 +119,8 @@ std::string with_entries(const std::string& text, const std::vector<model::Tuple
       if (!contains(keys, field.key())) keys.push_back(field.key());
     }
   }
-  std::stable_partition(keys.begin(), keys.end(), [](const std::string& key) { return model::framework_named(key).name != key; });
+  std::stable_partition(keys.begin(), keys.end(),
+                        [](const std::string& key) { return model::framework_named(key).name != key; });
   for (const std::string& key : keys) entries = joined_by(key, entries);
   for (Addition& entry : entries) {
     for (Addition& value : entry) {

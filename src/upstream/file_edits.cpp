@@ -30,7 +30,8 @@ class TextEdit {
     const std::string quote(1, at(start_of(neighbour)) == '\'' ? '\'' : '"');
     const std::string written = follows_quotes ? quote + item.get<std::string>() + quote : flow(item);
     const std::size_t start = start_of(list);
-    if (list.is_list()) return at(start) == '[' ? add_to_flow(start, written) : add_to_block(start, "- " + written);
+    if (list.is_list())
+      return at(start) == '[' ? add_to_flow(start, written) : add_to_block(start, "- " + written);
     if (list.is_map() && at(start) != '{') return add_to_block(mark_as_item(start), "- " + written);
     text_.insert(list.is_map() ? flow_end(start).closer + 1 : scalar_end(start), ", " + written + "]");
     return text_.insert(start, "[");
@@ -82,7 +83,8 @@ class TextEdit {
   /// An unquoted value is taken to be one word, as versions are.
   std::size_t scalar_end(std::size_t start) const {
     const char quote = at(start);
-    if (quote != '"' && quote != '\'') return std::min(text_.find_first_of(" \t\r\n,]}", start), text_.size());
+    if (quote != '"' && quote != '\'')
+      return std::min(text_.find_first_of(" \t\r\n,]}", start), text_.size());
     std::size_t place = start + 1;
     for (; place < text_.size(); ++place) {
       const bool escapes = quote == '"' ? at(place) == '\\' : at(place) == quote && at(place + 1) == quote;
@@ -129,7 +131,8 @@ class TextEdit {
       const std::size_t depth = whole.find_first_not_of(' ');
       if (content.empty() || (content.starts_with('#') && depth <= indent)) continue;
       const bool is_next_entry = at(start) == '-' ? content == "-" || content.starts_with("- ") : true;
-      if (depth < indent || (depth == indent && !is_next_entry) || whole.starts_with("...") || whole.starts_with("---"))
+      if (depth < indent || (depth == indent && !is_next_entry) || whole.starts_with("...") ||
+          whole.starts_with("---"))
         break;
       end = line_end(line);
     }
@@ -138,7 +141,8 @@ class TextEdit {
 
   /// Turns a block mapping into a list of one, and returns the place of its dash.
   std::size_t mark_as_item(std::size_t start) {
-    if (column_of(start) < 2) throw Error("a mapping that stands for a list cannot be added to", "write it as a list");
+    if (column_of(start) < 2)
+      throw Error("a mapping that stands for a list cannot be added to", "write it as a list");
     text_[start - 2] = '-';
     return start - 2;
   }
@@ -146,7 +150,8 @@ class TextEdit {
   std::string flow(const Addition& value) const {
     if (!value.is_structured()) {
       const std::string text = value.is_string() ? value.get<std::string>() : "";
-      return !is_json_ && !text.empty() && sys::is_plain_name(text) && !text.starts_with('-') && lowercase(text) != "null"
+      return !is_json_ && !text.empty() && sys::is_plain_name(text) && !text.starts_with('-') &&
+                     lowercase(text) != "null"
                  ? text
                  : value.dump();
     }
@@ -162,7 +167,8 @@ class TextEdit {
     std::string text;
     for (const auto& entry : value.items()) {
       text += newline_ + std::string(indent, ' ');
-      text += value.is_object() ? flow(entry.key()) + ":" + block(entry.value(), indent + 2) : "- " + flow(entry.value());
+      text += value.is_object() ? flow(entry.key()) + ":" + block(entry.value(), indent + 2)
+                                : "- " + flow(entry.value());
     }
     return text;
   }
@@ -189,7 +195,8 @@ std::string add_at(std::string text, const Strings& path, const Addition& value)
     for (const auto& entry : value.items()) add_below(entry.key(), entry.value());
   }
   if (!value.is_array() || value.empty()) return text;
-  if (node->is_map() && !value.front().is_object()) {  // The list is for both arches, and the file has one for each.
+  if (node->is_map() &&
+      !value.front().is_object()) {  // The list is for both arches, and the file has one for each.
     for (const std::string& arch : config::architectures()) add_below(arch, value);
     return text;
   }
@@ -205,7 +212,8 @@ std::string with_item(const std::string& text, const config::Node& list, const A
 }
 
 std::string with_additions(std::string text, const Addition& sections) {
-  for (const auto& section : sections.items()) text = add_at(std::move(text), {section.key()}, section.value());
+  for (const auto& section : sections.items())
+    text = add_at(std::move(text), {section.key()}, section.value());
   return text;
 }
 
@@ -230,7 +238,8 @@ std::string recoded(std::string bytes, const char* from, const char* to) {
     iconv(converter, &input, &unread, &output, &room);
     iconv_close(converter);
   }
-  if (unread > 0) throw Error(fmt::format("cannot convert the file from {} to {}", from, to), "save it as UTF-8");
+  if (unread > 0)
+    throw Error(fmt::format("cannot convert the file from {} to {}", from, to), "save it as UTF-8");
   result.resize(result.size() - room);
   return result;
 }

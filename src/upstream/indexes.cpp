@@ -77,7 +77,8 @@ std::optional<Builds> read_builds(const std::string& index, const std::string& p
       .headers = {"Accept: application/vnd.pypi.simple.v1+json, text/html;q=0.1"},
       .follow_redirects = true};
   const auto refuse = [&](const std::string& why) {
-    throw Error(ExitCode::environment, fmt::format("cannot read {}: {}", shown_url(request.url), printable(why)),
+    throw Error(ExitCode::environment,
+                fmt::format("cannot read {}: {}", shown_url(request.url), printable(why)),
                 "check the network and that address, then run the same command again");
   };
   if (!matches_any({"http://?*", "https://?*"}, index)) refuse("it is not an http or https address");

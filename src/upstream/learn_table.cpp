@@ -20,7 +20,8 @@ void add_in_order(Addition& entry, const char* key, const std::string& version) 
 /// One value if both arches have it. `none` is for an arch whose variant on PyPI is not known.
 Addition pypi_value(const model::Variables& by_arch) {
   Addition value;
-  for (const std::string& arch : config::architectures()) value[arch] = model::lookup_in(by_arch)(arch).value_or("none");
+  for (const std::string& arch : config::architectures())
+    value[arch] = model::lookup_in(by_arch)(arch).value_or("none");
   return value.front() == value.back() ? Addition(value.front()) : value;
 }
 
@@ -32,7 +33,8 @@ Combinations combinations_of(const config::TorchSeries& series) {
     for (const std::string& python : series.pythons) {
       for (const std::string& cuda : variants) {
         for (const std::string& arch : config::architectures())
-          all.push_back(model::Tuple({{"torch", release}, {"python", python}, {"cuda", cuda}, {"arch", arch}}));
+          all.push_back(
+              model::Tuple({{"torch", release}, {"python", python}, {"cuda", cuda}, {"arch", arch}}));
       }
     }
   }
@@ -47,8 +49,12 @@ bool covers(const Addition& gap, const model::Tuple& row) {
 
 /// The fewest of its keys that cover nothing present. `torch` stays, since a later patch may fill the gap.
 Addition widest_gap(const model::Tuple& missing, const Combinations& present) {
-  static const std::vector<Strings> choices = {{"arch"},           {"python"},       {"cuda"},
-                                               {"python", "arch"}, {"cuda", "arch"}, {"python", "cuda"},
+  static const std::vector<Strings> choices = {{"arch"},
+                                               {"python"},
+                                               {"cuda"},
+                                               {"python", "arch"},
+                                               {"cuda", "arch"},
+                                               {"python", "cuda"},
                                                {"python", "cuda", "arch"}};
   Addition gap;
   for (const Strings& keys : choices) {
@@ -76,7 +82,8 @@ Addition Survey::lists_beyond(const config::Compatibility& table) const {
     if (!contains(known.releases, build.version)) add_in_order(entry_of(series), "releases", build.version);
     if (!build.python.empty() && !contains(known.pythons, build.python))
       add_in_order(entry_of(series), "python", build.python);
-    if (!build.cuda.empty() && build.cuda != "cpu" && !contains(cudas_of(known, build.arch, false), build.cuda))
+    if (!build.cuda.empty() && build.cuda != "cpu" &&
+        !contains(cudas_of(known, build.arch, false), build.cuda))
       add_in_order(entry_of(series), "cuda", build.cuda);
   }
   for (const auto& [series, variants] : on_pypi_) {
@@ -87,12 +94,14 @@ Addition Survey::lists_beyond(const config::Compatibility& table) const {
     if (is_new && !has_read_variants_) entry_of(series)["cuda_incomplete"] = true;
   }
   for (const std::string& cuda : versions_of("cuda")) {
-    if (packaging::numbers_less(table.toolkits().back().version, cuda)) learned["cuda"][cuda] = Addition::object();
+    if (packaging::numbers_less(table.toolkits().back().version, cuda))
+      learned["cuda"][cuda] = Addition::object();
   }
   return learned;
 }
 
-Addition Survey::gaps_beyond(const config::Compatibility& table, const config::Compatibility& extended) const {
+Addition Survey::gaps_beyond(const config::Compatibility& table,
+                             const config::Compatibility& extended) const {
   Addition learned = Addition::object();
   for (const config::TorchSeries& series : extended.torches()) {
     if (packaging::numbers_less(series.series, oldest_torch_) || oldest_torch_.empty()) continue;
@@ -101,7 +110,8 @@ Addition Survey::gaps_beyond(const config::Compatibility& table, const config::C
     Combinations missing;
     for (const model::Tuple& row : combinations_of(series)) {
       // What the table had stays, since a row may be there for it.
-      const bool was_there = known != nullptr && contains(known->releases, row.get("torch")) && table.publishes(row);
+      const bool was_there =
+          known != nullptr && contains(known->releases, row.get("torch")) && table.publishes(row);
       const std::optional<bool> exists = was_there ? true : has_torch(row);
       if (exists == true) present.push_back(row);
       if (exists == false && row.get("cuda") != "cpu" && extended.publishes(row)) missing.push_back(row);

@@ -35,7 +35,8 @@ model::Variables values_of_newest(const std::vector<model::Manifest>& builds) {
     const model::Tuple row({build.row.begin(), build.row.end()});
     const std::string& torch = row.get(model::default_framework().name);
     std::string& newest = values[model::nightly_key(row)];
-    if (model::is_dev_version(torch) && std::is_gt(packaging::compare_versions(torch, newest))) newest = torch;
+    if (model::is_dev_version(torch) && std::is_gt(packaging::compare_versions(torch, newest)))
+      newest = torch;
   }
   return values;
 }
@@ -62,7 +63,8 @@ class LiveSettler : public matrix::Settler {
     const std::string given = text_of(inputs_.source);
     const std::string ref = text_of(inputs_.ref).empty() ? "HEAD" : *inputs_.ref;
     fs::path folder = given.empty() ? project.folder / project.source : fs::path(given);
-    if (!fs::is_directory(folder)) folder = project.folder;  // An sdist has no commit, but its release file has.
+    if (!fs::is_directory(folder))
+      folder = project.folder;  // An sdist has no commit, but its release file has.
     const sys::ProcessResult found =
         source::run_git(folder, {"rev-parse", "--quiet", "--verify", "--end-of-options", ref + "^{commit}"});
     if (!found.ok()) {
@@ -77,7 +79,9 @@ class LiveSettler : public matrix::Settler {
     const std::string& package = model::default_framework().name;
     const std::string option =
         inputs_.torch_index == nullptr ? sys::environment("TEBUILD_TORCH_INDEX") : *inputs_.torch_index;
-    const auto has_own_index = [](const model::Target& row) { return row.recipe && !row.recipe->torch_index.empty(); };
+    const auto has_own_index = [](const model::Target& row) {
+      return row.recipe && !row.recipe->torch_index.empty();
+    };
     const auto own = std::ranges::find_if(rows, has_own_index);
     const Strings indexes = model::nightly_indexes(own == rows.end() ? rows.front() : *own, option);
     // As for uv, the first index that has the package is the only one.
@@ -95,12 +99,14 @@ class LiveSettler : public matrix::Settler {
  private:
   /// PyTorch uploads a night's wheels over hours, and some nights fail for one platform.
   static std::string newest_for(const std::vector<model::Target>& rows, Builds builds) {
-    const std::string cuda = rows.front().cuda().empty() ? "cpu" : packaging::minor_version(rows.front().cuda());
+    const std::string cuda =
+        rows.front().cuda().empty() ? "cpu" : packaging::minor_version(rows.front().cuda());
     std::erase_if(builds, [&](const Build& build) {
       return !model::is_dev_version(build.version) || (!build.cuda.empty() && build.cuda != cuda);
     });
     std::map<packaging::Version, Builds, std::greater<>> by_version;
-    for (const Build& build : builds) by_version[packaging::parse_version(build.version).value()].push_back(build);
+    for (const Build& build : builds)
+      by_version[packaging::parse_version(build.version).value()].push_back(build);
     for (const auto& [version, files] : by_version) {
       const auto has_file = [&of_day = files](const model::Target& row) {
         return std::ranges::any_of(of_day, [&](const Build& build) { return build.suits(row.values); });
@@ -111,9 +117,10 @@ class LiveSettler : public matrix::Settler {
   }
 
   [[noreturn]] static void refuse(const std::string& index, const std::string& needs) {
-    throw Error(fmt::format("{} has no nightly of {}{}", shown_url(index), model::default_framework().name, needs),
-                "give `nightly` only to a CUDA, Python and arch that PyTorch builds each night, or name "
-                "another index with `torch_index`");
+    throw Error(
+        fmt::format("{} has no nightly of {}{}", shown_url(index), model::default_framework().name, needs),
+        "give `nightly` only to a CUDA, Python and arch that PyTorch builds each night, or name "
+        "another index with `torch_index`");
   }
 
   SettlerInputs inputs_;

@@ -25,8 +25,10 @@ Builds final_releases(Builds builds) {
 
 /// The CUDA that a framework's wheel requires on its own platform, or "cpu".
 std::string required_cuda(const Build& build) {
-  const model::Variables platform = {
-      {"platform_system", "Linux"}, {"sys_platform", "linux"}, {"platform_machine", build.arch}, {"extra", ""}};
+  const model::Variables platform = {{"platform_system", "Linux"},
+                                     {"sys_platform", "linux"},
+                                     {"platform_machine", build.arch},
+                                     {"extra", ""}};
   for (const std::string& text : read_remote_metadata(build.url).requires_dist) {
     const std::optional<packaging::Requirement> required = wheel::parse_requires_dist(text);
     if (required && !required->specifiers.empty() && required->marker.holds_in(platform) != false &&
@@ -70,7 +72,8 @@ std::string framework_of(const config::ReleaseFile& file, const model::Tuple& ro
 
 Survey::Survey(const matrix::Expansion& file, const IndexChoice& choice)
     : file_(file.file),
-      indexes_(choice.index_url.empty() ? indexes_of_pip(signs().at("default_index")) : Strings{choice.index_url}) {
+      indexes_(choice.index_url.empty() ? indexes_of_pip(signs().at("default_index"))
+                                        : Strings{choice.index_url}) {
   std::set<std::string> frameworks;
   std::string oldest_cuda;
   bool has_own_python = false;
@@ -116,7 +119,8 @@ const Builds* Survey::ask_pip(const std::string& package, bool is_essential) {
   if (packages_.contains(package)) return &packages_.at(package);
   const std::string absence = fmt::format("{} has no {}", shown_url(indexes_.front()), package);
   if (has_answered && is_essential) {
-    attempt("new versions of " + package, [&] { throw Error(absence, "check pip's index, or pass --index-url"); });
+    attempt("new versions of " + package,
+            [&] { throw Error(absence, "check pip's index, or pass --index-url"); });
   } else if (has_answered) {
     log::info("{}, so it shows no version of that", absence);
   }
@@ -169,7 +173,8 @@ void Survey::ask_torchs_index(const std::string& index, const std::string& oldes
           torches_.push_back(std::move(build));
       }
     }
-    if (!has_any) throw Error(shown_url(index) + " has no " + package, "check --torch-index or `torch_index`");
+    if (!has_any)
+      throw Error(shown_url(index) + " has no " + package, "check --torch-index or `torch_index`");
   });
 }
 
@@ -186,12 +191,14 @@ Strings Survey::versions_of(const std::string& key) const {
   for (const auto& [package, builds] : packages_) {
     for (const Build& build : builds) {
       if (key == "python") add(build.python);
-      if (key == "cuda" && package == signs().at("cuda").get<std::string>()) add(packaging::minor_version(build.version));
+      if (key == "cuda" && package == signs().at("cuda").get<std::string>())
+        add(packaging::minor_version(build.version));
       // A tuple cannot spell a version of four numbers.
       if (key == package && build.version == packaging::leading_numbers(build.version, 3)) add(build.version);
     }
   }
-  for (const config::Toolkit& toolkit : key == "cuda" ? file_->table.toolkits() : std::vector<config::Toolkit>())
+  for (const config::Toolkit& toolkit :
+       key == "cuda" ? file_->table.toolkits() : std::vector<config::Toolkit>())
     add(toolkit.version);
   std::ranges::stable_sort(versions, packaging::numbers_less);
   return versions;
@@ -205,8 +212,9 @@ std::optional<bool> Survey::has_torch(const model::Tuple& row) const {
   };
   if (std::ranges::any_of(torches_, is_it)) return true;
   const auto of_series = on_pypi_.find(packaging::minor_version(version));
-  const bool is_pypis = of_series != on_pypi_.end() &&
-                        model::lookup_in(of_series->second)(row.has("arch") ? row.get("arch") : "x86_64") == cuda;
+  const bool is_pypis =
+      of_series != on_pypi_.end() &&
+      model::lookup_in(of_series->second)(row.has("arch") ? row.get("arch") : "x86_64") == cuda;
   return is_pypis || has_read_variants_ ? std::optional(false) : std::nullopt;
 }
 
@@ -218,7 +226,8 @@ std::optional<bool> Survey::has(const model::Tuple& row, const config::Compatibi
       framework.empty() ? signs().at("python").get<std::string>() : binaries_for(framework, row.get("cuda"));
   if (!packages_.contains(package)) return framework.empty() ? std::optional(true) : std::nullopt;
   return std::ranges::any_of(packages_.at(package), [&](const Build& build) {
-    return build.suits(row) && (framework.empty() || build.version == packaging::with_patch(row.get(framework)));
+    return build.suits(row) &&
+           (framework.empty() || build.version == packaging::with_patch(row.get(framework)));
   });
 }
 

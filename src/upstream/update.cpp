@@ -23,14 +23,17 @@ bool is_release(std::string_view value) {
 
 /// The part of a value that makes it a new version: CUDA and Python are added by their minors.
 std::string series_of(const std::string& key, const std::string& value) {
-  return key == "python" ? config::python_series(value) : key == "cuda" ? minor_version(value) : packaging::with_patch(value);
+  return key == "python" ? config::python_series(value)
+         : key == "cuda" ? minor_version(value)
+                         : packaging::with_patch(value);
 }
 
 std::string newest_among(const std::vector<model::Target>& tuples, const std::string& key) {
   std::string newest;
   for (const model::Target& tuple : tuples) {
     const std::string& value = tuple.values.get(key);
-    if (is_release(value) && !tuple.values.has("image") && numbers_less(newest, value)) newest = series_of(key, value);
+    if (is_release(value) && !tuple.values.has("image") && numbers_less(newest, value))
+      newest = series_of(key, value);
   }
   return newest;
 }
@@ -52,7 +55,8 @@ class Proposer {
     expand_tuples(written, {}, evaluator_);
     for (const model::Target& tuple : written.tuples) {
       const std::string framework = framework_of(file_, derived(tuple.values));
-      if (!derived(tuple.values).has("image") && (framework.empty() || is_release(value_of(tuple.values, framework))))
+      if (!derived(tuple.values).has("image") &&
+          (framework.empty() || is_release(value_of(tuple.values, framework))))
         by_framework_[framework].push_back(tuple.values);
     }
   }
@@ -82,18 +86,23 @@ class Proposer {
     }
     const matrix::Comparison change = matrix::compare(start_, matrix::expand_leniently(path_, text, {}));
     if (change.count(matrix::Difference::Kind::removed) == 0) return std::nullopt;
-    return Diagnostic{.rule = "lost-wheel", .message = change.differences.front().id + " would be lost", .fix = "add it by hand"};
+    return Diagnostic{.rule = "lost-wheel",
+                      .message = change.differences.front().id + " would be lost",
+                      .fix = "add it by hand"};
   }
 
  private:
   Tuple derived(const Tuple& tuple) { return matrix::derive_tuple(evaluator_, tuple).values; }
-  std::string value_of(const Tuple& tuple, const std::string& key) { return series_of(key, derived(tuple).get(key)); }
+  std::string value_of(const Tuple& tuple, const std::string& key) {
+    return series_of(key, derived(tuple).get(key));
+  }
 
   std::string newest_in(const Tuples& tuples, const std::string& key, bool is_free_threaded) {
     std::string newest;
     for (const Tuple& tuple : tuples) {
       const std::string value = value_of(tuple, key);
-      if (is_release(value) && value.ends_with('t') == is_free_threaded && numbers_less(newest, value)) newest = value;
+      if (is_release(value) && value.ends_with('t') == is_free_threaded && numbers_less(newest, value))
+        newest = value;
     }
     return newest;
   }
@@ -103,12 +112,15 @@ class Proposer {
     return tuple;
   }
 
-  bool exists(const Tuple& tuple, bool if_unknown) { return survey_.has(derived(tuple), file_.table).value_or(if_unknown); }
+  bool exists(const Tuple& tuple, bool if_unknown) {
+    return survey_.has(derived(tuple), file_.table).value_or(if_unknown);
+  }
 
   /// A new framework may have dropped the row's CUDA. Its nearest of the same major takes its place, a
   /// later one first, and else its first of a later major.
   std::optional<Tuple> nearest_published(Tuple tuple) {
-    if (tuple.get("cxx11_abi") == "false" && !file_.table.publishes(Tuple({{"torch", tuple.get("torch")}, {"cxx11_abi", "false"}})))
+    if (tuple.get("cxx11_abi") == "false" &&
+        !file_.table.publishes(Tuple({{"torch", tuple.get("torch")}, {"cxx11_abi", "false"}})))
       tuple.set("cxx11_abi", "true");
     if (exists(tuple, true)) return tuple;
     const std::string own = value_of(tuple, "cuda");
@@ -136,7 +148,8 @@ class Proposer {
     for (const std::string& version : survey_.versions_of(framework)) {
       Tuples candidates;
       for (const Tuple& model : numbers_less(newest, version) ? models : Tuples()) {
-        if (std::optional<Tuple> next = nearest_published(with(model, framework, version))) candidates.push_back(*next);
+        if (std::optional<Tuple> next = nearest_published(with(model, framework, version)))
+          candidates.push_back(*next);
       }
       if (candidates.empty()) continue;
       if (!by_minor.contains(minor_version(version))) minors.push_back(minor_version(version));
@@ -151,7 +164,8 @@ class Proposer {
     Tuples models = tuples;
     std::erase_if(models, [&](const Tuple& tuple) {
       const std::string value = value_of(tuple, key);
-      return !is_release(value) || value.ends_with('t') != newest.ends_with('t') || numbers_less(value, newest);
+      return !is_release(value) || value.ends_with('t') != newest.ends_with('t') ||
+             numbers_less(value, newest);
     });
     std::string previous = newest;
     for (const std::string& version : survey_.versions_of(key)) {
@@ -159,9 +173,11 @@ class Proposer {
       Tuples candidates;
       for (const Tuple& model : models) {
         // A framework that takes CUDA as a plugin has one build for a whole major.
-        const bool is_same_plugin = key == "cuda" && contains(file_.frameworks, framework_of(file_, derived(model))) &&
+        const bool is_same_plugin = key == "cuda" &&
+                                    contains(file_.frameworks, framework_of(file_, derived(model))) &&
                                     major_version(version) == major_version(previous);
-        if (!is_same_plugin && exists(with(model, key, version), false)) candidates.push_back(with(model, key, version));
+        if (!is_same_plugin && exists(with(model, key, version), false))
+          candidates.push_back(with(model, key, version));
       }
       offer(key, candidates, tuples);
       previous = version;
@@ -172,10 +188,11 @@ class Proposer {
     const auto removes_it = [&](const config::Block& entry) {
       return std::ranges::all_of(entry.axes, [&](const config::Axis& axis) {
         const Tuple& leaves = axis.values.front().leaves;
-        return leaves.entries().empty() ? !tuple.has(axis.key)
-                                        : std::ranges::all_of(leaves.entries(), [&](const Tuple::Entry& leaf) {
-                                            return tuple.get(leaf.first) == leaf.second;
-                                          });
+        return leaves.entries().empty()
+                   ? !tuple.has(axis.key)
+                   : std::ranges::all_of(leaves.entries(), [&](const Tuple::Entry& leaf) {
+                       return tuple.get(leaf.first) == leaf.second;
+                     });
       });
     };
     return !matches(only_, derived(tuple)) || std::ranges::any_of(file_.excludes, removes_it);
@@ -190,7 +207,8 @@ class Proposer {
     for (const Tuple& tuple : candidates) {
       const model::Target row = matrix::derive_tuple(evaluator_, tuple);
       if (is_unwanted(tuple) || !ids.insert(row.id).second) continue;
-      const std::string group = row.values.get(framework_of(file_, row.values)) + " " + row.values.get("cuda");
+      const std::string group =
+          row.values.get(framework_of(file_, row.values)) + " " + row.values.get("cuda");
       if (!groups.contains(group)) order.push_back(group);
       groups[group].push_back(tuple);
     }
@@ -205,8 +223,11 @@ class Proposer {
     all.insert(all.end(), group.begin(), group.end());
     const std::string text = with_entries(text_, all);
     if (const std::optional<Diagnostic> fault = first_fault(text)) {
-      refusals_.try_emplace(version, Diagnostic{Severity::warning, {path_.string()}, fault->rule,
-                                                fmt::format("{} is left out: {}", version, fault->message), fault->fix});
+      refusals_.try_emplace(version, Diagnostic{Severity::warning,
+                                                {path_.string()},
+                                                fault->rule,
+                                                fmt::format("{} is left out: {}", version, fault->message),
+                                                fault->fix});
       return false;
     }
     matrix::Expansion next = matrix::expand_leniently(path_, text, {});
@@ -237,7 +258,8 @@ std::string with_table(const fs::path& path, const std::string& text, const conf
                        const Survey& survey, Addition& learned) {
   learned = survey.lists_beyond(table);
   if (learned.empty()) return text;
-  const config::ReleaseFile extended(path, with_additions(text, Addition::object({{"compatibility", learned}})));
+  const config::ReleaseFile extended(path,
+                                     with_additions(text, Addition::object({{"compatibility", learned}})));
   learned.merge_patch(survey.gaps_beyond(table, extended.table));
   return with_additions(text, Addition::object({{"compatibility", learned}}));
 }
@@ -251,7 +273,8 @@ Strings versioned_keys(const config::ReleaseFile& file) {
   return keys;
 }
 
-Strings gained_values(const matrix::Expansion& before, const matrix::Expansion& after, const std::string& key) {
+Strings gained_values(const matrix::Expansion& before, const matrix::Expansion& after,
+                      const std::string& key) {
   std::set<std::string> values;
   for (const model::Target& tuple : after.tuples) values.insert(tuple.values.get(key));
   for (const model::Target& tuple : before.tuples) values.erase(tuple.values.get(key));
@@ -272,7 +295,8 @@ Update plan_update(const fs::path& file, const IndexChoice& indexes, const Strin
   Proposer proposer(file, informed, lint::validate(file, text), survey, only);
   // The table alone gives a file with `published` more rows.
   if (const std::optional<Diagnostic> fault = proposer.first_fault(informed)) {
-    throw Error(fmt::format("with the new versions, {} would be invalid: {}", file.string(), printable(fault->message)),
+    throw Error(fmt::format("with the new versions, {} would be invalid: {}", file.string(),
+                            printable(fault->message)),
                 fault->fix);
   }
   update.bytes = recoded(proposer.run(), "UTF-8", encoding_of(bytes));
@@ -281,14 +305,17 @@ Update plan_update(const fs::path& file, const IndexChoice& indexes, const Strin
   update.after = matrix::expand_leniently(file, update.bytes, {});
   update.wheels = matrix::compare(before, update.after);
   for (const std::string& key : versioned_keys(*before.file)) {
-    KeyState state{key, newest_among(before.tuples, key), survey.versions_of(key), gained_values(before, update.after, key)};
-    std::erase_if(state.newer, [&](const std::string& version) { return !numbers_less(state.newest, version); });
+    KeyState state{key, newest_among(before.tuples, key), survey.versions_of(key),
+                   gained_values(before, update.after, key)};
+    std::erase_if(state.newer,
+                  [&](const std::string& version) { return !numbers_less(state.newest, version); });
     if (!state.newest.empty()) update.keys.push_back(std::move(state));
   }
   return update;
 }
 
-std::vector<const model::Target*> changed_rows(const matrix::Expansion& after, const matrix::Comparison& wheels) {
+std::vector<const model::Target*> changed_rows(const matrix::Expansion& after,
+                                               const matrix::Comparison& wheels) {
   std::set<std::string> ids;
   for (const matrix::Difference& difference : wheels.differences) ids.insert(difference.id);
   std::vector<const model::Target*> rows;

@@ -22,8 +22,10 @@ Strings remarks_on(const Update& update) {
     for (const auto& entry : part.value().items()) learned.push_back(part.key() + " " + entry.key());
   }
   Strings remarks;
-  if (!learned.empty()) remarks.push_back("New under `compatibility:` are facts about " + listed(learned) + ".");
-  if (!update.unanswered.empty()) remarks.emplace_back("This is not complete, since an index did not answer.");
+  if (!learned.empty())
+    remarks.push_back("New under `compatibility:` are facts about " + listed(learned) + ".");
+  if (!update.unanswered.empty())
+    remarks.emplace_back("This is not complete, since an index did not answer.");
   return remarks;
 }
 

@@ -86,7 +86,7 @@ Matches find_targets(const model::Project& project, const std::vector<model::Tar
     const model::Variables values = model::placeholders(project, target);
     if (is_asset_of(target, values, name)) exact.targets.push_back(&target);
     if (name.label == model::variant_label(project, target) && fits(target, values, name))
- loose.targets.push_back(&target);
+      loose.targets.push_back(&target);
   }
   return exact.targets.empty() ? loose : exact;
 }

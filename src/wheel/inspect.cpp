@@ -328,8 +328,9 @@ Json as_json(const Inspection& inspection, bool names_kernels) {
       {"file", inspection.file.string()},          {"name", inspection.metadata.name},
       {"version", inspection.metadata.version},    {"members", inspection.members},
       {"unpacked_size", inspection.unpacked_size}, {"oldest_manylinux", or_null(oldest_tag(scan, all))}};
-  json["variant"] =
-      inspection.label.empty() ? Json() : Json{{"label", inspection.label}, {"properties", inspection.properties}};
+  json["variant"] = inspection.label.empty()
+                        ? Json()
+                        : Json{{"label", inspection.label}, {"properties", inspection.properties}};
   json["needed"] = needed_libraries(scan);
   json["stable_abi"] = Json::object();
   for (const auto& [framework, abi] : stable_abis(scan))

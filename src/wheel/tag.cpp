@@ -136,13 +136,15 @@ std::vector<binary::ZipCopy> plan_members(const Archive& archive, const Texts& t
     const auto add = [&](const std::string& path) {
       const auto text = texts.find(path);
       if (text != texts.end() && text->second.empty()) return;
-      members.push_back({&member, renamed(path, archive, name), std::nullopt, member.dos_time, member.dos_date});
+      members.push_back(
+          {&member, renamed(path, archive, name), std::nullopt, member.dos_time, member.dos_date});
       if (text != texts.end()) members.back().text = text->second;
     };
     add(member.name);
     // A new variant.json follows WHEEL, and takes its mode and time.
     const std::string variant = archive.info_path(variant_file_name);
-    if (member.name == archive.info_path("WHEEL") && texts.contains(variant) && !archive.has(variant)) add(variant);
+    if (member.name == archive.info_path("WHEEL") && texts.contains(variant) && !archive.has(variant))
+      add(variant);
   }
   apply_source_date(members);
   return members;
@@ -195,13 +197,15 @@ fs::path write_tagged(const Archive& archive, const packaging::WheelName& name, 
   const Metadata metadata = parse_metadata(archive.read_info("METADATA"));
   const std::string wheel_file = archive.read_info("WHEEL");
   Texts old_texts = {{archive.info_path("METADATA"), metadata.text},
-                           {archive.info_path("WHEEL"), wheel_file}};
+                     {archive.info_path("WHEEL"), wheel_file}};
   Texts texts = {{archive.info_path("METADATA"), rewrite_metadata(metadata, change, name)},
                  {archive.info_path("WHEEL"), rewrite_wheel_file(wheel_file, archive.name(), name)}};
   if (change.variant) {
     old_texts[archive.info_path(variant_file_name)] = variant_file_in(archive);
     texts[archive.info_path(variant_file_name)] =
-        name.label.empty() ? "" : variant_file(name.label, derive_properties(archive, name.label, change.sm, change.cores));
+        name.label.empty()
+            ? ""
+            : variant_file(name.label, derive_properties(archive, name.label, change.sm, change.cores));
   }
   fs::path output = folder / to_string(name);
   if (std::error_code missing; fs::equivalent(input, output, missing)) {

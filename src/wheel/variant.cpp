@@ -51,7 +51,8 @@ std::string variant_file_in(const Archive& archive) {
 }
 
 Properties parse_variant_file(const std::string& text, const std::string& label) {
-  if (text.empty()) throw Error(fmt::format("its name has the label {}, but it has no {}", label, variant_file_name));
+  if (text.empty())
+    throw Error(fmt::format("its name has the label {}, but it has no {}", label, variant_file_name));
   try {
     const auto json = nlohmann::json::parse(text);
     json.at("$schema").get<std::string>();
@@ -62,7 +63,8 @@ Properties parse_variant_file(const std::string& text, const std::string& label)
     Properties properties;
     for (const auto& [space, features] : variants.at(label)) {
       if (!contains(namespaces, space))
-        throw Error(fmt::format("{} gives the namespace {} no priority", variant_file_name, printable(space)));
+        throw Error(
+            fmt::format("{} gives the namespace {} no priority", variant_file_name, printable(space)));
       for (auto [feature, values] : features) {
         const auto is_value = [](const std::string& value) { return sys::is_plain_name(value); };
         if (values.empty() || !std::ranges::all_of(values, is_value))

@@ -86,13 +86,16 @@ std::set<unsigned> native_gpus(const GpuNeeds& needs, const model::SmSet& asked,
   std::set<unsigned> numbers;
   for (const model::Sm& sm : asked) {
     if (!is_native_on(needs.code, sm.number)) {
-      report.refuse("sm-missing", fmt::format("sm_{} is missing, so its variant cannot promise it", to_string(sm)),
+      report.refuse("sm-missing",
+                    fmt::format("sm_{} is missing, so its variant cannot promise it", to_string(sm)),
                     "compile for it, or set `force_gencode`; `tebuild inspect` lists what the wheel has");
     }
     numbers.insert(gpu_numbered(sm.number).sm);
   }
   for (const auto& [target, images] : needs.code.targets) {
-    const auto runs_there = [sm = target.sm](const binary::GpuCode& one) { return best_for(one, sm).has_value(); };
+    const auto runs_there = [sm = target.sm](const binary::GpuCode& one) {
+      return best_for(one, sm).has_value();
+    };
     if (asked.empty() && images.has_kernels && target.kind == binary::GpuTarget::Kind::sass &&
         std::ranges::all_of(needs.by_binary, runs_there))
       numbers.insert(gpu_numbered(target.sm).sm);
@@ -138,7 +141,8 @@ unsigned add_gpus(const GpuNeeds& needs, const model::SmSet& asked, Strings& val
       return best_for(needs.code, gpu.sm) && coverage_of(needs.code, gpu.sm).without_code == 0 && driver &&
              (!has_native_code || *driver <= std::max(native_driver, gpu.first_driver));
     };
-    if (family.empty() || is_native_on(needs.code, first.sm) || !std::ranges::all_of(family, compiles_ptx)) continue;
+    if (family.empty() || is_native_on(needs.code, first.sm) || !std::ranges::all_of(family, compiles_ptx))
+      continue;
     values.push_back(value);
     promised.insert(promised.end(), family.begin(), family.end());
   }
@@ -164,7 +168,8 @@ GpuNeeds needs_of_wheel(const Archive& archive) {
 std::string why_unspellable(const binary::GpuCode& code, unsigned sm, const std::string& arch) {
   for (const Gpu& gpu : gpus_accepting(real_value(sm), arch)) {
     if (can_promise(code, gpu.sm)) continue;
-    return fmt::format("a variant for sm_{} is also installed on {}, which cannot run its code", sm, gpu_words(gpu));
+    return fmt::format("a variant for sm_{} is also installed on {}, which cannot run its code", sm,
+                       gpu_words(gpu));
   }
   return {};
 }
@@ -179,7 +184,8 @@ Properties derive_properties(const Archive& archive, const std::string& label, c
   }
   Properties properties;
   if (has_kernels(needs.code) && label == null_label)
-    report.refuse("variant-gpu", "the label null means every machine, and it has GPU code", "choose another label");
+    report.refuse("variant-gpu", "the label null means every machine, and it has GPU code",
+                  "choose another label");
   if (label == null_label) return properties;
   if (has_kernels(needs.code)) {
     driver = std::max(driver, add_gpus(needs, sm, properties[sm_feature], report));
@@ -210,7 +216,8 @@ Strings broken_promises(const Properties& properties, const Archive& archive, co
     if (driver > gpu.first_driver) needed = std::max(needed, driver);
   }
   Strings broken;
-  if (!stranded.empty()) broken.push_back("its variant is installed on " + listed(stranded) + ", which cannot run it");
+  if (!stranded.empty())
+    broken.push_back("its variant is installed on " + listed(stranded) + ", which cannot run it");
   if (needed > promised) {
     broken.push_back(fmt::format("its variant is installed with {}, and it needs driver {}",
                                  promised == 0 ? "any driver" : fmt::format("driver {}", promised), needed));

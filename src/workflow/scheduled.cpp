@@ -25,25 +25,29 @@ void add_nightly(const WorkflowLayout& layout, const WorkflowOptions& options, m
   const model::Template tag = matrix::tag_template(file, nightly_selection(options));
   const std::optional<std::string> name = tag.try_expand(model::lookup_in({{"project", file.project.name}}));
   if (!name) {
-    throw Error(fmt::format("a nightly goes to a rolling release, so its tag cannot be {}", printable(tag.text())),
-                "give its profile a `tag` without {version}, such as nightly");
+    throw Error(
+        fmt::format("a nightly goes to a rolling release, so its tag cannot be {}", printable(tag.text())),
+        "give its profile a `tag` without {version}, such as nightly");
   }
   values["tag_value"] = yaml_text(*name);
   values["existing"] = "inputs.replace && '--replace' || ''";
   values["env"] = "  TEBUILD_NIGHTLY: true\n";
-  if (options.contains("profile")) values["env"] += "  TEBUILD_PROFILE: " + yaml_text(option(options, "profile")) + "\n";
-  values["concurrency"] = fmt::format("{{group: \"tebuild-{}\", cancel-in-progress: false}}", values["group"]);
+  if (options.contains("profile"))
+    values["env"] += "  TEBUILD_PROFILE: " + yaml_text(option(options, "profile")) + "\n";
+  values["concurrency"] =
+      fmt::format("{{group: \"tebuild-{}\", cancel-in-progress: false}}", values["group"]);
   values["plan_condition"] = "        if: steps.preflight.outputs.due == 'true' || inputs.rehearse\n";
   // A dispatch on another branch only builds.
-  values["plan_outputs"] += variable_line(
-      6, "tag",
-      "steps.preflight.outputs.due == 'true' && (github.event_name == 'schedule' || "
-      "github.ref_name == github.event.repository.default_branch) && env.TAG || ''");
+  values["plan_outputs"] +=
+      variable_line(6, "tag",
+                    "steps.preflight.outputs.due == 'true' && (github.event_name == 'schedule' || "
+                    "github.ref_name == github.event.repository.default_branch) && env.TAG || ''");
   values["tag"] = "needs.plan.outputs.tag";
   values["decided"] += "      EXISTING: --replace # what an interrupted run left of this version\n";
   // While the deployed index links to the old assets, they must stay.
   values["index_keep"] = " --keep " + option(options, "keep");
-  values[file.workflow.deploy_index && file.index.link_assets ? "prune_keep" : "publish_keep"] = values["index_keep"];
+  values[file.workflow.deploy_index && file.index.link_assets ? "prune_keep" : "publish_keep"] =
+      values["index_keep"];
 }
 
 }  // namespace
@@ -59,19 +63,22 @@ bool takes_option(const std::string& trigger, const std::string& name) {
 
 std::string check_schedule(const std::string& cron) {
   const Strings fields = split(cron, ' ');
-  const bool has_only_cron = lowercase(cron).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789*,/- ") == cron.npos;
+  const bool has_only_cron =
+      lowercase(cron).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789*,/- ") == cron.npos;
   return cron.empty() || (fields.size() == 5 && !contains(fields, "") && has_only_cron)
              ? ""
              : fmt::format("give cron's five fields, in UTC, such as '{}'", each_afternoon);
 }
 
 std::string check_keep(const std::string& count) {
-  return packaging::is_number(count) && count.size() <= 4 && std::stoi(count) > 0 ? "" : "give 1 to 9999 versions";
+  return packaging::is_number(count) && count.size() <= 4 && std::stoi(count) > 0 ? ""
+                                                                                  : "give 1 to 9999 versions";
 }
 
 WorkflowLayout nightly_layout(WorkflowLayout layout, const WorkflowOptions& options) {
   std::set<std::string> uploaded;
-  for (const model::Target& target : matrix::load_release(layout.file->document.name(), nightly_selection(options)).targets) {
+  for (const model::Target& target :
+       matrix::load_release(layout.file->document.name(), nightly_selection(options)).targets) {
     if (!target.recipe->prebuilt.empty()) continue;
     if (target.recipe->goes_to(model::PublishTo::pypi)) uploaded.insert(target.recipe->name);
     layout.has_assets = layout.has_assets || target.recipe->goes_to(model::PublishTo::github);
@@ -85,14 +92,21 @@ void add_schedule(const WorkflowLayout& layout, const WorkflowOptions& options, 
   values.insert({{"plan_condition", ""}, {"publish_keep", ""}, {"index_keep", ""}, {"prune_keep", ""}});
   if (!is_scheduled(trigger)) return;
   const char* usual = trigger == "nightly" ? each_afternoon : each_monday;
-  values["triggers"] = fmt::format("  schedule: [{{cron: {}}}]", yaml_text(options.contains("schedule") ? option(options, "schedule") : usual));
+  values["triggers"] =
+      fmt::format("  schedule: [{{cron: {}}}]",
+                  yaml_text(options.contains("schedule") ? option(options, "schedule") : usual));
   values["inputs"] = values["ref"] = "";
   if (trigger == "nightly") add_nightly(layout, options, values);
 }
 
-void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
-  const auto names_one = [](const config::Node& node) { return contains_any(lowercase(node.text), {"nightly", "{date", "{commit"}); };
-  if (option(options, "trigger") != "nightly" && std::ranges::none_of(layout.file->document.nodes(), names_one)) return;
+void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& options,
+                        model::Variables& values) {
+  const auto names_one = [](const config::Node& node) {
+    return contains_any(lowercase(node.text), {"nightly", "{date", "{commit"});
+  };
+  if (option(options, "trigger") != "nightly" &&
+      std::ranges::none_of(layout.file->document.nodes(), names_one))
+    return;
   values["plan_env"] += variable_line(10, "TEBUILD_SETTLED", "steps.preflight.outputs.settled");
   add_decision("plan", "settled", "TEBUILD_SETTLED", values);
 }

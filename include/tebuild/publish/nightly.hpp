@@ -12,6 +12,7 @@ std::vector<model::Manifest> newest_builds(const PublishRequest& request);
 
 /// Whether tonight's nightly is worth building: the source, the release file or torch's nightly has changed,
 /// or the last run did not finish. Says why. `version` is the one that it would have, or "".
-bool is_nightly_due(const PublishRequest& request, const matrix::ReleaseMatrix& release, const std::string& version);
+bool is_nightly_due(const PublishRequest& request, const matrix::ReleaseMatrix& release,
+                    const std::string& version);
 
 }  // namespace tebuild::publish

@@ -10,7 +10,8 @@
 /// --keep: which dev versions a destination loses, once it has a whole new set.
 namespace tebuild::publish {
 
-/// The value of `WheelSet::keep`. It is 0 for a part of a release, after which the older versions are still needed.
+/// The value of `WheelSet::keep`. It is 0 for a part of a release, after which the older versions are still
+/// needed.
 int versions_to_keep(const matrix::ReleaseMatrix& release, const WheelSet& set, const std::string& option);
 
 /// Returns the assets to remove, each before those that it may need, and takes them out of the records.

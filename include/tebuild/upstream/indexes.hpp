@@ -25,7 +25,8 @@ using Builds = std::vector<Build>;
 
 /// Nothing if the index has no such package. Throws if it does not answer. A bucket says 403 for what it
 /// lacks, which counts as that if `is_bucket`.
-std::optional<Builds> read_builds(const std::string& index, const std::string& package, bool is_bucket = false);
+std::optional<Builds> read_builds(const std::string& index, const std::string& package,
+                                  bool is_bucket = false);
 
 /// The indexes that a build would install from: pip's own, and its extra ones.
 Strings indexes_of_pip(const std::string& otherwise);

@@ -16,7 +16,8 @@ struct IndexChoice {
   std::string torch_index;  // instead of the file's, or PyTorch's
 };
 
-/// What the indexes have of the frameworks, CUDA and Python that a release file uses. Only final releases count.
+/// What the indexes have of the frameworks, CUDA and Python that a release file uses. Only final releases
+/// count.
 class Survey {
  public:
   /// Asks the indexes. One that does not answer becomes an entry of `unanswered`.

@@ -34,7 +34,8 @@ Update plan_update(const fs::path& file, const IndexChoice& indexes, const Strin
 /// The keys that have versions in a file: its frameworks, `cuda` and `python`.
 Strings versioned_keys(const config::ReleaseFile& file);
 /// The values of a key that `after` has and `before` has not, in rising order.
-Strings gained_values(const matrix::Expansion& before, const matrix::Expansion& after, const std::string& key);
+Strings gained_values(const matrix::Expansion& before, const matrix::Expansion& after,
+                      const std::string& key);
 
 /// Adds tuples to a file's text: to the lists that it has where that gives just them, and else to `tuples`.
 /// `is_sound` judges the text that a list's new value gives.
@@ -44,7 +45,8 @@ std::string with_tuples(const fs::path& file, std::string text, const std::vecto
 std::string with_entries(const std::string& text, const std::vector<model::Tuple>& tuples);
 
 /// The rows that are new or altered, and so are worth a rehearsal.
-std::vector<const model::Target*> changed_rows(const matrix::Expansion& after, const matrix::Comparison& wheels);
+std::vector<const model::Target*> changed_rows(const matrix::Expansion& after,
+                                               const matrix::Comparison& wheels);
 
 std::string update_text(const Update& update);
 std::string update_markdown(const Update& update);

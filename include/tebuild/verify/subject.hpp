@@ -34,7 +34,7 @@ struct Subject {
   std::vector<packaging::Requirement> requirements;
   std::set<unsigned> cuda_majors;            // by its target, or else by its name and its libraries
   std::map<std::string, std::string> files;  // hashes by installed path; only in a set
-  std::optional<Properties> variant;  // once they have been read
+  std::optional<Properties> variant;         // once they have been read
 
   /// Whether it is a framework's or CUDA's own wheel, which is no part of a project's release.
   bool is_external() const;

@@ -26,7 +26,7 @@ struct TagChange {
   std::optional<std::string> variant;  // the label, whose properties come from the binaries; "" removes it
   model::SmSet sm;                     // the GPUs that the variant is for
   std::vector<fs::path> cores;         // which have the GPU code of a variant that has none itself
-  std::string dev_number;  // makes it a dev version
+  std::string dev_number;              // makes it a dev version
 };
 
 /// The name that `change` gives a wheel. The platform tag "auto" is left for verify::checked_tag to settle.

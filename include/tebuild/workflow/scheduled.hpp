@@ -21,7 +21,8 @@ WorkflowLayout nightly_layout(WorkflowLayout layout, const WorkflowOptions& opti
 /// Replaces the values of a release's workflow that a scheduled one has otherwise.
 void add_schedule(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
 /// Lets the first job settle {date}, {commit} and torch's nightlies for the others, if the run may use them.
-void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
+void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& options,
+                        model::Variables& values);
 /// Adds a nightly's last job, if it needs one.
 void add_prune_job(model::Variables& values);
 

@@ -1,5 +1,5 @@
-#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/pipeline/dev_version.hpp"

@@ -58,7 +58,7 @@ Diagnostics findings_on(const fs::path& file, const PlannedTarget& planned, cons
 }
 
 model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
-                             const std::vector<Outcome>& needs, BuildLog& log, bool will_be_loaded) {
+                         const std::vector<Outcome>& needs, BuildLog& log, bool will_be_loaded) {
   if (file.extension() != ".whl")
     return {"verify", model::CheckResult::skipped, "an sdist makes no promise about binaries"};
   log.begin("verify");
@@ -79,8 +79,8 @@ model::Check verify_file(const fs::path& file, const PlannedTarget& planned,
 }
 
 Artifact steps::verify(Artifact artifact, const StepContext& context) {
-  artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs,
-                                                     context.log, !context.run.options.skip_smoke_test));
+  artifact.manifest.checks.push_back(verify_file(artifact.file, context.planned, context.needs, context.log,
+                                                 !context.run.options.skip_smoke_test));
   if (artifact.plan.inputs.rehearsal && artifact.is_wheel() && !artifact.plan.target().is_companion()) {
     artifact.manifest.checks.push_back({"gpu-code", model::CheckResult::skipped,
                                         "a rehearsal leaves the generation of GPU code out, so its errors "

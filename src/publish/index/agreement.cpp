@@ -31,7 +31,8 @@ std::string requirements_apart(const IndexEntry& one, const IndexEntry& other) {
     if (const Strings own = required_only_by(*wheel, *against); !own.empty())
       clauses.push_back(fmt::format("only {} requires {}", wheel->file, printable(first_few(own))));
   }
-  if (clauses.size() == 1) clauses[0] += ", which " + (clauses[0].starts_with("only " + one.file) ? other : one).file + " does not";
+  if (clauses.size() == 1)
+    clauses[0] += ", which " + (clauses[0].starts_with("only " + one.file) ? other : one).file + " does not";
   return join(clauses, ", and ");
 }
 
@@ -39,10 +40,11 @@ void compare_requirements(const Entries& version, Diagnostics& findings) {
   for (const IndexEntry* entry : version) {
     const std::string apart = requirements_apart(*version.front(), *entry);
     if (apart.empty()) continue;
-    findings.push_back(finding(Severity::warning, entry->folder + "/", "mixed-requirements",
-                               apart + "; uv and poetry read one wheel of a version, and assume the rest",
-                               "give every row the same `requires`, with markers such as platform_machine; or "
-                               "tell the wheels apart in `local_version`"));
+    findings.push_back(
+        finding(Severity::warning, entry->folder + "/", "mixed-requirements",
+                apart + "; uv and poetry read one wheel of a version, and assume the rest",
+                "give every row the same `requires`, with markers such as platform_machine; or "
+                "tell the wheels apart in `local_version`"));
     return;
   }
 }
@@ -55,10 +57,11 @@ void compare_labels(const Entries& version, Diagnostics& findings) {
     const wheel::Properties own = wheel::parse_variant_file(entry->variant_file, label);
     const auto& [first, theirs] = first_with.try_emplace(label, entry, own).first->second;
     if (theirs == own) continue;
-    findings.push_back(finding(Severity::error, entry->folder + "/", "variant-label",
-                               fmt::format("the label {} means \"{}\" in {}, and \"{}\" in {}", label, wheel::describe(theirs),
-                                           first->file, wheel::describe(own), entry->file),
-                               "give the new wheel another label, or release it as a new version"));
+    findings.push_back(
+        finding(Severity::error, entry->folder + "/", "variant-label",
+                fmt::format("the label {} means \"{}\" in {}, and \"{}\" in {}", label,
+                            wheel::describe(theirs), first->file, wheel::describe(own), entry->file),
+                "give the new wheel another label, or release it as a new version"));
   }
 }
 
@@ -68,11 +71,14 @@ Diagnostics check_agreement(const Catalog& catalog, const std::map<std::string, 
   std::map<Strings, Entries> versions;
   for (const IndexEntry& entry : catalog) {
     if (entry.is_described)
-      versions[{entry.folder, entry.package, packaging::parse_wheel_name(entry.file).version}].push_back(&entry);
+      versions[{entry.folder, entry.package, packaging::parse_wheel_name(entry.file).version}].push_back(
+          &entry);
   }
   Diagnostics findings;
   for (const auto& [name, version] : versions) {
-    if (std::ranges::none_of(version, [&](const IndexEntry* entry) { return additions.contains(entry->key()); })) continue;
+    if (std::ranges::none_of(version,
+                             [&](const IndexEntry* entry) { return additions.contains(entry->key()); }))
+      continue;
     compare_requirements(version, findings);
     compare_labels(version, findings);
   }

@@ -25,10 +25,10 @@
 
 namespace tebuild::publish {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice, name, title, framework, framework_version, cuda, cxx11_abi,
-                                                requirement, index, pythons, needs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IndexEntry, title, package, version, file, sha256,
-                                                size, metadata_sha256, requires_python, python, arch, torch,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice, name, title, framework, framework_version, cuda,
+                                                cxx11_abi, requirement, index, pythons, needs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IndexEntry, title, package, version, file, sha256, size,
+                                                metadata_sha256, requires_python, python, arch, torch,
                                                 torch_index, url, page, id, pythons, choices, is_described,
                                                 requirements, variant_file)
 
@@ -43,7 +43,8 @@ bool stays_in_site(const IndexEntry& entry) {
     if (part.empty() || part.starts_with('.') || contains(part, "/")) return false;
   }
   const auto has_site_name = [](const Choice& choice) { return is_site_name(choice.name); };
-  return is_site_name(entry.folder) && std::ranges::all_of(entry.choices, has_site_name) && (entry.page.empty() || is_site_name(entry.page));
+  return is_site_name(entry.folder) && std::ranges::all_of(entry.choices, has_site_name) &&
+         (entry.page.empty() || is_site_name(entry.page));
 }
 
 [[noreturn]] void refuse_download(const std::string& url, const std::string& cause) {
@@ -101,7 +102,9 @@ Choice choice_from_title(const IndexEntry& entry) {
 
 /// A catalog without choices stood for one command for each folder and version, which named all its packages.
 void add_choices(const std::vector<IndexEntry*>& earlier) {
-  const auto rank = [](const IndexEntry* entry) { return !entry->python.empty() || !entry->torch.empty() ? 2 : !entry->arch.empty() ? 1 : 0; };
+  const auto rank = [](const IndexEntry* entry) {
+    return !entry->python.empty() || !entry->torch.empty() ? 2 : !entry->arch.empty() ? 1 : 0;
+  };
   int highest = 0;
   for (const IndexEntry* entry : earlier) highest = std::max(highest, rank(entry));
   Strings needs;
@@ -186,7 +189,8 @@ void Describer::describe(const fs::path& wheel, const model::Manifest& build, In
   const auto [known, is_new] = gpus_.try_emplace(wheel, build.gpus);
   if (is_new && build.gpus.empty()) known->second = wheel::supported_gpus(wheel);
   entry.gpus = gpus_meant(known->second, build.row);
-  entry.variant_file = packaging::parse_wheel_name(entry.file).label.empty() ? "" : wheel::variant_file_in(archive);
+  entry.variant_file =
+      packaging::parse_wheel_name(entry.file).label.empty() ? "" : wheel::variant_file_in(archive);
   entry.is_described = true;
 }
 

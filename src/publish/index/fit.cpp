@@ -16,15 +16,21 @@ namespace {
 using Candidates = std::vector<const OfferedWheel*>;
 
 bool is_for_arch(const OfferedWheel& offered, const std::string& arch) {
-  return std::ranges::any_of(packaging::platforms_of(offered.name.platform_tag), [&](const packaging::Platform& platform) {
-    using enum packaging::Platform::Kind;
-    return platform.kind == any || (platform.kind != other && platform.kind != musllinux && (arch.empty() || platform.arch == arch));
-  });
+  return std::ranges::any_of(
+      packaging::platforms_of(offered.name.platform_tag), [&](const packaging::Platform& platform) {
+        using enum packaging::Platform::Kind;
+        return platform.kind == any || (platform.kind != other && platform.kind != musllinux &&
+                                        (arch.empty() || platform.arch == arch));
+      });
 }
 
 bool is_for_python(const OfferedWheel& offered, const std::string& python) {
-  const auto is_its_minor = [&](unsigned minor) { return packaging::minor_version(python) == fmt::format("3.{}", minor); };
-  const auto takes_abi = [&](const std::string& abi) { return abi == "none" || abi.ends_with('t') == python.ends_with('t') || abi == "abi3t"; };
+  const auto is_its_minor = [&](unsigned minor) {
+    return packaging::minor_version(python) == fmt::format("3.{}", minor);
+  };
+  const auto takes_abi = [&](const std::string& abi) {
+    return abi == "none" || abi.ends_with('t') == python.ends_with('t') || abi == "abi3t";
+  };
   return python.empty() || (std::ranges::any_of(offered.pythons, is_its_minor) &&
                             std::ranges::any_of(split(offered.name.abi_tag, '.'), takes_abi));
 }
@@ -38,8 +44,9 @@ std::string pythons_text(const Candidates& wheels) {
   Strings names;
   for (const OfferedWheel* offered : wheels) {
     if (offered->pythons.empty()) continue;
-    const std::string name = fmt::format("3.{}{}{}", offered->pythons.front(), offered->name.abi_tag.ends_with('t') ? "t" : "",
-                                         offered->pythons.size() > 1 ? " or later" : "");
+    const std::string name =
+        fmt::format("3.{}{}{}", offered->pythons.front(), offered->name.abi_tag.ends_with('t') ? "t" : "",
+                    offered->pythons.size() > 1 ? " or later" : "");
     if (!contains(names, name)) names.push_back(name);
   }
   std::ranges::stable_sort(names, packaging::numbers_less);
@@ -61,7 +68,8 @@ class Fitter {
       check_requirements(*fit_.wheels.back()->entry);
     }
     if (machine_.driver != 0 && machine_.driver < fit_.oldest_driver)
-      miss("driver", fmt::format("it needs driver {} or later, and this one is {}", fit_.oldest_driver, machine_.driver));
+      miss("driver", fmt::format("it needs driver {} or later, and this one is {}", fit_.oldest_driver,
+                                 machine_.driver));
     return std::move(fit_);
   }
 
@@ -81,10 +89,13 @@ class Fitter {
     if (packaging::minor_version(version) != packaging::minor_version(choice.framework_version)) return false;
     if (choice.framework_version == packaging::minor_version(version)) return true;
     const auto parsed = packaging::parse_version(version);
-    return parsed && std::ranges::any_of(offer.packages[0].wheels[0].entry->requirements, [&](const std::string& line) {
+    return parsed &&
+           std::ranges::any_of(offer.packages[0].wheels[0].entry->requirements, [&](const std::string& line) {
              const auto pin = packaging::parse_requirement(line);
              return pin && pin->name == choice.framework && pin->allows(*parsed) &&
-                    std::ranges::any_of(pin->specifiers, [](const auto& each) { return each.op != "!=" && !each.op.starts_with('>'); });
+                    std::ranges::any_of(pin->specifiers, [](const auto& each) {
+                      return each.op != "!=" && !each.op.starts_with('>');
+                    });
            });
   }
 
@@ -102,7 +113,8 @@ class Fitter {
     if (!accepts_version(offer, installed.version))
       miss("framework", fmt::format("it is for {}, not {}", wanted, installed.version));
     if (!choice.cxx11_abi.empty() && !installed.cxx11_abi.empty() && choice.cxx11_abi != installed.cxx11_abi)
-      miss("abi", fmt::format("it is for a {} {} the C++11 ABI", choice.framework, choice.cxx11_abi == "true" ? "with" : "without"));
+      miss("abi", fmt::format("it is for a {} {} the C++11 ABI", choice.framework,
+                              choice.cxx11_abi == "true" ? "with" : "without"));
     compare_cuda(choice.cuda, installed.cuda, "this " + choice.framework);
   }
 
@@ -114,7 +126,8 @@ class Fitter {
       const auto required = packaging::parse_requirement(line);
       const auto version = packaging::parse_version(installed->second.version);
       // A stated version has no local part to compare.
-      if (required && version && required->marker.empty() && !required->allows(*version) && (installed->second.is_here || !contains(line, "+")))
+      if (required && version && required->marker.empty() && !required->allows(*version) &&
+          (installed->second.is_here || !contains(line, "+")))
         miss("framework", fmt::format("{} requires {}, not {}", package_, line, installed->second.version));
     }
   }
@@ -132,7 +145,7 @@ class Fitter {
     compare_cuda(choice.cuda, machine_.cuda, "--cuda");
     if (choice.cuda.empty()) return;
     const bool wants_cpu = machine_.cuda == "cpu" || (machine_.frameworks.contains(choice.framework) &&
-                                                     machine_.frameworks.at(choice.framework).cuda == "cpu");
+                                                      machine_.frameworks.at(choice.framework).cuda == "cpu");
     if (choice.cuda == "cpu") {
       if (machine_.gpus && !machine_.gpus->empty() && !wants_cpu) miss("cuda", "it would not use the GPU");
       return;
@@ -145,7 +158,8 @@ class Fitter {
 
   /// Keeps the candidates that pass, unless none does.
   bool narrow(Candidates& wheels, const std::function<bool(const OfferedWheel&)>& passes) const {
-    if (std::ranges::none_of(wheels, [&](const OfferedWheel* offered) { return passes(*offered); })) return false;
+    if (std::ranges::none_of(wheels, [&](const OfferedWheel* offered) { return passes(*offered); }))
+      return false;
     std::erase_if(wheels, [&](const OfferedWheel* offered) { return !passes(*offered); });
     return true;
   }
@@ -156,15 +170,20 @@ class Fitter {
     if (!narrow(wheels, [&](const OfferedWheel& one) { return is_for_arch(one, machine_.arch); }))
       miss("arch", fmt::format("{} has no wheel for Linux on {}", package_, machine_.arch));
     if (!narrow(wheels, [&](const OfferedWheel& one) { return is_for_python(one, machine_.python); }))
-      miss("python", fmt::format("{} is for Python {}, not {}", package_, pythons_text(wheels), machine_.python));
-    if (!narrow(wheels, [&](const OfferedWheel& one) { return machine_.glibc.empty() || !packaging::numbers_less(machine_.glibc, glibc_of(one)); }))
-      miss("glibc", fmt::format("{} needs glibc {}, and this one is {}", package_, glibc_of(*wheels[0]), machine_.glibc));
+      miss("python",
+           fmt::format("{} is for Python {}, not {}", package_, pythons_text(wheels), machine_.python));
+    if (!narrow(wheels, [&](const OfferedWheel& one) {
+          return machine_.glibc.empty() || !packaging::numbers_less(machine_.glibc, glibc_of(one));
+        }))
+      miss("glibc", fmt::format("{} needs glibc {}, and this one is {}", package_, glibc_of(*wheels[0]),
+                                machine_.glibc));
     // Installers prefer the narrowest tags.
     std::ranges::stable_sort(wheels, {}, [](const OfferedWheel* one) { return one->pythons.size(); });
     const OfferedWheel* variant = best_variant(wheels, machine_.driver);
     if (variant != nullptr && installer_ != Installer::pip) return variant;
     if (narrow(wheels, [](const OfferedWheel& one) { return one.name.label.empty(); })) return wheels[0];
-    if (installer_ == Installer::pip) miss("installer", fmt::format("{} has only wheel variants, which need uv", package_));
+    if (installer_ == Installer::pip)
+      miss("installer", fmt::format("{} has only wheel variants, which need uv", package_));
     if (variant == nullptr) variant = best_variant(wheels, 0);
     if (variant != nullptr) return variant;
     miss_every_variant(wheels);
@@ -193,7 +212,8 @@ class Fitter {
     if (!machine_.gpus || machine_.gpus->empty()) return miss_gpu();
     Strings labels;
     for (const OfferedWheel* offered : wheels) labels.push_back(offered->name.label);
-    miss("gpu", fmt::format("{} has no variant for {}, only {}", package_, gpu_name(std::ranges::max(*machine_.gpus)), listed(labels)));
+    miss("gpu", fmt::format("{} has no variant for {}, only {}", package_,
+                            gpu_name(std::ranges::max(*machine_.gpus)), listed(labels)));
   }
 
   void check_gpus(const OfferedWheel& offered) {
@@ -207,7 +227,8 @@ class Fitter {
         Strings numbers;
         for (const model::GpuSupport& gpu : supported) numbers.push_back(std::to_string(gpu.sm));
         const bool is_known = std::ranges::count(wheel::known_gpus(), sm, &wheel::Gpu::sm) > 0;
-        miss("gpu", fmt::format("{} runs on sm {}, and {} {}", package_, listed(numbers), is_known ? "not on" : "tebuild does not know", gpu_name(sm)));
+        miss("gpu", fmt::format("{} runs on sm {}, and {} {}", package_, listed(numbers),
+                                is_known ? "not on" : "tebuild does not know", gpu_name(sm)));
         continue;
       }
       need_driver(found->driver);
@@ -225,11 +246,14 @@ class Fitter {
 
 }  // namespace
 
-Fit fit_of(const Offer& offer, const Machine& machine, Installer installer) { return Fitter(machine, installer).run(offer); }
+Fit fit_of(const Offer& offer, const Machine& machine, Installer installer) {
+  return Fitter(machine, installer).run(offer);
+}
 
 std::string gpu_name(unsigned sm) {
   const auto gpu = std::ranges::find(wheel::known_gpus(), sm, &wheel::Gpu::sm);
-  return gpu == wheel::known_gpus().end() ? fmt::format("sm_{}", sm) : fmt::format("{} (sm_{})", join(gpu->names, ", "), sm);
+  return gpu == wheel::known_gpus().end() ? fmt::format("sm_{}", sm)
+                                          : fmt::format("{} (sm_{})", join(gpu->names, ", "), sm);
 }
 
 }  // namespace tebuild::publish

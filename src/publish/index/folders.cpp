@@ -20,7 +20,9 @@ using WheelList = std::vector<const BuiltWheel*>;
 /// By the name of a plain folder: the keys, such as `sm`, in which its rival wheels differ.
 using TellingKeys = std::map<std::string, std::set<std::string>>;
 
-packaging::WheelName file_name_of(const BuiltWheel& built) { return packaging::parse_wheel_name(built.manifest.file); }
+packaging::WheelName file_name_of(const BuiltWheel& built) {
+  return packaging::parse_wheel_name(built.manifest.file);
+}
 
 void extend(IndexFolder& folder, const std::string& name, const std::string& title) {
   if (!folder.name.empty()) folder.name += "-";
@@ -54,7 +56,8 @@ IndexFolder plain_folder(const model::Project& project, const model::Target& tar
 
 void extend_by_keys(IndexFolder& folder, const std::set<std::string>& keys, const model::Target& target) {
   for (const std::string& key : keys) {
-    if (const std::string& value = target.values.get(key); !value.empty()) extend(folder, key + value, key + " " + value);
+    if (const std::string& value = target.values.get(key); !value.empty())
+      extend(folder, key + value, key + " " + value);
   }
 }
 
@@ -112,7 +115,8 @@ void add_with_needs(WheelList& wheels, const BuiltWheel& wheel, const std::vecto
   if (wheel.target.recipe->kind == WheelKind::sdist || std::ranges::count(wheels, &wheel) > 0) return;
   wheels.push_back(&wheel);
   for (const BuiltWheel& other : all) {
-    if (contains(wheel.target.needs, other.target.id) || are_siblings(wheel, other)) add_with_needs(wheels, other, all);
+    if (contains(wheel.target.needs, other.target.id) || are_siblings(wheel, other))
+      add_with_needs(wheels, other, all);
   }
 }
 
@@ -121,7 +125,8 @@ WheelList leaders_among(const std::vector<BuiltWheel>& all) {
   WheelList needed;
   for (const BuiltWheel& built : all) {
     for (const BuiltWheel& other : all) {
-      if (!built.target.is_companion() && contains(built.target.needs, other.target.id)) add_with_needs(needed, other, all);
+      if (!built.target.is_companion() && contains(built.target.needs, other.target.id))
+        add_with_needs(needed, other, all);
     }
   }
   WheelList leaders;
@@ -179,7 +184,8 @@ bool pins_framework(const BuiltWheel& built) {
 bool names_framework(const BuiltWheel& built) {
   const std::string series = packaging::minor_version(built.target.framework_version());
   return built.target.shares_framework() ||
-         contains(replace_all(packaging::local_version(file_name_of(built).version), ".", ""), replace_all(series, ".", ""));
+         contains(replace_all(packaging::local_version(file_name_of(built).version), ".", ""),
+                  replace_all(series, ".", ""));
 }
 
 /// A file name that two of them have, or "".
@@ -216,7 +222,8 @@ void add_external(const BuiltWheel& external, std::vector<IndexFolder>& folders)
     return std::pair(packaging::normalize_name(name.name), name.version);
   };
   const auto has_its_like = [&](const IndexFolder& folder) {
-    return std::ranges::any_of(folder.wheels, [&](auto* each) { return identity(each) == identity(&external); });
+    return std::ranges::any_of(folder.wheels,
+                               [&](auto* each) { return identity(each) == identity(&external); });
   };
   const bool has_a_place = std::ranges::any_of(folders, has_its_like);
   for (IndexFolder& folder : folders) {
@@ -264,7 +271,8 @@ class FolderMaker {
     return *found;
   }
 
-  void add_choice(IndexFolder& folder, const BuiltWheel& leader, const model::Target& tuple, Choice choice) const {
+  void add_choice(IndexFolder& folder, const BuiltWheel& leader, const model::Target& tuple,
+                  Choice choice) const {
     std::vector<Choice>& choices = folder.choices[&leader];
     auto found = std::ranges::find(choices, choice.name, &Choice::name);
     if (found == choices.end()) {
@@ -297,16 +305,23 @@ class FolderMaker {
     for (const BuiltWheel* leader : leaders_) {
       const model::Target& target = leader->target;
       const auto tag = model::placeholder(release_.project, target, "cuda_tag");
-      if (!tag || target.framework_version().empty() || target.values.has("image") || target.cxx11_abi == false) continue;
+      if (!tag || target.framework_version().empty() || target.values.has("image") ||
+          target.cxx11_abi == false)
+        continue;
       IndexFolder own{*tag, fmt::format("{}, any {}", *tag, target.framework().name)};
-      if (tells_apart_in_shared_) extend_by_keys(own, keys_[plain_folder(release_.project, target).name], target);
+      if (tells_apart_in_shared_)
+        extend_by_keys(own, keys_[plain_folder(release_.project, target).name], target);
       by_name.try_emplace(own.name, own).first->second.wheels.push_back(leader);
     }
     for (const auto& [name, gathered] : by_name) {
-      const auto can_be_chosen = [&](const BuiltWheel* built) { return has_own_name(*built) && pins_framework(*built); };
-      if (!shared_name(gathered.wheels).empty() || !std::ranges::all_of(gathered.wheels, can_be_chosen)) continue;
+      const auto can_be_chosen = [&](const BuiltWheel* built) {
+        return has_own_name(*built) && pins_framework(*built);
+      };
+      if (!shared_name(gathered.wheels).empty() || !std::ranges::all_of(gathered.wheels, can_be_chosen))
+        continue;
       for (const BuiltWheel* leader : gathered.wheels) {
-        for (const model::Target& tuple : leader->target.tuples()) add_to({name, gathered.title, name}, *leader, tuple);
+        for (const model::Target& tuple : leader->target.tuples())
+          add_to({name, gathered.title, name}, *leader, tuple);
       }
     }
   }
@@ -315,7 +330,8 @@ class FolderMaker {
   /// requirements of only one of them, so those must agree.
   void add_folder_for_any_cuda() {
     const auto is_free_variant = [&](const model::Target& row) {
-      return !model::variant_label(release_.project, row).empty() && row.framework_version().empty() && !row.values.has("image");
+      return !model::variant_label(release_.project, row).empty() && row.framework_version().empty() &&
+             !row.values.has("image");
     };
     std::set<std::string> cudas;
     for (const model::Target& row : release_.universe) {
@@ -343,7 +359,8 @@ class FolderMaker {
   void add_folder_for_pure_wheels() {
     IndexFolder& folder = folders_.emplace_back(IndexFolder{"any", plain_title(), "any"});
     for (const BuiltWheel& built : all_) {
-      if (built.target.recipe->kind == WheelKind::pure) add_choice(folder, built, built.target, {folder.name, folder.title});
+      if (built.target.recipe->kind == WheelKind::pure)
+        add_choice(folder, built, built.target, {folder.name, folder.title});
     }
   }
 
@@ -373,7 +390,8 @@ bool continues(const matrix::ReleaseMatrix& release, const BuiltWheel& built, co
   const std::string requirement = choice_of(release, built.target).requirement;
   const auto is_its_kind = [&](const IndexEntry* entry) {
     return entry->package == packaging::normalize_name(name.name, '-') &&
-           packaging::local_version(packaging::parse_wheel_name(entry->file).version) == packaging::local_version(name.version);
+           packaging::local_version(packaging::parse_wheel_name(entry->file).version) ==
+               packaging::local_version(name.version);
   };
   const auto has_its_name = [&](const IndexEntry* entry) {
     return entry->file == built.manifest.file && !entry->torch.empty() && entry->torch != requirement;
@@ -383,7 +401,8 @@ bool continues(const matrix::ReleaseMatrix& release, const BuiltWheel& built, co
 
 }  // namespace
 
-Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tuple, const model::Manifest& build) {
+Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tuple,
+                 const model::Manifest& build) {
   const model::Framework& framework = tuple.framework();
   model::Variables values = model::placeholders(release.project, tuple);
   const bool has_cuda = values.contains("cuda");
@@ -396,7 +415,8 @@ Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tupl
   }
   choice.framework = framework.name;
   choice.framework_version = packaging::with_patch(tuple.framework_version());
-  if (tuple.cxx11_abi && &framework == &model::default_framework()) choice.cxx11_abi = *tuple.cxx11_abi ? "true" : "false";
+  if (tuple.cxx11_abi && &framework == &model::default_framework())
+    choice.cxx11_abi = *tuple.cxx11_abi ? "true" : "false";
   choice.requirement = framework.name + "==" + tuple.framework_version();
   if (!has_cuda) return choice;
   if (framework.index.empty()) {
@@ -409,18 +429,20 @@ Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tupl
   const model::Template& own_index = tuple.recipe->torch_index;
   choice.requirement = framework.name + "==" + values[framework.placeholders.at("full")];
   // A page is public, so a private index's password stays out of it.
-  choice.index = sys::without_credentials(model::expand(own_index.empty() ? framework.index : own_index, values));
+  choice.index =
+      sys::without_credentials(model::expand(own_index.empty() ? framework.index : own_index, values));
   return choice;
 }
 
-std::vector<IndexFolder> folders_of(const matrix::ReleaseMatrix& release, const std::vector<BuiltWheel>& all) {
+std::vector<IndexFolder> folders_of(const matrix::ReleaseMatrix& release,
+                                    const std::vector<BuiltWheel>& all) {
   std::vector<IndexFolder> folders = FolderMaker(release, all).offered();
   std::ranges::for_each(folders, check_choosable);
   return folders;
 }
 
-std::vector<IndexFolder> former_folders(const matrix::ReleaseMatrix& release, const std::vector<BuiltWheel>& all,
-                                        const Catalog& site) {
+std::vector<IndexFolder> former_folders(const matrix::ReleaseMatrix& release,
+                                        const std::vector<BuiltWheel>& all, const Catalog& site) {
   if (site.empty()) return {};
   const std::vector<IndexFolder> offered = FolderMaker(release, all).offered();
   std::vector<IndexFolder> former;
@@ -428,8 +450,10 @@ std::vector<IndexFolder> former_folders(const matrix::ReleaseMatrix& release, co
     Entries present = entries_of(site);
     std::erase_if(present, [&](const IndexEntry* entry) { return entry->folder != folder.name; });
     if (present.empty() || std::ranges::count(offered, folder.name, &IndexFolder::name) > 0) continue;
-    std::erase_if(folder.tuples, [&](const auto& leader) { return !continues(release, *leader.first, present); });
-    std::erase_if(folder.wheels, [&](const BuiltWheel* built) { return !continues(release, *built, present); });
+    std::erase_if(folder.tuples,
+                  [&](const auto& leader) { return !continues(release, *leader.first, present); });
+    std::erase_if(folder.wheels,
+                  [&](const BuiltWheel* built) { return !continues(release, *built, present); });
     folder.title = present.front()->title;
     if (!folder.tuples.empty()) former.push_back(std::move(folder));
   }

@@ -51,23 +51,28 @@ std::map<std::string, Strings> pythons_by_arch(const Offer& offer) {
 }
 
 std::string gpu_item(unsigned sm, const Fit& fit) {
-  return fmt::format("<li data-gpu=\"{}\" data-quality=\"{}\">{}{}{}</li>", sm, fit.quality(), escape_html(gpu_name(sm)),
-                     fit.from_ptx ? ", compiled at first use" : "", fit.is_partial ? ", without some kernels" : "");
+  return fmt::format("<li data-gpu=\"{}\" data-quality=\"{}\">{}{}{}</li>", sm, fit.quality(),
+                     escape_html(gpu_name(sm)), fit.from_ptx ? ", compiled at first use" : "",
+                     fit.is_partial ? ", without some kernels" : "");
 }
 
-std::string driver_heading(unsigned driver) { return driver == 0 ? "" : fmt::format("Driver {} or later", driver); }
+std::string driver_heading(unsigned driver) {
+  return driver == 0 ? "" : fmt::format("Driver {} or later", driver);
+}
 
 /// The GPUs on which the installer's choice runs, under their oldest drivers; "" if there is no such choice.
 std::string gpu_list(const Offer& offer, Machine machine, Installer installer) {
   const Entries entries = offer.entries();
-  if (!offer.has_variants() && std::ranges::all_of(entries, [](const IndexEntry* entry) { return entry->gpus.empty(); })) {
+  if (!offer.has_variants() &&
+      std::ranges::all_of(entries, [](const IndexEntry* entry) { return entry->gpus.empty(); })) {
     const Fit fit = fit_of(offer, machine, installer);
     if (!fit.misses.empty()) return {};
-    const char* words = offer.choice->cuda == "cpu"                             ? "Uses no GPU"
-                        : std::ranges::all_of(entries, &IndexEntry::is_described) ? "Not limited to some GPUs by code of its own"
-                                                                                  : "Its GPUs are not recorded";
-    return fmt::format("<dt>{}</dt><dd><ul><li data-gpu=\"{}\" data-quality=\"0\">{}</li></ul></dd>", driver_heading(fit.oldest_driver),
-                       offer.choice->cuda == "cpu" ? "none" : "*", words);
+    const char* words = offer.choice->cuda == "cpu" ? "Uses no GPU"
+                        : std::ranges::all_of(entries, &IndexEntry::is_described)
+                            ? "Not limited to some GPUs by code of its own"
+                            : "Its GPUs are not recorded";
+    return fmt::format("<dt>{}</dt><dd><ul><li data-gpu=\"{}\" data-quality=\"0\">{}</li></ul></dd>",
+                       driver_heading(fit.oldest_driver), offer.choice->cuda == "cpu" ? "none" : "*", words);
   }
   std::set<unsigned> drivers = {0};
   for (const IndexEntry* entry : entries) {
@@ -113,8 +118,13 @@ std::vector<Platforms> platforms_for(const Offer& offer, Installer installer) {
       same->pythons.push_back(python);
     }
     for (const Platforms& one : own) {
-      const auto same = std::ranges::find_if(all, [&](const Platforms& other) { return other.pythons == one.pythons && other.gpus == one.gpus; });
-      if (same == all.end()) all.push_back(one); else same->arches.push_back(arch);
+      const auto same = std::ranges::find_if(all, [&](const Platforms& other) {
+        return other.pythons == one.pythons && other.gpus == one.gpus;
+      });
+      if (same == all.end())
+        all.push_back(one);
+      else
+        same->arches.push_back(arch);
     }
   }
   return all;
@@ -123,34 +133,43 @@ std::vector<Platforms> platforms_for(const Offer& offer, Installer installer) {
 std::string platform_blocks(const std::vector<Platforms>& platforms, const char* installers) {
   std::string text;
   for (const Platforms& one : platforms) {
-    const std::string arches = escape_html(join(one.arches, " ")), pythons = escape_html(join(one.pythons, " "));
-    text += fmt::format("<div class=\"runs {}\" data-arch=\"{}\" data-python=\"{}\"><h3>{}{}</h3><dl>{}</dl></div>\n", installers,
-                        arches, pythons, arches.empty() ? "Any CPU" : "Linux on " + replace_all(arches, " ", " or "),
-                        pythons.empty() ? "" : ", Python " + replace_all(pythons, " ", ", "), one.gpus);
+    const std::string arches = escape_html(join(one.arches, " ")),
+                      pythons = escape_html(join(one.pythons, " "));
+    text += fmt::format(
+        "<div class=\"runs {}\" data-arch=\"{}\" data-python=\"{}\"><h3>{}{}</h3><dl>{}</dl></div>\n",
+        installers, arches, pythons,
+        arches.empty() ? "Any CPU" : "Linux on " + replace_all(arches, " ", " or "),
+        pythons.empty() ? "" : ", Python " + replace_all(pythons, " ", ", "), one.gpus);
   }
   return text;
 }
 
 std::string command_block(const Offer& offer, Installer installer, const std::string& base_url) {
-  const std::string command = escape_html(install_command(offer, *offer.choice, installer, base_url.empty() ? unknown_site : base_url));
-  return fmt::format("<div class=\"command {}\"><pre><code>{}</code></pre></div>\n", name_of(installer),
-                     base_url.empty() ? replace_all(command, unknown_site, fmt::format("<span class=\"site\">{}</span>", unknown_site)) : command);
+  const std::string command = escape_html(
+      install_command(offer, *offer.choice, installer, base_url.empty() ? unknown_site : base_url));
+  return fmt::format(
+      "<div class=\"command {}\"><pre><code>{}</code></pre></div>\n", name_of(installer),
+      base_url.empty()
+          ? replace_all(command, unknown_site, fmt::format("<span class=\"site\">{}</span>", unknown_site))
+          : command);
 }
 
 std::string file_list(const Offer& offer) {
   const Entries entries = offer.entries();
   std::string items;
   for (const IndexEntry* entry : entries) {
-    items += fmt::format("<li><a href=\"{}\">{}</a> {}</li>\n", escape_html(entry->link_from("")), escape_html(entry->file),
-                         human_size(entry->size));
+    items += fmt::format("<li><a href=\"{}\">{}</a> {}</li>\n", escape_html(entry->link_from("")),
+                         escape_html(entry->file), human_size(entry->size));
   }
-  return fmt::format("<details class=\"files\"><summary>Files ({})</summary><ul>\n{}</ul></details>\n", entries.size(), items);
+  return fmt::format("<details class=\"files\"><summary>Files ({})</summary><ul>\n{}</ul></details>\n",
+                     entries.size(), items);
 }
 
 /// What the picker calls the offer's framework. Only another one than the default has its name in the value.
 std::string framework_label(const Choice& choice) {
   if (choice.framework.empty()) return "none";
-  return (choice.framework == model::default_framework().name ? "" : choice.framework + " ") + choice.framework_version;
+  return (choice.framework == model::default_framework().name ? "" : choice.framework + " ") +
+         choice.framework_version;
 }
 
 /// An offer, with what the page calls it.
@@ -178,18 +197,25 @@ std::vector<Listing> listings_of(const Offers& offers) {
 std::string section_of(const Listing& listing, const std::string& base_url) {
   const Offer& offer = *listing.offer;
   const std::vector<Platforms> with_pip = platforms_for(offer, Installer::pip);
-  const std::vector<Platforms> with_uv = offer.has_variants() ? platforms_for(offer, Installer::uv) : with_pip;
-  std::string text = with_pip.empty() && offer.has_variants()
-                         ? "<p class=\"pip\">These are wheel variants, which pip cannot install. Choose uv.</p>\n"
-                         : command_block(offer, Installer::pip, base_url);
-  text += command_block(offer, Installer::uv, base_url) + command_block(offer, Installer::pyproject, base_url);
-  if (offer.has_variants()) text += "<p class=\"uv pyproject\">uv 0.14 or later picks the wheel variant for your GPU and driver.</p>\n";
+  const std::vector<Platforms> with_uv =
+      offer.has_variants() ? platforms_for(offer, Installer::uv) : with_pip;
+  std::string text =
+      with_pip.empty() && offer.has_variants()
+          ? "<p class=\"pip\">These are wheel variants, which pip cannot install. Choose uv.</p>\n"
+          : command_block(offer, Installer::pip, base_url);
+  text +=
+      command_block(offer, Installer::uv, base_url) + command_block(offer, Installer::pyproject, base_url);
+  if (offer.has_variants())
+    text +=
+        "<p class=\"uv pyproject\">uv 0.14 or later picks the wheel variant for your GPU and driver.</p>\n";
   text += with_pip == with_uv ? platform_blocks(with_pip, "pip uv pyproject")
                               : platform_blocks(with_pip, "pip") + platform_blocks(with_uv, "uv pyproject");
   return fmt::format(
-      "<section id=\"{}\" data-version=\"{}\" data-framework=\"{}\" data-cuda=\"{}\" data-package=\"{}\">\n<h2>{}</h2>\n{}{}</section>\n",
-      listing.anchor, escape_html(offer.version), escape_html(framework_label(*offer.choice)), escape_html(offer.choice->cuda),
-      escape_html(offer.packages[0].name), listing.title, text, file_list(offer));
+      "<section id=\"{}\" data-version=\"{}\" data-framework=\"{}\" data-cuda=\"{}\" "
+      "data-package=\"{}\">\n<h2>{}</h2>\n{}{}</section>\n",
+      listing.anchor, escape_html(offer.version), escape_html(framework_label(*offer.choice)),
+      escape_html(offer.choice->cuda), escape_html(offer.packages[0].name), listing.title, text,
+      file_list(offer));
 }
 
 /// Which arches there are for each offer and Python.
@@ -203,7 +229,8 @@ std::string overview(const std::vector<Listing>& listings) {
   std::ranges::stable_sort(pythons, packaging::numbers_less);
   if (pythons.size() > 1) std::erase(pythons, "");
   Strings header;
-  for (const std::string& python : pythons) header.push_back(python.empty() ? "Any Python" : "Python " + escape_html(python));
+  for (const std::string& python : pythons)
+    header.push_back(python.empty() ? "Any Python" : "Python " + escape_html(python));
   std::string rows = table_row("", header, "th");
   for (const Listing& listing : listings) {
     const auto by_arch = pythons_by_arch(*listing.offer);
@@ -217,7 +244,8 @@ std::string overview(const std::vector<Listing>& listings) {
     }
     rows += table_row(fmt::format("<a href=\"#{}\">{}</a>", listing.anchor, listing.title), cells);
   }
-  return "<details class=\"overview\" open><summary>All builds</summary>\n" + framed_table(rows) + "</details>\n";
+  return "<details class=\"overview\" open><summary>All builds</summary>\n" + framed_table(rows) +
+         "</details>\n";
 }
 
 std::string gpu_options() {
@@ -233,17 +261,21 @@ std::string front_page(const Catalog& catalog, const std::string& project, const
   const Offers offers = current_offers(catalog);
   std::vector<std::vector<Listing>> versions;
   for (const Listing& listing : listings_of(offers)) {
-    if (versions.empty() || versions.back()[0].offer->version != listing.offer->version) versions.emplace_back();
+    if (versions.empty() || versions.back()[0].offer->version != listing.offer->version)
+      versions.emplace_back();
     versions.back().push_back(listing);
   }
   std::string body;
   for (const std::vector<Listing>& listings : versions) {
     std::string part = listings.size() > 1 ? overview(listings) : "";
     for (const Listing& listing : listings) part += section_of(listing, base_url);
-    body += fmt::format("<details class=\"version\" data-version=\"{0}\"{1}>\n<summary>Version {0}</summary>\n{2}</details>\n",
-                        escape_html(listings[0].offer->version), body.empty() ? " open" : "", part);
+    body += fmt::format(
+        "<details class=\"version\" data-version=\"{0}\"{1}>\n<summary>Version "
+        "{0}</summary>\n{2}</details>\n",
+        escape_html(listings[0].offer->version), body.empty() ? " open" : "", part);
   }
-  const std::string note = "<noscript><p>Put this page's address in the place of <code>THIS-PAGE/</code>.</p></noscript>\n";
+  const std::string note =
+      "<noscript><p>Put this page's address in the place of <code>THIS-PAGE/</code>.</p></noscript>\n";
   return model::expand(std::string(embedded_file("data/index-page.html")),
                        {{"project", escape_html(project)},
                         {"version", escape_html(offers.empty() ? catalog.at(0).version : offers[0].version)},

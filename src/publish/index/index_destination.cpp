@@ -16,7 +16,8 @@
 namespace tebuild::publish {
 namespace {
 
-IndexEntry entry_of(const matrix::ReleaseMatrix& release, const IndexFolder& folder, const BuiltWheel& built) {
+IndexEntry entry_of(const matrix::ReleaseMatrix& release, const IndexFolder& folder,
+                    const BuiltWheel& built) {
   IndexEntry entry{.folder = folder.name,
                    .title = folder.title,
                    .version = built.manifest.version,
@@ -28,7 +29,8 @@ IndexEntry entry_of(const matrix::ReleaseMatrix& release, const IndexFolder& fol
                    .id = built.target.id};
   if (folder.choices.contains(&built)) entry.choices = folder.choices.at(&built);
   const bool is_shared = !built.target.served.empty();
-  const std::vector<const model::Target*> tuples = is_shared ? folder.tuples.at(&built) : std::vector{&built.target};
+  const std::vector<const model::Target*> tuples =
+      is_shared ? folder.tuples.at(&built) : std::vector{&built.target};
   const Choice first = choice_of(release, *tuples.front());
   entry.torch = first.requirement;
   entry.torch_index = first.index;
@@ -187,8 +189,11 @@ Placements IndexDestination::place(const WheelSet& set) {
   if (placements.empty()) throw Error("there is no wheel to put in an index");
   read_site();
   for (const IndexFolder& folder : former_folders(release_, set.wheels, catalog_)) {
-    log::warning("{}/ is no longer offered, since an installer may miss the right wheel there; it gets {}", folder.name,
-                 folder.wheels.empty() ? "no more wheels" : counted(place_in(folder, placements), "wheel") + " for those who use it");
+    log::warning("{}/ is no longer offered, since an installer may miss the right wheel there; it gets {}",
+                 folder.name,
+                 folder.wheels.empty()
+                     ? "no more wheels"
+                     : counted(place_in(folder, placements), "wheel") + " for those who use it");
   }
   return placements;
 }

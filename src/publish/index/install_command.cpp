@@ -25,7 +25,9 @@ std::string chain(Strings commands) {
   return join(commands, " &&\n");
 }
 
-Strings option_if(const char* option, const std::string& value) { return value.empty() ? Strings() : Strings{option, value}; }
+Strings option_if(const char* option, const std::string& value) {
+  return value.empty() ? Strings() : Strings{option, value};
+}
 
 Strings with_framework(Strings words, const Choice& choice) {
   if (!choice.requirement.empty()) words.push_back(choice.requirement);
@@ -33,12 +35,16 @@ Strings with_framework(Strings words, const Choice& choice) {
 }
 
 Strings uv_install(bool has_variants) {
-  return has_variants ? Strings{"uv", "pip", "install", "--preview-features", variants_feature} : Strings{"uv", "pip", "install"};
+  return has_variants ? Strings{"uv", "pip", "install", "--preview-features", variants_feature}
+                      : Strings{"uv", "pip", "install"};
 }
 
-/// uv takes each package from the first index that has it, and a framework's own index has old copies of many.
+/// uv takes each package from the first index that has it, and a framework's own index has old copies of
+/// many.
 std::string uv_framework_first(const Choice& choice) {
-  return choice.index.empty() ? "" : command_of({{"uv", "pip", "install", choice.requirement}, {"--index", choice.index}});
+  return choice.index.empty()
+             ? ""
+             : command_of({{"uv", "pip", "install", choice.requirement}, {"--index", choice.index}});
 }
 
 std::string toml_string(const std::string& text) {
@@ -46,13 +52,16 @@ std::string toml_string(const std::string& text) {
 }
 
 std::string explicit_index(const std::string& name, const std::string& url) {
-  return fmt::format("\n\n[[tool.uv.index]]\nname = {}\nurl = {}\nexplicit = true", toml_string(name), toml_string(url));
+  return fmt::format("\n\n[[tool.uv.index]]\nname = {}\nurl = {}\nexplicit = true", toml_string(name),
+                     toml_string(url));
 }
 
 /// `sources` are lines of `[tool.uv.sources]`.
-std::string project_file(const Strings& dependencies, Strings sources, const Choice& choice, bool has_variants) {
+std::string project_file(const Strings& dependencies, Strings sources, const Choice& choice,
+                         bool has_variants) {
   std::string text = "[project]\ndependencies = [\n";
-  for (const std::string& dependency : with_framework(dependencies, choice)) text += "  " + toml_string(dependency) + ",\n";
+  for (const std::string& dependency : with_framework(dependencies, choice))
+    text += "  " + toml_string(dependency) + ",\n";
   text += "]";
   if (has_variants) text += fmt::format("\n\n[tool.uv]\npreview-features = [\"{}\"]", variants_feature);
   if (!choice.index.empty()) sources.push_back(fmt::format("{0} = {{ index = \"{0}\" }}", choice.framework));
@@ -61,7 +70,8 @@ std::string project_file(const Strings& dependencies, Strings sources, const Cho
 }
 
 /// pip takes the best wheel of all its indexes, so it must never be asked for our names while it has any.
-std::string pip_command(const Offer& offer, const Strings& pins, const Choice& choice, const std::string& index) {
+std::string pip_command(const Offer& offer, const Strings& pins, const Choice& choice,
+                        const std::string& index) {
   const std::string requirements = requirements_of(offer).empty() ? "" : index + offer_requirements_file;
   const std::string ours = command_of({{"pip", "install", "--force-reinstall", "--no-deps", "--no-index"},
                                        {"--find-links", index + offer_wheels_page},
@@ -73,21 +83,26 @@ std::string pip_command(const Offer& offer, const Strings& pins, const Choice& c
 
 }  // namespace
 
-std::string install_command(const Offer& offer, const Choice& choice, Installer installer, const std::string& site) {
+std::string install_command(const Offer& offer, const Choice& choice, Installer installer,
+                            const std::string& site) {
   const std::string index = site + sys::percent_encode_path(offer.path) + "/";
   Strings pins, reinstalls, sources;
   for (const OfferedPackage& package : offer.packages) {
     pins.push_back(package.pin());
-    sources.push_back(fmt::format("{} = {{ index = {} }}", package.name, toml_string(offer.packages[0].name)));
-    if (package.wheels[0].name.platform_tag != "any") reinstalls.insert(reinstalls.end(), {"--reinstall-package", package.name});
+    sources.push_back(
+        fmt::format("{} = {{ index = {} }}", package.name, toml_string(offer.packages[0].name)));
+    if (package.wheels[0].name.platform_tag != "any")
+      reinstalls.insert(reinstalls.end(), {"--reinstall-package", package.name});
   }
   if (installer == Installer::pip) return pip_command(offer, pins, choice, index);
   pins.insert(pins.end(), offer.elsewhere.begin(), offer.elsewhere.end());
   if (installer == Installer::pyproject)
-    return project_file(pins, sources, choice, offer.has_variants()) + explicit_index(offer.packages[0].name, index);
+    return project_file(pins, sources, choice, offer.has_variants()) +
+           explicit_index(offer.packages[0].name, index);
   Strings start = uv_install(offer.has_variants());
   start.insert(start.end(), {"--index-strategy", "first-index"});
-  return chain({uv_framework_first(choice), command_of({start, {"--index", index}, reinstalls, with_framework(pins, choice)})});
+  return chain({uv_framework_first(choice),
+                command_of({start, {"--index", index}, reinstalls, with_framework(pins, choice)})});
 }
 
 std::string install_command(const Fit& fit, const Choice& choice, Installer installer) {
@@ -100,19 +115,23 @@ std::string install_command(const Fit& fit, const Choice& choice, Installer inst
     const bool is_remote = contains(place, "://");
     // An installer takes a wheel's name from its address, and refuses some names that releases have.
     if (!replace_all(place, "%2B", "+").ends_with("/" + entry.file)) {
-      steps.push_back(is_remote ? command_of({{"curl", "--fail", "--location", "--output", entry.file}, {place}})
-                                : command_of({{"cp", place, entry.file}}));
+      steps.push_back(is_remote
+                          ? command_of({{"curl", "--fail", "--location", "--output", entry.file}, {place}})
+                          : command_of({{"cp", place, entry.file}}));
       place = "./" + entry.file;
     } else if (is_remote && !entry.sha256.empty() && installer != Installer::pyproject) {
       place += "#sha256=" + entry.sha256;
     }
     files.push_back({place});
     names.push_back(entry.package);
-    sources.push_back(fmt::format("{} = {{ {} = {} }}", entry.package, contains(place, "://") ? "url" : "path", toml_string(place)));
+    sources.push_back(fmt::format("{} = {{ {} = {} }}", entry.package,
+                                  contains(place, "://") ? "url" : "path", toml_string(place)));
     has_variants = has_variants || !offered->name.label.empty();
   }
   if (installer == Installer::pyproject) {
-    const std::string first = steps.empty() ? "" : "# First: " + replace_all(replace_all(chain(steps), "\\\n  ", ""), "\n", " ") + "\n";
+    const std::string first =
+        steps.empty() ? ""
+                      : "# First: " + replace_all(replace_all(chain(steps), "\\\n  ", ""), "\n", " ") + "\n";
     return first + project_file(names, sources, choice, has_variants);
   }
   const auto install = [&](const Strings& start, const Strings& end) {
@@ -123,7 +142,8 @@ std::string install_command(const Fit& fit, const Choice& choice, Installer inst
   };
   if (installer == Installer::pip) {
     steps.push_back(install({"pip", "install", "--force-reinstall", "--no-deps"}, {}));
-    steps.push_back(install(with_framework({"pip", "install"}, choice), option_if("--extra-index-url", choice.index)));
+    steps.push_back(
+        install(with_framework({"pip", "install"}, choice), option_if("--extra-index-url", choice.index)));
   } else {
     steps.push_back(uv_framework_first(choice));
     steps.push_back(install(with_framework(uv_install(has_variants), choice), {}));

@@ -29,8 +29,8 @@ struct LooseWheel {
 using LooseWheels = std::vector<LooseWheel>;
 
 /// Nothing for a file that is not named like a wheel.
-std::optional<LooseWheel> loose_wheel(const std::string& file, const std::string& url, const std::string& sha256,
-                                      std::optional<model::Manifest> build) {
+std::optional<LooseWheel> loose_wheel(const std::string& file, const std::string& url,
+                                      const std::string& sha256, std::optional<model::Manifest> build) {
   LooseWheel found{.build = std::move(build)};
   try {
     found.name = packaging::parse_wheel_name(found.build ? found.build->file : file);
@@ -38,7 +38,8 @@ std::optional<LooseWheel> loose_wheel(const std::string& file, const std::string
     return std::nullopt;
   }
   packaging::WheelName installable = found.name;
-  if (!packaging::parse_version(installable.version)) installable.version = packaging::public_version(installable.version);
+  if (!packaging::parse_version(installable.version))
+    installable.version = packaging::public_version(installable.version);
   found.entry = {.package = packaging::normalize_name(installable.name, '-'),
                  .version = packaging::public_version(installable.version),
                  .file = to_string(installable),
@@ -48,14 +49,15 @@ std::optional<LooseWheel> loose_wheel(const std::string& file, const std::string
   found.entry.gpus = gpus_meant(found.build->gpus, found.build->row);
   found.entry.is_described = !found.entry.gpus.empty() || !found.build->row.contains("sm") ||
                              !found.build->record()[model::Input::cores].empty();
-  if (!installable.label.empty()) found.entry.variant_file = wheel::variant_file(installable.label, found.build->variant);
+  if (!installable.label.empty())
+    found.entry.variant_file = wheel::variant_file(installable.label, found.build->variant);
   return found;
 }
 
 bool is_pure(const LooseWheel& loose) { return loose.name.platform_tag == "any"; }
 bool is_core(const LooseWheel& loose) {
-  return loose.build && !is_pure(loose) && !loose.build->row.contains("python") && !loose.build->row.contains("image") &&
-         loose.name.abi_tag == "none";
+  return loose.build && !is_pure(loose) && !loose.build->row.contains("python") &&
+         !loose.build->row.contains("image") && loose.name.abi_tag == "none";
 }
 
 void name_choice(Choice& choice, const LooseWheel& loose, const std::string& more) {
@@ -77,7 +79,8 @@ std::vector<Choice> choices_by_row(const LooseWheel& loose) {
     for (const std::string& setting : split(served, ' '))
       tuple.values.set(setting.substr(0, setting.find('=')), setting.substr(setting.find('=') + 1));
     for (const model::Framework& framework : model::frameworks()) {
-      if (tuple.values.has(framework.name) && tuple.framework_version().empty()) recipe->framework = framework.name;
+      if (tuple.values.has(framework.name) && tuple.framework_version().empty())
+        recipe->framework = framework.name;
     }
     if (build.names.contains("CXX11_ABI")) tuple.cxx11_abi = build.names.at("CXX11_ABI") == "TRUE";
     Choice choice = choice_of({}, tuple, build);
@@ -92,20 +95,25 @@ std::vector<Choice> choices_by_row(const LooseWheel& loose) {
 std::string version_claimed(const LooseWheel& loose, const std::string& framework) {
   for (const std::string& line : loose.entry.requirements) {
     const auto pin = packaging::parse_requirement(line);
-    if (pin && pin->name == framework && pin->marker.empty() && pin->specifiers.size() == 1 && pin->specifiers[0].op == "==")
+    if (pin && pin->name == framework && pin->marker.empty() && pin->specifiers.size() == 1 &&
+        pin->specifiers[0].op == "==")
       return replace_all(packaging::public_version(pin->specifiers[0].version), ".*", "");
   }
   // PyG writes torch 2.11 as pt211.
   const std::string local = packaging::local_version(loose.name.version);
-  const std::string digits = local.starts_with("pt") ? replace_all(packaging::minor_version(local.substr(2)), ".", "") : "";
-  if (digits.size() > 1 && framework == model::default_framework().name) return digits.substr(0, 1) + "." + digits.substr(1);
+  const std::string digits =
+      local.starts_with("pt") ? replace_all(packaging::minor_version(local.substr(2)), ".", "") : "";
+  if (digits.size() > 1 && framework == model::default_framework().name)
+    return digits.substr(0, 1) + "." + digits.substr(1);
   return wheel::framework_series_in(loose.name, framework);
 }
 
 Choice choice_by_claims(const LooseWheel& loose) {
   const packaging::NameClaims claims = packaging::claims_of(loose.name);
   const unsigned major = claims.cuda_majors.empty() ? loose.cuda_major : claims.cuda_majors[0];
-  Choice choice{.cuda = major != 0 ? std::to_string(major) : contains(loose.name.version, "cpu") ? "cpu" : ""};
+  Choice choice{.cuda = major != 0                            ? std::to_string(major)
+                        : contains(loose.name.version, "cpu") ? "cpu"
+                                                              : ""};
   if (claims.cxx11_abi) choice.cxx11_abi = *claims.cxx11_abi ? "true" : "false";
   for (const model::Framework& framework : model::frameworks()) {
     const std::string version = version_claimed(loose, framework.name);
@@ -113,11 +121,14 @@ Choice choice_by_claims(const LooseWheel& loose) {
     choice.framework = framework.name;
     choice.framework_version = version;
     // Nothing says which of the framework's own indexes has the right build, so only PyPI's can be named.
-    model::Target tuple{.recipe = std::make_shared<model::Recipe>(model::Recipe{.framework = framework.name})};
+    model::Target tuple{.recipe =
+                            std::make_shared<model::Recipe>(model::Recipe{.framework = framework.name})};
     tuple.values.set(framework.name, version);
-    const std::string on_pypi = matrix::cuda_on_pypi({}, tuple, contains(loose.name.platform_tag, "aarch64") ? "aarch64" : "x86_64");
+    const std::string on_pypi =
+        matrix::cuda_on_pypi({}, tuple, contains(loose.name.platform_tag, "aarch64") ? "aarch64" : "x86_64");
     if (major == 0 || on_pypi.empty() || packaging::major_version(on_pypi) == choice.cuda)
-      choice.requirement = framework.name + "==" + version + (version == packaging::minor_version(version) ? ".*" : "");
+      choice.requirement =
+          framework.name + "==" + version + (version == packaging::minor_version(version) ? ".*" : "");
   }
   name_choice(choice, loose, "");
   return choice;
@@ -129,18 +140,24 @@ bool needs_directly(const LooseWheel& one, const LooseWheel& other) {
     if (is_pure(other)) return !is_pure(one);
     const model::Record record = one.build->record();
     if (record.contains(model::Input::cores)) return record.at(model::Input::cores).contains(other.build->id);
-    const auto cuda_of = [](const LooseWheel& loose) { return packaging::major_version(value_or_empty(loose.build->row, "cuda")); };
-    if (is_core(other) && !is_core(one) && !is_pure(one) && !cuda_of(one).empty()) return cuda_of(one) == cuda_of(other);
+    const auto cuda_of = [](const LooseWheel& loose) {
+      return packaging::major_version(value_or_empty(loose.build->row, "cuda"));
+    };
+    if (is_core(other) && !is_core(one) && !is_pure(one) && !cuda_of(one).empty())
+      return cuda_of(one) == cuda_of(other);
   }
   const auto version = packaging::parse_version(other.name.version);
   return version && std::ranges::any_of(one.entry.requirements, [&](const std::string& line) {
-           if (packaging::requirement_name(line) != packaging::normalize_name(other.entry.package)) return false;
+           if (packaging::requirement_name(line) != packaging::normalize_name(other.entry.package))
+             return false;
            const auto requirement = packaging::parse_requirement(line);
            return requirement && requirement->marker.empty() && requirement->allows(*version);
          });
 }
 
-std::string pin_for(const LooseWheel& loose) { return loose.entry.package + "==" + packaging::parse_wheel_name(loose.entry.file).version; }
+std::string pin_for(const LooseWheel& loose) {
+  return loose.entry.package + "==" + packaging::parse_wheel_name(loose.entry.file).version;
+}
 
 /// The wheels that another needs come with that one. Users ask for the rest.
 Catalog catalog_of(LooseWheels wheels) {
@@ -167,7 +184,8 @@ Catalog catalog_of(LooseWheels wheels) {
         if (!contains(needs, pin)) needs.push_back(pin);
       }
     }
-    entry.choices = loose.build && !loose.build->row.empty() ? choices_by_row(loose) : std::vector{choice_by_claims(loose)};
+    entry.choices = loose.build && !loose.build->row.empty() ? choices_by_row(loose)
+                                                             : std::vector{choice_by_claims(loose)};
     for (Choice& choice : entry.choices) choice.needs = needs;
   }
   return catalog;
@@ -185,16 +203,21 @@ std::optional<model::Manifest> manifest_beside(const fs::path& file) {
 
 void add_file(const fs::path& file, Describer& describer, LooseWheels& wheels) {
   std::optional<model::Manifest> build = manifest_beside(file);
-  if (build && build->asset == file.filename() && build->asset != build->file && fs::exists(file.parent_path() / build->file)) return;
+  if (build && build->asset == file.filename() && build->asset != build->file &&
+      fs::exists(file.parent_path() / build->file))
+    return;
   if (build && build->file != file.filename() && build->asset != file.filename()) build.reset();
-  std::optional<LooseWheel> loose = loose_wheel(file.filename(), fs::absolute(file).lexically_normal(), "", build);
-  if (!loose) return log::warning("{} is left out, since it is not named like a wheel", printable(file.string()));
+  std::optional<LooseWheel> loose =
+      loose_wheel(file.filename(), fs::absolute(file).lexically_normal(), "", build);
+  if (!loose)
+    return log::warning("{} is left out, since it is not named like a wheel", printable(file.string()));
   try {
     model::Manifest facts = build.value_or(model::Manifest());
     if (!build) {
       const wheel::Archive archive(file);
       const wheel::Scan scan = wheel::scan_wheel(archive, {});
-      for (const wheel::Binary& one : scan.binaries) loose->cuda_major = std::max(loose->cuda_major, wheel::cuda_major_of(one));
+      for (const wheel::Binary& one : scan.binaries)
+        loose->cuda_major = std::max(loose->cuda_major, wheel::cuda_major_of(one));
       facts.gpus = wheel::supported_gpus(wheel::read_kernels(archive, scan));
     }
     describer.describe(file, facts, loose->entry);
@@ -215,13 +238,18 @@ WheelListing read_folder(const fs::path& place) {
   }
   const fs::path folder = fs::canonical(place);
   if (const fs::path catalog = folder / model::index_file_name; fs::exists(catalog))
-    return {parse_catalog(sys::read_file(catalog), catalog.string()), sys::as_folder_url("file://" + sys::percent_encode_path(folder.string()))};
+    return {parse_catalog(sys::read_file(catalog), catalog.string()),
+            sys::as_folder_url("file://" + sys::percent_encode_path(folder.string()))};
   std::set<fs::path> files;
   if (!fs::is_directory(folder)) files.insert(place);
   std::error_code is_a_file;
-  for (fs::recursive_directory_iterator each(folder, fs::directory_options::skip_permission_denied, is_a_file), end; each != end; ++each) {
+  for (fs::recursive_directory_iterator
+           each(folder, fs::directory_options::skip_permission_denied, is_a_file),
+       end;
+       each != end; ++each) {
     // A build leaves a wheel that failed its checks in `rejected`.
-    if (each->path().filename() == "rejected" || each->path().filename().string().starts_with('.')) each.disable_recursion_pending();
+    if (each->path().filename() == "rejected" || each->path().filename().string().starts_with('.'))
+      each.disable_recursion_pending();
     if (each->path().extension() == ".whl" && each->is_regular_file()) files.insert(each->path());
   }
   LooseWheels wheels;
@@ -233,11 +261,16 @@ WheelListing read_folder(const fs::path& place) {
 /// `path` is OWNER/NAME, and then perhaps `releases`, and `latest` or `tag` with the tag.
 WheelListing read_release(const Strings& path) {
   github::Repository repository(path[0] + "/" + path[1], github::settings_from_environment());
-  std::string tag = path.size() > 4 ? replace_all(replace_all(join({path.begin() + 4, path.end()}, "/"), "%2B", "+"), "%2F", "/") : "";
-  for (const github::Release& release : tag.empty() ? repository.releases() : std::vector<github::Release>()) {
+  std::string tag =
+      path.size() > 4
+          ? replace_all(replace_all(join({path.begin() + 4, path.end()}, "/"), "%2B", "+"), "%2F", "/")
+          : "";
+  for (const github::Release& release :
+       tag.empty() ? repository.releases() : std::vector<github::Release>()) {
     if (tag.empty() && !release.draft && !release.prerelease) tag = release.tag;
   }
-  if (tag.empty()) throw Error(repository.name() + " has no final release", "give the address of a release, with its tag");
+  if (tag.empty())
+    throw Error(repository.name() + " has no final release", "give the address of a release, with its tag");
   const github::Assets assets = read_release_state(repository, tag, /*may_create=*/false).assets;
   const ReleaseRecords records = read_records(repository, assets);
   LooseWheels wheels;
@@ -252,14 +285,16 @@ WheelListing read_release(const Strings& path) {
 
 bool is_release_address(const std::string& url, const Strings& path) {
   const bool names_tag = path.size() > 4 && path[2] == "releases" && path[3] == "tag";
-  const bool names_newest = path.size() == 2 || (path.size() > 2 && path[2] == "releases" && (path.size() == 3 || path.back() == "latest"));
+  const bool names_newest = path.size() == 2 || (path.size() > 2 && path[2] == "releases" &&
+                                                 (path.size() == 3 || path.back() == "latest"));
   if (sys::origin_of(url) == "https://github.com:443") return names_tag || names_newest;
   return !sys::environment("GITHUB_API_URL").empty() && path.size() > 2 && (names_tag || names_newest);
 }
 
 WheelListing read_address(const std::string& url) {
   const std::string shown = sys::without_credentials(url);
-  if (shown.empty()) throw Error(ExitCode::usage, "that is not a URL", "write it like https://acme.github.io/demo/");
+  if (shown.empty())
+    throw Error(ExitCode::usage, "that is not a URL", "write it like https://acme.github.io/demo/");
   const std::string bare = url.substr(0, url.find_first_of("?#"));
   const std::size_t root = std::min(bare.find('/', bare.find("://") + 3), bare.size());
   Strings path = split(bare.substr(root), '/');
@@ -270,24 +305,32 @@ WheelListing read_address(const std::string& url) {
     throw Error(response.status == 404 ? ExitCode::failed : ExitCode::environment,
                 printable(fmt::format("cannot read {}: {}", shown, response.problem())), "check the address");
   };
-  if (!path.empty() && (path.back().ends_with(".html") || path.back() == model::index_file_name)) path.pop_back();
+  if (!path.empty() && (path.back().ends_with(".html") || path.back() == model::index_file_name))
+    path.pop_back();
   // A catalog further up counts only if the address is within one of its folders.
   for (std::size_t depth = path.size() + 1; depth-- > 0;) {
     const auto middle = path.begin() + static_cast<std::ptrdiff_t>(depth);
-    const std::string site = sys::as_folder_url(bare.substr(0, root) + "/" + join({path.begin(), middle}, "/"));
+    const std::string site =
+        sys::as_folder_url(bare.substr(0, root) + "/" + join({path.begin(), middle}, "/"));
     const sys::HttpResponse response = fetch_catalog(site + std::string(model::index_file_name));
     if (response.status == 0 || response.status >= 500) refuse(response);
     if (!response.ok() || !trim(response.body).starts_with('{')) continue;
-    Catalog catalog = parse_catalog(response.body, sys::without_credentials(site) + std::string(model::index_file_name));
+    Catalog catalog =
+        parse_catalog(response.body, sys::without_credentials(site) + std::string(model::index_file_name));
     const std::string below = join({middle, path.end()}, "/") + "/";
-    const auto has_it = [&](const IndexEntry& entry) { return below.starts_with(sys::percent_encode_path(entry.folder) + "/") || below.starts_with(entry.folder + "/"); };
-    if (depth == path.size() || std::ranges::any_of(catalog, has_it)) return {std::move(catalog), sys::without_credentials(site)};
+    const auto has_it = [&](const IndexEntry& entry) {
+      return below.starts_with(sys::percent_encode_path(entry.folder) + "/") ||
+             below.starts_with(entry.folder + "/");
+    };
+    if (depth == path.size() || std::ranges::any_of(catalog, has_it))
+      return {std::move(catalog), sys::without_credentials(site)};
   }
   const sys::HttpResponse page = sys::send({.url = url, .follow_redirects = true});
   if (!page.ok()) refuse(page);
   LooseWheels wheels;
   for (const ListedFile& file : parse_simple_page(page.body, page.header("content-type"), page.url)) {
-    auto loose = loose_wheel(file.name.substr(file.name.rfind('/') + 1), sys::without_credentials(file.url), file.sha256, std::nullopt);
+    auto loose = loose_wheel(file.name.substr(file.name.rfind('/') + 1), sys::without_credentials(file.url),
+                             file.sha256, std::nullopt);
     if (loose && !file.yanked) wheels.push_back(std::move(*loose));
   }
   return {catalog_of(std::move(wheels))};
@@ -300,7 +343,8 @@ WheelListing read_listing(const std::string& place) {
   WheelListing listing = is_address ? read_address(place) : read_folder(without_prefix(place, {"file://"}));
   if (listing.catalog.empty()) {
     throw Error(printable(is_address ? sys::without_credentials(place) : place) + " has no wheels",
-                "give a site of `tebuild index`, a GitHub release, one package's page of an index, or a folder of wheels");
+                "give a site of `tebuild index`, a GitHub release, one package's page of an index, or a "
+                "folder of wheels");
   }
   return listing;
 }

@@ -18,8 +18,10 @@
 namespace tebuild::publish {
 namespace {
 
-[[noreturn]] void refuse_option(const std::string& option, const std::string& value, const char* what, const std::string& examples) {
-  throw Error(ExitCode::usage, fmt::format("--{}: \"{}\" is not {}", option, printable(value), what), "write it like " + examples);
+[[noreturn]] void refuse_option(const std::string& option, const std::string& value, const char* what,
+                                const std::string& examples) {
+  throw Error(ExitCode::usage, fmt::format("--{}: \"{}\" is not {}", option, printable(value), what),
+              "write it like " + examples);
 }
 
 /// A name of data/gpus.json stands for its models too: RTX 40 for the RTX 4090, and L40 for the L40S.
@@ -27,7 +29,8 @@ bool is_model_of(const std::string& model, const std::string& name) {
   if (!model.starts_with(name)) return false;
   const std::string rest = model.substr(name.size());
   const bool is_series = name.starts_with("rtx") && name.size() == 5;
-  return rest.empty() || (is_series ? rest[0] >= '5' && rest[0] <= '9' : !packaging::is_number(rest.substr(0, 1)));
+  return rest.empty() ||
+         (is_series ? rest[0] >= '5' && rest[0] <= '9' : !packaging::is_number(rest.substr(0, 1)));
 }
 
 unsigned gpu_from(const std::string& text) {
@@ -52,8 +55,12 @@ unsigned gpu_from(const std::string& text) {
 unsigned driver_from(const std::string& text) {
   const std::string branch = packaging::major_version(text);
   const bool is_valid = packaging::is_dotted_number(text) && branch.size() <= 4;
-  const unsigned driver = !is_valid ? 0 : branch.size() > 2 ? static_cast<unsigned>(std::stoi(branch)) : wheel::first_driver_of(text);
-  if (driver == 0) refuse_option("driver", text, "the version of a driver", "580.65.06 or 580, or as its CUDA version, 13.0");
+  const unsigned driver = !is_valid           ? 0
+                          : branch.size() > 2 ? static_cast<unsigned>(std::stoi(branch))
+                                              : wheel::first_driver_of(text);
+  if (driver == 0)
+    refuse_option("driver", text, "the version of a driver",
+                  "580.65.06 or 580, or as its CUDA version, 13.0");
   return driver;
 }
 
@@ -68,7 +75,9 @@ void find_gpus(const MachineOptions& options, Machine& machine) {
     if (driver.devices.empty()) log::info("no GPU was found: {}. Name one with --gpu", driver.problem);
     for (const sys::GpuDevice& device : driver.devices) gpus.insert(device.sm);
     if (machine.driver == 0 && !driver.version.empty()) machine.driver = driver_from(driver.version);
-    if (machine.driver == 0) machine.driver = wheel::first_driver_of(fmt::format("{}.{}", driver.cuda / 1000, driver.cuda % 1000 / 10));
+    if (machine.driver == 0)
+      machine.driver =
+          wheel::first_driver_of(fmt::format("{}.{}", driver.cuda / 1000, driver.cuda % 1000 / 10));
   }
   machine.gpus = std::vector(gpus.begin(), gpus.end());
 }
@@ -85,27 +94,35 @@ void find_system(const MachineOptions& options, Machine& machine) {
     machine.glibc = without_prefix(text.data(), {"glibc "});
   }
   if (!options.glibc.empty()) machine.glibc = replace_all(options.glibc, "_", ".");
-  if (!options.glibc.empty() && !packaging::is_dotted_number(machine.glibc)) refuse_option("glibc", options.glibc, "a version", "2.28");
+  if (!options.glibc.empty() && !packaging::is_dotted_number(machine.glibc))
+    refuse_option("glibc", options.glibc, "a version", "2.28");
 }
 
 /// Prints one line of JSON. The current folder may be a checkout of the framework, so it leaves the path.
 std::string python_probe(const std::set<std::string>& frameworks) {
   std::string script =
-      "import sys\nsys.path = [entry for entry in sys.path if entry]\nimport importlib.util, json, sysconfig\n"
-      "found = {'python': '%d.%d' % sys.version_info[:2] + ('t' if sysconfig.get_config_var('Py_GIL_DISABLED') else '')}\n";
+      "import sys\nsys.path = [entry for entry in sys.path if entry]\nimport importlib.util, json, "
+      "sysconfig\n"
+      "found = {'python': '%d.%d' % sys.version_info[:2] + ('t' if "
+      "sysconfig.get_config_var('Py_GIL_DISABLED') else '')}\n";
   for (const model::Framework& framework : model::frameworks()) {
     if (!frameworks.contains(framework.name)) continue;
-    script += fmt::format("if importlib.util.find_spec('{0}'):\n import {0}\n found['{1}'] = {{}}\n", framework.module, framework.name);
-    for (const auto& [key, expression] : framework.probe) script += fmt::format(" found['{}']['{}'] = {}\n", framework.name, key, expression);
+    script += fmt::format("if importlib.util.find_spec('{0}'):\n import {0}\n found['{1}'] = {{}}\n",
+                          framework.module, framework.name);
+    for (const auto& [key, expression] : framework.probe)
+      script += fmt::format(" found['{}']['{}'] = {}\n", framework.name, key, expression);
   }
   return script + "print('\\n' + json.dumps(found))";
 }
 
 void ask_python(std::string program, const std::set<std::string>& frameworks, Machine& machine) {
-  if (program.empty()) program = sys::find_program("python3") || !sys::find_program("python") ? "python3" : "python";
+  if (program.empty())
+    program = sys::find_program("python3") || !sys::find_program("python") ? "python3" : "python";
   if (!sys::find_program(program))
-    throw Error(ExitCode::usage, "there is no program " + printable(program), "give --python an interpreter, or a version such as 3.12");
-  const sys::ProcessResult result = sys::run({.argv = {program, "-W", "ignore", "-c", python_probe(frameworks)}});
+    throw Error(ExitCode::usage, "there is no program " + printable(program),
+                "give --python an interpreter, or a version such as 3.12");
+  const sys::ProcessResult result =
+      sys::run({.argv = {program, "-W", "ignore", "-c", python_probe(frameworks)}});
   const std::string_view out = trim(result.out);
   const auto found = nlohmann::json::parse(out.substr(out.rfind('\n') + 1), nullptr, false);
   if (!result.ok() || !found.contains("python")) {
@@ -131,7 +148,8 @@ InstalledFramework framework_from(const std::string& name, const std::string& te
   const std::string digits(without_prefix(version->local, {"cu"}));
   InstalledFramework stated{.version = packaging::with_patch(packaging::public_version(text))};
   if (version->local == "cpu") stated.cuda = "cpu";
-  if (packaging::is_number(digits) && digits.size() == 3) stated.cuda = digits.substr(0, 2) + "." + digits.substr(2);
+  if (packaging::is_number(digits) && digits.size() == 3)
+    stated.cuda = digits.substr(0, 2) + "." + digits.substr(2);
   return stated;
 }
 
@@ -150,7 +168,9 @@ Machine find_machine(const MachineOptions& options, const std::set<std::string>&
   }
   if (packaging::is_number(options.python.substr(0, 1))) {
     const model::Spelling python = model::canonical("python", options.python);
-    if (!python.problem.empty()) throw Error(ExitCode::usage, "--python: " + python.problem, "write it like 3.12 or 3.13t, or name an interpreter");
+    if (!python.problem.empty())
+      throw Error(ExitCode::usage, "--python: " + python.problem,
+                  "write it like 3.12 or 3.13t, or name an interpreter");
     machine.python = packaging::minor_version(python.text) + (python.text.ends_with('t') ? "t" : "");
   } else {
     ask_python(options.python, unstated, machine);
@@ -164,9 +184,12 @@ std::string describe(const Machine& machine) {
   if (!machine.glibc.empty()) parts.push_back("glibc " + machine.glibc);
   for (const auto& [name, framework] : machine.frameworks) {
     parts.push_back(fmt::format("{} {}{}", name, packaging::public_version(framework.version),
-                                framework.cuda.empty() ? "" : framework.cuda == "cpu" ? " for the CPU" : " for CUDA " + framework.cuda));
+                                framework.cuda.empty()    ? ""
+                                : framework.cuda == "cpu" ? " for the CPU"
+                                                          : " for CUDA " + framework.cuda));
   }
-  for (const unsigned sm : machine.gpus.value_or(std::vector<unsigned>())) parts.push_back(fmt::format("sm_{}", sm));
+  for (const unsigned sm : machine.gpus.value_or(std::vector<unsigned>()))
+    parts.push_back(fmt::format("sm_{}", sm));
   if (machine.gpus && machine.gpus->empty()) parts.emplace_back("no GPU");
   if (machine.driver != 0) parts.push_back(fmt::format("driver {}", machine.driver));
   return printable(join(parts, ", "));

@@ -20,7 +20,8 @@ class WheelReader {
     const auto [known, is_new] = pythons_.try_emplace({name.python_tag, name.abi_tag, entry.requires_python});
     if (is_new) {
       known->second = packaging::pythons_for({.python_tag = name.python_tag, .abi_tag = name.abi_tag});
-      std::erase_if(known->second, [&](unsigned minor) { return !packaging::allows_python(entry.requires_python, minor); });
+      std::erase_if(known->second,
+                    [&](unsigned minor) { return !packaging::allows_python(entry.requires_python, minor); });
     }
     offered.pythons = known->second;
     if (!name.label.empty() && !entry.variant_file.empty())
@@ -32,7 +33,9 @@ class WheelReader {
   std::map<Strings, std::vector<unsigned>> pythons_;
 };
 
-std::string pin_of(const IndexEntry& entry) { return entry.package + "==" + packaging::parse_wheel_name(entry.file).version; }
+std::string pin_of(const IndexEntry& entry) {
+  return entry.package + "==" + packaging::parse_wheel_name(entry.file).version;
+}
 
 void add_wheel(Offer& offer, OfferedWheel offered) {
   auto package = std::ranges::find(offer.packages, offered.entry->package, &OfferedPackage::name);
@@ -78,13 +81,15 @@ std::optional<packaging::Marker> for_extra(const packaging::Marker& marker, cons
 }
 
 /// The wheel's requirements with these extras, of which "" is the wheel itself.
-std::vector<packaging::Requirement> required_by(const IndexEntry& entry, const std::set<std::string>& extras) {
+std::vector<packaging::Requirement> required_by(const IndexEntry& entry,
+                                                const std::set<std::string>& extras) {
   std::vector<packaging::Requirement> required;
   for (const std::string& line : entry.requirements) {
     std::optional<packaging::Requirement> requirement = packaging::parse_requirement(line);
     if (!requirement) continue;
     for (const std::string& extra : extras) {
-      for (const std::string& spelling : std::set{extra, replace_all(extra, "_", "-"), replace_all(extra, "-", "_")}) {
+      for (const std::string& spelling :
+           std::set{extra, replace_all(extra, "_", "-"), replace_all(extra, "-", "_")}) {
         const std::optional<packaging::Marker> marker = for_extra(requirement->marker, spelling);
         if (marker) required.emplace_back(*requirement).marker = *marker;
       }
@@ -99,7 +104,8 @@ std::map<std::string, std::set<std::string>> extras_within(const Offer& offer) {
   for (const OfferedPackage& package : offer.packages) extras[packaging::normalize_name(package.name)] = {""};
   for (bool has_grown = true; std::exchange(has_grown, false);) {
     for (const IndexEntry* entry : offer.entries()) {
-      for (const auto& requirement : required_by(*entry, extras.at(packaging::normalize_name(entry->package)))) {
+      for (const auto& requirement :
+           required_by(*entry, extras.at(packaging::normalize_name(entry->package)))) {
         if (!extras.contains(requirement.name)) continue;
         for (const std::string& extra : requirement.extras)
           has_grown = extras.at(requirement.name).insert(extra).second || has_grown;
@@ -114,9 +120,11 @@ std::string marker_for(const std::vector<const OfferedWheel*>& wheels) {
   std::set<std::string> cases;
   for (const OfferedWheel* offered : wheels) {
     Strings terms;
-    if (!offered->entry->arch.empty()) terms.push_back(fmt::format("platform_machine == \"{}\"", offered->entry->arch));
+    if (!offered->entry->arch.empty())
+      terms.push_back(fmt::format("platform_machine == \"{}\"", offered->entry->arch));
     if (!offered->pythons.empty()) {
-      terms.push_back(fmt::format("python_version {} \"3.{}\"", offered->pythons.size() == 1 ? "==" : ">=", offered->pythons.front()));
+      terms.push_back(fmt::format("python_version {} \"3.{}\"",
+                                  offered->pythons.size() == 1 ? "==" : ">=", offered->pythons.front()));
     }
     cases.insert(join(terms, " and "));
   }
@@ -129,7 +137,8 @@ bool is_superseded(const Offer& offer, const Offer& later) {
   };
   if (wish(offer) != wish(later)) return false;
   const Strings files = values_of(later.entries(), &IndexEntry::sha256);
-  return std::ranges::all_of(offer.entries(), [&](const IndexEntry* entry) { return contains(files, entry->sha256); });
+  return std::ranges::all_of(offer.entries(),
+                             [&](const IndexEntry* entry) { return contains(files, entry->sha256); });
 }
 
 }  // namespace
@@ -160,7 +169,8 @@ Offers offers_of(const Catalog& catalog) {
     for (const Choice& choice : entry.choices) {
       OfferedWheel offered = reader.read(entry, &choice);
       // Some hosts read a plus in an address as a blank.
-      const std::string path = fmt::format("{}/{}{}", entry.folder, replace_all(replace_all(offered.name.version, "+", "-"), "!", "_"),
+      const std::string path = fmt::format("{}/{}{}", entry.folder,
+                                           replace_all(replace_all(offered.name.version, "+", "-"), "!", "_"),
                                            choice.name == entry.folder ? "" : "-" + choice.name);
       const auto [position, is_new] = positions.emplace(path, offers.size());
       if (is_new) offers.push_back({entry.folder, path, entry.version, &choice});
@@ -181,7 +191,8 @@ Offers current_offers(const Catalog& catalog) {
       offers.push_back(*offer);
   }
   std::ranges::stable_sort(offers, [](const Offer& left, const Offer& right) {
-    if (const auto order = packaging::compare_versions(left.version, right.version); std::is_neq(order)) return std::is_gt(order);
+    if (const auto order = packaging::compare_versions(left.version, right.version); std::is_neq(order))
+      return std::is_gt(order);
     const Choice &one = *left.choice, &other = *right.choice;
     // torch comes before jax, and both before the images.
     if (one.framework != other.framework) return one.framework > other.framework;
@@ -200,13 +211,16 @@ Strings requirements_of(const Offer& offer) {
     std::map<std::string, std::vector<const OfferedWheel*>> wheels_by_line;
     std::size_t plain = 0;
     for (const OfferedWheel& offered : package.wheels) {
-      const bool is_for_linux = offered.name.platform_tag == "any" || contains(offered.name.platform_tag, "linux");
+      const bool is_for_linux =
+          offered.name.platform_tag == "any" || contains(offered.name.platform_tag, "linux");
       if (!offered.name.label.empty() || !is_for_linux) continue;
       ++plain;
-      // An earlier catalog lacks the requirements of a linked asset, so pip reads those of the installed wheel.
+      // An earlier catalog lacks the requirements of a linked asset, so pip reads those of the installed
+      // wheel.
       std::set<std::string> own;
       if (!offered.entry->is_described) own.insert(package.pin());
-      for (const auto& requirement : required_by(*offered.entry, extras.at(packaging::normalize_name(package.name)))) {
+      for (const auto& requirement :
+           required_by(*offered.entry, extras.at(packaging::normalize_name(package.name)))) {
         if (!extras.contains(requirement.name)) own.insert(to_string(requirement));
       }
       for (const std::string& line : own) wheels_by_line[line].push_back(&offered);
@@ -214,9 +228,11 @@ Strings requirements_of(const Offer& offer) {
     for (const auto& [text, wheels] : wheels_by_line) {
       std::string line = text;
       if (auto requirement = packaging::parse_requirement(text); requirement && wheels.size() < plain) {
-        const packaging::Marker where = packaging::parse_marker(marker_for(wheels)).value_or(packaging::Marker());
+        const packaging::Marker where =
+            packaging::parse_marker(marker_for(wheels)).value_or(packaging::Marker());
         packaging::Marker& marker = requirement->marker;
-        if (!where.empty()) marker = marker.empty() ? where : packaging::Marker{.op = "and", .terms = {marker, where}};
+        if (!where.empty())
+          marker = marker.empty() ? where : packaging::Marker{.op = "and", .terms = {marker, where}};
         line = to_string(*requirement);
       }
       if (!contains(lines, line)) lines.push_back(line);

@@ -46,7 +46,8 @@ json file_object(const IndexEntry& entry, const std::string& page) {
                {"hashes", {{"sha256", entry.sha256}}},
                {"size", entry.size}};
   if (!entry.requires_python.empty()) file["requires-python"] = entry.requires_python;
-  if (entry.url.empty() && !entry.metadata_sha256.empty()) file["core-metadata"] = {{"sha256", entry.metadata_sha256}};
+  if (entry.url.empty() && !entry.metadata_sha256.empty())
+    file["core-metadata"] = {{"sha256", entry.metadata_sha256}};
   return file;
 }
 
@@ -58,7 +59,8 @@ Catalog add_variants_files(const Entries& entries, Pages& pages) {
     if (entry->variant_file.empty()) continue;
     const packaging::WheelName name = packaging::parse_wheel_name(entry->file);
     texts[fmt::format("{}-{}-variants.json", packaging::normalize_name(name.name),
-                      packaging::normalize_version(name.version).value_or(name.version))].push_back(entry->variant_file);
+                      packaging::normalize_version(name.version).value_or(name.version))]
+        .push_back(entry->variant_file);
   }
   Catalog files;
   for (const auto& [file, parts] : texts) {
@@ -76,7 +78,8 @@ void add_flat_page(const std::string& path, const std::string& title, const Entr
   pages[path] = simple_page(title, links);
 }
 
-void add_project_pages(const std::string& folder, const std::string& package, const Entries& entries, Pages& pages) {
+void add_project_pages(const std::string& folder, const std::string& package, const Entries& entries,
+                       Pages& pages) {
   const std::string stem = fmt::format("{}/{}/index", folder, package);
   json files = json::array();
   std::set<std::string> versions;
@@ -113,7 +116,8 @@ Pages offer_pages(const Catalog& catalog) {
   for (const Offer& offer : offers_of(catalog)) {
     Entries entries = offer.entries();
     for (const auto& [package, files] : group_by(entries, &IndexEntry::package))
-      add_flat_page(fmt::format("{}/{}/index.html", offer.path, package), "Links for " + package, files, pages);
+      add_flat_page(fmt::format("{}/{}/index.html", offer.path, package), "Links for " + package, files,
+                    pages);
     std::erase_if(entries, [](const IndexEntry* entry) { return !entry->variant_file.empty(); });
     add_flat_page(offer.path + "/" + offer_wheels_page, offer.choice->title, entries, pages);
     std::string& requirements = pages[offer.path + "/" + offer_requirements_file];

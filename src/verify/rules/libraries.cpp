@@ -198,9 +198,9 @@ void check_needed_libraries(Subject& wheel, const Linkage& linkage, bool checks_
         if (problem && may_be_elsewhere) problem->at_most = Severity::unverified;
       }
       // No test starts a program, so only this check can find what one of our own lacks.
-      if (!platform && !problem && one.is_program() && !wheel.expected.id.empty() && !wheel.expected.prebuilt &&
-          !wheel.expected.has_image && !providers.is_given(soname) && !is_external_library(soname) &&
-          !providers.may_have_library(one, soname))
+      if (!platform && !problem && one.is_program() && !wheel.expected.id.empty() &&
+          !wheel.expected.prebuilt && !wheel.expected.has_image && !providers.is_given(soname) &&
+          !is_external_library(soname) && !providers.may_have_library(one, soname))
         problem = judge_library({soname, nowhere, "which is neither in the wheel nor on every system"},
                                 "external-library");
       if (problem) wheel.report_loading(one, *problem);

@@ -111,7 +111,8 @@ void check_local_version(Subject& wheel) {
 void check_requirement_syntax(Subject& wheel) {
   for (const std::string& line : wheel.metadata.requires_dist) {
     // PEP 825 adds markers, which only an installer of variants will meet.
-    if (packaging::parse_requirement(line) || (!wheel.name.label.empty() && contains(line, "variant_"))) continue;
+    if (packaging::parse_requirement(line) || (!wheel.name.label.empty() && contains(line, "variant_")))
+      continue;
     wheel.report.add(
         "bad-requirement",
         fmt::format("Requires-Dist \"{}\" is not a valid requirement, so pip refuses the wheel", line),

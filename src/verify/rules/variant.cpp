@@ -23,7 +23,8 @@ void check_variant(const Archive& archive, Subject& wheel) {
     return wheel.report.add("variant-file", error.what(), tag_again);
   }
   if (label == null_label && !wheel.variant->empty())
-    wheel.report.add("variant-file", "the label null is reserved for the variant without properties", tag_again);
+    wheel.report.add("variant-file", "the label null is reserved for the variant without properties",
+                     tag_again);
   if (const Strings foreign = foreign_features(*wheel.variant); !foreign.empty()) {
     wheel.report.add(Severity::unverified, "variant-gpu",
                      "its binaries are not compared with the properties " + printable(listed(foreign)));

@@ -15,7 +15,8 @@ namespace tebuild::publish {
 /// What stands for a framework in a choice that is for one of NVIDIA's monthly images.
 inline constexpr const char* ngc_framework = "NGC";
 
-/// Something that a user may ask for, and that a wheel answers: a torch and a CUDA, and what else its row has.
+/// Something that a user may ask for, and that a wheel answers: a torch and a CUDA, and what else its row
+/// has.
 struct Choice {
   std::string name;  // the folder that it has without `index.folder`
   std::string title;
@@ -31,7 +32,7 @@ struct Choice {
 
 /// One wheel in one folder of the site, each of which is an index. A core or a pure wheel may be in several.
 struct IndexEntry {
-  std::string folder;  // "torch2.11.0-cu130"
+  std::string folder;   // "torch2.11.0-cu130"
   std::string title;    // "torch 2.11.0, CUDA 13.0"
   std::string package;  // normalised as in PEP 503
   std::string version;

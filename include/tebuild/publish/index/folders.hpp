@@ -26,12 +26,14 @@ struct IndexFolder {
 std::vector<IndexFolder> folders_of(const matrix::ReleaseMatrix& release, const std::vector<BuiltWheel>& all);
 
 /// The folders of `site` in which an installer might choose wrongly among today's wheels, and which no
-/// command names any more. Each goes on getting the kinds of wheel that it has, for those who use its address.
-std::vector<IndexFolder> former_folders(const matrix::ReleaseMatrix& release, const std::vector<BuiltWheel>& all,
-                                        const Catalog& site);
+/// command names any more. Each goes on getting the kinds of wheel that it has, for those who use its
+/// address.
+std::vector<IndexFolder> former_folders(const matrix::ReleaseMatrix& release,
+                                        const std::vector<BuiltWheel>& all, const Catalog& site);
 
 /// The framework and the CUDA that a row is for, and how to get them. Only the `build` has seen which
 /// framework a row's own image has.
-Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tuple, const model::Manifest& build = {});
+Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tuple,
+                 const model::Manifest& build = {});
 
 }  // namespace tebuild::publish

@@ -14,7 +14,8 @@ inline constexpr const char* offer_requirements_file = "requirements.txt";
 
 /// From the site at this address, which ends in a slash. `choice` says how to get the framework. For
 /// `pyproject` the result is a part of that file.
-std::string install_command(const Offer& offer, const Choice& choice, Installer installer, const std::string& site);
+std::string install_command(const Offer& offer, const Choice& choice, Installer installer,
+                            const std::string& site);
 
 /// From the files themselves, whose entries have their addresses or paths as `url`.
 std::string install_command(const Fit& fit, const Choice& choice, Installer installer);

@@ -9,8 +9,8 @@ namespace tebuild::publish {
 /// The wheels that some place offers, for `which`.
 struct WheelListing {
   Catalog catalog;
-  /// The address of a site that `index` wrote, ending in a slash. For any other place it is "", and each entry
-  /// has its own address or path.
+  /// The address of a site that `index` wrote, ending in a slash. For any other place it is "", and each
+  /// entry has its own address or path.
   std::string site;
 };
 
