@@ -21,8 +21,4 @@ void stop_on_errors(const Diagnostics& findings) {
   for (const Diagnostic& each : findings) std::fputs(as_text(each).c_str(), stderr);
 }
 
-std::string counted(std::size_t count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace tebuild::publish

@@ -39,6 +39,8 @@ std::string shell_words(const Strings& argv);
 std::string human_size(std::uint64_t bytes);
 /// "0.3 s", "4 min 05 s"
 std::string human_duration(double seconds);
+/// "1 wheel", "2 wheels"
+std::string counted(std::size_t count, const std::string& noun);
 
 /// The one of `names` that `word` is most likely a typo for, or "".
 std::string closest(std::string_view word, const Strings& names, std::size_t most_edits = 2);

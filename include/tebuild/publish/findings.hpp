@@ -14,7 +14,4 @@ Diagnostic finding(Severity severity, const std::string& place, const std::strin
 /// an annotation.
 void stop_on_errors(const Diagnostics& findings);
 
-/// "1 wheel", "2 wheels"
-std::string counted(std::size_t count, const std::string& noun);
-
 }  // namespace tebuild::publish

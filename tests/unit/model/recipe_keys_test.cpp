@@ -23,6 +23,8 @@ Recipe recipe_with(const RecipeKey& key) {
         } else if constexpr (std::is_same_v<Value, Commands> || std::is_same_v<Value, Waivers> ||
                              std::is_same_v<Value, Downloads>) {
           field->push_back({"value"});
+        } else if constexpr (std::is_same_v<Value, RunnerCases>) {
+          field->push_back({Template{"value"}});
         } else if constexpr (std::is_same_v<Value, bool>) {
           *field = true;
         } else if constexpr (std::is_same_v<Value, Bundle> || std::is_same_v<Value, Downloader>) {
