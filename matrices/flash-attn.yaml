@@ -18,7 +18,7 @@ wheels:
     build_requires: [psutil]
     env:
       FLASH_ATTENTION_FORCE_BUILD: "TRUE"
-    downloader: {unset: [FLASH_ATTENTION_FORCE_BUILD]}
       FLASH_ATTN_CUDA_ARCHS: "{sm}"
+    downloader: {unset: [FLASH_ATTENTION_FORCE_BUILD]}
     test:
       imports: [flash_attn, flash_attn_2_cuda]
