@@ -159,7 +159,7 @@ void add_which(Command& root) {
       .required();
   command.option("--package NAME", options->package,
                  "Only this package; also with versions, as in demo==1.2.0");
-  command.option("--installer NAME", options->installer,
+  command.option("--installer", options->installer,
                  "Default: pip, or uv where only a wheel variant fits");
   command.option("--python PYTHON", machine.python,
                  "A version such as 3.12, or an interpreter to ask. Default: python3");
