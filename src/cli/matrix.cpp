@@ -96,9 +96,8 @@ ExitCode print_matrix(MatrixOptions options) {
     return print_releases_to_backfill(options.file, options.selection, options.github_output);
   if (!options.selection.missing.empty()) {
     using Caller = publish::Backfill::Caller;
-    options.selection =
-        publish::Backfill({options.file, options.selection}, options.jobs ? Caller::workflow : Caller::person)
-            .selection();
+    const Caller caller = options.jobs || !options.plan.empty() ? Caller::workflow : Caller::person;
+    options.selection = publish::Backfill({options.file, options.selection}, caller).selection();
   }
   if (!options.plan.empty()) return print_plan(options, options.github_output ? output_file : "");
   const matrix::Expansion expansion = matrix::expand_file(options.file, options.selection);

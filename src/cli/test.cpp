@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/pipeline/report.hpp"
@@ -52,9 +53,10 @@ std::vector<Outcome> test_one_file(const TestArguments& arguments) {
 }
 
 std::vector<Outcome> test_release(const TestArguments& arguments) {
-  return pipeline::test_all(matrix::load_release(arguments.file, arguments.selection),
-                            pipeline::wheels_in(arguments.options.out), !arguments.selection.ids.empty(),
-                            arguments.options, report_test_failure);
+  pipeline::BuildOptions options = arguments.options;
+  const matrix::ReleaseMatrix release = load_to_build(arguments, options, /*downloads=*/true);
+  return pipeline::test_all(release, pipeline::wheels_in(options.out), !arguments.selection.ids.empty(),
+                            options, report_test_failure);
 }
 
 ExitCode run_tests(TestArguments& arguments) {
@@ -93,6 +95,7 @@ void add_test(Command& root) {
   command.flag("--json", arguments->json, "Print the results as JSON");
   command.option("--timeout TIME", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)");
   add_input_options(command, *arguments);
+  add_old_release_options(command, *arguments);
   command.on_run([arguments] { return run_tests(*arguments); });
 }
 

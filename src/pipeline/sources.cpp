@@ -36,9 +36,8 @@ std::string Sources::ref_for(const std::string& origin) const {
     return {};
   std::string ref = "refs/tags/" + options_.release_tag;
   if (source::has_ref(origin, ref)) return ref;
-  log::warning("{} has no tag {}, so it is built as it is; `git fetch --tags` gets the tag",
-               printable(origin), printable(options_.release_tag));
-  return {};
+  throw Error(printable(fmt::format("the checkout of {} has no tag {}", origin, options_.release_tag)),
+              "run `git fetch --tags`, or name that release's commit with --ref");
 }
 
 bool Sources::is_built(const source::Snapshot& source, const std::string& origin) const {

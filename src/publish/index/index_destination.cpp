@@ -7,6 +7,7 @@
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/release_state.hpp"
 #include "tebuild/publish/index/agreement.hpp"
+#include "tebuild/publish/old_versions.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
@@ -179,6 +180,7 @@ std::size_t IndexDestination::place_in(const IndexFolder& folder, Placements& pl
 }
 
 Placements IndexDestination::place(const WheelSet& set) {
+  set_ = &set;
   const std::string root =
       options_.base_url.empty() ? (folder_ / "").string() : sys::without_credentials(options_.base_url);
   Placements placements;
@@ -228,6 +230,9 @@ Inventory IndexDestination::read(const Placements& /*placements*/) {
 Table IndexDestination::prepare(const PublishPlan& plan) {
   const Pages earlier = listing_pages(catalog_);
   replaced_ = merge_into(catalog_, plan, additions_);
+  for (const IndexEntry& old : take_old_entries(*set_, catalog_)) {
+    if (old.url.empty()) replaced_.insert(old.path());
+  }
   pages_ = listing_pages(catalog_);
   for (const auto& [path, page] : pages_) {
     if (!earlier.contains(path)) refuse_foreign_page(folder_, path);

@@ -45,6 +45,7 @@ class IndexDestination : public Destination {
 
   const matrix::ReleaseMatrix& release_;
   IndexOptions options_;
+  const WheelSet* set_ = nullptr;
   fs::path folder_;
   std::optional<sys::FolderLock> lock_;  // from reading the catalog to writing it
   Catalog catalog_;
