@@ -3,103 +3,39 @@
 name: "example"
 
 on:
-  release:
-    types: [published]
+  release: {types: [published]}
   workflow_dispatch:
     inputs:
-      tag:
-        description: The release to add to. Without one, the wheels are only built.
-      python:
-        description: Build for this python instead of the file's
-      torch:
-        description: Build for this torch instead of the file's
-      cuda:
-        description: Build for this cuda instead of the file's
-      arch:
-        description: Build for this arch instead of the file's
-      sm:
-        description: Build for this sm instead of the file's
-      replace:
-        description: Replace assets that are already on the release
-        type: boolean
-      rehearse:
-        description: Run every step but the generation of GPU code, and publish nothing
-        type: boolean
+      tag: {description: "The release to add to. Without one, the wheels are only built."}
+      python: {description: Build for this python instead of the file's}
+      torch: {description: Build for this torch instead of the file's}
+      cuda: {description: Build for this cuda instead of the file's}
+      arch: {description: Build for this arch instead of the file's}
+      sm: {description: Build for this sm instead of the file's}
+      replace: {description: Replace assets that are already on the release, type: boolean}
+      rehearse: {description: Run every step but the generation of GPU code and publish nothing, type: boolean}
 
-permissions: {}
+permissions: {contents: read}
 
-concurrency:
-  group: tebuild-example-${{ github.event.pull_request.number || github.run_id }}
-  cancel-in-progress: true
+concurrency: {group: "tebuild-example-${{ github.event.pull_request.number || github.run_id }}", cancel-in-progress: true}
 
-env:
+env: # The TEBUILD_ variables select the rows for every command.
   RELEASE_FILE: "examples/tebuild.yaml"
   TAG: ${{ github.event.release.tag_name || inputs.tag }}
+  EXISTING: ${{ inputs.replace && '--replace' || inputs.tag && '--skip-existing' || '' }}
   REHEARSE: ${{ (inputs.rehearse) && '--rehearse' || '' }}
-  SET_PYTHON: ${{ inputs.python }}
-  SET_TORCH: ${{ inputs.torch }}
-  SET_CUDA: ${{ inputs.cuda }}
-  SET_ARCH: ${{ inputs.arch }}
-  SET_SM: ${{ inputs.sm }}
+  TEBUILD_SET_PYTHON: ${{ inputs.python }}
+  TEBUILD_SET_TORCH: ${{ inputs.torch }}
+  TEBUILD_SET_CUDA: ${{ inputs.cuda }}
+  TEBUILD_SET_ARCH: ${{ inputs.arch }}
+  TEBUILD_SET_SM: ${{ inputs.sm }}
 
 jobs:
   tebuild:
     name: Build tebuild on ${{ join(matrix.labels, ', ') }}
     strategy:
-      matrix:
-        include:
-          - labels: ["ubuntu-24.04"]
-          - labels: ["ubuntu-24.04-arm"]
+      matrix: {include: [{labels: ["ubuntu-24.04"]}, {labels: ["ubuntu-24.04-arm"]}]}
     runs-on: ${{ matrix.labels }}
-    permissions:
-      contents: read
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          ref: ${{ inputs.tag && format('refs/tags/{0}', inputs.tag) || '' }}
-          submodules: recursive
-          lfs: true
-          # The history and the tags, from which some projects take their version.
-          fetch-depth: 0
-          filter: blob:none
-          persist-credentials: false
-      - name: Install tebuild
-        env:
-          INSTALL: "./scripts/install"
-        run: '"$INSTALL"'
-      - name: Pack it with its libraries
-        run: |
-          program=$(command -v tebuild)
-          libraries=$(ldd "$program") || exit 0
-          mkdir -p "$RUNNER_TEMP/packed/bin" "$RUNNER_TEMP/packed/lib"
-          cd "$RUNNER_TEMP/packed"
-          cp "$program" lib/tebuild
-          "$program" doctor --libraries | grep -Ev '/lib(c|dl|m|pthread|resolv|rt)[.]so|ld-linux' | xargs -r cp -t lib
-          cat >bin/tebuild <<END
-          #!/bin/sh
-          lib=\$(dirname "\$0")/../lib
-          exec $(grep -o -m1 '/[^ ]*ld-linux[^ ]*' <<<"$libraries" | head -1) --library-path "\$lib" "\$lib/tebuild" "\$@"
-          END
-      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-        with:
-          name: tebuild-${{ runner.arch }}
-          path: ${{ runner.temp }}/packed
-          if-no-files-found: ignore
-          overwrite: true
-
-  plan:
-    name: Plan
-    needs: [tebuild]
-    runs-on: "ubuntu-24.04"
-    permissions:
-      contents: read
-    outputs:
-      version: ${{ steps.preflight.outputs.version }}
-      published: ${{ steps.preflight.outputs.published }}
-      build-core: ${{ steps.build-core.outputs.matrix }}
-      build-core-count: ${{ steps.build-core.outputs.count }}
-      build-torch: ${{ steps.build-torch.outputs.matrix }}
-      build-torch-count: ${{ steps.build-torch.outputs.count }}
     steps:
       - &checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -107,25 +43,37 @@ jobs:
           ref: ${{ inputs.tag && format('refs/tags/{0}', inputs.tag) || '' }}
           submodules: recursive
           lfs: true
-          # The history and the tags, from which some projects take their version.
-          fetch-depth: 0
+          fetch-depth: 0 # A version may come from git.
           filter: blob:none
           persist-credentials: false
+      - name: Install tebuild
+        env:
+          INSTALL: "./scripts/install"
+        run: '"$INSTALL"'
+      - name: Pack it with its libraries
+        run: tebuild doctor --pack "$RUNNER_TEMP/packed"
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with: {name: "tebuild-${{ runner.arch }}", path: "${{ runner.temp }}/packed", overwrite: true}
+
+  plan:
+    name: Plan
+    needs: [tebuild]
+    runs-on: "ubuntu-24.04"
+    outputs:
+      jobs: ${{ steps.plan.outputs.jobs }}
+      version: ${{ steps.preflight.outputs.version }}
+      published: ${{ steps.preflight.outputs.published }}
+    steps:
+      - *checkout
       - &fetch
-        name: Fetch tebuild
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          pattern: tebuild-${{ runner.arch }}
-          path: ${{ runner.temp }}/packed
-          merge-multiple: true
+        with: {pattern: "tebuild-${{ runner.arch }}", path: "${{ runner.temp }}/packed", merge-multiple: true}
       - &unpack
         name: Put tebuild on PATH, if it runs here
         id: tebuild-packed
         run: |
-          packed=$RUNNER_TEMP/packed
-          chmod +x "$packed/bin/tebuild" "$packed/lib/tebuild" && "$packed/bin/tebuild" doctor --libraries >/dev/null || exit 0
-          echo "$packed/bin" >>"$GITHUB_PATH"
-          echo runs=true >>"$GITHUB_OUTPUT"
+          cd "$RUNNER_TEMP/packed" && chmod +x ./*/tebuild && bin/tebuild doctor --libraries >/dev/null || exit 0
+          echo "$PWD/bin" >>"$GITHUB_PATH"; echo runs=true >>"$GITHUB_OUTPUT"
       - &install
         name: Install tebuild
         if: steps.tebuild-packed.outputs.runs != 'true'
@@ -135,45 +83,26 @@ jobs:
       - name: Check the tag and the release
         id: preflight
         if: env.TAG != ''
-        env:
-          GH_TOKEN: ${{ github.token }}
-          EXISTING: ${{ inputs.replace && '--replace' || inputs.tag && '--skip-existing' || '' }}
+        env: {GH_TOKEN: "${{ github.token }}"}
         run: >-
           tebuild publish "$RELEASE_FILE" --tag "$TAG" --repository "$GITHUB_REPOSITORY"
           --preflight ${EXISTING:+"$EXISTING"} --github-output
-          --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
-          --set "arch=$SET_ARCH" --set "sm=$SET_SM"
-      - name: "List the rows of core"
-        id: build-core
+      - name: List the rows of each job
+        id: plan
         env:
-          WHEEL: "core"
           TEBUILD_PUBLISHED: ${{ steps.preflight.outputs.published }}
         run: >-
-          tebuild matrix "$RELEASE_FILE" --wheel "$WHEEL" --jobs build --allow-empty --github-output
-          --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
-          --set "arch=$SET_ARCH" --set "sm=$SET_SM"
-      - name: "List the rows of torch"
-        id: build-torch
-        env:
-          WHEEL: "torch"
-          TEBUILD_PUBLISHED: ${{ steps.preflight.outputs.published }}
-        run: >-
-          tebuild matrix "$RELEASE_FILE" --wheel "$WHEEL" --jobs build --allow-empty --github-output
-          --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
-          --set "arch=$SET_ARCH" --set "sm=$SET_SM"
+          tebuild matrix "$RELEASE_FILE" --timeout 340 --cache "$RUNNER_TEMP/tebuild" --github-output
+          ${REHEARSE:+"$REHEARSE"} --plan build-core,build-torch
 
   build-core:
-    name: ${{ matrix.id }}
+    name: ${{ matrix._tebuild.name }}
     needs: [plan]
-    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.build-core-count != '0' }}
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.build-core) }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && fromJSON(needs.plan.outputs.jobs).build-core }}
+    strategy: {fail-fast: false, matrix: "${{ fromJSON(needs.plan.outputs.jobs).build-core }}"}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 360
-    permissions:
-      contents: read
-    env:
+    env: &decided
+      RELEASE_VERSION: ${{ needs.plan.outputs.version }}
       TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}
     steps: &build
       - *checkout
@@ -183,87 +112,56 @@ jobs:
       - name: Fetch the wheels that this one needs
         if: matrix.needs[0]
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          pattern: wheel-@(${{ join(matrix.needs, '|') }})
-          path: ${{ runner.temp }}/dist
-          merge-multiple: true
+        with: {pattern: "wheel-@(${{ join(matrix.needs, '|') }})", path: "${{ runner.temp }}/dist", merge-multiple: true}
       - name: Restore the compiler cache of any Python
         if: matrix._tebuild.shares
         uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
-        with:
-          path: ${{ runner.temp }}/tebuild/ccache
-          key: tebuild/${{ matrix._tebuild.group }}/
-          restore-keys: tebuild/${{ matrix._tebuild.group }}/
-      - name: Restore the compiler cache
+        with: {key: "tebuild/${{ matrix._tebuild.group }}/", restore-keys: "tebuild/${{ matrix._tebuild.group }}/", path: "${{ runner.temp }}/tebuild/ccache"}
+      - name: Restore the row's compiler cache
         id: tebuild-cache
         uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
-        with:
-          path: ${{ runner.temp }}/tebuild/ccache
-          key: tebuild/${{ matrix._tebuild.group }}/${{ matrix.id }}/${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: tebuild/${{ matrix._tebuild.group }}/${{ matrix.id }}/
+        with: {key: "tebuild/${{ matrix._tebuild.group }}/${{ matrix.id }}/", restore-keys: "tebuild/${{ matrix._tebuild.group }}/${{ matrix.id }}/", path: "${{ runner.temp }}/tebuild/ccache"}
       - name: Build, verify and test
         id: tebuild-build
         env:
-          ID: ${{ matrix.id }}
-          VERSION: ${{ needs.plan.outputs.version }}
+          IDS: ${{ matrix._tebuild.ids }}
+          SIZE: ${{ matrix._tebuild.cache-size }} # its share of the repository's room for caches
           TEBUILD_CACHE: ${{ runner.temp }}/tebuild
-        run: >-
-          tebuild wheel "$RELEASE_FILE" --id "$ID" --out "$RUNNER_TEMP/dist" ${REHEARSE:+"$REHEARSE"}
-          --reuse-needs --expect-version "$VERSION" --timeout 340 --github-output
-          --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
-          --set "arch=$SET_ARCH" --set "sm=$SET_SM"
-      - name: Shrink the compiler cache to its share of the repository's
-        if: matrix._tebuild.cache-size
-        env:
-          SIZE: ${{ matrix._tebuild.cache-size }}
-        run: tebuild cache prune --max-size "$SIZE" --cache "$RUNNER_TEMP/tebuild"
+        run: |
+          read -ra ids <<<"$IDS"
+          tebuild wheel "$RELEASE_FILE" "${ids[@]/#/--id=}" --out "$RUNNER_TEMP/dist" --reuse-needs --timeout 340 \
+            --expect-version "$RELEASE_VERSION" --github-output ${REHEARSE:+"$REHEARSE"}
+          [ -z "$SIZE" ] || tebuild cache prune --max-size "$SIZE"
       - name: Save the compiler cache
         if: ${{ !cancelled() && steps.tebuild-cache.outcome == 'success' && (matrix._tebuild.cache-size || steps.tebuild-build.outcome == 'failure') }}
         uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
+          key: ${{ steps.tebuild-cache.outputs.cache-primary-key }}${{ github.run_id }}-${{ github.run_attempt }}
           path: ${{ runner.temp }}/tebuild/ccache
-          key: ${{ steps.tebuild-cache.outputs.cache-primary-key }}
       - name: Drop the copy under the asset's name, which would double the artifact
-        if: steps.tebuild-build.outputs.asset-copy
-        env:
-          COPY: ${{ steps.tebuild-build.outputs.asset-copy }}
+        env: {COPY: "${{ steps.tebuild-build.outputs.asset-copy }}"}
         run: rm -f -- "$COPY"
-      - name: Upload the wheel and its log
+      - name: Upload the row's folder, with the wheel and its log
         id: tebuild-upload
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-        with:
-          name: wheel-${{ matrix.id }}
-          # The wildcard keeps the row's own folder in the artifact.
-          path: ${{ runner.temp }}/dist/**/${{ matrix.id }}
-          compression-level: 0
-          overwrite: true
-      - name: Upload the log of a failure
+        with: {name: "wheel-${{ matrix.id }}", path: "${{ runner.temp }}/dist/**/${{ matrix.id }}", compression-level: 0, overwrite: true}
+      - name: Upload the log of a failure, under a name that a rerun cannot take for the wheel's
         if: always() && steps.tebuild-upload.outcome != 'success'
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-        with:
-          # Under a name of its own, so that a rerun cannot take it for the wheel.
-          name: log-${{ matrix.id }}-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/dist/**/${{ matrix.id }}/**/build.log
+        with: {name: "log-${{ matrix.id }}-${{ github.run_attempt }}", path: "${{ runner.temp }}/dist/**/${{ matrix.id }}/**/build.log"}
 
   build-torch:
-    name: ${{ matrix.id }}
+    name: ${{ matrix._tebuild.name }}
     needs: [plan, build-core]
-    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.build-torch-count != '0' }}
-    strategy:
-      fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.build-torch) }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && fromJSON(needs.plan.outputs.jobs).build-torch }}
+    strategy: {fail-fast: false, matrix: "${{ fromJSON(needs.plan.outputs.jobs).build-torch }}"}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 360
-    permissions:
-      contents: read
-    env:
-      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}
+    env: *decided
     steps: *build
 
   publish:
-    name: Publish
+    name: Publish # It runs after a failed build too, to name each wheel that is missing.
     needs: [plan, build-core, build-torch]
-    # Also after a failed build, to name each wheel that is missing.
     if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event.release.tag_name || inputs.tag) && !inputs.rehearse }}
     runs-on: "ubuntu-24.04"
     permissions:
@@ -271,42 +169,25 @@ jobs:
       attestations: write # to store it
       contents: write # to attach the wheels to the release
       id-token: write # to sign their provenance
-    concurrency:
-      group: tebuild-publish-${{ github.event.release.tag_name || inputs.tag }}
-      queue: max
-    env:
-      TEBUILD_PUBLISHED: ${{ needs.plan.outputs.published }}
+    concurrency: {group: "tebuild-publish-${{ github.event.release.tag_name || inputs.tag }}", queue: max}
+    env: *decided
     steps:
       - *checkout
       - *fetch
       - *unpack
       - *install
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          pattern: "@(wheel|log)-*"
-          path: ${{ runner.temp }}/dist
-          merge-multiple: true
+        with: {pattern: "@(wheel|log)-*", path: "${{ runner.temp }}/dist", merge-multiple: true}
       - name: Publish
         id: publish
-        env:
-          GH_TOKEN: ${{ github.token }}
-          EXISTING: ${{ inputs.replace && '--replace' || inputs.tag && '--skip-existing' || '' }}
+        env: {GH_TOKEN: "${{ github.token }}"}
         run: >-
-          tebuild publish "$RELEASE_FILE" --tag "$TAG" --repository "$GITHUB_REPOSITORY"
-          --dir "$RUNNER_TEMP/dist" ${EXISTING:+"$EXISTING"}
-          --checksums "$RUNNER_TEMP/checksums" --github-output
-          --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
-          --set "arch=$SET_ARCH" --set "sm=$SET_SM"
+          tebuild publish "$RELEASE_FILE" --tag "$TAG" --repository "$GITHUB_REPOSITORY" --dir "$RUNNER_TEMP/dist"
+          ${EXISTING:+"$EXISTING"} --checksums "$RUNNER_TEMP/checksums" --github-output
       - name: Record the assets' provenance
         if: steps.publish.outputs.assets != '0' && !github.event.repository.private
         uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
-        with:
-          subject-checksums: ${{ runner.temp }}/checksums
+        with: {subject-checksums: "${{ runner.temp }}/checksums"}
       - name: Look for each wheel as an installer would
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: >-
-          tebuild publish "$RELEASE_FILE" --tag "$TAG" --repository "$GITHUB_REPOSITORY"
-          --check
-          --set "python=$SET_PYTHON" --set "torch=$SET_TORCH" --set "cuda=$SET_CUDA"
-          --set "arch=$SET_ARCH" --set "sm=$SET_SM"
+        env: {GH_TOKEN: "${{ github.token }}"}
+        run: tebuild publish "$RELEASE_FILE" --tag "$TAG" --repository "$GITHUB_REPOSITORY" --check

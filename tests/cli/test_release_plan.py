@@ -9,6 +9,7 @@ from support.costs import GIB, file_cost, forecast, job_times, write_wheel_costs
 from support.projects import tiny_project
 
 ROW = {"cuda": "13.0", "sm": "90"}
+GPUS = [{"when": {"sm": "100"}, "value": "new"}, {"value": "old"}]
 JOB = job_times(start=90, tests=60)
 
 
@@ -17,10 +18,10 @@ def release(tmp_path):
     """Writes a release whose wheels have these files, or no costs for None. Returns its file and its cache."""
 
     def write(costs, max_jobs=20, slices="auto", row=ROW, job=JOB):
-        wheels = {
-            name: {"package": name, "needs": [], **({"slices": slices} if slices else {})} for name in costs
-        }
-        file = tiny_project(tmp_path / "project", row=row, wheels=wheels, workflow={"max_jobs": max_jobs})
+        keys = {"needs": [], "local_version": "{gpus}", **({"slices": slices} if slices else {})}
+        wheels = {name: {"package": name, **keys} for name in costs}
+        sections = {"wheels": wheels, "derive": {"gpus": GPUS}, "workflow": {"max_jobs": max_jobs}}
+        file = tiny_project(tmp_path / "project", row=row, **sections)
         for name in (name for name in costs if costs[name] is not None):
             write_wheel_costs(tmp_path / "cache", "tiny", name, costs[name], job)
         return file, tmp_path / "cache"

@@ -96,12 +96,12 @@ def test_one_slice_is_a_job_only_where_pythons_share_it(project):
     assert [job["id"].split("-")[0] for job in jobs(project, "slices")] == ["torch", "torch"]
 
 
-def test_slices_never_exceed_one_matrix(project):
+def test_a_wheels_slices_never_exceed_one_matrix(project):
     describe(project, core=200, torch=3)
     slices = jobs(project, "slices")
-    assert sorted(Counter(job["group"] for job in slices).values()) == [3, 3, 125, 125]
+    assert sorted(Counter(job["group"] for job in slices).values()) == [3, 3, 128, 128]
     assert {job["slice"] for job in slices if job["id"].startswith("core")} == {
-        f"{i}/125" for i in range(1, 126)
+        f"{i}/128" for i in range(1, 129)
     }
 
 
