@@ -42,7 +42,7 @@ function bestSections(picked) {
 }
 
 function adviceFor(picked) {
-  if (exists({ ...picked, installer: "uv" })) return "pip cannot install this build, which is a wheel variant. Choose uv.";
+  if (exists({ ...picked, installer: "uv" })) return "This build is a wheel variant, which only “uv pip” installs. Choose uv.";
   const helps = (select) => [...select.options].some((option) => exists({ ...picked, [select.name]: option.value }));
   const names = selects.filter(helps).map((select) => select.previousElementSibling.textContent);
   return "There is no wheel for this choice." + (names.length ? " Change one of: " + names.join(", ") + "." : "");
@@ -59,7 +59,8 @@ function update() {
   }
   for (const select of selects) {
     for (const option of select.options) {
-      const isThere = !option.value || exists({ ...picked, installer: "uv", [select.name]: option.value });
+      const followers = { version: { framework: "", cuda: "" }, framework: { cuda: "" } }[select.name];
+      const isThere = !option.value || exists({ ...picked, ...followers, installer: "uv", [select.name]: option.value });
       option.label = option.textContent + (isThere || option.selected ? "" : " – no wheel");
     }
   }
@@ -67,6 +68,21 @@ function update() {
                                                       one.dataset.framework === shown[0].dataset.framework);
   notice.textContent = !shown.length ? adviceFor(picked) : needsGpu ? "Several builds fit. Pick your GPU, or compare them below." : "";
   notice.hidden = !notice.textContent;
+}
+
+// The torch or version that the visitor has just picked wins over the picks that it has no build for.
+function follow(changed) {
+  const names = ["version", "framework", "cuda"];
+  const position = names.indexOf(changed.name);
+  for (let kept = names.length; position >= 0 && kept > position; --kept) {
+    const picked = picks();
+    const agrees = (section, name) => !picked[name] || !section.dataset[name] || section.dataset[name] === picked[name];
+    const found = sections.find((section) => names.slice(0, kept).every((name) => agrees(section, name)));
+    if (!found) continue;
+    for (const name of names.slice(kept)) picker.elements[name].value = found.dataset[name];
+    break;
+  }
+  update();
 }
 
 function fill(name, values, hasAny) {
@@ -110,7 +126,7 @@ for (const command of navigator.clipboard ? all(".command") : []) {
 }
 if (sections.length) {
   picker.hidden = false;
-  addEventListener("change", update);
+  addEventListener("change", (event) => follow(event.target));
   addEventListener("hashchange", followAnchor);
   // A link to the section that the address names already changes no hash.
   for (const link of all(".overview a")) link.onclick = () => setTimeout(followAnchor);

@@ -59,6 +59,8 @@ Strings notes_on(const publish::Judged& best, const publish::Machine& machine) {
   if (best.fit.is_partial)
     notes.emplace_back(
         "some of its kernels have no code for this GPU; `tebuild inspect --kernels` names them");
+  if (best.fit.has_unknown_driver)
+    notes.emplace_back("its GPU code is newer than this tebuild, so it may need a later driver");
   if (machine.driver == 0 && best.fit.oldest_driver != 0)
     notes.push_back(fmt::format("it needs driver {} or later", best.fit.oldest_driver));
   for (const publish::OfferedWheel* offered : best.fit.wheels) {
@@ -159,8 +161,7 @@ void add_which(Command& root) {
       .required();
   command.option("--package NAME", options->package,
                  "Only this package; also with versions, as in demo==1.2.0");
-  command.option("--installer", options->installer,
-                 "Default: pip, or uv where only a wheel variant fits");
+  command.option("--installer", options->installer, "Default: pip, or uv where only a wheel variant fits");
   command.option("--python PYTHON", machine.python,
                  "A version such as 3.12, or an interpreter to ask. Default: python3");
   for (const model::Framework& framework : model::frameworks())

@@ -30,11 +30,12 @@ std::vector<BuiltWheel> read_external_wheels(const fs::path& folder, const std::
     const std::string file = entry.path().filename();
     const packaging::WheelName name = packaging::parse_wheel_name(file);
     const std::string& own_version = built.empty() ? name.version : built.front().manifest.version;
-    const bool is_variant = packaging::public_version(name.version) == packaging::public_version(own_version);
+    const bool is_of_release =
+        packaging::public_version(name.version) == packaging::public_version(own_version);
     wheels.push_back({.target = {.id = file, .recipe = recipe_for_package(built, name.name)},
                       .manifest = {.id = file,
                                    .package = name.name,
-                                   .version = is_variant ? own_version : name.version,
+                                   .version = is_of_release ? own_version : name.version,
                                    .file = file,
                                    .asset = file,
                                    .sha256 = sys::sha256_of_file(entry.path()),

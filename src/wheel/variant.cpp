@@ -66,7 +66,10 @@ Properties parse_variant_file(const std::string& text, const std::string& label)
         throw Error(
             fmt::format("{} gives the namespace {} no priority", variant_file_name, printable(space)));
       for (auto [feature, values] : features) {
-        const auto is_value = [](const std::string& value) { return sys::is_plain_name(value); };
+        const bool is_bound = space == nvidia_namespace && feature.starts_with("cuda_version_");
+        const auto is_value = [&](const std::string& value) {
+          return is_bound ? packaging::is_dotted_number(value) : sys::is_plain_name(value);
+        };
         if (values.empty() || !std::ranges::all_of(values, is_value))
           throw Error(fmt::format("{} has no valid value of {}", variant_file_name, printable(feature)));
         std::ranges::sort(values);

@@ -1,9 +1,7 @@
 import hashlib
-import html
 import json
 import platform
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +11,7 @@ import pytest
 from support import TEBUILD, clean_environment, tebuild
 from support.built_release import build_all, edit_manifest, sha256, write_project, write_wheel
 from support.github_server import GitHub
+from support.index_user import User, sections_of
 from support.projects import write_files
 from support.static_site import serve_folder
 
@@ -30,26 +29,30 @@ def project(tmp_path):
     return tmp_path
 
 
-def commands_on(project):
-    found = re.findall(r"<code>(pip install .*?)</code>", (project / "site/index.html").read_text(), re.S)
-    return [shlex.split(html.unescape(command).replace("\\\n", "")) for command in found]
-
-
 def files_in(site):
     return {path: path.read_bytes() for path in site.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("installer", INSTALLERS)
-def test_the_command_on_the_page_installs_that_variant(project, installer):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pip",
+        "uv",
+        # What the page of an earlier release printed.
+        "pip install demo-torch==1.2.0 demo-cu13==1.2.0 demo==1.2.0 torch==2.11.0 --extra-index-url {}torch2.11.0-cu130/",
+    ],
+)
+def test_the_command_on_the_page_installs_that_build(project, command):
     write_wheel(project / "pypi/torch", "torch", "2.11.0", "py3-none-any")
     with serve_folder(project) as server:
         tebuild("index", "--base-url", server.url + "site", cwd=project)
-        command = [*INSTALLERS[installer], *commands_on(project)[0][2:], "--target", project / "target"]
-        subprocess.run([*command, "--index-url", server.url + "pypi/"], check=True, env=clean_environment())
-    imports = "import demo, demo_cu13, demo_torch; print(demo_torch.NOTE)"
-    assert (
-        subprocess.check_output([sys.executable, "-c", imports], cwd=project / "target") == b"2.11.0+cu130\n"
-    )
+        user = User(project / "user", server.url + "pypi/")
+        result = user.run(
+            sections_of(project / "site")[0].command(command) or command.format(server.url + "site/")
+        )
+    assert result.returncode == 0, result.stderr
+    imports = "import demo, demo_cu13, demo_torch, torch; print(demo_torch.NOTE)"
+    assert subprocess.check_output([user.python, "-c", imports]) == b"2.11.0+cu130\n"
     assert any(path.endswith(f"linux_{platform.machine()}.whl.metadata") for path in server.paths)
 
 
@@ -58,11 +61,12 @@ def test_each_torch_and_cuda_has_its_own_index_and_command(project):
     assert "https://example.org/w/torch2.8.0-cu129/" in result.stdout
     listed = re.findall(r'href="(.*?)/"', (project / "site/torch2.8.0-cu129/index.html").read_text())
     assert sorted(listed) == ["demo", "demo-cu12", "demo-torch"]
-    assert " ".join(commands_on(project)[1]) == (
-        "pip install demo-torch==1.2.0 demo-cu12==1.2.0 demo==1.2.0 torch==2.8.0+cu129"
-        " --extra-index-url https://example.org/w/torch2.8.0-cu129/"
-        " --extra-index-url https://download.pytorch.org/whl/cu129"
-    )
+    assert sections_of(project / "site")[1].command("pip").replace("\\\n  ", "").splitlines() == [
+        "pip install --force-reinstall --no-deps --no-index"
+        " --find-links https://example.org/w/torch2.8.0-cu129/1.2.0/wheels.html"
+        " demo-torch==1.2.0 demo-cu12==1.2.0 demo==1.2.0 &&",
+        "pip install torch==2.8.0+cu129 --extra-index-url https://download.pytorch.org/whl/cu129",
+    ]
     assert len(list(project.glob("site/files/*/*.whl"))) == 9
 
 

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "tebuild/packaging/wheel_name.hpp"
+#include "tebuild/base/log.hpp"
+#include "tebuild/packaging/manylinux.hpp"
 #include "tebuild/publish/findings.hpp"
-#include "tebuild/wheel/variant.hpp"
+#include "tebuild/publish/index/offers.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -65,6 +66,35 @@ void compare_labels(const Entries& version, Diagnostics& findings) {
   }
 }
 
+/// Whether one machine could be given either, and they differ in where they run.
+bool are_rivals(const OfferedWheel& one, const OfferedWheel& other) {
+  const auto place = [](const OfferedWheel& offered) {
+    return std::tuple(offered.name.label, packaging::platforms_of(offered.name.platform_tag).front().arch,
+                      contains(offered.name.platform_tag, "musl"), offered.name.abi_tag.ends_with('t'));
+  };
+  const auto is_same_support = [](const model::GpuSupport& left, const model::GpuSupport& right) {
+    return left.sm == right.sm && left.driver == right.driver;
+  };
+  return place(one) == place(other) && one.entry->is_described && other.entry->is_described &&
+         std::ranges::find_first_of(one.pythons, other.pythons) != one.pythons.end() &&
+         !std::ranges::equal(one.entry->gpus, other.entry->gpus, is_same_support);
+}
+
+void compare_gpus(const OfferedPackage& package, const std::map<std::string, IndexEntry>& additions,
+                  Diagnostics& findings) {
+  for (auto one = package.wheels.begin(); one != package.wheels.end(); ++one) {
+    if (!additions.contains(one->entry->key())) continue;
+    const auto rival =
+        std::find_if(package.wheels.begin(), one, [&](const auto& other) { return are_rivals(*one, other); });
+    if (rival == one) continue;
+    findings.push_back(finding(
+        Severity::error, one->entry->folder + "/", "rival-wheels",
+        fmt::format("{} and {} run on different GPUs or drivers, and one command would install either",
+                    rival->entry->file, one->entry->file),
+        "tell them apart in `local_version` or `variant`, or release a new version"));
+  }
+}
+
 }  // namespace
 
 Diagnostics check_agreement(const Catalog& catalog, const std::map<std::string, IndexEntry>& additions) {
@@ -82,10 +112,43 @@ Diagnostics check_agreement(const Catalog& catalog, const std::map<std::string, 
     compare_requirements(version, findings);
     compare_labels(version, findings);
   }
+  for (const Offer& offer : offers_of(catalog)) {
+    for (const OfferedPackage& package : offer.packages) compare_gpus(package, additions, findings);
+  }
   // A core is in many folders, and is named for the first.
   std::set<std::string> seen;
   std::erase_if(findings, [&](const Diagnostic& one) { return !seen.insert(one.message).second; });
   return findings;
+}
+
+void withdraw_incomplete_offers(Catalog& catalog, const std::set<std::string>& own_packages) {
+  std::set<std::pair<std::string, std::string>> withdrawn;  // the key of an entry, and the name of a choice
+  for (const Offer& offer : offers_of(catalog)) {
+    Strings absent = requirements_of(offer);
+    std::erase_if(absent, [&](const std::string& line) {
+      const std::string name = packaging::requirement_name(line);
+      // An offer leaves a package to PyPI only if it was sent there. An undescribed wheel requires itself.
+      const auto is_named = [&](const OfferedPackage& one) {
+        return packaging::normalize_name(one.name) == name;
+      };
+      return !own_packages.contains(name) || contains(offer.elsewhere, line) ||
+             std::ranges::any_of(offer.packages, is_named);
+    });
+    if (absent.empty()) continue;
+    log::warning(
+        "{}/ gets no install command for {}: it lacks {}, which an installer would take from PyPI. "
+        "Select that wheel too, or name it under `needs`",
+        offer.folder, offer.packages[0].pin(), printable(listed(absent)));
+    for (const OfferedPackage& package : offer.packages) {
+      for (const OfferedWheel& offered : package.wheels) {
+        if (offered.choice != nullptr) withdrawn.emplace(offered.entry->key(), offered.choice->name);
+      }
+    }
+  }
+  for (IndexEntry& entry : catalog)
+    std::erase_if(entry.choices, [&](const Choice& one) {
+      return withdrawn.contains({entry.key(), one.name});
+    });
 }
 
 }  // namespace tebuild::publish

@@ -87,9 +87,10 @@ class Fitter {
     const std::string version = packaging::public_version(installed);
     if (std::is_eq(packaging::compare_versions(version, choice.framework_version))) return true;
     if (packaging::minor_version(version) != packaging::minor_version(choice.framework_version)) return false;
-    if (choice.framework_version == packaging::minor_version(version)) return true;
+    // A nightly, or the build in one of NVIDIA's images, has an ABI of its own.
     const auto parsed = packaging::parse_version(version);
-    return parsed &&
+    if (!parsed || parsed->is_prerelease()) return false;
+    return choice.framework_version == packaging::minor_version(version) ||
            std::ranges::any_of(offer.packages[0].wheels[0].entry->requirements, [&](const std::string& line) {
              const auto pin = packaging::parse_requirement(line);
              return pin && pin->name == choice.framework && pin->allows(*parsed) &&
@@ -180,10 +181,10 @@ class Fitter {
     // Installers prefer the narrowest tags.
     std::ranges::stable_sort(wheels, {}, [](const OfferedWheel* one) { return one->pythons.size(); });
     const OfferedWheel* variant = best_variant(wheels, machine_.driver);
-    if (variant != nullptr && installer_ != Installer::pip) return variant;
+    if (variant != nullptr && installer_ == Installer::uv) return variant;
     if (narrow(wheels, [](const OfferedWheel& one) { return one.name.label.empty(); })) return wheels[0];
-    if (installer_ == Installer::pip)
-      miss("installer", fmt::format("{} has only wheel variants, which need uv", package_));
+    if (installer_ != Installer::uv)
+      miss("installer", fmt::format("{} has only wheel variants, which need `uv pip install`", package_));
     if (variant == nullptr) variant = best_variant(wheels, 0);
     if (variant != nullptr) return variant;
     miss_every_variant(wheels);
@@ -232,6 +233,7 @@ class Fitter {
         continue;
       }
       need_driver(found->driver);
+      fit_.has_unknown_driver = fit_.has_unknown_driver || found->driver == 0;
       fit_.from_ptx = fit_.from_ptx || found->from_ptx;
       fit_.is_partial = fit_.is_partial || found->is_partial;
     }

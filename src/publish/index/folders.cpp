@@ -7,6 +7,7 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/matrix/expansion.hpp"
 #include "tebuild/model/names.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/sys/url.hpp"
@@ -38,7 +39,9 @@ IndexFolder plain_folder(const model::Project& project, const model::Target& tar
   IndexFolder folder;
   if (values.contains("ngc")) extend(folder, "ngc" + values["ngc"], "NGC " + values["ngc"]);
   const std::string& framework = target.framework().name;
-  const std::string& version = target.framework_version();
+  // One folder takes every night's torch, so that its address lasts.
+  const std::string version =
+      model::follows_nightly(target) ? model::newest_nightly : target.framework_version();
   if (!version.empty()) extend(folder, framework + version, framework + " " + version);
   if (values["cuda"] == "cpu") {
     extend(folder, "cpu", "CPU");
@@ -182,10 +185,14 @@ bool pins_framework(const BuiltWheel& built) {
 
 /// Whether the wheel for a later version of its framework will have another file name.
 bool names_framework(const BuiltWheel& built) {
-  const std::string series = packaging::minor_version(built.target.framework_version());
-  return built.target.shares_framework() ||
-         contains(replace_all(packaging::local_version(file_name_of(built).version), ".", ""),
-                  replace_all(series, ".", ""));
+  const auto undotted = [](const std::string& text) { return replace_all(text, ".", ""); };
+  const std::string series = undotted(packaging::minor_version(built.target.framework_version()));
+  const std::string local = "+" + undotted(packaging::local_version(file_name_of(built).version));
+  // The 28 of cu128 is not torch 2.8.
+  for (std::size_t at = local.find(series, 1); at != std::string::npos; at = local.find(series, at + 1)) {
+    if (!packaging::is_number(local.substr(at - 1, 1))) return true;
+  }
+  return built.target.shares_framework();
 }
 
 /// A file name that two of them have, or "".
@@ -418,6 +425,10 @@ Choice choice_of(const matrix::ReleaseMatrix& release, const model::Target& tupl
   if (tuple.cxx11_abi && &framework == &model::default_framework())
     choice.cxx11_abi = *tuple.cxx11_abi ? "true" : "false";
   choice.requirement = framework.name + "==" + tuple.framework_version();
+  if (model::is_nightly(tuple.framework_version()) && !framework.index.empty()) {
+    choice.index = sys::without_credentials(model::nightly_indexes(tuple, "").front());
+    return choice;
+  }
   if (!has_cuda) return choice;
   if (framework.index.empty()) {
     values["version"] = tuple.framework_version();

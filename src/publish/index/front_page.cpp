@@ -51,9 +51,10 @@ std::map<std::string, Strings> pythons_by_arch(const Offer& offer) {
 }
 
 std::string gpu_item(unsigned sm, const Fit& fit) {
-  return fmt::format("<li data-gpu=\"{}\" data-quality=\"{}\">{}{}{}</li>", sm, fit.quality(),
+  return fmt::format("<li data-gpu=\"{}\" data-quality=\"{}\">{}{}{}{}</li>", sm, fit.quality(),
                      escape_html(gpu_name(sm)), fit.from_ptx ? ", compiled at first use" : "",
-                     fit.is_partial ? ", without some kernels" : "");
+                     fit.is_partial ? ", without some kernels" : "",
+                     fit.has_unknown_driver ? ", perhaps with a later driver" : "");
 }
 
 std::string driver_heading(unsigned driver) {
@@ -199,17 +200,18 @@ std::string section_of(const Listing& listing, const std::string& base_url) {
   const std::vector<Platforms> with_pip = platforms_for(offer, Installer::pip);
   const std::vector<Platforms> with_uv =
       offer.has_variants() ? platforms_for(offer, Installer::uv) : with_pip;
-  std::string text =
-      with_pip.empty() && offer.has_variants()
-          ? "<p class=\"pip\">These are wheel variants, which pip cannot install. Choose uv.</p>\n"
-          : command_block(offer, Installer::pip, base_url);
-  text +=
-      command_block(offer, Installer::uv, base_url) + command_block(offer, Installer::pyproject, base_url);
+  std::string text = command_block(offer, Installer::uv, base_url);
   if (offer.has_variants())
+    text += "<p class=\"uv\">uv 0.14 or later picks the wheel variant for your GPU and driver.</p>\n";
+  if (with_pip.empty() && offer.has_variants())
     text +=
-        "<p class=\"uv pyproject\">uv 0.14 or later picks the wheel variant for your GPU and driver.</p>\n";
+        "<p class=\"pip pyproject\">These are wheel variants, which only <code>uv pip</code> installs. "
+        "Choose uv.</p>\n";
+  else
+    text +=
+        command_block(offer, Installer::pip, base_url) + command_block(offer, Installer::pyproject, base_url);
   text += with_pip == with_uv ? platform_blocks(with_pip, "pip uv pyproject")
-                              : platform_blocks(with_pip, "pip") + platform_blocks(with_uv, "uv pyproject");
+                              : platform_blocks(with_pip, "pip pyproject") + platform_blocks(with_uv, "uv");
   return fmt::format(
       "<section id=\"{}\" data-version=\"{}\" data-framework=\"{}\" data-cuda=\"{}\" "
       "data-package=\"{}\">\n<h2>{}</h2>\n{}{}</section>\n",

@@ -4,6 +4,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/matrix/expansion.hpp"
+#include "tebuild/model/placeholders.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/release_state.hpp"
 #include "tebuild/publish/index/agreement.hpp"
@@ -63,6 +64,24 @@ Catalog read_catalog(const fs::path& folder) {
   return {};
 }
 
+/// A command that was printed goes on working, unless its wheel is replaced by one for something else.
+void keep_choices(const IndexEntry& earlier, IndexEntry& entry) {
+  for (const Choice& choice : earlier.choices) {
+    const auto same = std::ranges::find(entry.choices, choice.name, &Choice::name);
+    if (same == entry.choices.end()) {
+      if (earlier.sha256 == entry.sha256) entry.choices.push_back(choice);
+      continue;
+    }
+    // A selection may lack some of the wheels that come with this one.
+    for (const std::string& pin : choice.needs) {
+      const auto is_its_package = [&](const std::string& other) {
+        return packaging::requirement_name(other) == packaging::requirement_name(pin);
+      };
+      if (std::ranges::none_of(same->needs, is_its_package)) same->needs.push_back(pin);
+    }
+  }
+}
+
 /// Returns the paths of the wheels that no entry has any more.
 std::set<std::string> merge_into(Catalog& catalog, const PublishPlan& plan,
                                  std::map<std::string, IndexEntry> additions) {
@@ -74,11 +93,7 @@ std::set<std::string> merge_into(Catalog& catalog, const PublishPlan& plan,
     const auto addition = additions.extract(entry.key());
     if (!addition) continue;
     if (addition.mapped().page.empty()) addition.mapped().page = entry.page;
-    // A command that was printed goes on working.
-    for (const Choice& choice : entry.choices) {
-      if (std::ranges::count(addition.mapped().choices, choice.name, &Choice::name) == 0)
-        addition.mapped().choices.push_back(choice);
-    }
+    keep_choices(entry, addition.mapped());
     replaced.insert(std::exchange(entry, addition.mapped()).path());
   }
   for (const Transfer& transfer : plan) {
@@ -88,6 +103,20 @@ std::set<std::string> merge_into(Catalog& catalog, const PublishPlan& plan,
     if (entry.url.empty()) replaced.erase(entry.path());
   }
   return replaced;
+}
+
+/// The normalised names that a stranger could claim on PyPI.
+std::set<std::string> packages_kept_from_pypi(const matrix::ReleaseMatrix& release) {
+  std::set<std::string> kept, elsewhere;
+  for (const model::Target& target : release.universe) {
+    const model::Recipe& recipe = *target.recipe;
+    const bool is_elsewhere =
+        !recipe.prebuilt.empty() || recipe.publish_to.empty() || recipe.goes_to(model::PublishTo::pypi);
+    (is_elsewhere ? elsewhere : kept)
+        .insert(packaging::normalize_name(model::expand_loosely(recipe.package, release.project, target)));
+  }
+  std::erase_if(kept, [&](const std::string& name) { return elsewhere.contains(name); });
+  return kept;
 }
 
 void require_room_on_pages(const Catalog& catalog, const Pages& pages) {
@@ -233,6 +262,7 @@ Table IndexDestination::prepare(const PublishPlan& plan) {
   for (const IndexEntry& old : take_old_entries(*set_, catalog_)) {
     if (old.url.empty()) replaced_.insert(old.path());
   }
+  withdraw_incomplete_offers(catalog_, packages_kept_from_pypi(release_));
   pages_ = listing_pages(catalog_);
   for (const auto& [path, page] : pages_) {
     if (!earlier.contains(path)) refuse_foreign_page(folder_, path);

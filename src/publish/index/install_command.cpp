@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/sys/url.hpp"
 
 namespace tebuild::publish {
 namespace {
-
-constexpr const char* variants_feature = "wheel-variants";
 
 /// One shell command, with a line for each group of words.
 std::string command_of(std::vector<Strings> lines) {
@@ -35,7 +34,7 @@ Strings with_framework(Strings words, const Choice& choice) {
 }
 
 Strings uv_install(bool has_variants) {
-  return has_variants ? Strings{"uv", "pip", "install", "--preview-features", variants_feature}
+  return has_variants ? Strings{"uv", "pip", "install", "--preview-features", "wheel-variants"}
                       : Strings{"uv", "pip", "install"};
 }
 
@@ -51,22 +50,28 @@ std::string toml_string(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-std::string explicit_index(const std::string& name, const std::string& url) {
-  return fmt::format("\n\n[[tool.uv.index]]\nname = {}\nurl = {}\nexplicit = true", toml_string(name),
-                     toml_string(url));
+/// An explicit index supplies only the packages whose sources name it.
+std::string index_table(const std::string& name, const std::string& url, bool is_explicit = true) {
+  return fmt::format("\n\n[[tool.uv.index]]\nname = {}\nurl = {}{}", toml_string(name), toml_string(url),
+                     is_explicit ? "\nexplicit = true" : "");
 }
 
-/// `sources` are lines of `[tool.uv.sources]`.
+/// `sources` are lines of `[tool.uv.sources]`. `reinstalled` are the names of packages.
 std::string project_file(const Strings& dependencies, Strings sources, const Choice& choice,
-                         bool has_variants) {
+                         const Strings& reinstalled = {}) {
   std::string text = "[project]\ndependencies = [\n";
   for (const std::string& dependency : with_framework(dependencies, choice))
     text += "  " + toml_string(dependency) + ",\n";
   text += "]";
-  if (has_variants) text += fmt::format("\n\n[tool.uv]\npreview-features = [\"{}\"]", variants_feature);
+  if (!reinstalled.empty()) {
+    text += "\n\n[tool.uv]\n# Otherwise uv keeps a build of this version that is for another torch or GPU.\n";
+    text += "reinstall-package = " + nlohmann::json(reinstalled).dump();
+  }
   if (!choice.index.empty()) sources.push_back(fmt::format("{0} = {{ index = \"{0}\" }}", choice.framework));
   text += "\n\n[tool.uv.sources]\n" + join(sources, "\n");
-  return choice.index.empty() ? text : text + explicit_index(choice.framework, choice.index);
+  if (choice.index.empty()) return text;
+  // A nightly requires other nightlies, such as triton's, which only its own index has.
+  return text + index_table(choice.framework, choice.index, !model::is_nightly(choice.framework_version));
 }
 
 /// pip takes the best wheel of all its indexes, so it must never be asked for our names while it has any.
@@ -86,9 +91,10 @@ std::string pip_command(const Offer& offer, const Strings& pins, const Choice& c
 std::string install_command(const Offer& offer, const Choice& choice, Installer installer,
                             const std::string& site) {
   const std::string index = site + sys::percent_encode_path(offer.path) + "/";
-  Strings pins, reinstalls, sources;
+  Strings pins, reinstalls, with_namesakes, sources;
   for (const OfferedPackage& package : offer.packages) {
     pins.push_back(package.pin());
+    if (package.has_namesakes) with_namesakes.push_back(package.name);
     sources.push_back(
         fmt::format("{} = {{ index = {} }}", package.name, toml_string(offer.packages[0].name)));
     if (package.wheels[0].name.platform_tag != "any")
@@ -97,8 +103,7 @@ std::string install_command(const Offer& offer, const Choice& choice, Installer 
   if (installer == Installer::pip) return pip_command(offer, pins, choice, index);
   pins.insert(pins.end(), offer.elsewhere.begin(), offer.elsewhere.end());
   if (installer == Installer::pyproject)
-    return project_file(pins, sources, choice, offer.has_variants()) +
-           explicit_index(offer.packages[0].name, index);
+    return project_file(pins, sources, choice, with_namesakes) + index_table(offer.packages[0].name, index);
   Strings start = uv_install(offer.has_variants());
   start.insert(start.end(), {"--index-strategy", "first-index"});
   return chain({uv_framework_first(choice),
@@ -132,7 +137,7 @@ std::string install_command(const Fit& fit, const Choice& choice, Installer inst
     const std::string first =
         steps.empty() ? ""
                       : "# First: " + replace_all(replace_all(chain(steps), "\\\n  ", ""), "\n", " ") + "\n";
-    return first + project_file(names, sources, choice, has_variants);
+    return first + project_file(names, sources, choice);
   }
   const auto install = [&](const Strings& start, const Strings& end) {
     std::vector<Strings> lines = {start};

@@ -12,6 +12,7 @@
 #include "tebuild/publish/pypi/simple_page.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
+#include "tebuild/wheel/gpus.hpp"
 #include "tebuild/wheel/kernels.hpp"
 #include "tebuild/wheel/metadata.hpp"
 #include "tebuild/wheel/variant.hpp"
@@ -27,6 +28,25 @@ struct LooseWheel {
   unsigned cuda_major = 0;  // by its binaries
 };
 using LooseWheels = std::vector<LooseWheel>;
+
+/// For a manifest of an earlier tebuild, which lists no GPUs. Its build has verified the row's.
+std::vector<model::GpuSupport> gpus_of_row(const model::Variables& row) {
+  const model::SmList asked = model::parse_sm_list(value_or_empty(row, "sm")).value_or(model::SmList());
+  const std::string cuda = packaging::minor_version(value_or_empty(row, "cuda"));
+  std::vector<model::GpuSupport> gpus;
+  for (const wheel::Gpu& gpu : wheel::known_gpus()) {
+    const auto has = [&](const model::SmSet& targets, binary::GpuTarget::Kind kind) {
+      return std::ranges::any_of(targets, [&](const model::Sm& sm) {
+        return wheel::runs_on({kind, sm.number, sm.suffix}, gpu.sm);
+      });
+    };
+    const bool is_native = has(asked.native, binary::GpuTarget::Kind::sass);
+    if (!is_native && !has(asked.ptx, binary::GpuTarget::Kind::ptx)) continue;
+    const unsigned driver = wheel::first_driver_of(is_native ? packaging::major_version(cuda) : cuda);
+    gpus.push_back({gpu.sm, std::max(driver, gpu.first_driver), !is_native});
+  }
+  return gpus;
+}
 
 /// Nothing for a file that is not named like a wheel.
 std::optional<LooseWheel> loose_wheel(const std::string& file, const std::string& url,
@@ -47,8 +67,11 @@ std::optional<LooseWheel> loose_wheel(const std::string& file, const std::string
                  .url = url};
   if (!found.build) return found;
   found.entry.gpus = gpus_meant(found.build->gpus, found.build->row);
-  found.entry.is_described = !found.entry.gpus.empty() || !found.build->row.contains("sm") ||
-                             !found.build->record()[model::Input::cores].empty();
+  if (found.entry.gpus.empty() && found.build->record()[model::Input::cores].empty())
+    found.entry.gpus = gpus_of_row(found.build->row);
+  found.entry.is_described = !found.entry.gpus.empty() || found.build->row.contains("sm") ||
+                             value_or_empty(found.build->row, "cuda") == "cpu" ||
+                             found.name.platform_tag == "any";
   if (!installable.label.empty())
     found.entry.variant_file = wheel::variant_file(installable.label, found.build->variant);
   return found;

@@ -164,8 +164,11 @@ Offers offers_of(const Catalog& catalog) {
   WheelReader reader;
   std::map<std::string, std::size_t> positions;
   std::map<Strings, Entries> by_pin;
+  std::map<std::string, std::set<std::string>> builds;  // by pin
   for (const IndexEntry& entry : catalog) {
-    by_pin[{entry.folder, pin_of(entry)}].push_back(&entry);
+    const std::string pin = pin_of(entry);
+    by_pin[{entry.folder, pin}].push_back(&entry);
+    builds[pin].insert(entry.sha256 + entry.url);
     for (const Choice& choice : entry.choices) {
       OfferedWheel offered = reader.read(entry, &choice);
       // Some hosts read a plus in an address as a blank.
@@ -179,7 +182,11 @@ Offers offers_of(const Catalog& catalog) {
       add_wheel(offer, std::move(offered));
     }
   }
-  for (Offer& offer : offers) add_needed(offer, by_pin, reader);
+  for (Offer& offer : offers) {
+    add_needed(offer, by_pin, reader);
+    for (OfferedPackage& package : offer.packages)
+      package.has_namesakes = builds[package.pin()].size() > package.wheels.size();
+  }
   return offers;
 }
 

@@ -12,7 +12,7 @@
 /// both ask here.
 namespace tebuild::publish {
 
-/// `pyproject` is uv, given a project's file.
+/// `pyproject` is uv, given a project's file. Its lock takes no variants, so it chooses as pip does.
 enum class Installer { pip, uv, pyproject };
 constexpr auto enum_names(Installer) { return std::array{"pip", "uv", "pyproject"}; }
 
@@ -38,6 +38,7 @@ struct Fit {
   std::vector<const OfferedWheel*> wheels;  // one of each package
   Strings misses;                           // why they do not fit, each as a clause
   unsigned oldest_driver = 0;               // 0 if none is needed or known
+  bool has_unknown_driver = false;          // some code is newer than data/gpus.json
   bool from_ptx = false;
   bool is_partial = false;
 

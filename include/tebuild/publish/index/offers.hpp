@@ -23,6 +23,7 @@ struct OfferedPackage {
   std::string name;
   std::string version;  // with its local part
   std::vector<OfferedWheel> wheels;
+  bool has_namesakes = false;  // whether the catalog has other builds under its pin
 
   std::string pin() const { return name + "==" + version; }
   bool is_asked_for() const;
