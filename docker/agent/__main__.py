@@ -16,10 +16,6 @@ def main() -> int:
     except (Failure, OSError) as error:
         send("failure", (error if isinstance(error, Failure) else Failure(str(error))).report)
         return 1
-    finally:
-        (TASK_FOLDER / "task.json").unlink(
-            missing_ok=True
-        )  # it may have passwords, and the container may stay
     return 0
 
 

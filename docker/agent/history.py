@@ -24,10 +24,8 @@ def quoted(word: str | Path) -> str:
 
 
 def enter(folder: str | Path, env: Mapping[str, str]) -> None:
-    """The proxies are left out, since they may have passwords."""
-    kept = {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
     with contextlib.suppress(OSError):  # a full disk is for the task itself to report
-        PLACE.write_text(json.dumps([str(folder), kept]))
+        PLACE.write_text(json.dumps([str(folder), dict(env)]))
 
 
 def add(argv: Sequence[str | Path], folder: str | Path = "") -> None:

@@ -7,17 +7,15 @@ import shutil
 
 from . import history, proxy
 from .build import toolchain
-from .protocol import TASK_FOLDER
 from .tasks.build import ReopenRequest
 from .tasks.common import Done
 
 
 def shell(request: ReopenRequest) -> Done:
-    (TASK_FOLDER / "task.json").unlink()
     folder, env = history.place()
     terminal = {name: value for name, value in os.environ.items() if name == "TERM"}
     os.environ.clear()
-    os.environ.update(env | terminal | request["proxies"], HISTFILE=str(history.COMMANDS))
+    os.environ.update(env | terminal, HISTFILE=str(history.COMMANDS))
     toolchain.resume()
     if proxy.FOLDER.exists():
         proxy.start()

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "tebuild/agent/event_reader.hpp"
+#include "tebuild/agent/last_container.hpp"
 #include "tebuild/agent/logged_process.hpp"
 #include "tebuild/base/embedded.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/signals.hpp"
 #include "tebuild/sys/tar_writer.hpp"
@@ -56,13 +58,26 @@ class ContainerRunner : public Runner {
     engine_.call({"start", kept.name});
   }
 
+  std::shared_ptr<sys::TemporaryFolder> links_to_mounted_files(const container::Container& container) const {
+    auto folder = std::make_shared<sys::TemporaryFolder>(scratch_);
+    for (const container::Mount& mount : container.mounts) {
+      if (mount.type != container::Mount::Type::bind || !fs::is_regular_file(mount.source)) continue;
+      const fs::path link = folder->path() / fs::path(mount.source).relative_path();
+      fs::create_directories(link.parent_path());
+      sys::link_or_copy(mount.source, link);
+    }
+    return folder;
+  }
+
   /// Returns the container that the task is to run in, which the log may hold on to.
   std::shared_ptr<OwnedContainer> container_for(const Task& task, TaskLog& log) const {
     std::shared_ptr<OwnedContainer> chosen =
         task.sandbox.kept ? task.sandbox.kept : std::make_shared<OwnedContainer>();
     if (log.holds_last_container && (task.activity == Activity::build || task.activity == Activity::test)) {
-      log.last_container =
-          std::make_shared<LastContainer>(LastContainer{engine_, task.sandbox, task.activity});
+      const std::string request = json_text(task.request);
+      log.last_container = std::make_shared<LastContainer>(
+          LastContainer{engine_, task.sandbox, task.activity, links_to_mounted_files(task.sandbox.container),
+                        redact(request) != request});
       log.last_container->sandbox.kept = chosen;
     }
     return chosen;

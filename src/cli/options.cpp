@@ -142,9 +142,15 @@ void add_container_options(Command& command, pipeline::BuildOptions& options) {
                  "Extra argument for the engine's `run` in a build");
   command.option("--remote-cache URL", options.remote_cache, "ccache's remote storage, which runners share")
       .from_environment("CCACHE_REMOTE_STORAGE");
+  add_keep_failed_option(command, options);
+}
+
+void add_keep_failed_option(Command& command, pipeline::BuildOptions& options) {
+  // Nobody enters a CI job's machine, whose disk is small and may serve other people's jobs later.
+  if (!sys::environment("CI").empty() || !sys::environment("GITHUB_ACTIONS").empty()) options.keep_failed = 0;
   command
       .option("--keep-failed N", options.keep_failed,
-              "Containers of failed rows that stay for `shell --failed` (default: 3)")
+              "Containers of failed rows that stay for `shell --failed` (default: 3, or 0 in CI)")
       .from_environment("TEBUILD_KEEP_FAILED");
 }
 

@@ -94,6 +94,7 @@ void add_test(Command& root) {
                "With --here: also use the packages of the Python on PATH, such as its torch");
   command.flag("--json", arguments->json, "Print the results as JSON");
   command.option("--timeout TIME", options.timeout, "Stop cleanly after this many minutes (or 45s, 5h)");
+  add_keep_failed_option(command, options);
   add_input_options(command, *arguments);
   add_old_release_options(command, *arguments);
   command.on_run([arguments] { return run_tests(*arguments); });

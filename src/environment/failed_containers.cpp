@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <ctime>
+#include <utility>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/secrets.hpp"
-#include "tebuild/environment/download_settings.hpp"
 #include "tebuild/sys/folder_lock.hpp"
 #include "tebuild/sys/owner.hpp"
 
@@ -16,11 +17,12 @@ namespace tebuild::environment {
 namespace {
 
 constexpr const char* failed_record_name = "container.json";
-/// Links to the cache's files that the container mounts. Most are scratch, and it cannot start without them.
 constexpr const char* mounted_folder_name = "mounted";
 /// A name goes on with the number of the day of the failure, and the key.
 constexpr std::string_view failed_container_prefix = "tebuild-failed-";
 constexpr long most_days_kept = 7;
+/// The engine must have this much free for each byte that is kept, so that like builds still have room.
+constexpr std::uint64_t free_bytes_per_kept_byte = 2;
 
 struct FailedContainer {
   std::string name;
@@ -28,13 +30,12 @@ struct FailedContainer {
   std::string engine;
   std::string url;
   std::string python;
-  bool has_network = false;
   fs::path folder;  // of this record, named by its key
   fs::file_time_type time;
 
   std::string key() const { return folder.filename(); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailedContainer, name, log, engine, url, python, has_network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FailedContainer, name, log, engine, url, python)
 
 /// The newest is first.
 std::vector<FailedContainer> failed_containers(const fs::path& cache) {
@@ -72,10 +73,10 @@ void remove_if_possible(const FailedContainer& failed) {
 /// Puts the files that a container mounts back into the cache, for as long as it lives.
 class RestoredMounts {
  public:
-  RestoredMounts(const fs::path& links, const fs::path& cache) {
+  explicit RestoredMounts(const fs::path& links) {
     std::error_code absent;
     for (const fs::path& link : fs::recursive_directory_iterator(links, absent)) {
-      const fs::path place = cache / link.lexically_relative(links);
+      const fs::path place = "/" / link.lexically_relative(links);
       if (fs::exists(place)) continue;
       if (fs::is_directory(link)) {
         fs::create_directory(place);
@@ -95,6 +96,47 @@ class RestoredMounts {
  private:
   std::vector<fs::path> made_;
 };
+
+/// No name tells a secret from a setting, and the engine shows a container's variables while it exists.
+bool may_give_secret(const std::string& argument) {
+  const bool is_short_option = argument.starts_with('-') && !argument.starts_with("--");
+  const std::size_t letter = argument.find_first_not_of("-ditPq");  // these take no value
+  return (is_short_option && letter != std::string::npos && argument[letter] == 'e') ||
+         argument.starts_with("--env") || argument.starts_with("--secret") || redact(argument) != argument;
+}
+
+std::uint64_t size_of(const container::Engine& engine, const std::string& name) {
+  const std::string size = engine.call({"container", "inspect", "--size", "--format={{.SizeRw}}", name});
+  return std::strtoull(size.c_str(), nullptr, 10);
+}
+
+std::uint64_t free_space_beside(const agent::LastContainer& last) {
+  const container::Container& made = last.sandbox.container;
+  Strings args =
+      run_arguments(last.engine, {.image = made.image, .arch = made.arch}, container::new_container_name());
+  args.insert(args.end(), {"--rm", "--entrypoint=df", made.image, "--output=avail", "--block-size=1", "/"});
+  return std::strtoull(split(trim(last.engine.call(args)), '\n').back().c_str(), nullptr, 10);
+}
+
+/// The room counts the containers of every cache folder, but only this folder's are removed to make it.
+void make_room_for(const agent::LastContainer& last, const fs::path& cache, const KeepLimits& limits) {
+  const std::uint64_t own_size = size_of(last.engine, last.sandbox.kept->name);
+  std::vector<FailedContainer> earlier = failed_containers(cache);
+  for (;; earlier.pop_back()) {
+    if (std::cmp_less(earlier.size(), limits.most)) {
+      std::uint64_t kept = own_size;
+      for (const auto& [name, size] : failed_container_sizes(last.engine)) kept += size;
+      const std::uint64_t free = free_space_beside(last);
+      if (kept * free_bytes_per_kept_byte <= free) return;
+      const bool would_fit_alone = own_size * free_bytes_per_kept_byte <= free + (kept - own_size);
+      if (!would_fit_alone || std::cmp_less_equal(earlier.size(), limits.spared)) {
+        throw Error(fmt::format("failed containers would take {}, and the engine has only {} free",
+                                human_size(kept), human_size(free)));
+      }
+    }
+    remove_if_possible(earlier.back());
+  }
+}
 
 [[noreturn]] void refuse_key(const std::string& key, const std::vector<FailedContainer>& kept) {
   Error error(
@@ -116,53 +158,54 @@ Strings failed_container_names(const container::Engine& engine) {
   return names;
 }
 
-bool was_given_secret(const container::Container& container) {
-  return std::ranges::any_of(container.user_arguments, [](const std::string& word) {
-    const std::string name(without_prefix(word, {"--env=", "-e=", "-e"}));
-    const std::string text = word + " " + sys::environment(name.c_str());
-    return redact(text) != text || word.starts_with("--env-file") || word.starts_with("--env-host");
-  });
+std::map<std::string, std::uint64_t> failed_container_sizes(const container::Engine& engine) {
+  std::map<std::string, std::uint64_t> sizes;
+  for (const std::string& name : failed_container_names(engine)) {
+    try {
+      sizes.emplace(name, size_of(engine, name));
+    } catch (const Error&) {  // another run has removed it
+    }
+  }
+  return sizes;
 }
 
 std::string keep_failed(const agent::LastContainer& last, const fs::path& log, const fs::path& cache,
-                        int most) {
+                        const KeepLimits& limits) {
+  const container::Container& made = last.sandbox.container;
+  if (last.has_secret) throw Error("it was given a password or a token");
+  if (std::ranges::any_of(made.user_arguments, may_give_secret))
+    throw Error("--run-arg gave it a variable or a secret");
   const std::string whose = fs::absolute(log).lexically_normal();
   remove_failed(cache, log);
-  const std::vector<FailedContainer> earlier = failed_containers(cache);
-  for (auto i = static_cast<std::size_t>(most - 1); i < earlier.size(); ++i) remove_if_possible(earlier[i]);
   // This also ends those whose cache folder is gone, and with it their records.
   const long today = std::time(nullptr) / (24L * 60 * 60);
   for (const std::string& name : failed_container_names(last.engine)) {
     if (std::strtol(&name[failed_container_prefix.size()], nullptr, 10) + most_days_kept < today)
       last.engine.try_call({"rm", "--volumes", name});
   }
+  make_room_for(last, cache, limits);
 
-  const container::Container& made = last.sandbox.container;
   const std::string key = agent::short_digest({sys::owner_token(), whose});
   const FailedContainer failed{.name = fmt::format("{}{}-{}", failed_container_prefix, today, key),
                                .log = whose,
                                .engine = last.engine.program(),
                                .url = last.engine.url(),
                                .python = last.sandbox.python,
-                               .has_network = has_network(made),
                                .folder = cache / model::failed_folder_name / key};
   // Under its old name, the next run would take it for an orphan.
   last.engine.call({"rename", last.sandbox.kept->name, failed.name});
   last.sandbox.kept->remove = {};
   sys::write_file(failed.folder / failed_record_name, agent::json_text(failed));
-  for (const container::Mount& mount : made.mounts) {
-    if (mount.type != container::Mount::Type::bind || !fs::is_regular_file(mount.source)) continue;
-    const fs::path link =
-        failed.folder / mounted_folder_name / fs::path(mount.source).lexically_relative(cache);
-    fs::create_directories(link.parent_path());
-    sys::link_or_copy(mount.source, link);
-  }
+  fs::rename(last.mounted->path(), failed.folder / mounted_folder_name);
   return key;
 }
 
 void remove_failed(const fs::path& cache, const fs::path& log) {
   for (const FailedContainer& failed : failed_containers(cache)) {
-    if (log.empty() || failed.log == fs::absolute(log).lexically_normal()) remove_if_possible(failed);
+    const bool has_expired =
+        fs::file_time_type::clock::now() - failed.time > std::chrono::days(most_days_kept);
+    if (has_expired || log.empty() || failed.log == fs::absolute(log).lexically_normal())
+      remove_if_possible(failed);
   }
 }
 
@@ -177,11 +220,11 @@ int reopen_failed(const std::string& key, const std::string& script, const Cache
     throw Error(fmt::format("{} no longer has the container {}", failed.engine, failed.name),
                 "run the failure's `rerun` command, with the same DOCKER_HOST or context");
   }
-  const RestoredMounts mounts(failed.folder / mounted_folder_name, cache.path());
+  const RestoredMounts mounts(failed.folder / mounted_folder_name);
   const agent::Sandbox sandbox{.python = failed.python, .kept = std::make_shared<agent::OwnedContainer>()};
   sandbox.kept->name = failed.name;
-  const agent::ReopenRequest request{script, failed.has_network ? proxy_variables() : model::Variables()};
-  return agent::container_runner(engine, cache.scratch(), {})->attach({request, sandbox});
+  return agent::container_runner(engine, cache.scratch(), {})
+      ->attach({agent::ReopenRequest{script}, sandbox});
 }
 
 }  // namespace tebuild::environment

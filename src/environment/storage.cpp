@@ -1,7 +1,6 @@
 #include "tebuild/environment/storage.hpp"
 
 #include <array>
-#include <cstdlib>
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/table.hpp"
@@ -47,10 +46,7 @@ std::vector<StorageEntry> list_images(BuildHost& host, agent::TaskLog& log) {
   for (const std::string& name : own_images(engine)) {
     if (const auto image = engine.inspect_image(name)) stored.push_back({"image", name, image->size});
   }
-  for (const std::string& name : failed_container_names(engine)) {
-    if (const auto size = engine.try_call({"container", "inspect", "--size", "--format={{.SizeRw}}", name}))
-      stored.push_back({"container", name, std::strtoull(size->c_str(), nullptr, 10)});
-  }
+  for (const auto& [name, size] : failed_container_sizes(engine)) stored.push_back({"container", name, size});
   if (!has_volume(engine, packages_volume)) return stored;
   log.begin("measuring");
   const agent::Inventory found = host.download(agent::InventoryRequest{}, log);

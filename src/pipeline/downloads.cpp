@@ -21,7 +21,9 @@ struct WantedFile {
   std::string to;
 
   /// The rest of its address may be private.
-  std::string name() const { return fs::path(url.substr(0, url.find_first_of("?#"))).filename(); }
+  std::string name() const {
+    return fs::path(hide_passwords(url.substr(0, url.find_first_of("?#")))).filename();
+  }
 };
 
 /// An sdist has only what is in the recipe's `directory`, so a path in that folder starts at its top.

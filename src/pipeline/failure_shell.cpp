@@ -1,6 +1,7 @@
 #include "tebuild/pipeline/failure_shell.hpp"
 
 #include <mutex>
+#include <utility>
 
 #include "tebuild/environment/failed_containers.hpp"
 #include "tebuild/pipeline/console.hpp"
@@ -24,8 +25,7 @@ bool shows_error(const agent::LastContainer& last, const std::exception& error) 
 
 void prepare_for_failure(BuildLog& log, const BuildContext& run) {
   environment::remove_failed(run.hosts.cache().path(), log.file());
-  // Nobody can enter a job's runner, whose disk is small and may serve other jobs later.
-  log.holds_last_container = run.options.keep_failed > 0 && !on_github_actions();
+  log.holds_last_container = run.options.keep_failed > 0;
 }
 
 Strings shell_after(const std::exception& error, BuildLog& log, const BuildContext& run) {
@@ -36,9 +36,8 @@ Strings shell_after(const std::exception& error, BuildLog& log, const BuildConte
   if (!last || !shows_error(*last, error) || kept >= run.options.keep_failed) return {};
   const fs::path& cache = run.hosts.cache().path();
   try {
-    if (environment::was_given_secret(last->sandbox.container)) throw Error("--run-arg gave it a secret");
     Strings command = {"tebuild", "shell", "--failed",
-                       environment::keep_failed(*last, log.file(), cache, run.options.keep_failed)};
+                       environment::keep_failed(*last, log.file(), cache, {run.options.keep_failed, kept})};
     if (!run.options.engines.cache.empty()) command.insert(command.end(), {"--cache", cache.string()});
     ++kept;
     return command;

@@ -9,6 +9,7 @@
 #include "tebuild/environment/fetch.hpp"
 #include "tebuild/model/own_files.hpp"
 #include "tebuild/model/test_records.hpp"
+#include "tebuild/pipeline/failure_shell.hpp"
 #include "tebuild/pipeline/here.hpp"
 #include "tebuild/sys/cuda_driver.hpp"
 #include "tebuild/sys/signals.hpp"
@@ -63,6 +64,7 @@ class TestRun {
     BuildLog log(planned.target.id, stem.string() + ".log", /*alone=*/true);
     Outcome outcome = wheel;
     try {
+      prepare_for_failure(log, run_);
       const std::vector<Outcome> needs = get_needs(log);
       for (const Outcome& need : needs) {
         if (need.target.is_core() && need.manifest) record.cores[need.target.id] = need.manifest->sha256;
@@ -80,6 +82,7 @@ class TestRun {
       record.failure = outcome.message;
       if (has_driver()) record.gpu = gpu_for(planned.plan, options_);
       log.end_with("failed");
+      outcome.shell = shell_after(error, log, run_);
     }
     if (outcome.code != ExitCode::interrupted)
       sys::write_file(stem.string() + ".json", model::to_text(record));

@@ -34,16 +34,12 @@ def line_of_answer(outcome, folder):
     ]
 
 
-def test_gdb_finds_the_lines_by_build_id_and_a_rebuild_leaves_no_stale_archive(podman, tmp_path):
+def test_gdb_finds_the_lines_by_build_id(podman, tmp_path):
     options = ["--out", tmp_path / "out", "--no-smoke-test"]
     file = tiny_project(tmp_path / "project", wheel=KEYS)
     outcome = only(podman.wheel(file, *options))
     without, with_symbols = line_of_answer(outcome, tmp_path)
     assert "answer.c" not in without and 'Line 1 of "answer.c"' in with_symbols
-
-    tiny_project(tmp_path / "project", {"answer.c": "nonsense"}, wheel=KEYS)
-    podman.wheel(file, *options, code=1)
-    assert not list(tmp_path.glob("out/*/*-debug.tar.*"))
 
 
 @pytest.mark.release
@@ -59,6 +55,10 @@ def test_a_relinked_manylinux_2_28_wheel_has_a_build_id_and_equal_symbols_each_t
     again = only(podman.wheel(file, "--out", tmp_path / "out"))
     assert again["result"] == "built"
     assert again["manifest"]["debug_symbols"] == outcome["manifest"]["debug_symbols"]
+
+    (file.parent / "answer.cpp").write_text("nonsense")
+    podman.wheel(file, "--out", tmp_path / "out", code=1)
+    assert not list(tmp_path.glob("out/*/*-debug.tar.*"))
 
 
 @pytest.mark.release

@@ -1,5 +1,6 @@
 """`downloader`, with setup.py files that ask in several ways. Their containers have no network."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,7 @@ def build(podman, folder, request=URLLIB, code=0, project=None, row=None, option
     return only(podman.wheel(file, "--out", folder / "out", *options, code=code))
 
 
+@pytest.mark.release
 def test_the_address_that_setup_asks_for_is_recorded(podman, tmp_path):
     outcome = build(podman, tmp_path)
     assert checks_of(outcome)["downloader"] == "passed" and outcome["manifest"]["asset"] == NAME
@@ -73,13 +75,16 @@ def test_any_client_is_seen(podman, tmp_path, way):
     [
         ({"downloader": {"unset": ["MISSPELT"]}}, f"builds from source without asking for {NAME}"),
         ({"project": {"repository": "fork/tiny"}}, "v1.0 of acme/tiny, but"),
+        ({"publish_to": ["pypi"], "platform": "manylinux"}, "but the wheel goes to no release"),
+        ({"options": ["--rehearse"], "asset": "other.whl"}, "published as other.whl"),
         ({"options": ["--slice=1/2"], "asset": "other.whl"}, "published as other.whl"),
         ({"row": {"python": ["3.12", "3.13"]}, "shared_by": ["python"]}, "on python=3.13, setup.py asks for"),
     ],
 )
 def test_what_would_make_users_compile_is_refused(podman, tmp_path, changes, words):
     outcome = build(podman, tmp_path, code=1, **changes)
-    assert words in outcome["message"] and "==> build" not in Path(outcome["log"]).read_text()
+    assert words in outcome["message"]
+    assert not re.search("^==> (build|rehearsal|slice)", Path(outcome["log"]).read_text(), re.M)
 
 
 @pytest.mark.release

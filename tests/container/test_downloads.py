@@ -72,18 +72,13 @@ def options(tmp_path):
     return ["--out", tmp_path / "out", "--cache", tmp_path / "cache"]
 
 
+@pytest.mark.release
 def test_fetch_content_gets_a_checked_and_recorded_file(podman, tmp_path, site, options):
     file = fetching_project(tmp_path / "project", site)
     outcome = only(podman.wheel(file, *options))
     assert checks_of(outcome)["test-command"] == "passed"
-    assert (
-        "--network=host"
-        not in Path(outcome["file"])
-        .with_name("build.log")
-        .read_text()
-        .partition("==> build")[2]
-        .partition("==> ")[0]
-    )
+    build = Path(outcome["log"]).read_text().partition("==> build")[2].partition("==> ")[0]
+    assert "--network=none" in build and "--network=host" not in build
     names = ["forty.tar.gz", "two.zip"]
     assert outcome["manifest"]["made_from"]["downloads"] == {site.entry(it)["sha256"]: it for it in names}
     assert site.paths == [f"/{name}" for name in names]

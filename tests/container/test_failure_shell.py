@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -10,7 +11,7 @@ import sys
 import pytest
 from support import TEBUILD, clean_environment
 from support.engines import docker_daemon
-from support.projects import MODULE, tiny_project
+from support.projects import MODULE, commit_all, git, tiny_project
 
 BROKEN = {"answer.c": "int answer(void) { return nonsense; }\n"}
 LEAVES_A_FILE = "open('left-behind', 'w').close()"
@@ -21,12 +22,15 @@ class Session:
 
     def __init__(self, engine, folder):
         self.engine, self.folder = engine, folder
-        self.env = {"TEBUILD_CACHE": folder / "cache", "TEBUILD_KEEP_FAILED": "", "GITHUB_ACTIONS": ""}
+        self.env = {"TEBUILD_CACHE": folder / "cache", "TEBUILD_KEEP_FAILED": "", "CI": ""}
 
     def wheel(self, *options, name="project", code=1, env=None, **project):
         """Returns the printed command for each failure."""
         file = tiny_project(self.folder / name, **project)
         arguments = ["wheel", file, "--out", self.folder / f"{name}-out", *options]
+        return self.run(*arguments, code=code, env=env)
+
+    def run(self, *arguments, code=1, env=None):
         self.last = self.engine.tebuild(*arguments, code=code, env=self.env | (env or {}))
         return [shlex.split(line)[1:] for line in re.findall(r"^  shell: (.*)", self.last.stderr, re.M)]
 
@@ -67,6 +71,7 @@ def test_a_failed_compile_can_be_repeated_and_mended_in_its_tree(session):
     assert session.engine.tebuild(*command, "-c", script).stdout.startswith("tiny-1.0-")
 
 
+@pytest.mark.release
 def test_a_failed_import_can_be_repeated_until_the_row_is_built(session):
     files = {
         "module.c": MODULE.replace(
@@ -112,19 +117,54 @@ def test_only_the_newest_stay_and_each_printed_command_works(session):
 
 
 @pytest.mark.release
-def test_no_secret_stays(session):
-    secret = {"DEPLOY_TOKEN": "correct-horse"}
-    assert session.wheel("--run-arg=--env=DEPLOY_TOKEN", files=BROKEN, env=secret) == []
-    assert "gave it a secret" in session.last.stderr
-    assert session.wheel(files=BROKEN, env={"GITHUB_ACTIONS": "true"}) == []
+def test_a_failure_of_the_test_command_has_a_shell_too(session):
+    session.wheel("--no-smoke-test", code=0, wheel={"test": {"imports": ["absent"]}})
+    folder = session.folder
+    (command,) = session.run("test", folder / "project/tebuild.yaml", "--dir", folder / "project-out")
+    assert "No module named 'absent'" in session.type_in(command, "!!\n")
 
-    proxy = {"all_proxy": "http://user:correct-horse@127.0.0.1:9"}
-    (command,) = session.wheel(files=BROKEN, wheel={"network": True}, env=proxy)
+
+@pytest.mark.release
+def test_a_tree_that_would_crowd_the_disk_is_not_kept_and_a_week_ends_the_others(session):
+    (old,) = session.wheel(name="old", files=BROKEN)
+    fills = "import shutil; open('sparse', 'w').truncate(shutil.disk_usage('.').free * 2 // 3)"
+    assert session.wheel(files=BROKEN, prelude=fills) == []
+    assert "failed containers would take" in session.last.stderr and session.name_of(old)
+    os.utime(session.folder / "cache/failed" / old[2] / "container.json", (0, 0))
+    session.wheel("--no-smoke-test", code=0)
+    assert not session.name_of(old)
+
+
+@pytest.mark.release
+@pytest.mark.parametrize(
+    ("options", "env", "network"),
+    [
+        (["--run-arg=-e", "--run-arg=PLAIN_NAME"], {"PLAIN_NAME": "correct-horse"}, False),
+        ([], {"all_proxy": "http://user:correct-horse@127.0.0.1:9"}, True),
+        ([], {"CI": "true"}, False),
+    ],
+)
+def test_none_stays_with_a_secret_or_in_ci(session, options, env, network):
+    assert session.wheel(*options, files=BROKEN, wheel={"network": network}, env=env) == []
+    assert "undeclared" in session.last.stderr and "correct-horse" not in session.last.stderr
+    assert ("is not kept" in session.last.stderr) == ("CI" not in env)
+
+
+@pytest.mark.release
+def test_a_kept_container_has_none_of_the_callers_secrets(session):
+    project = tiny_project(session.folder / "project", BROKEN).parent
+    commit_all(project)
+    git(project, "remote", "add", "origin", "https://me:correct-horse@git.invalid/tiny")
+    git(project, "config", "http.extraheader", "AUTHORIZATION: correct-horse")
+    login = "http://user:correct-horse@127.0.0.1:9"
+    env = {"all_proxy": login, "CCACHE_REMOTE_STORAGE": login, "DEPLOY_TOKEN": "correct-horse"}
+    (command,) = session.wheel(files=BROKEN, env=env)
     name = session.name_of(command)
     assert "correct-horse" not in session.engine.call("inspect", name)
     session.engine.call("export", "--output", session.folder / "all.tar", name)
-    assert b"correct-horse" not in (session.folder / "all.tar").read_bytes()
-    assert proxy["all_proxy"] in session.engine.tebuild(*command, "-c", "env", env=proxy).stdout
+    contents = (session.folder / "all.tar").read_bytes()
+    assert b"return nonsense" in contents and b"correct-horse" not in contents
+    assert "undeclared" in session.type_in(command, "!!\n")
 
 
 @pytest.mark.release

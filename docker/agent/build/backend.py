@@ -33,9 +33,9 @@ class Backend:
         self.status = 0
         self.output: int | None = None
         command = ["python", "-m", "build", "--no-isolation", "--skip-dependency-check"]
-        history.add(
-            [*command, f"--{self.distribution}", *(f"-C{key}={text}" for key, text in self.settings.items())]
-        )
+        for key, value in self.settings.items():
+            command += [f"-C{key}={text}" for text in ([value] if isinstance(value, str) else value)]
+        history.add([*command, f"--{self.distribution}"])
         try:
             self.builder = build.ProjectBuilder(folder, python_executable=str(PYTHON), runner=self.run_hook)
         except (build.BuildException, build.BuildSystemTableValidationError) as error:

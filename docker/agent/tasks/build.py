@@ -129,7 +129,6 @@ class DownloaderRequest(TypedDict):
 
 class ReopenRequest(TypedDict):
     script: str
-    proxies: dict[str, str]
 
 
 class ShellRequest(TypedDict):

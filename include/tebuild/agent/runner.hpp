@@ -44,14 +44,6 @@ struct Sandbox {
   std::shared_ptr<const Task> service;
 };
 
-/// The container in which a target's latest build or test ran, in case the target fails.
-struct LastContainer {
-  container::Engine engine;
-  Sandbox sandbox;  // its `kept` is the container
-  Activity activity;
-  bool has_failed = false;  // the agent itself reported a failure
-};
-
 /// A request of tasks.hpp, ready to be sent.
 struct Task {
   template <typename Request>

@@ -40,5 +40,6 @@ void add_input_options(Command& command, BuildArguments& request);
 void add_image_options(Command& command, BuildArguments& request);
 /// What decides how a build's container runs.
 void add_container_options(Command& command, pipeline::BuildOptions& options);
+void add_keep_failed_option(Command& command, pipeline::BuildOptions& options);
 
 }  // namespace tebuild::cli

@@ -38,6 +38,7 @@ AssetAddress parse_address(const std::string& url) {
 
 /// Where the release will have the wheel.
 struct ExpectedAddress : AssetAddress {
+  bool is_on_release = true;
   Strings patterns;  // for its name, while its tags are not certain
 
   bool has_name(const AssetAddress& asked) const {
@@ -53,7 +54,8 @@ struct ExpectedAddress : AssetAddress {
 ExpectedAddress published_as(const std::string& asset, const Plan& plan, const std::string& version) {
   const model::Project& project = plan.inputs.project;
   return {{project.repository, model::expand(project.tag, {{"project", project.name}, {"version", version}}),
-           asset}};
+           asset},
+          plan.recipe().goes_to(model::PublishTo::github)};
 }
 
 ExpectedAddress predicted_address(const Plan& plan, const agent::DownloaderResult& found) {
@@ -91,6 +93,11 @@ std::string require_address(const Strings& urls, const ExpectedAddress& expected
   };
   const std::string& url = *std::ranges::max_element(urls, {}, closeness);
   const AssetAddress asked = parse_address(url);
+  if (!asked.tag.empty() && !expected.is_on_release) {
+    throw agent::Failure(agent::Cause::check,
+                         fmt::format("{} asks for {}, but the wheel goes to no release", who, asked.text()),
+                         "add github to its `publish_to`, or remove `downloader`");
+  }
   Strings keys;
   if (!expected.has_name(asked)) keys.emplace_back("`asset`");
   if (!expected.has_tag(asked)) keys.emplace_back("`project.tag`");
@@ -99,12 +106,14 @@ std::string require_address(const Strings& urls, const ExpectedAddress& expected
   const auto with_repository = [&](const AssetAddress& address) {
     return address.text() + (expected.has_repository(asked) ? "" : " of " + address.repository);
   };
+  std::string other_way = tuple.empty() ? "" : ", or remove `shared_by`";
+  if (!expected.has_repository(asked)) other_way = ", or remove `downloader` in a fork";
   throw agent::Failure(
       agent::Cause::check,
       fmt::format("{} asks for {}, but the wheel would be published as {}", who, with_repository(asked),
                   with_repository(expected)),
       fmt::format("change {} to what it asks for{}; otherwise each user compiles the project", listed(keys),
-                  tuple.empty() ? "" : ", or remove `shared_by`"),
+                  other_way),
       hide_passwords(
           fmt::format("asked for: {}\npublished: {}\n\n{}\n", asked.name, expected.name, join(urls, "\n"))));
 }

@@ -158,9 +158,8 @@ struct ReopenRequest {
   static constexpr Activity activity = Activity::build;
   using Result = Done;
   std::string script;  // for the shell to run instead of reading its input
-  Variables proxies;   // the container does not keep these, since they may have passwords
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReopenRequest, script, proxies)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReopenRequest, script)
 
 /// Sets the container up as for `build`, and hands it to the user.
 struct ShellRequest {
