@@ -51,6 +51,7 @@ function adviceFor(picked) {
 function update() {
   const picked = picks();
   const shown = bestSections(picked);
+  document.querySelector("h1 small").textContent = picked.version;
   for (const section of sections) section.hidden = !shown.includes(section);
   for (const version of all(".version")) version.hidden = version.dataset.version !== picked.version;
   for (const section of shown) {

@@ -10,6 +10,7 @@
 #include "tebuild/publish/index/install_command.hpp"
 #include "tebuild/publish/index/listing.hpp"
 #include "tebuild/publish/index/machine.hpp"
+#include "tebuild/sys/signals.hpp"
 #include "tebuild/verify/subject.hpp"
 
 namespace tebuild::cli {
@@ -23,8 +24,10 @@ struct WhichOptions {
   bool json = false;
 };
 
-/// Keeps the offers that meet `--package`. Without it, they must all be of one project.
-void keep_wanted(publish::Offers& offers, const WhichOptions& options, bool is_site) {
+/// The offers that meet `--package`. Without it, they must all be of one project.
+publish::Offers wanted_offers(const publish::WheelListing& listing, const WhichOptions& options) {
+  publish::Offers offers = publish::current_offers(listing.catalog);
+  if (offers.empty()) throw Error("that index has no install command", "see the warnings of `tebuild index`");
   Strings names;
   for (const publish::Offer& offer : offers) {
     if (!contains(names, offer.packages[0].name)) names.push_back(offer.packages[0].name);
@@ -33,7 +36,7 @@ void keep_wanted(publish::Offers& offers, const WhichOptions& options, bool is_s
     const auto is_related = [&](const std::string& name) {
       return verify::share_a_name(packaging::normalize_name(name), packaging::normalize_name(names[0]));
     };
-    if (is_site || std::ranges::all_of(names, is_related)) return;
+    if (!listing.site.empty() || std::ranges::all_of(names, is_related)) return offers;
     throw Error(ExitCode::usage, "there are wheels of several projects: " + listed(names),
                 "name one with --package");
   }
@@ -49,6 +52,7 @@ void keep_wanted(publish::Offers& offers, const WhichOptions& options, bool is_s
   });
   if (offers.empty())
     throw Error("no wheel there is " + printable(options.package), "the packages are " + listed(names));
+  return offers;
 }
 
 /// What the user should know beside the command.
@@ -63,13 +67,6 @@ Strings notes_on(const publish::Judged& best, const publish::Machine& machine) {
     notes.emplace_back("its GPU code is newer than this tebuild, so it may need a later driver");
   if (machine.driver == 0 && best.fit.oldest_driver != 0)
     notes.push_back(fmt::format("it needs driver {} or later", best.fit.oldest_driver));
-  for (const publish::OfferedWheel* offered : best.fit.wheels) {
-    if (!offered->entry->is_described && offered->name.platform_tag != "any")
-      notes.push_back(
-          fmt::format("the GPUs of {} are not recorded, so they were not compared; download it, and run "
-                      "`tebuild which` on the file",
-                      offered->entry->file));
-  }
   return notes;
 }
 
@@ -114,19 +111,41 @@ std::string near_miss_lines(const publish::Answer& answer, bool is_site) {
   return lines;
 }
 
-ExitCode run_which(const WhichOptions& options) {
-  const publish::WheelListing listing = publish::read_listing(options.place);
-  const bool is_site = !listing.site.empty();
-  publish::Offers offers = publish::current_offers(listing.catalog);
-  keep_wanted(offers, options, is_site);
-  std::set<std::string> frameworks;
+/// The frameworks that matter are among the names that this returns.
+std::set<std::string> names_required(const publish::Offers& offers) {
+  std::set<std::string> names;
   for (const publish::Offer& offer : offers) {
-    frameworks.insert(offer.choice->framework);
-    for (const std::string& line : offer.packages[0].wheels[0].entry->requirements)
-      frameworks.insert(packaging::requirement_name(line));
+    names.insert(offer.choice->framework);
+    const publish::IndexEntry& entry = *offer.packages[0].wheels[0].entry;
+    for (const std::string& line : entry.requirements) names.insert(packaging::requirement_name(line));
+    for (const model::Framework& framework : model::frameworks()) {
+      if (!entry.is_described) names.insert(framework.name);
+    }
   }
-  const publish::Machine machine = find_machine(options.machine, frameworks);
-  const publish::Answer answer = answer_for(offers, machine, options.installer);
+  return names;
+}
+
+const publish::IndexEntry* first_undescribed(const publish::Answer& answer) {
+  if (!answer.best) return nullptr;
+  for (const publish::OfferedWheel* offered : answer.best->fit.wheels) {
+    if (!offered->entry->is_described) return offered->entry;
+  }
+  return nullptr;
+}
+
+ExitCode run_which(const WhichOptions& options) {
+  publish::WheelListing listing = publish::read_listing(options.place);
+  const bool is_site = !listing.site.empty();
+  publish::Offers offers = wanted_offers(listing, options);
+  const publish::Machine machine = find_machine(options.machine, names_required(offers));
+  publish::Answer answer = answer_for(offers, machine, options.installer);
+  // A name alone does not show that a wheel fits.
+  while (const publish::IndexEntry* entry = first_undescribed(answer)) {
+    sys::catch_interrupts();
+    look_closer(listing, *entry);
+    offers = wanted_offers(listing, options);
+    answer = answer_for(offers, machine, options.installer);
+  }
   std::string command;
   if (const auto& best = answer.best) {
     const publish::Choice choice = choice_on(machine, *best);

@@ -25,8 +25,10 @@ void check_variant_gpus(const model::Target& target, const std::string& label, c
   for (const model::Sm& sm : target.sm()) code.targets[wheel::sass_for(sm)].has_kernels = true;
   for (const model::Sm& sm : target.ptx())
     code.targets[{binary::GpuTarget::Kind::ptx, sm.number, sm.suffix}].has_kernels = true;
+  // A row without an arch is judged by its build, if that turns out to be for ARM.
+  const std::string arch = target.values.has("arch") ? target.values.get("arch") : "x86_64";
   for (const model::Sm& sm : target.sm()) {
-    const std::string why = wheel::why_unspellable(code, sm.number, target.values.get("arch"));
+    const std::string why = wheel::why_unspellable(code, sm.number, arch);
     if (why.empty()) continue;
     return findings.add(
         Severity::error, where, "variant-sm", target.id + ": " + why,

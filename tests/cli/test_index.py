@@ -98,11 +98,11 @@ def test_a_rerun_changes_nothing_and_a_new_version_keeps_the_old(project):
     assert "<small>1.10.0</small>" in (project / "site/index.html").read_text()
 
 
-def test_the_newest_version_leads_the_page(project):
-    for version in ("1.0b1", "1.0a10"):
+def test_the_newest_final_version_leads_the_page(project):
+    for version, lead in (("1.0b1", "1.0b1"), ("1.0a10", "1.0b1"), ("0.9", "0.9")):
         build_all(project, version=version)
         tebuild("index", cwd=project)
-    assert "<small>1.0b1</small>" in (project / "site/index.html").read_text()
+        assert f"<small>{lead}</small>" in (project / "site/index.html").read_text()
 
 
 def test_runs_at_the_same_time_keep_every_version(project):

@@ -161,6 +161,8 @@ def test_a_catalog_that_names_no_gpus_gets_them_from_its_wheels(site):
     for folder in site.folder.glob("site/cu130*"):
         shutil.rmtree(folder)
     path.write_text(json.dumps(catalog))
+    for place in (site.url + "site", site.folder / "site"):
+        assert "+sm100" in which(place, "--python", PYTHON, "--gpu=100")["fit"]["wheels"][0]
     site.add([{"sm": "80"}], version="2.0")
     for sm in (90, 100):
         fit = which(site.url + "site", "--python", PYTHON, "--gpu", sm, "--installer=uv")["fit"]

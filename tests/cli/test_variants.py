@@ -122,6 +122,8 @@ def test_a_label_has_one_meaning_in_a_set(tmp_path):
 def test_validate_finds_what_the_file_decides(tmp_path):
     hopper, blackwell = ({"sm": sm, "label": f"sm{sm}"} for sm in ("90", "100"))
     assert rules_for(tmp_path, [hopper, blackwell, {"sm": "90;100"}]) == []
+    assert rules_for(tmp_path, [{"sm": "80", "label": "a100", "arch": "none"}]) == []
+    assert rules_for(tmp_path, [{"sm": "80", "label": "a100", "arch": "aarch64"}]) == ["variant-sm"]
     assert rules_for(tmp_path, [{"sm": "100a", "label": "b200"}]) == ["variant-sm"]
     assert rules_for(tmp_path, [hopper, blackwell | {"label": "sm90"}]) == ["variant-meaning"]
     assert rules_for(tmp_path, [hopper | {"local": "a"}, blackwell | {"local": "b"}]) == ["variant-version"]

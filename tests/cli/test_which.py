@@ -5,11 +5,11 @@ import shutil
 import pytest
 from support import tebuild
 from support.github_server import GitHub
-from support.gpu_release import PYTHON, build_release, gpu_wheel, write_release
+from support.gpu_release import PYTHON, as_variant, build_release, gpu_wheel, write_release
 from support.index_user import User, which, write_other_indexes
 from support.stand_in_driver import stand_in_driver
 from support.static_site import serve_folder
-from support.wheels import ARCH, OTHER_ARCH
+from support.wheels import ARCH, OTHER_ARCH, members_of
 
 MACHINE = {"python": PYTHON, "torch": "2.11.0+cu130", "gpu": "H100", "driver": "580.65.06", "glibc": "2.28"}
 TAGS = "cp{0}-cp{0}-linux_{1}".format(PYTHON.replace(".", ""), ARCH)
@@ -109,10 +109,27 @@ def test_wheels_of_another_tool_are_judged_by_their_names_and_binaries(tmp_path,
         "damaged-1.0-py3-none-any.whl is left out" in result.stderr and user.install(result.stdout) == "2.11"
     )
     which(tmp_path / "w", *machine(gpu="B200"), code=1)
-    (tmp_path / "w/damaged-1.0-py3-none-any.whl").unlink()
+
+
+def test_a_wheel_on_another_tools_page_is_read_before_it_is_named(tmp_path, user):
+    for version, sm, torch in (("1.0", "90", "2.11.0"), ("2.0", "100", "2.11.0"), ("3.0", "90", "2.12.0")):
+        wheel = gpu_wheel(tmp_path / "w", sm, version=version, note=version, requires=[f"torch>={torch}"])
+    metadata = members_of(wheel)["demo-3.0.dist-info/METADATA"]
+    wheel.with_name(wheel.name + ".metadata").write_bytes(metadata)
     with serve_folder(tmp_path / "w") as server:
-        fit = which(server.url, *machine(torch="2.12.0", gpu="B200"), "--installer=uv")["fit"]
-        assert "not compared" in fit["notes"][0] and user.install(fit["command"]) == "2.12"
+        fit = which(server.url, *machine(), "--installer=uv")["fit"]
+        assert f"/{wheel.name}" not in server.paths and user.install(fit["command"]) == "1.0"
+        which(server.url, *machine(torch="2.11.0+cu128"), code=1)
+        for number in range(6):
+            gpu_wheel(tmp_path / "w", "100", version=f"4.{number}")
+        assert "--package 'demo<=2.0'" in tebuild("which", server.url, *machine(), code=1).stderr
+
+
+def test_the_variants_on_another_tools_page_are_read_until_one_fits(tmp_path):
+    for sm in ("100", "90"):
+        as_variant(gpu_wheel(tmp_path, sm), f"sm{sm}")
+    with serve_folder(tmp_path) as server:
+        assert which(server.url, *machine())["fit"]["wheels"] == [f"demo-1.0-py3-none-linux_{ARCH}-sm90.whl"]
 
 
 def test_an_older_version_that_fits_is_named_beside_the_newer_that_does_not(tmp_path):

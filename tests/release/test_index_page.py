@@ -31,6 +31,9 @@ def site(tmp_path_factory):
     with serve_folder(folder) as server:
         for version, kinds in (("0.9", None), ("1.0", first), ("2.0", second)):
             tuples = [row | kind for row in rows for kind in kinds] if kinds else oldest
+            for row in tuples:
+                if "label" in row:
+                    row["label"] += "_cu" + row["cuda"]
             write_release(folder / version, tuples, {"torch_index": server.url + "{cuda_tag}"})
             build_release(folder / version, version)
             tebuild("index", "--out", folder / "site", cwd=folder / version)

@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import random
+import re
 
 from support import tebuild
 from support.gpu_release import PYTHON, build_release, write_release
@@ -44,6 +45,9 @@ def random_tuples(chance):
                 row["local"] = f"sm{word}"
             others = [{"python": "3.10" if PYTHON != "3.10" else "3.12"}, {"arch": OTHER_ARCH}]
             tuples += [row | place for place in chance.choices([[{}], [{}, *others], others], [5, 2, 1])[0]]
+    for row in tuples:
+        if row.get("arch", ARCH) == "aarch64" and row["sm"].startswith("8"):
+            row.pop("label", None)  # Jetson Orin would accept it
     chance.shuffle(tuples)
     return tuples
 
@@ -138,8 +142,9 @@ def check_random_release(folder, seed, machines):
     with serve_folder(folder) as server:
         trial = Trial(folder, server.url, chance)
         stacks = sorted({(row.get("torch", "none"), row["cuda"]) for row in trial.rows.values()})
+        built_for = [int(sm) for row in trial.rows.values() for sm in re.findall(r"\d+", row["sm"])]
         for _ in range(machines):
-            stack, sm = chance.choice(stacks), chance.choice(list(FIRST_DRIVERS))
+            stack, sm = chance.choice(stacks), chance.choice(chance.choice([built_for, list(FIRST_DRIVERS)]))
             driver = chance.choice([driver for driver in CUDA_OF_DRIVER if driver >= FIRST_DRIVERS[sm]])
             for installer in ("pip", "uv", "pyproject"):
                 trial.check(stack, sm, driver, installer)

@@ -49,8 +49,8 @@ bool stays_in_site(const IndexEntry& entry) {
 
 [[noreturn]] void refuse_download(const std::string& url, const std::string& cause) {
   throw Error(ExitCode::environment,
-              printable(fmt::format("cannot keep the deployed {}: {}", sys::without_credentials(url), cause)),
-              "check `index.url`, then run the same command again");
+              printable(fmt::format("cannot download {}: {}", sys::without_credentials(url), cause)),
+              "check the address, then run the same command again");
 }
 
 void require_downloaded(const sys::HttpResponse& response, const std::string& url) {
@@ -192,6 +192,14 @@ void Describer::describe(const fs::path& wheel, const model::Manifest& build, In
   entry.variant_file =
       packaging::parse_wheel_name(entry.file).label.empty() ? "" : wheel::variant_file_in(archive);
   entry.is_described = true;
+}
+
+void describe_copies(const fs::path& site, Catalog& catalog) {
+  Describer describer;
+  for (IndexEntry& entry : catalog) {
+    if (!entry.is_described && entry.url.empty() && fs::exists(site / entry.path()))
+      describer.describe(site / entry.path(), {}, entry);
+  }
 }
 
 std::vector<model::GpuSupport> gpus_meant(std::vector<model::GpuSupport> gpus, const model::Variables& row) {

@@ -65,7 +65,7 @@ class Fitter {
       package_ = package.name;
       fit_.wheels.push_back(choose(package));
       check_gpus(*fit_.wheels.back());
-      check_requirements(*fit_.wheels.back()->entry);
+      check_requirements(*fit_.wheels.back()->entry, *offer.choice);
     }
     if (machine_.driver != 0 && machine_.driver < fit_.oldest_driver)
       miss("driver", fmt::format("it needs driver {} or later, and this one is {}", fit_.oldest_driver,
@@ -120,7 +120,7 @@ class Fitter {
   }
 
   /// An installer would replace a framework that the wheel's requirements exclude.
-  void check_requirements(const IndexEntry& entry) {
+  void check_requirements(const IndexEntry& entry, const Choice& choice) {
     for (const std::string& line : entry.requirements) {
       const auto installed = machine_.frameworks.find(packaging::requirement_name(line));
       if (installed == machine_.frameworks.end()) continue;
@@ -130,6 +130,8 @@ class Fitter {
       if (required && version && required->marker.empty() && !required->allows(*version) &&
           (installed->second.is_here || !contains(line, "+")))
         miss("framework", fmt::format("{} requires {}, not {}", package_, line, installed->second.version));
+      if (required && required->marker.empty() && choice.cuda != "cpu")
+        compare_cuda(packaging::major_version(choice.cuda), installed->second.cuda, "this " + required->name);
     }
   }
 
@@ -197,7 +199,8 @@ class Fitter {
     const OfferedWheel* best = nullptr;
     std::tuple<unsigned, std::vector<int>, std::string> best_place;
     for (const OfferedWheel* offered : wheels) {
-      if (offered->name.label.empty() || offered->entry->variant_file.empty()) continue;
+      if (offered->name.label.empty()) continue;
+      if (!offered->entry->is_described) return offered;  // so that `which` reads its properties
       const auto preference = wheel::preference(offered->properties, sm, driver);
       if (!preference) continue;
       const unsigned oldest = offered->properties.empty() ? ~0U : wheel::promised_driver(offered->properties);

@@ -212,6 +212,10 @@ std::string section_of(const Listing& listing, const std::string& base_url) {
         command_block(offer, Installer::pip, base_url) + command_block(offer, Installer::pyproject, base_url);
   text += with_pip == with_uv ? platform_blocks(with_pip, "pip uv pyproject")
                               : platform_blocks(with_pip, "pip pyproject") + platform_blocks(with_uv, "uv");
+  if (!with_pip.empty() && with_pip != with_uv)
+    text +=
+        "<p class=\"pip pyproject\">uv can also install this build's wheel variants. Choose it to see their "
+        "GPUs.</p>\n";
   return fmt::format(
       "<section id=\"{}\" data-version=\"{}\" data-framework=\"{}\" data-cuda=\"{}\" "
       "data-package=\"{}\">\n<h2>{}</h2>\n{}{}</section>\n",
@@ -267,6 +271,14 @@ std::string front_page(const Catalog& catalog, const std::string& project, const
       versions.emplace_back();
     versions.back().push_back(listing);
   }
+  // The newest final release leads, since a site with nightlies always has later versions.
+  const auto is_final = [](const std::vector<Listing>& listings) {
+    return !packaging::parse_version(listings[0].offer->version)
+                .value_or(packaging::Version())
+                .is_prerelease();
+  };
+  if (const auto lead = std::ranges::find_if(versions, is_final); lead != versions.end())
+    std::rotate(versions.begin(), lead, lead + 1);
   std::string body;
   for (const std::vector<Listing>& listings : versions) {
     std::string part = listings.size() > 1 ? overview(listings) : "";
@@ -278,13 +290,14 @@ std::string front_page(const Catalog& catalog, const std::string& project, const
   }
   const std::string note =
       "<noscript><p>Put this page's address in the place of <code>THIS-PAGE/</code>.</p></noscript>\n";
-  return model::expand(std::string(embedded_file("data/index-page.html")),
-                       {{"project", escape_html(project)},
-                        {"version", escape_html(offers.empty() ? catalog.at(0).version : offers[0].version)},
-                        {"framework", model::default_framework().name},
-                        {"gpus", gpu_options()},
-                        {"body", (base_url.empty() ? note : "") + body},
-                        {"script", std::string(embedded_file("data/index-page.js"))}});
+  return model::expand(
+      std::string(embedded_file("data/index-page.html")),
+      {{"project", escape_html(project)},
+       {"version", escape_html(offers.empty() ? catalog.at(0).version : versions[0][0].offer->version)},
+       {"framework", model::default_framework().name},
+       {"gpus", gpu_options()},
+       {"body", (base_url.empty() ? note : "") + body},
+       {"script", std::string(embedded_file("data/index-page.js"))}});
 }
 
 }  // namespace tebuild::publish

@@ -244,10 +244,7 @@ void IndexDestination::read_site() {
     for (const auto& [path, page] : listings) pages.push_back(path);
     catalog_ = download_index(options_.base_url, folder_, pages);
   }
-  for (IndexEntry& entry : catalog_) {
-    if (!entry.is_described && entry.url.empty() && fs::exists(folder_ / entry.path()))
-      describer_.describe(folder_ / entry.path(), {}, entry);
-  }
+  describe_copies(folder_, catalog_);
 }
 
 Inventory IndexDestination::read(const Placements& /*placements*/) {

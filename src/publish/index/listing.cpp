@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/base/sha256.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/github/records.hpp"
@@ -19,15 +20,6 @@
 
 namespace tebuild::publish {
 namespace {
-
-/// A wheel that no catalog describes.
-struct LooseWheel {
-  IndexEntry entry;
-  packaging::WheelName name;  // as it was found, which may say more than its installable name
-  std::optional<model::Manifest> build;
-  unsigned cuda_major = 0;  // by its binaries
-};
-using LooseWheels = std::vector<LooseWheel>;
 
 /// For a manifest of an earlier tebuild, which lists no GPUs. Its build has verified the row's.
 std::vector<model::GpuSupport> gpus_of_row(const model::Variables& row) {
@@ -214,6 +206,43 @@ Catalog catalog_of(LooseWheels wheels) {
   return catalog;
 }
 
+WheelListing listing_of(LooseWheels wheels) { return {catalog_of(wheels), "", std::move(wheels)}; }
+
+/// For a wheel without a manifest.
+void read_binaries(const fs::path& file, LooseWheel& loose) {
+  const wheel::Archive archive(file);
+  const wheel::Scan scan = wheel::scan_wheel(archive, {});
+  for (const wheel::Binary& one : scan.binaries)
+    loose.cuda_major = std::max(loose.cuda_major, wheel::cuda_major_of(one));
+  Describer().describe(file, {.gpus = wheel::supported_gpus(wheel::read_kernels(archive, scan))},
+                       loose.entry);
+}
+
+/// Whether the index has a metadata file beside the wheel (PEP 658).
+bool read_metadata_file(IndexEntry& entry) {
+  const sys::HttpResponse response = sys::send({.url = entry.url + ".metadata", .follow_redirects = true});
+  if (!response.ok() || !response.body.starts_with("Metadata-Version:")) return false;
+  const wheel::Metadata metadata = wheel::parse_metadata(response.body);
+  entry.metadata_sha256 = sha256_hex(response.body);
+  entry.requires_python = metadata.requires_python;
+  entry.requirements = metadata.requires_dist;
+  return true;
+}
+
+fs::path download_for_a_look(WheelListing& listing, const IndexEntry& entry, const fs::path& folder) {
+  constexpr unsigned most_downloads = 6;
+  if (++listing.downloads > most_downloads) {
+    throw Error(
+        fmt::format("nothing there lists the wheels' GPUs, and the {} that were downloaded do not fit",
+                    most_downloads),
+        fmt::format("go on with --package '{}<={}'", entry.package, entry.version));
+  }
+  log::info("downloading {}, since nothing lists its GPUs", entry.file);
+  download_file(entry.url.empty() ? listing.site + sys::percent_encode_path(entry.path()) : entry.url,
+                folder / entry.file, entry.sha256);
+  return folder / entry.file;
+}
+
 std::optional<model::Manifest> manifest_beside(const fs::path& file) {
   const fs::path path = file.parent_path() / model::manifest_file_name;
   try {
@@ -224,7 +253,7 @@ std::optional<model::Manifest> manifest_beside(const fs::path& file) {
   return std::nullopt;
 }
 
-void add_file(const fs::path& file, Describer& describer, LooseWheels& wheels) {
+void add_file(const fs::path& file, LooseWheels& wheels) {
   std::optional<model::Manifest> build = manifest_beside(file);
   if (build && build->asset == file.filename() && build->asset != build->file &&
       fs::exists(file.parent_path() / build->file))
@@ -235,15 +264,10 @@ void add_file(const fs::path& file, Describer& describer, LooseWheels& wheels) {
   if (!loose)
     return log::warning("{} is left out, since it is not named like a wheel", printable(file.string()));
   try {
-    model::Manifest facts = build.value_or(model::Manifest());
-    if (!build) {
-      const wheel::Archive archive(file);
-      const wheel::Scan scan = wheel::scan_wheel(archive, {});
-      for (const wheel::Binary& one : scan.binaries)
-        loose->cuda_major = std::max(loose->cuda_major, wheel::cuda_major_of(one));
-      facts.gpus = wheel::supported_gpus(wheel::read_kernels(archive, scan));
-    }
-    describer.describe(file, facts, loose->entry);
+    if (build)
+      Describer().describe(file, *build, loose->entry);
+    else
+      read_binaries(file, *loose);
     if (!loose->name.label.empty()) wheel::parse_variant_file(loose->entry.variant_file, loose->name.label);
     wheels.push_back(std::move(*loose));
   } catch (const FindingsError& error) {
@@ -260,9 +284,11 @@ WheelListing read_folder(const fs::path& place) {
                 "give a folder of wheels, or a full address such as https://acme.github.io/demo/");
   }
   const fs::path folder = fs::canonical(place);
-  if (const fs::path catalog = folder / model::index_file_name; fs::exists(catalog))
-    return {parse_catalog(sys::read_file(catalog), catalog.string()),
-            sys::as_folder_url("file://" + sys::percent_encode_path(folder.string()))};
+  if (const fs::path path = folder / model::index_file_name; fs::exists(path)) {
+    Catalog catalog = parse_catalog(sys::read_file(path), path.string());
+    describe_copies(folder, catalog);
+    return {std::move(catalog), sys::as_folder_url("file://" + sys::percent_encode_path(folder.string()))};
+  }
   std::set<fs::path> files;
   if (!fs::is_directory(folder)) files.insert(place);
   std::error_code is_a_file;
@@ -276,9 +302,8 @@ WheelListing read_folder(const fs::path& place) {
     if (each->path().extension() == ".whl" && each->is_regular_file()) files.insert(each->path());
   }
   LooseWheels wheels;
-  Describer describer;
-  for (const fs::path& file : files) add_file(file, describer, wheels);
-  return {catalog_of(std::move(wheels))};
+  for (const fs::path& file : files) add_file(file, wheels);
+  return listing_of(std::move(wheels));
 }
 
 /// `path` is OWNER/NAME, and then perhaps `releases`, and `latest` or `tag` with the tag.
@@ -303,7 +328,7 @@ WheelListing read_release(const Strings& path) {
                              build == records.manifests.end() ? std::nullopt : std::optional(build->second));
     if (loose && asset.whole) wheels.push_back(std::move(*loose));
   }
-  return {catalog_of(std::move(wheels))};
+  return listing_of(std::move(wheels));
 }
 
 bool is_release_address(const std::string& url, const Strings& path) {
@@ -356,7 +381,7 @@ WheelListing read_address(const std::string& url) {
                              file.sha256, std::nullopt);
     if (loose && !file.yanked) wheels.push_back(std::move(*loose));
   }
-  return {catalog_of(std::move(wheels))};
+  return listing_of(std::move(wheels));
 }
 
 }  // namespace
@@ -370,6 +395,24 @@ WheelListing read_listing(const std::string& place) {
                 "folder of wheels");
   }
   return listing;
+}
+
+void look_closer(WheelListing& listing, const IndexEntry& wanted) {
+  const sys::TemporaryFolder folder;
+  if (!listing.site.empty()) {
+    const fs::path file = download_for_a_look(listing, wanted, folder.path());
+    Describer describer;
+    for (IndexEntry& entry : listing.catalog) {
+      if (entry.sha256 == wanted.sha256) describer.describe(file, {}, entry);
+    }
+    return;
+  }
+  LooseWheel& loose = *std::ranges::find_if(listing.loose, [&](const LooseWheel& each) {
+    return each.entry.url == wanted.url && !each.entry.is_described;
+  });
+  if (!loose.entry.metadata_sha256.empty() || !read_metadata_file(loose.entry))
+    read_binaries(download_for_a_look(listing, loose.entry, folder.path()), loose);
+  listing.catalog = catalog_of(listing.loose);
 }
 
 }  // namespace tebuild::publish

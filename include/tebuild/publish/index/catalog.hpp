@@ -90,6 +90,9 @@ class Describer {
   std::map<fs::path, std::vector<model::GpuSupport>> gpus_;
 };
 
+/// Describes the entries that an earlier tebuild wrote, where the site in this folder has their wheels.
+void describe_copies(const fs::path& site, Catalog& catalog);
+
 /// The GPUs that a build is for. One that runs only part of it, such as a bundled library, counts if the row
 /// names it.
 std::vector<model::GpuSupport> gpus_meant(std::vector<model::GpuSupport> gpus, const model::Variables& row);
