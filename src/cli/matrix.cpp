@@ -10,6 +10,7 @@
 #include "tebuild/environment/cache_folder.hpp"
 #include "tebuild/matrix/release_matrix.hpp"
 #include "tebuild/matrix/rows.hpp"
+#include "tebuild/matrix/run_values.hpp"
 #include "tebuild/publish/backfill.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/workflow/job_matrix.hpp"
@@ -54,7 +55,7 @@ environment::ReleaseSettings release_settings(const MatrixOptions& options) {
           options.rehearse};
 }
 
-/// Writes the outputs `jobs` and `images` to `output_file`, unless that is empty.
+/// Writes the outputs `jobs`, `images` and `settled` to `output_file`, unless that is empty.
 ExitCode print_plan(const MatrixOptions& options, const std::string& output_file) {
   constexpr std::size_t most_characters = 500'000;  // GitHub allows 1 MB, and counts in UTF-16
   matrix::Selection selection = options.selection;
@@ -68,7 +69,8 @@ ExitCode print_plan(const MatrixOptions& options, const std::string& output_file
                   "select fewer rows, as with a workflow for each profile");
     }
     const std::string images = matrix::images_argument(matrix::selected_monthly_images(*release.expansion));
-    sys::append_to_file(output_file, fmt::format("jobs={}\nimages={}\n", json, printable(images)));
+    sys::append_to_file(output_file, fmt::format("jobs={}\nimages={}\nsettled={}\n", json, printable(images),
+                                                 matrix::settled_text(release.expansion->settled)));
   }
   fmt::print("{}\n", json);
   return ExitCode::ok;

@@ -80,7 +80,9 @@ std::string run_upload(const PublishArguments& arguments) {
       [&](const publish::Destination&, const Table& table) { show_release_table(policy.tag, table); });
   if (!arguments.checksums.empty())
     sys::write_file(arguments.checksums, publish::checksums_text({result.checksums}));
-  return fmt::format("stages={}\nassets={}\n", result.stages, result.checksums.size());
+  return fmt::format(
+      "stages={}\nassets={}\n{}", result.stages, result.checksums.size(),
+      result.left_out.empty() ? "" : "left-out=" + printable(join(result.left_out, " ")) + "\n");
 }
 
 ExitCode run_publish(PublishArguments arguments) {

@@ -29,10 +29,15 @@ ExitCode run_workflow(const WorkflowArguments& options) {
       log::info("{} is up to date", each.path.string());
     } else if (options.check) {
       findings.push_back(*staleness);
+    } else if (each.wanted.empty()) {
+      fs::remove(each.path);
+      log::info("removed {}, since {}", each.path.string(), staleness->message);
+      continue;
     } else {
       sys::write_file(each.path, each.wanted);
     }
-    append(findings, check_lock_for_runners(each.release_file, {.profile = each.profile}));
+    if (!each.release_file.empty())
+      append(findings, check_lock_for_runners(each.release_file, {.profile = each.profile}));
     if (!options.check) fmt::print("{}\n{}", each.path.string(), each.for_caller);
   }
   publish::stop_on_errors(findings);
@@ -50,7 +55,8 @@ void add_workflow(Command& root) {
   command.option("FILE PATH", options->file,
                  "The release file (default: that of each workflow, or tebuild.yaml)");
   command.flag("--check", options->check, "Write nothing, and fail if a workflow is out of date");
-  command.option("--output FILE", options->output, "The workflow (default: .github/workflows/wheels.yml)");
+  command.option("--output FILE", options->output,
+                 "The workflow (default: .github/workflows/wheels.yml, or a schedule's trigger)");
   for (const workflow::OptionInfo& known : workflow::known_options()) {
     const std::string usual = known.default_value.empty() ? "" : " (default: " + known.default_value + ")";
     command.option("--" + known.name + " " + known.value_name, options->choices[known.name],

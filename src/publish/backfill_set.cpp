@@ -73,7 +73,7 @@ void Backfill::add_published(const Row& row, const fs::path& downloads, WheelSet
 }
 
 /// Whatever can be refused is refused before the first write, so an attempt that names wheels wrote nothing.
-void Backfill::publish_sound_rows(WheelSet set, const std::function<void(const WheelSet&)>& publish_set) {
+Strings Backfill::publish_sound_rows(WheelSet set, const std::function<void(const WheelSet&)>& publish_set) {
   const auto leave_out = [&](const std::function<bool(const BuiltWheel&)>& is_unsound) {
     return std::erase_if(set.wheels, [&](const BuiltWheel& wheel) {
       if (is_unsound(wheel)) set.missing.push_back(wheel.target.id);
@@ -110,6 +110,7 @@ void Backfill::publish_sound_rows(WheelSet set, const std::function<void(const W
     if (request_.set.allow_incomplete) each.severity = Severity::warning;
   }
   stop_on_errors(left_out_);
+  return set.missing;
 }
 
 PublishResult Backfill::add_to_release(const ShowTable& show) {
@@ -135,7 +136,7 @@ PublishResult Backfill::add_to_release(const ShowTable& show) {
   }
   if (set.wheels.empty() && left_out_.empty()) log::info("nothing is uploaded");
   PublishResult result;
-  publish_sound_rows(std::move(set), [&](const WheelSet& sound) {
+  result.left_out = publish_sound_rows(std::move(set), [&](const WheelSet& sound) {
     std::vector<std::unique_ptr<Destination>> opened;
     std::vector<Destination*> destinations;
     for (const DestinationKind* kind : destination_kinds) {

@@ -213,12 +213,12 @@ class Proposer {
       groups[group].push_back(tuple);
     }
     for (const std::string& group : order) {
-      if (try_to_add(key + " " + groups.at(group).front().get(key), groups.at(group)))
-        std::ranges::copy(groups.at(group), std::back_inserter(tuples));
+      if (try_to_add(key, groups.at(group))) std::ranges::copy(groups.at(group), std::back_inserter(tuples));
     }
   }
 
-  bool try_to_add(const std::string& version, const Tuples& group) {
+  bool try_to_add(const std::string& key, const Tuples& group) {
+    const std::string version = key + " " + group.front().get(key);
     Tuples all = added_;
     all.insert(all.end(), group.begin(), group.end());
     const std::string text = with_entries(text_, all);
@@ -235,7 +235,8 @@ class Proposer {
     if (matrix::compare(current_, next).count(matrix::Difference::Kind::added) == 0) return false;
     current_ = std::move(next);
     added_ = std::move(all);
-    accepted_.insert(version);
+    for (const std::string& each : versioned_keys(file_))
+      accepted_.insert(each + " " + group.front().get(each));
     return true;
   }
 

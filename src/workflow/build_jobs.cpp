@@ -86,12 +86,8 @@ std::string own_steps_for_real_wheels(const std::vector<const config::Node*>& st
 }
 
 std::string build_steps(const WorkflowLayout& layout, model::Variables values) {
-  constexpr std::uint64_t mebibyte = 1 << 20;
   const config::WorkflowSection& section = layout.file->workflow;
   const auto with_slices = [&](const std::string& text) { return layout.slice_jobs.empty() ? "" : text; };
-  values["swap"] = std::to_string((section.swap + mebibyte - 1) / mebibyte);
-  values["make_room"] = (section.free_disk ? fill_template("free-disk", values) : "") +
-                        (section.swap > 0 ? fill_template("swap", values) : "");
   values["only_whole"] = with_slices("        if: ${{ !matrix._tebuild.slice }}\n");
   values["and_whole"] = with_slices(" && !matrix._tebuild.slice");
   values["or_slice"] = with_slices(", or compile a slice");
@@ -100,7 +96,6 @@ std::string build_steps(const WorkflowLayout& layout, model::Variables values) {
       " \\\n            ${SLICE:+--slice \"$SLICE\" --added \"$RUNNER_TEMP/added\" --parallel 1}");
   values["merge_slices"] = with_slices(fill_template("merge-slices-steps", values));
   values["hand_in"] = with_slices(fill_template("hand-in-step", values));
-  values["before_build"] = own_steps(section.before_build);
   values["after_build"] =
       own_steps_for_real_wheels(section.after_build, "env.REHEARSE == ''" + values["and_whole"]);
   return fill_template("build-steps", values);
@@ -108,11 +103,21 @@ std::string build_steps(const WorkflowLayout& layout, model::Variables values) {
 
 }  // namespace
 
-void add_build_jobs(const WorkflowLayout& layout, model::Variables& values) {
+void add_runner_settings(const WorkflowLayout& layout, model::Variables& values) {
+  constexpr std::uint64_t mebibyte = 1 << 20;
+  const config::WorkflowSection& section = layout.file->workflow;
   const int minutes = std::stoi(values["timeout"]) + minutes_after_build;
-  const std::string settings =
+  values["build_settings"] =
       (minutes == usual_job_minutes ? "" : fmt::format("    timeout-minutes: {}\n", minutes)) +
-      build_permissions(layout.file->workflow.permissions);
+      build_permissions(section.permissions);
+  values["swap"] = std::to_string((section.swap + mebibyte - 1) / mebibyte);
+  values["make_room"] = (section.free_disk ? fill_template("free-disk", values) : "") +
+                        (section.swap > 0 ? fill_template("swap", values) : "");
+  values["before_build"] = own_steps(section.before_build);
+}
+
+void add_build_jobs(const WorkflowLayout& layout, model::Variables& values) {
+  add_runner_settings(layout, values);
   const std::string steps = build_steps(layout, values);
   const std::vector<CompileJob> jobs = compile_jobs(layout);
   Strings planned;
@@ -124,7 +129,7 @@ void add_build_jobs(const WorkflowLayout& layout, model::Variables& values) {
                                                    {"after", join(job.after, ", ")},
                                                    {"condition", job.condition},
                                                    {"job_keys", job.keys}});
-    text += settings;
+    text += values["build_settings"];
     text += planned.size() == 1 ? "    env: &decided\n" + values["decided"] : values["job_env"];
     texts.push_back(text + shared_steps("build", planned.size(), jobs.size(), steps));
   }

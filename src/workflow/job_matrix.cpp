@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/model/nightly.hpp"
 #include "tebuild/workflow/layout.hpp"
 
 namespace tebuild::workflow {
@@ -23,7 +24,8 @@ constexpr std::uint64_t room_for_caches = 9'000'000'000;
 std::uint64_t room_for_one_cache(const matrix::Expansion& expansion) {
   matrix::Rows all;
   for (const model::Target& target : expansion.targets()) {
-    if (!target.is_companion() && !(target.recipe && !target.recipe->prebuilt.empty()))
+    if (!target.is_companion() && !model::follows_nightly(target) &&
+        !(target.recipe && !target.recipe->prebuilt.empty()))
       all.push_back(&target);
   }
   std::size_t caches = 0;
@@ -55,9 +57,9 @@ class JobRows {
       if (!group_of_.contains(row->id)) continue;  // it is prebuilt
       const PlannedGroup& group = *group_of_.at(row->id);
       const bool is_first = row->id == group.rows.front()->id;
-      const std::string size = row->is_companion()                   ? "100MB"
-                               : group.sliced == nullptr || is_first ? room_
-                                                                     : "";
+      // Tomorrow's torch has no use for today's objects, which would displace those that a release can use.
+      const bool saves = (group.sliced == nullptr || is_first) && !model::follows_nightly(*row);
+      const std::string size = row->is_companion() ? "100MB" : saves ? room_ : "";
       jobs.push_back(row_with(*row, {{"name", row->id},
                                      {"ids", row->id},
                                      {"group", group.name},

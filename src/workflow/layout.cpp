@@ -142,6 +142,7 @@ model::Arch arch_of_job(const model::Target& target) {
 WorkflowLayout layout_of(const fs::path& release_file) {
   const matrix::ReleaseMatrix release = matrix::load_release(release_file);
   WorkflowLayout layout{.file = release.expansion->file, .profiles = release.profiles};
+  layout.backfills = layout.file->workflow.backfill > 0;
   std::vector<WheelUse> wheels;
   const auto note = [&](const matrix::ReleaseMatrix& rows) {
     note_wheels(rows, wheels);

@@ -44,7 +44,7 @@ std::string pypi_job_id(std::size_t stage) { return stage == 1 ? "pypi" : fmt::f
 
 void require_free_id(const WorkflowLayout& layout, const std::string& id) {
   const std::string name = lowercase(id);
-  if (!contains(Strings{"tebuild", "plan", "publish", "pypi", "check", "index"}, name) &&
+  if (!contains(Strings{"tebuild", "plan", "publish", "pypi", "check", "index", "left-out"}, name) &&
       !layout.has_job(name) && !matches_pattern("pypi-[0-9]*", name)) {
     return;
   }
@@ -59,6 +59,9 @@ std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& val
                  {"extra", ""},
                  {"project_jobs_passed", ""}});
   std::string text;
+  if (!layout.has_project_jobs) return text;
+  // They would build today's source, and a backfill adds to an old release.
+  const std::string or_backfill = layout.backfills ? " || inputs.backfill" : "";
   for (const config::ProjectJob& job : layout.file->workflow.jobs) {
     require_free_id(layout, job.name);
     config::Node call{.kind = config::Node::Kind::map, .fields = job.call};
@@ -69,9 +72,10 @@ std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& val
         job.name, yaml_text(path), path.starts_with("./") ? local_call_note : "",
         call.fields.empty() ? "" : yaml_of(call, 4),
         call.find("permissions") == nullptr ? "    permissions:\n      contents: read\n" : "",
-        values["rehearses"]);
+        values["rehearses"] + or_backfill);
     values["all_jobs"] += ", " + job.name;
-    values["project_jobs_passed"] += fmt::format(" && needs.{}.result == 'success'", job.name);
+    values["project_jobs_passed"] +=
+        fmt::format(" && (needs.{}.result == 'success'{})", job.name, or_backfill);
     values["fetch_wheels"] += "\n" + download_step(job.artifacts, "extra/" + job.name);
     values["extra"] += fmt::format("\n          --extra \"$RUNNER_TEMP/extra/{}\"", job.name);
   }
@@ -111,9 +115,11 @@ std::string publish_job(const WorkflowLayout& layout, const WorkflowOptions& opt
                         model::Variables values) {
   const bool has_pypi = !layout.pypi_wheels.empty();
   const bool only_if_public = option(options, "provenance") == "public";
+  const std::string outputs =
+      (has_pypi ? variable_line(6, "pypi-stages", "steps.publish.outputs.stages") : "") +
+      (layout.backfills ? variable_line(6, "left-out", "steps.publish.outputs.left-out") : "");
   values.insert({{"publish_permissions", permission_lines(publish_permissions(layout, options))},
-                 {"publish_outputs",
-                  has_pypi ? "    outputs:\n      pypi-stages: ${{ steps.publish.outputs.stages }}\n" : ""},
+                 {"publish_outputs", outputs.empty() ? "" : "    outputs:\n" + outputs},
                  {"stage", has_pypi ? " --stage \"$RUNNER_TEMP/pypi\"" : ""},
                  {"check_only", has_pypi ? " --to github" : ""},
                  {"attest_condition", only_if_public ? " && !github.event.repository.private" : ""}});
@@ -149,6 +155,8 @@ void add_release_jobs(const WorkflowLayout& layout, const WorkflowOptions& optio
     text += "\n" + pypi_jobs(layout, "publish", values) + "\n" + fill_template("check-job", values);
   values["last_job"] = uploads ? "check" : "publish";
   if (layout.file->workflow.deploy_index) text += "\n" + fill_template("index-job", values);
+  if (values.contains("prune_keep")) text += "\n" + fill_template("prune-job", values);
+  if (layout.backfills) text += "\n" + fill_template("left-out-job", values);
   values["release_jobs"] = text;
 }
 

@@ -5,21 +5,29 @@
 #include <map>
 
 #include "tebuild/base/embedded.hpp"
+#include "tebuild/environment/lock_file.hpp"
 #include "tebuild/model/templates.hpp"
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/sys/url.hpp"
+#include "tebuild/workflow/scheduled.hpp"
 #include "tebuild/workflow/yaml.hpp"
 
 namespace tebuild::workflow {
 namespace {
 
-std::string tag_filter(const model::Project& project) {
+/// A pattern of an event's filter that matches just this text.
+std::string literal_filter(const std::string& text) {
   std::string filter;
-  for (const char c : model::expand(project.tag, {{"project", project.name}, {"version", "\n"}})) {
+  for (const char c : text) {
     if (contains("*?+[]!\\", {&c, 1})) filter += '\\';
-    filter += c == '\n' ? "[0-9]*" : std::string(1, c);
+    filter += c;
   }
   return filter;
+}
+
+std::string tag_filter(const model::Project& project) {
+  const std::string tag = model::expand(project.tag, {{"project", project.name}, {"version", "\n"}});
+  return replace_all(literal_filter(tag), "\n", "[0-9]*");
 }
 
 std::string call_trigger(const WorkflowLayout& layout) {
@@ -36,8 +44,18 @@ std::string call_trigger(const WorkflowLayout& layout) {
 void add_trigger(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
   const std::string trigger = option(options, "trigger");
   values["create"] = trigger == "release" ? "" : " --create";
+  values["inputs"] =
+      "      tag: {description: \"The release to add to. Without one, the wheels are only built.\"}\n";
+  values["concurrency"] = fmt::format(
+      "{{group: \"tebuild-{}-${{{{ github.event.pull_request.number || github.run_id }}}}\", "
+      "cancel-in-progress: true}}",
+      values["group"]);
+  values["checkout_ref"] =
+      variable_line(10, "ref", "inputs.tag && format('refs/tags/{0}', inputs.tag) || ''");
+  values["builds_a_tag"] = "env.TAG != ''";
   // A dispatch adds to a release. Under a call, only a dispatch has the input `replace`.
-  values["existing"] = fmt::format("inputs.replace && '--replace' || {} && '--skip-existing' || ''",
+  values["existing"] = fmt::format("inputs.replace && '--replace' || {}{} && '--skip-existing' || ''",
+                                   layout.backfills ? "inputs.backfill && '--allow-incomplete' || " : "",
                                    trigger == "call" ? "toJSON(inputs.replace) == 'false'" : "inputs.tag");
   if (trigger == "call") {
     values.insert({{"triggers", call_trigger(layout)}, {"tag", "inputs.tag"}});
@@ -54,6 +72,27 @@ void add_trigger(const WorkflowLayout& layout, const WorkflowOptions& options, m
   values["rehearses"] = rehearses_pull_requests
                             ? "inputs.rehearse || github.event_name == 'pull_request' && !inputs.tag"
                             : "inputs.rehearse";
+}
+
+/// Adds the input with which a dispatch builds what a release lacks. Its jobs check out the branch, for
+/// today's release file, and tebuild takes the source from the tag.
+void add_backfill_input(model::Variables& values) {
+  values["inputs"] +=
+      "      backfill: {description: \"Add what that release lacks of this branch's release file\", type: "
+      "boolean}\n";
+  values["env"] += variable_line(2, "TEBUILD_MISSING", "inputs.backfill && inputs.tag || ''") +
+                   variable_line(2, "TEBUILD_REPOSITORY", "github.repository") +
+                   variable_line(2, "GH_TOKEN", "inputs.backfill && github.token || ''");
+  // A second backfill of a tag waits, and then finds less to do.
+  values["concurrency"] = fmt::format(
+      "{{group: \"tebuild-{}-${{{{ github.event.pull_request.number || inputs.backfill && inputs.tag || "
+      "github.run_id }}}}\",\n  cancel-in-progress: \"${{{{ !inputs.backfill }}}}\"}}",
+      values["group"]);
+  values["checkout_ref"] =
+      variable_line(10, "ref", "!inputs.backfill && inputs.tag && format('refs/tags/{0}', inputs.tag) || ''");
+  values["builds_a_tag"] += " && !inputs.backfill";
+  // Without credentials, git could not fetch the tag's files later.
+  values["filter"] = "${{ !inputs.backfill && 'blob:none' || '' }}";
 }
 
 /// A profile's name as a literal of an expression.
@@ -80,7 +119,6 @@ std::string profile_expression(const WorkflowLayout& layout, const WorkflowOptio
 
 /// Adds a dispatch's inputs, and the variables that carry them to every command.
 void add_overrides(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
-  values.insert({{"inputs", ""}, {"env", ""}});
   const auto add = [&](const std::string& name, const std::string& description, const std::string& variable,
                        const std::string& expression) {
     values["inputs"] += fmt::format("      {}: {{description: {}}}\n", name, description);
@@ -162,7 +200,9 @@ void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, mod
   values["install"] = install_step(how);
   // On a tag, git tells the version without the history, which is most of what large submodules take.
   values["depth"] =
-      layout.slice_jobs.empty() ? "0" : "${{ startsWith(github.job, 'slices-') && env.TAG != '' && 1 || 0 }}";
+      layout.slice_jobs.empty() || values["builds_a_tag"].empty()
+          ? "0"
+          : "${{ startsWith(github.job, 'slices-') && " + values["builds_a_tag"] + " && 1 || 0 }}";
   values["checkout_step"] = fill_template("checkout", values);
   values["builders"] = builders(layout, option(options, "runner"));
   values["tebuild_job"] = builds_once ? fill_template("tebuild-job", values) : "";
@@ -173,6 +213,24 @@ void add_setup(const WorkflowLayout& layout, const WorkflowOptions& options, mod
       builds_once ? "        if: steps.tebuild-packed.outputs.runs != 'true'\n" : "", values["install"]);
   values["setup"] = fmt::format("      - *checkout\n{}      - *install",
                                 builds_once ? "      - *fetch\n      - *unpack\n" : "");
+}
+
+/// The values that every kind of workflow starts from.
+model::Variables common_values(const WorkflowOptions& options, const std::string& name) {
+  require_valid(options);
+  const std::string file = option(options, "file");
+  model::Variables values = pinned_actions();
+  values.insert({{"name", yaml_text(name)},
+                 // `github.workflow` would be the caller's name, and so perhaps the caller's own group.
+                 {"group", sys::is_plain_name(name) ? name : "${{ github.workflow }}"},
+                 {"file", yaml_text(file.starts_with('-') ? "./" + file : file)},
+                 {"runner", yaml_runner(option(options, "runner"))},
+                 {"timeout", option(options, "timeout")},
+                 {"filter", "blob:none"}});
+  for (const char* part : {"inputs", "env", "checkout_ref", "plan_condition", "or_no_jobs", "is_due",
+                           "publish_keep", "index_keep"})
+    values[part] = "";
+  return values;
 }
 
 }  // namespace
@@ -187,23 +245,42 @@ void add_decision(const std::string& step, const std::string& output, const std:
   values["decided"] += variable_line(6, variable, "needs.plan.outputs." + output);
 }
 
-std::string render(const WorkflowLayout& layout, const WorkflowOptions& options, const std::string& name) {
-  require_valid(options);
-  const std::string file = option(options, "file");
-  model::Variables values = pinned_actions();
-  values.insert({{"name", yaml_text(name)},
-                 // `github.workflow` would be the caller's name, and so perhaps the caller's own group.
-                 {"group", sys::is_plain_name(name) ? name : "${{ github.workflow }}"},
-                 {"file", yaml_text(file.starts_with('-') ? "./" + file : file)},
-                 {"runner", yaml_runner(option(options, "runner"))},
-                 {"timeout", option(options, "timeout")}});
-  add_trigger(layout, options, values);
-  add_overrides(layout, options, values);
+std::string render(WorkflowLayout layout, const WorkflowOptions& options, const std::string& name) {
+  model::Variables values = common_values(options, name);
+  const std::string trigger = option(options, "trigger");
+  if (trigger == "outdated") {
+    add_schedule(options, values);
+    add_setup(layout, options, values);
+    add_runner_settings(layout, values);
+    return header_of(options) + fill_template("outdated", values);
+  }
+  if (trigger == "nightly") {
+    layout = nightly_layout(std::move(layout), options);
+    add_nightly(layout, options, values);
+  } else {
+    add_trigger(layout, options, values);
+    if (layout.backfills) add_backfill_input(values);
+    add_overrides(layout, options, values);
+  }
   add_decisions(layout, values);
+  add_settled_values(layout, options, values);
   add_setup(layout, options, values);
   add_build_jobs(layout, values);
   add_release_jobs(layout, options, values);
   return header_of(options) + fill_template("workflow", values);
+}
+
+std::string render_backfill(const WorkflowOptions& options, const fs::path& path, const fs::path& release) {
+  model::Variables values = common_values(options, path.stem());
+  const std::string file = option(options, "file");
+  values["paths"] =
+      yaml_list({literal_filter(file), literal_filter(environment::lock_path(file)), "**.patch", "**.diff"});
+  values["install"] = install_step(option(options, "install"));
+  values["profile_env"] = options.contains("profile")
+                              ? "          TEBUILD_PROFILE: " + yaml_text(option(options, "profile")) + "\n"
+                              : "";
+  values["release_workflow"] = yaml_text(release.filename());
+  return backfill_header() + fill_template("backfill", values);
 }
 
 std::string render_caller(const WorkflowLayout& layout, const WorkflowOptions& options,

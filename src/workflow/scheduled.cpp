@@ -6,6 +6,7 @@
 
 #include "tebuild/matrix/run_values.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/sys/url.hpp"
 #include "tebuild/workflow/jobs.hpp"
 #include "tebuild/workflow/yaml.hpp"
 
@@ -20,34 +21,13 @@ matrix::Selection nightly_selection(const WorkflowOptions& options) {
   return {.profile = option(options, "profile"), .nightly = true};
 }
 
-void add_nightly(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
-  const config::ReleaseFile& file = *layout.file;
+std::string rolling_tag(const config::ReleaseFile& file, const WorkflowOptions& options) {
   const model::Template tag = matrix::tag_template(file, nightly_selection(options));
   const std::optional<std::string> name = tag.try_expand(model::lookup_in({{"project", file.project.name}}));
-  if (!name) {
-    throw Error(
-        fmt::format("a nightly goes to a rolling release, so its tag cannot be {}", printable(tag.text())),
-        "give its profile a `tag` without {version}, such as nightly");
-  }
-  values["tag_value"] = yaml_text(*name);
-  values["existing"] = "inputs.replace && '--replace' || ''";
-  values["env"] = "  TEBUILD_NIGHTLY: true\n";
-  if (options.contains("profile"))
-    values["env"] += "  TEBUILD_PROFILE: " + yaml_text(option(options, "profile")) + "\n";
-  values["concurrency"] =
-      fmt::format("{{group: \"tebuild-{}\", cancel-in-progress: false}}", values["group"]);
-  values["plan_condition"] = "        if: steps.preflight.outputs.due == 'true' || inputs.rehearse\n";
-  // A dispatch on another branch only builds.
-  values["plan_outputs"] +=
-      variable_line(6, "tag",
-                    "steps.preflight.outputs.due == 'true' && (github.event_name == 'schedule' || "
-                    "github.ref_name == github.event.repository.default_branch) && env.TAG || ''");
-  values["tag"] = "needs.plan.outputs.tag";
-  values["decided"] += "      EXISTING: --replace # what an interrupted run left of this version\n";
-  // While the deployed index links to the old assets, they must stay.
-  values["index_keep"] = " --keep " + option(options, "keep");
-  values[file.workflow.deploy_index && file.index.link_assets ? "prune_keep" : "publish_keep"] =
-      values["index_keep"];
+  if (name && sys::is_plain_name(*name, "/")) return *name;
+  throw Error(
+      fmt::format("a nightly goes to a rolling release, so its tag cannot be {}", printable(tag.text())),
+      "give its profile a `tag` such as nightly: without {version}, and of letters, digits and . _ - /");
 }
 
 }  // namespace
@@ -76,6 +56,8 @@ std::string check_keep(const std::string& count) {
 }
 
 WorkflowLayout nightly_layout(WorkflowLayout layout, const WorkflowOptions& options) {
+  layout.keys = {};
+  layout.backfills = layout.has_project_jobs = layout.has_assets = false;
   std::set<std::string> uploaded;
   for (const model::Target& target :
        matrix::load_release(layout.file->document.name(), nightly_selection(options)).targets) {
@@ -87,16 +69,37 @@ WorkflowLayout nightly_layout(WorkflowLayout layout, const WorkflowOptions& opti
   return layout;
 }
 
-void add_schedule(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
-  const std::string trigger = option(options, "trigger");
-  values.insert({{"plan_condition", ""}, {"publish_keep", ""}, {"index_keep", ""}, {"prune_keep", ""}});
-  if (!is_scheduled(trigger)) return;
-  const char* usual = trigger == "nightly" ? each_afternoon : each_monday;
+void add_schedule(const WorkflowOptions& options, model::Variables& values) {
+  const char* usual = option(options, "trigger") == "nightly" ? each_afternoon : each_monday;
   values["triggers"] =
       fmt::format("  schedule: [{{cron: {}}}]",
                   yaml_text(options.contains("schedule") ? option(options, "schedule") : usual));
-  values["inputs"] = values["ref"] = "";
-  if (trigger == "nightly") add_nightly(layout, options, values);
+}
+
+void add_nightly(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values) {
+  const config::ReleaseFile& file = *layout.file;
+  add_schedule(options, values);
+  // A dispatch on another branch only builds.
+  values["tag"] = fmt::format(
+      "(github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) && "
+      "'{}' || ''",
+      rolling_tag(file, options));
+  values["create"] = " --create";
+  values["existing"] = "inputs.replace && '--replace' || ''";
+  values["decided"] = "      EXISTING: --replace # what an interrupted run left of this version\n";
+  values["rehearses"] = "inputs.rehearse";
+  values["env"] = "  TEBUILD_NIGHTLY: true\n";
+  if (options.contains("profile"))
+    values["env"] += "  TEBUILD_PROFILE: " + yaml_text(option(options, "profile")) + "\n";
+  values["concurrency"] = fmt::format(
+      "{{group: \"tebuild-{}-${{{{ github.ref }}}}\", cancel-in-progress: false}}", values["group"]);
+  values["plan_condition"] = "        if: steps.preflight.outputs.due != 'false' || inputs.rehearse\n";
+  values["or_no_jobs"] = " || '{}'";
+  values["is_due"] = " && needs.plan.outputs.jobs != '{}'";
+  // While the deployed index links to the old assets, they must stay.
+  values["index_keep"] = " --keep " + option(options, "keep");
+  const bool prunes_last = file.workflow.deploy_index && file.index.link_assets && layout.has_assets;
+  values[prunes_last ? "prune_keep" : "publish_keep"] = values["index_keep"];
 }
 
 void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& options,
@@ -109,10 +112,6 @@ void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& opt
     return;
   values["plan_env"] += variable_line(10, "TEBUILD_SETTLED", "steps.preflight.outputs.settled");
   add_decision("plan", "settled", "TEBUILD_SETTLED", values);
-}
-
-void add_prune_job(model::Variables& values) {
-  if (!values["prune_keep"].empty()) values["release_jobs"] += "\n" + fill_template("prune-job", values);
 }
 
 }  // namespace tebuild::workflow

@@ -44,7 +44,9 @@ def torches(file, env, *options):
 
 def plan_of(folder, *options, env=None):
     write_files(folder, {"pyproject.toml": '[project]\nname = "demo"\nversion = "1.2.0"\n'})
-    targets = json.loads(tebuild("wheel", "--dry-run", "--json", *options, cwd=folder, env=env).stdout)["targets"]
+    targets = json.loads(tebuild("wheel", "--dry-run", "--json", *options, cwd=folder, env=env).stdout)[
+        "targets"
+    ]
     return {target["id"].partition("-")[0]: target for target in targets}
 
 
@@ -66,7 +68,9 @@ def test_a_settled_nightly_other_rows_and_validate_ask_no_index(tmp_path, indexe
     assert "--settled cannot take" in tebuild("matrix", file, "--settled=date=today", code=2).stderr
 
 
-@pytest.mark.parametrize("change, named", [("--set=python=3.14", "3.14 x86_64"), ("--set=cuda=12.8", "cu128")])
+@pytest.mark.parametrize(
+    "change, named", [("--set=python=3.14", "3.14 x86_64"), ("--set=cuda=12.8", "cu128")]
+)
 def test_a_nightly_that_does_not_exist_is_named(tmp_path, indexes, change, named):
     said = tebuild("matrix", write(tmp_path, NIGHTLY), change, env=indexes.env, code=1).stderr
     assert "has no nightly of torch" in said and named in said
@@ -74,7 +78,7 @@ def test_a_nightly_that_does_not_exist_is_named(tmp_path, indexes, change, named
 
 def test_a_dated_nightly_comes_from_the_nightly_index_whatever_pypi_has(tmp_path):
     write(tmp_path, SPLIT.replace("2.11.0", "2.12.0.dev20260301"))
-    framework = plan_of(tmp_path, env={"TEBUILD_TORCH_INDEX": ""})["torch"]["parts"]["framework"]
+    framework = plan_of(tmp_path, env={"TEBUILD_TORCH_INDEX": ""})["torch"]["parts"]["torch"]
     assert framework["index"] == "https://download.pytorch.org/whl/nightly/cu130"
     assert framework["specs"] == ["torch==2.12.0.dev20260301"]
 
@@ -142,7 +146,9 @@ class Rolling:
         if version:
             build_all(self.project, version=version)
         where = ["--tag=rolling", "--create"] if command == "publish" else ["--out=site", "--find-links"]
-        return tebuild(command, "--profile=rolling", *where, *options, cwd=self.project, env=self.github.env, code=code)
+        return tebuild(
+            command, "--profile=rolling", *where, *options, cwd=self.project, env=self.github.env, code=code
+        )
 
     def files(self, command):
         if command == "publish":
@@ -150,7 +156,9 @@ class Rolling:
         return sorted({path.name for path in (self.project / "site").rglob("*.whl*")})
 
     def versions(self, command):
-        return sorted({name.split("-")[1].partition("+")[0] for name in self.files(command) if ".whl" in name})
+        return sorted(
+            {name.split("-")[1].partition("+")[0] for name in self.files(command) if ".whl" in name}
+        )
 
 
 @pytest.fixture
@@ -174,7 +182,10 @@ def test_keep_removes_only_old_dev_versions_and_only_after_a_whole_set(rolling, 
 
 def test_a_failed_upload_removes_nothing_and_its_remains_displace_no_whole_version(rolling, github):
     rolling.run("publish", "1.2.0.dev1", "--keep=1")
-    others = ["other-1.0.dev0-py3-none-any.whl", "demo_torch-1.1.0+torch2.12.0.dev1-cp312-cp312-win_amd64.whl"]
+    others = [
+        "other-1.0.dev0-py3-none-any.whl",
+        "demo_torch-1.1.0+torch2.12.0.dev1-cp312-cp312-win_amd64.whl",
+    ]
     for name in others:
         github.add_asset(github.release("rolling"), name, b"another tool's")
     whole = rolling.files("publish")

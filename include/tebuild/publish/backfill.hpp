@@ -61,7 +61,8 @@ class Backfill {
   WheelSet read_built(const matrix::ReleaseMatrix& release,
                       const std::function<bool(const Row&)>& is_expected);
   void add_published(const Row& row, const fs::path& downloads, WheelSet& set) const;
-  void publish_sound_rows(WheelSet set, const std::function<void(const WheelSet&)>& publish_set);
+  /// Returns the ids of the rows that were left out.
+  Strings publish_sound_rows(WheelSet set, const std::function<void(const WheelSet&)>& publish_set);
 
   PublishRequest request_;
   matrix::ReleaseMatrix asked_;

@@ -40,6 +40,7 @@ using PublishPlan = std::vector<Transfer>;
 struct PublishResult {
   std::map<std::string, std::string> checksums;  // of the set's own files on the release, by asset name
   int stages = 0;                                // the folders that were staged for PyPI
+  Strings left_out;                              // the ids of the rows that a backfill could not add
 };
 
 /// A place that wheels are published to. Each has a folder of its own. `publish` calls the methods in this

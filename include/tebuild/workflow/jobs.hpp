@@ -15,6 +15,8 @@ std::string fill_template(const std::string& name, const model::Variables& value
 void add_decision(const std::string& step, const std::string& output, const std::string& variable,
                   model::Variables& values);
 
+/// Adds what a job that builds gets from the file's `workflow` section: its settings, room and first steps.
+void add_runner_settings(const WorkflowLayout& layout, model::Variables& values);
 /// Adds the jobs of rows, companions and slices, which all have the same steps. Their ids go into
 /// `planned_jobs`, for which the first job lists the rows: see job_matrix.hpp.
 void add_build_jobs(const WorkflowLayout& layout, model::Variables& values);
@@ -26,7 +28,11 @@ std::string caller_jobs(const WorkflowLayout& layout, const WorkflowOptions& opt
                         model::Variables values);
 
 /// The workflow's whole text. No value of the user's ever stands inside a `run:` script.
-std::string render(const WorkflowLayout& layout, const WorkflowOptions& options, const std::string& name);
+std::string render(WorkflowLayout layout, const WorkflowOptions& options, const std::string& name);
+
+/// The text of the workflow at `path`, which dispatches the one at `release` for each release that lacks
+/// wheels.
+std::string render_backfill(const WorkflowOptions& options, const fs::path& path, const fs::path& release);
 
 /// The jobs for a workflow that calls the one at `path`; "" unless its trigger is `call`.
 std::string render_caller(const WorkflowLayout& layout, const WorkflowOptions& options,

@@ -37,6 +37,8 @@ struct WorkflowLayout {
   Strings keys;  // the keys that a dispatch can override
   Strings profiles;
   bool has_assets = false;
+  bool backfills = false;             // a dispatch can add what a release lacks
+  bool has_project_jobs = true;       // it runs `workflow.jobs`
   std::set<std::string> pypi_wheels;  // the names of the wheels that go to PyPI
   std::map<model::Arch, std::string> runner_of_arch;
   std::set<std::string> secrets;  // the secrets that the project's own steps and jobs use

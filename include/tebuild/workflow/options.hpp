@@ -31,6 +31,8 @@ void require_valid(const WorkflowOptions& options);
 
 /// The comment that starts a generated workflow.
 std::string header_of(const WorkflowOptions& options);
+/// The comment that starts a backfill's workflow, which has the options of the release's.
+std::string backfill_header();
 /// The options in a workflow's header, or nothing if tebuild did not write it. `origin` names it in errors.
 std::optional<WorkflowOptions> recorded_options(std::string_view workflow, const std::string& origin);
 

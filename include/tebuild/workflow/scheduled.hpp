@@ -15,15 +15,15 @@ bool takes_option(const std::string& trigger, const std::string& name);
 std::string check_schedule(const std::string& cron);
 std::string check_keep(const std::string& count);
 
-/// The layout with the destinations that a nightly has.
+/// The layout with a nightly's destinations, and without what only a release has.
 WorkflowLayout nightly_layout(WorkflowLayout layout, const WorkflowOptions& options);
 
-/// Replaces the values of a release's workflow that a scheduled one has otherwise.
-void add_schedule(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
+/// Adds the event that starts a scheduled workflow.
+void add_schedule(const WorkflowOptions& options, model::Variables& values);
+/// Adds what a nightly has in place of a release's trigger and inputs.
+void add_nightly(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
 /// Lets the first job settle {date}, {commit} and torch's nightlies for the others, if the run may use them.
 void add_settled_values(const WorkflowLayout& layout, const WorkflowOptions& options,
                         model::Variables& values);
-/// Adds a nightly's last job, if it needs one.
-void add_prune_job(model::Variables& values);
 
 }  // namespace tebuild::workflow
