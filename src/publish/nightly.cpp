@@ -44,7 +44,7 @@ std::string change_since(const std::vector<model::Manifest>& last, const model::
   const auto build = std::ranges::find(last, target.id, &model::Manifest::id);
   if (build == last.end()) return "it has no wheel for " + target.id;
   const std::string folder = model::source_of(project, target);
-  if (!commit_of(*build).empty() && fs::is_directory(folder) &&
+  if (fs::is_directory(folder) &&
       trim(source::run_git(folder, {"rev-parse", "HEAD"}).out) != commit_of(*build))
     return "the source has a new commit";
   model::Recipe recipe = *target.recipe;

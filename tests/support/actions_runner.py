@@ -114,6 +114,7 @@ class JobRun:
     log: str = ""
     seconds: float = 0
     depth: int = 0  # of the checkout that it asked for
+    ref: str = ""  # likewise
     outputs: dict = field(default_factory=dict)
 
 
@@ -141,6 +142,7 @@ class Runner:
         assert not inputs or set(inputs) <= set(triggers[event_name]["inputs"])
         self.runs, self.artifacts = [], {}
         github = {"event_name": event_name, "run_id": 1, "run_attempt": 1, **github}
+        github.setdefault("repository", self.github.repository)
         done = self.play_jobs(self.workflow, {"github": github, "inputs": inputs or {}})
         return {name: job["result"] for name, job in done.items()}
 
@@ -150,6 +152,7 @@ class Runner:
         for name, job in workflow["jobs"].items():
             needs = {other: done[other] for other in job.get("needs", [])}
             job = {"permissions": workflow["permissions"], **job}
+            job["env"] = workflow.get("env", {}) | job.get("env", {})  # again, with the job's token
             done[name] = self.play_job(name, job, {**contexts, "needs": needs})
         return done
 
@@ -193,6 +196,7 @@ class Runner:
         self.runs.append(run)
         shutil.rmtree(run.folder, ignore_errors=True)
         (run.folder / "temp").mkdir(parents=True)
+        (run.folder / "work").mkdir()
         if self.on_job:
             self.on_job(run.folder / "temp")
         may_write = job["permissions"].get("contents") == "write"
@@ -244,9 +248,10 @@ class Runner:
             run.result = "failure"
 
     def use_checkout(self, run, inputs):
-        assert not inputs["ref"] or inputs["ref"].removeprefix("refs/tags/") in self.github.tags
+        run.ref = inputs.get("ref", "")
+        assert not run.ref or run.ref.removeprefix("refs/tags/") in self.github.tags
         run.depth = inputs.get("fetch-depth", 1)
-        shutil.copytree(self.checkout, run.folder / "work", symlinks=True)
+        shutil.copytree(self.checkout, run.folder / "work", symlinks=True, dirs_exist_ok=True)
 
     def use_cache_restore(self, run, inputs):
         prefixes = (inputs["key"], inputs.get("restore-keys", inputs["key"]))

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import shlex
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -155,22 +156,30 @@ def imitate_wheel_command():
         parser.add_argument(option)
     parser.add_argument("--reuse-needs", action="store_true")
     parser.add_argument("--rehearse", action="store_true")
+    parser.add_argument("--json", action="store_true")
     parser.add_argument("--github-output", action="store_true")
     options, selection = parser.parse_known_args(sys.argv[2:])
     [row] = [row for row in rows_of(".", options.file, *selection) if row["id"] == options.id]
     if options.slice:
         return print(f"slice {options.slice} of {row['id']}")
-    assert options.reuse_needs
+    assert options.reuse_needs or options.rehearse
     dist = Path(options.out)
     (dist / row["id"]).mkdir(parents=True)
     (dist / row["id"] / "build.log").write_text(
         f"found {sorted(p.parent.name for p in dist.glob('*/*.whl'))}"
     )
-    if row["id"] == os.environ.get("FAILING_ROW"):
+    fails = row["id"] == os.environ.get("FAILING_ROW")
+    if options.json:
+        outcome = {"result": "failed", "message": "the build failed"} if fails else {"result": "rehearsed"}
+        print(json.dumps({"targets": [{"id": row["id"], **outcome}]}))
+    if fails:
         sys.exit("the build failed")
     if options.rehearse:
-        return print("rehearsed")
-    build_row(dist, row, options.expect_version or "0", os.environ.get("BUILD_NOTE", ""))
+        return print("rehearsed", file=sys.stderr)
+    manifest = build_row(dist, row, options.expect_version or "0", os.environ.get("BUILD_NOTE", ""))
+    if "TEBUILD_NIGHTLY" in os.environ:  # the next night compares the commit
+        head = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+        edit_manifest(manifest, source={"revision": head})
 
 
 if __name__ == "__main__":
