@@ -115,7 +115,8 @@ def build_row(dist, row, version="1.2.0", note="", padding=0):
 
 
 def rows_of(project, *selection):
-    rows = json.loads(tebuild("matrix", *selection, cwd=project).stdout)["include"]
+    listed = tebuild("matrix", *selection, cwd=project, env={"TEBUILD_MISSING": ""})
+    rows = json.loads(listed.stdout)["include"]
     return [*rows, {"id": "meta", "wheel": "meta"}]
 
 
