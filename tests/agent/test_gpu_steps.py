@@ -1,6 +1,7 @@
 """cicc and ptxas are cached by their input, with the real nvcc and no container."""
 
 import os
+import re
 
 import pytest
 from support.compiler_wrapper import Wrapper
@@ -34,3 +35,17 @@ def test_the_time_of_a_source_does_not_reach_its_line_table(tmp_path, option):
         wrapper.run("nvcc", option, "-c", "k.cu")
         cubins.add(wrapper.read("k.o"))
     assert len(cubins) == 1
+
+
+def test_a_file_without_an_external_symbol_keeps_its_module_id_but_not_for_other_options(tmp_path):
+    wrapper = Wrapper(tmp_path)
+    wrapper.write({"k.cu": "namespace { __global__ void k() {} }"})
+
+    def module_id(targets, *options):
+        made, _, steps = compile_for(wrapper, targets, *options)
+        return re.search(rb"_GLOBAL__N__\w+", made)[0], steps
+
+    first, _ = module_id([90])
+    os.utime(wrapper.project / "k.cu", (1e9, 1e9))
+    assert module_id([80, 90]) == (first, (2, 2))
+    assert module_id([90], "-DTWIN")[0] != first, "relocatable code needs an id for each object"

@@ -45,7 +45,7 @@ def test_the_table_decides_by_compile_then_by_source_and_every_compile_has_one_o
         ours = share.read_share(Config(**wrapper.config))
         owned.append(list(map(ours.owns, calls)))
     assert owned[0][:4] == [True, False, False, False] and owned[1] == [not each for each in owned[0]]
-    assert list(map(ours.rank, calls[1:])) == [1, 2, 0, 0]
+    assert list(map(ours.rank, calls[1:])) == [1, 2, 1, 0]
 
 
 def test_a_slice_removes_its_stand_ins_but_not_what_replaced_one(wrapper):

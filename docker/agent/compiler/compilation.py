@@ -93,7 +93,7 @@ class CachedCompile:
         argv = [config.program(call.name), *flags, *prepared.call.words(), *more, "-o", made]
         state = precompiled.take_turn(header, slot, config)
         has_steps = call.is_nvcc and not rehearsal.applies(call, config)
-        env = {**prepared.call.env, gpu_steps.VARIABLE: "1"} if has_steps else prepared.call.env
+        env = prepared.call.env | (gpu_steps.variables_for(self.call, self.output) if has_steps else {})
         guard = memory.Guard(slot)
         status, cost = measure(argv, env, stdout, stderr, watch=guard.check)
         if status != 0 and guard.has_ended_it:

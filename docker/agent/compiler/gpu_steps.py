@@ -15,11 +15,13 @@ import tempfile
 import time
 from collections.abc import Iterable
 
-from . import caller, events
+from . import caller, events, version_macros
 from .cache import Cache, Entry
+from .call import Call
 from .caller import OBSERVATIONS, Cost
 from .config import Config
 from .files import append_to, read_bytes, read_text, write_file
+from .gpu_targets import GPU_OPTIONS
 from .inputs import Present, digest
 from .observation import (
     FOLDER,
@@ -39,7 +41,17 @@ from .observation import (
 # native/observe.c makes this request of the server, in a process that has this variable.
 REQUEST = "--gpu-step"
 VARIABLE = "TEBUILD_GPU_STEPS"
+MODULE_NUMBER = "TEBUILD_MODULE_NUMBER"
 NO_LOG = f"{UNOBSERVED}found no room for the log of what it read\0"
+
+
+def variables_for(call: Call, output: str) -> dict[str, str]:
+    """The module's number tells two compiles of one source apart, and is the same for any GPU targets."""
+    common = version_macros.without_values(call)
+    common.remove(*GPU_OPTIONS)
+    words = [option.words for option in common.options]
+    number = int(digest([words, os.path.basename(output)])[:7], 16) + 1
+    return {VARIABLE: "1", MODULE_NUMBER: str(number)}
 
 
 def cold_cost(cost: Cost, spared: Iterable[str]) -> Cost:
@@ -67,6 +79,8 @@ class Step:
         self.packed = f"{folder}/outputs"
         self.present = Present(self.env, self.packed, config)
         command = [*map(self.marked, argv), *map(self.env.get, UNOBSERVED_VARIABLES)]
+        if "--gen_module_id_file" in argv:  # an older nvcc has cicc make the module's id
+            command.append(self.env.get(MODULE_NUMBER))
         key = digest([config.identity, command, list(map(self.present.contents, self.files))])
         self.cache = Cache(key, self.present, config, folder)
 

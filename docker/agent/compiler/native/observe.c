@@ -107,6 +107,16 @@ static void hide_time(word status, int failed) {
   if (hides_times && !failed) ((word*)status)[modified] = year_2000;
 }
 
+static word module_number;
+
+/// nvcc makes a module's id from the source's time and a process id if the file has no external symbol. The
+/// one process that does so is told a fixed time, and a number from gpu_steps.py as its id.
+static void fix_module_id(void) {
+  const char* digits = variable(environ, "TEBUILD_MODULE_NUMBER");
+  for (module_number = 0; digits && *digits; ++digits) module_number = module_number * 10 + (*digits - '0');
+  hides_times = 1;
+}
+
 __attribute__((constructor)) static void note_process(int count, char** words) {
   char program[path_size];
   own_program(program);
@@ -115,9 +125,11 @@ __attribute__((constructor)) static void note_process(int count, char** words) {
   note('P', started_as());
   note_folder();
   note_libraries();
-  for (int i = 1; i < count; ++i)
-    if (*words[i] == '-') note('O', words[i]);
   hides_times = is_gpu_step(program);
+  for (int i = 1; i < count; ++i) {
+    if (*words[i] == '-') note('O', words[i]);
+    if (after(words[i], "--gen_module_id_file")) fix_module_id();
+  }
   if (count > 0 && variable(environ, "TEBUILD_GPU_STEPS") && is_gpu_step(program))
     become_client("--gpu-step", count, words, environ);
 }
@@ -209,6 +221,8 @@ HOOK(link, WROTE(current_folder, b))
 HOOK(linkat, WROTE(c, d))
 HOOK(symlink, WROTE(current_folder, b))
 HOOK(symlinkat, WROTE(b, c))
+
+HOOK_OF(0, getpid, if (module_number) return module_number, )
 
 HOOK(chdir, note_folder())
 HOOK(fchdir, note_folder())
