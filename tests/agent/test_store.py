@@ -8,6 +8,7 @@ import pytest
 from agent.install import from_pypi, store
 from agent.tasks.install import InstallRequest, PartRequest
 from support.agent_container import installed, record
+from support.engines import FOREIGN, HOST
 from support.projects import write_files
 
 INDEXES = {"real": "released", "mirror": "released", "staging": "staged"}
@@ -67,6 +68,19 @@ def test_parts_install_side_by_side_but_each_after_those_that_it_reads(monkeypat
     request = record(InstallRequest, parts=parts, native_python="/python/bin/python3")
     assert store.ensure_all(request) == ["python", "torch", "more", "nvcc"]
     assert order[0] == "python" and order.index("more") > order.index("torch")
+
+
+@pytest.mark.parametrize("arch, at_first", [(HOST, False), (FOREIGN, True)])
+def test_a_native_framework_gets_all_its_bytecode_only_when_it_is_used_again(
+    ensure, monkeypatch, arch, at_first
+):
+    compiled = []
+    monkeypatch.setattr(store, "ask_framework", lambda *_: {})
+    monkeypatch.setattr(from_pypi, "compile_modules", lambda folder, *_: compiled.append(folder))
+    framework = {"arch": arch, "probe": {"module": "p", "expressions": {}}}
+    folder = ensure("a", **framework)
+    assert compiled == [folder] * at_first
+    assert ensure("a", **framework) == ensure("a", **framework) and compiled == [folder]
 
 
 def test_a_part_that_was_left_unfinished_is_installed_again(ensure):

@@ -13,11 +13,13 @@ import hashlib
 import importlib
 import json
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 
 from ..interpreter import ask_framework, python_command
 from ..protocol import ROOT, Failure, progress, send
@@ -50,6 +52,11 @@ def is_ready(path: str | Path) -> bool:
     return Path(path, "part.json").exists()
 
 
+def source_of(part: PartRequest) -> ModuleType:
+    """The modules are imported late, since the installer's own part has their libraries."""
+    return importlib.import_module(f".from_{part['source']}", __package__)
+
+
 def download_cache(part: PartRequest, client: str) -> Path:
     return Path(part["path"]).parent / f".{client}"
 
@@ -57,6 +64,11 @@ def download_cache(part: PartRequest, client: str) -> Path:
 def warnings_file(part: PartRequest) -> Path:
     """Its lines are about the request, and are repeated whenever that is made."""
     return Path(part["path"]).with_suffix(".warnings")
+
+
+def pending_modules_file(folder: Path) -> Path:
+    """It exists while the part has bytecode only for the modules that its probe imported."""
+    return folder.with_name(f".{folder.name}.uncompiled")
 
 
 def size_of(folder: Path) -> int:
@@ -120,7 +132,7 @@ def install_pins(part: PartRequest, request: Download, python: list[str]) -> Pat
     progress(f"installing {part['name']} for {part['arch']}")
     folder = Path(part["path"])
     folder.mkdir()
-    source = importlib.import_module(f".from_{part['source']}", __package__)
+    source = source_of(part)
     packages = source.install(part, request)
     if part["source"] != "pypi":
         return complete(folder, part, packages, python)
@@ -128,7 +140,12 @@ def install_pins(part: PartRequest, request: Download, python: list[str]) -> Pat
     final = named_after(part, [part["python"], source.contents_of(folder)])
 
     def move_and_complete() -> Path:
-        source.compile_modules(folder.rename(final), part, request)
+        folder.rename(final)
+        # A framework's bytecode takes over half as long as installing it, and a slice imports little of it.
+        if part["probe"]["module"] and part["arch"] == platform.machine():
+            pending_modules_file(final).touch()
+        else:
+            source.compile_modules(final, part, request)
         return complete(final, part, packages, python)
 
     return ensure_at(final, part, move_and_complete)
@@ -138,7 +155,7 @@ def ensure(part: PartRequest, request: Download, python: list[str]) -> Installed
     """`python` is the command that runs the part's probe."""
 
     def resolve_and_install() -> Path:
-        source = importlib.import_module(f".from_{part['source']}", __package__)
+        source = source_of(part)
         pins = part["pins"] or source.resolve(part, request)
         # A conda pin names its build, which is the same on every mirror.
         indexes = part["indexes"] if part["source"] == "pypi" else ""
@@ -147,7 +164,12 @@ def ensure(part: PartRequest, request: Download, python: list[str]) -> Installed
         pinned: PartRequest = {**part, "pins": pins, "path": str(path)}
         return ensure_at(path, part, lambda: install_pins(pinned, request, python))
 
-    return read_part(ensure_at(Path(part["path"]), part, resolve_and_install))
+    is_used_again = is_ready(part["path"])
+    folder = ensure_at(Path(part["path"]), part, resolve_and_install)
+    if is_used_again and pending_modules_file(folder).exists():
+        source_of(part).compile_modules(folder, part, request)
+        pending_modules_file(folder).unlink(missing_ok=True)
+    return read_part(folder)
 
 
 def prepare(request: Download) -> None:
