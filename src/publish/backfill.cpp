@@ -34,6 +34,10 @@ bool is_installed_by_others(const model::Target& target) {
 }  // namespace
 
 Backfill::Backfill(PublishRequest request, Caller caller) : request_(std::move(request)) {
+  if (!request_.set.keep.empty()) {
+    throw Error(ExitCode::usage, "--keep needs a whole new version, and a backfill only adds to an old one",
+                "leave --keep out");
+  }
   matrix::Selection& chosen = request_.selection;
   const std::string tag = request_.policy.tag = chosen.missing;
   request_.policy.on_conflict = OnConflict::keep;

@@ -44,8 +44,9 @@ std::string pypi_job_id(std::size_t stage) { return stage == 1 ? "pypi" : fmt::f
 
 void require_free_id(const WorkflowLayout& layout, const std::string& id) {
   const std::string name = lowercase(id);
-  if (!contains(Strings{"tebuild", "plan", "publish", "pypi", "check", "index", "left-out"}, name) &&
-      !layout.has_job(name) && !matches_pattern("pypi-[0-9]*", name)) {
+  if (!contains(Strings{"tebuild", "plan", "publish", "pypi", "check", "index"}, name) &&
+      !(layout.backfills && name == "left-out") && !layout.has_job(name) &&
+      !matches_pattern("pypi-[0-9]*", name)) {
     return;
   }
   throw Error(fmt::format("the workflow has a job \"{}\" of its own", id),

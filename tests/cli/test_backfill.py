@@ -6,6 +6,7 @@ import pytest
 from support import tebuild
 from support.built_release import ASSETS, build_all, build_row, edit_manifest, sha256, write_project
 from support.github_server import GitHub
+from support.projects import commit_all
 from support.static_site import serve_folder
 
 TAG = "v1.2.0"
@@ -70,6 +71,7 @@ def test_only_the_missing_rows_are_added_and_nothing_published_changes(project):
     before = project.hashes()
     assert project.missing_ids() == NEW and project.missing_ids("--only=arch=aarch64") == NEW[1:]
     project.build_missing()
+    assert "a backfill only adds" in project.run("publish", "--tag", TAG, "--keep=1", code=2).stderr
     project.run("publish", "--tag", TAG)
     assert project.hashes().items() > before.items() and set(project.hashes()) - set(before) == set(
         NEW_ASSETS
@@ -96,6 +98,13 @@ def test_the_rows_are_planned_against_the_published_cores(project):
         "installers ask under the tag v1.3"
         in project.run("wheel", "--missing", TAG, "--expect-version=1.3", "--dry-run", code=1).stderr
     )
+
+
+def test_a_checkout_without_the_tag_is_not_built_as_that_release(project):
+    (project.folder / "setup.py").write_text("")
+    commit_all(project.folder)
+    assert f"has no tag {TAG}" in project.run("wheel", "--missing", TAG, "--dry-run", code=1).stderr
+    project.run("wheel", "--missing", TAG, "--dry-run", "--ref=HEAD")
 
 
 def test_a_release_that_other_tools_made_is_read_by_its_names(project):

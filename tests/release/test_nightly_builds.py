@@ -54,7 +54,9 @@ def test_a_nightly_installs_as_one_version_and_warms_the_release(podman, tmp_pat
     with stand_in_indexes(tmp_path) as indexes:
         indexes.release_torch("2.11.0", others=["cpu"])
         indexes.add_nightly("2.17.0.dev20270101", "cpu")
-        built = podman.wheel(file, "--nightly", "--settled=date=20270102", "--out", out, env=indexes.torch_env)
+        built = podman.wheel(
+            file, "--nightly", "--settled=date=20270102", "--out", out, env=indexes.torch_env
+        )
         assert {outcome["manifest"]["version"] for outcome in built.values()} == {"1.0.dev20270102"}
         newest = built[f"ext-py3.12-torch2.17.0.dev20270101-cpu-{HOST}"]
         assert newest["manifest"]["tools"]["torch"] == "2.17.0.dev20270101+cpu"
@@ -68,7 +70,16 @@ def test_a_nightly_installs_as_one_version_and_warms_the_release(podman, tmp_pat
 
         # The folder is published as it was built, whatever today's date and nightly are.
         indexes.add_nightly("2.17.0.dev20270102", "cpu")
-        tebuild("index", file, "--nightly", "--dir", out, "--out", tmp_path / "site", env=podman.env | indexes.torch_env)
+        tebuild(
+            "index",
+            file,
+            "--nightly",
+            "--dir",
+            out,
+            "--out",
+            tmp_path / "site",
+            env=podman.env | indexes.torch_env,
+        )
         released = podman.wheel(file, "--wheel=ext", "--out", tmp_path / "release", env=indexes.torch_env)
 
     usage = released[f"ext-py3.12-torch2.11.0-cpu-{HOST}"]["manifest"]["usage"]
