@@ -86,6 +86,14 @@ def test_a_failed_import_can_be_repeated_until_the_row_is_built(session):
 
 
 @pytest.mark.release
+def test_a_failed_link_can_be_repeated(session):
+    (command,) = session.wheel(wheel={"env": {"LDFLAGS": "-labsent"}})
+    assert "Traceback" not in session.last.stderr
+    shown = session.type_in(command, "!!\n")
+    assert "(cd /project && gcc " in shown and "cannot find -labsent" in shown
+
+
+@pytest.mark.release
 def test_the_arrow_key_recalls_a_failed_test_command_on_a_terminal(session):
     test = {
         "command": ["python", "-c", "import os, tiny\nexit(os.environ['WHY'] + str(tiny.answer()))"],

@@ -245,7 +245,7 @@ def is_compiler(program: str) -> bool:
 def report_failed_call(argv: list[str], config: Config) -> None:
     """Reports it as the project wrote it, for a shell's history, unless it only tried something out."""
     call = Call(argv[0], argv[1:], caller.environment)
-    is_work = not is_trial(call) if call.generates_code() else is_link(call)
+    is_work = not is_trial(call) if call.generates_code() else call.has("-o") and stand_ins.is_link(call)
     if is_work and not call.is_probe():
         events.record(config, "call-failed", command=argv, folder=os.getcwd())
 
