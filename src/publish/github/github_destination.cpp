@@ -154,7 +154,8 @@ void GitHubDestination::plan_debug_symbols(const BuiltWheel& built) {
   const auto is_planned = [&](const AssetChange& change) {
     return change.file.name == built.manifest.debug_symbols.file;
   };
-  if (name.empty() || std::ranges::any_of(changes_, is_planned)) return;
+  // A wheel that was fetched from a destination comes without them.
+  if (name.empty() || built.is_published || std::ranges::any_of(changes_, is_planned)) return;
   plan_file({name, {.file = built.file.parent_path() / name}, size, sha256});
   records_.checksums[name] = sha256;
 }
