@@ -41,8 +41,9 @@ std::vector<model::Target> going_to(PublishTo place, const matrix::ReleaseMatrix
 std::string release_images(const PublishRequest& request) {
   matrix::Selection selection = request.selection;
   if (!selection.images.empty() && selection.images != matrix::available_images) return selection.images;
-  const bool may_use_record =
-      std::exchange(selection.images, "").empty() && is_chosen(PublishTo::github, request);
+  // A rolling release records the images of the last night, which do not bind the next.
+  const bool may_use_record = std::exchange(selection.images, "").empty() && !selection.nightly &&
+                              is_chosen(PublishTo::github, request);
   matrix::Expansion expansion = matrix::expand_file(request.file, selection);
   if (matrix::selected_monthly_images(expansion).empty()) return {};
   if (may_use_record) {

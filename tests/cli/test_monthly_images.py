@@ -126,3 +126,20 @@ def test_a_dispatch_for_another_torch_builds_no_monthly_image(project, registry,
     assert (jobs["build-torch"], jobs["build-ngc"], jobs["publish"]) == ("success", "skipped", "success"), (
         played.log
     )
+
+
+def test_a_nightly_takes_the_images_of_its_own_day(project, registry, tmp_path):
+    with GitHub() as github:
+        recorded = {
+            "format": 1,
+            "wheels": [],
+            "images": f"127.0.0.1:{registry.port}/nvidia/pytorch:{month(4)}-py3",
+        }
+        github.add_asset(
+            github.add_release("nightly"), "tebuild-manifest.json", json.dumps(recorded).encode()
+        )
+        env = github.env | {"GITHUB_OUTPUT": tmp_path / "output"}
+        tebuild(
+            "publish", "--tag=nightly", "--nightly", "--preflight", "--github-output", cwd=project, env=env
+        )
+    assert month(0) + "-py3" in (tmp_path / "output").read_text()
