@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
@@ -34,6 +35,13 @@ void show_release_table(const std::string& tag, const Table& table) {
     sys::append_to_file(summary,
                         fmt::format("### Release {}\n\n{}\n", markdown_escape(tag), as_markdown(table)));
   }
+}
+
+void show_gpu_table(const Table& table) {
+  if (table.rows.empty()) return;
+  log::info("what runs where:\n{}", trim(as_text(table)));
+  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty())
+    sys::append_to_file(summary, fmt::format("### GPUs\n\n{}\n", as_markdown(table)));
 }
 
 void require_sensible(const PublishArguments& arguments) {
@@ -78,6 +86,7 @@ std::string run_upload(const PublishArguments& arguments) {
   const publish::PublishResult result = publish::publish_release(
       arguments,
       [&](const publish::Destination&, const Table& table) { show_release_table(policy.tag, table); });
+  show_gpu_table(result.gpus);
   if (!arguments.checksums.empty())
     sys::write_file(arguments.checksums, publish::checksums_text({result.checksums}));
   return fmt::format(

@@ -7,11 +7,11 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/matrix/expansion.hpp"
-#include "tebuild/packaging/version.hpp"
 #include "tebuild/publish/as_asked.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/planned_version.hpp"
+#include "tebuild/publish/published_wheels.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
@@ -216,25 +216,6 @@ model::Target Backfill::as_published(const Row& row) const {
   return target;
 }
 
-fs::path Backfill::fetch(const Row& row, const fs::path& folder) const {
-  const PublishedCopy& copy = *row.copy;
-  // The copy of a dependable address is kept, as a `prebuilt` of an exact version is.
-  fs::path file = folder / model::short_digest_of(copy.url + copy.sha256) / fs::path(copy.file).filename();
-  if (!copy.sha256.empty() && fs::exists(file) && sys::sha256_of_file(file) == copy.sha256) return file;
-  log::info("fetching the published {}", printable(copy.file));
-  if (!copy.download) {
-    download_file(copy.url, file, copy.sha256);
-    return file;
-  }
-  fs::create_directories(file.parent_path());
-  copy.download(file);
-  if (copy.sha256.empty() || sys::sha256_of_file(file) == copy.sha256) return file;
-  fs::remove(file);
-  throw Error(ExitCode::environment,
-              printable(copy.file) + " arrived with another SHA-256 than the release has for it",
-              "run the same command again");
-}
-
 matrix::ReleaseMatrix Backfill::load(const fs::path& downloads) const {
   matrix::ReleaseMatrix release = matrix::load_release(request_.file, selection());
   std::set<std::string> needed;
@@ -253,7 +234,7 @@ matrix::ReleaseMatrix Backfill::load(const fs::path& downloads) const {
     *target = as_published(*row);
     if (downloads.empty()) continue;
     model::Recipe recipe = *target->recipe;
-    recipe.prebuilt = fs::absolute(fetch(*row, downloads)).string();
+    recipe.prebuilt = fs::absolute(fetch_copy(*row->copy, downloads)).string();
     target->recipe = std::make_shared<const model::Recipe>(std::move(recipe));
   }
   return release;
@@ -281,16 +262,10 @@ Strings releases_to_backfill(PublishRequest request) {
     throw Error(request.file + " does not say how many releases to keep complete",
                 "set `workflow.backfill`, or name one release with --missing");
   }
-  std::vector<std::pair<packaging::Version, std::string>> releases;
-  for (const github::Release& each : repository_for(request, release.project).releases()) {
-    const auto version = packaging::parse_version(tagged_version(release.project, each.tag));
-    if (version && !version->is_prerelease() && !each.draft && !each.prerelease)
-      releases.emplace_back(*version, each.tag);
-  }
-  std::ranges::sort(releases, std::greater<>());
+  Strings releases = final_releases(request, release.project);
   releases.resize(std::min(releases.size(), count));
   Strings tags;
-  for (const auto& [version, tag] : releases) {
+  for (const std::string& tag : releases) {
     request.selection.missing = tag;
     if (Backfill(request, Backfill::Caller::workflow).has_work()) tags.push_back(tag);
   }

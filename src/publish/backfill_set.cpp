@@ -7,7 +7,9 @@
 #include "tebuild/model/own_files.hpp"
 #include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/findings.hpp"
+#include "tebuild/publish/gpu_tests.hpp"
 #include "tebuild/publish/published_name.hpp"
+#include "tebuild/publish/published_wheels.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
@@ -54,7 +56,7 @@ WheelSet Backfill::read_built(const matrix::ReleaseMatrix& release,
 void Backfill::add_published(const Row& row, const fs::path& downloads, WheelSet& set) const {
   const PublishedCopy& copy = *row.copy;
   fs::path file = fs::path(request_.set.folder) / row.target.id / copy.file;
-  if (!fs::exists(file) || sys::sha256_of_file(file) != copy.sha256) file = fetch(row, downloads);
+  if (!fs::exists(file) || sys::sha256_of_file(file) != copy.sha256) file = fetch_copy(copy, downloads);
   model::Manifest made_up{
       .id = row.target.id,
       .wheel = row.target.recipe->name,
@@ -148,6 +150,7 @@ PublishResult Backfill::add_to_release(const ShowTable& show) {
     }
     publish(release, sound, destinations, request_.policy, show);
     for (const Destination* destination : destinations) destination->report(result);
+    result.gpus = gpu_table(sound);
   });
   return result;
 }

@@ -10,6 +10,7 @@
 #include "tebuild/publish/destinations.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/github/records.hpp"
+#include "tebuild/publish/gpu_tests.hpp"
 
 namespace tebuild::publish {
 namespace {
@@ -91,7 +92,7 @@ PublishResult publish_release(const PublishRequest& request, const ShowTable& sh
                    built.manifest.debug_symbols.file);
   }
   publish(release, set, destinations, request.policy, show);
-  PublishResult result;
+  PublishResult result{.gpus = gpu_table(set)};
   for (const Destination* destination : destinations) destination->report(result);
   return result;
 }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "tebuild/base/log.hpp"
 #include "tebuild/packaging/version.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
-#include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/destinations.hpp"
-#include "tebuild/publish/github/records.hpp"
+#include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/index/catalog.hpp"
 #include "tebuild/publish/nightly.hpp"
 #include "tebuild/publish/planned_version.hpp"
@@ -31,7 +31,8 @@ std::string version_that_pip_takes(const Catalog& catalog) {
   std::string text;
   for (const IndexEntry& entry : catalog) {
     const auto version = packaging::parse_version(entry.version);
-    if (!version || entry.id.empty() || (best && std::pair(!version->is_prerelease(), *version) <= *best)) continue;
+    if (!version || entry.id.empty() || (best && std::pair(!version->is_prerelease(), *version) <= *best))
+      continue;
     best = {!version->is_prerelease(), *version};
     text = entry.version;
   }
@@ -39,6 +40,36 @@ std::string version_that_pip_takes(const Catalog& catalog) {
 }
 
 }  // namespace
+
+fs::path fetch_copy(const PublishedCopy& copy, const fs::path& folder) {
+  // The copy of a dependable address is kept, as a `prebuilt` of an exact version is.
+  fs::path file = folder / model::short_digest_of(copy.url + copy.sha256) / fs::path(copy.file).filename();
+  if (!copy.sha256.empty() && fs::exists(file) && sys::sha256_of_file(file) == copy.sha256) return file;
+  log::info("fetching the published {}", printable(copy.file));
+  if (!copy.download) {
+    download_file(copy.url, file, copy.sha256);
+    return file;
+  }
+  fs::create_directories(file.parent_path());
+  copy.download(file);
+  if (copy.sha256.empty() || sys::sha256_of_file(file) == copy.sha256) return file;
+  fs::remove(file);
+  throw Error(ExitCode::environment,
+              printable(copy.file) + " arrived with another SHA-256 than the release has for it",
+              "run the same command again");
+}
+
+Strings final_releases(const PublishRequest& request, const model::Project& project) {
+  std::multimap<packaging::Version, std::string, std::greater<>> releases;
+  for (const github::Release& each : repository_for(request, project).releases()) {
+    const auto version = packaging::parse_version(tagged_version(project, each.tag));
+    if (version && !version->is_prerelease() && !each.draft && !each.prerelease)
+      releases.emplace(*version, each.tag);
+  }
+  Strings tags;
+  for (const auto& [version, tag] : releases) tags.push_back(tag);
+  return tags;
+}
 
 std::pair<fs::path, model::Manifest> PublishedWheels::fetch(const model::Target& target,
                                                             const fs::path& downloads) const {
@@ -56,7 +87,6 @@ std::pair<fs::path, model::Manifest> PublishedWheels::fetch(const model::Target&
 }
 
 PublishedWheels wheels_of_release(PublishRequest request, std::string tag) {
-  request.repository = request.selection.repository;
   const model::Project project = matrix::load_release(request.file, request.selection).project;
   if (tag == "latest") {
     const Strings tags = final_releases(request, project);
@@ -73,9 +103,10 @@ PublishedWheels wheels_of_release(PublishRequest request, std::string tag) {
   Holdings holdings;
   for (const DestinationKind* kind : destination_kinds) {
     Assignment job{request, found.release};
-    std::ranges::copy_if(found.release.universe, std::back_inserter(job.targets), [&](const model::Target& each) {
-      return each.recipe && each.recipe->prebuilt.empty() && each.recipe->goes_to(kind->name);
-    });
+    std::ranges::copy_if(
+        found.release.universe, std::back_inserter(job.targets), [&](const model::Target& each) {
+          return each.recipe && each.recipe->prebuilt.empty() && each.recipe->goes_to(kind->name);
+        });
     if (!job.targets.empty()) kind->survey(job, found.version, holdings);
     for (const auto& [id, holding] : holdings.at[kind->name]) {
       if (holding.copy) found.copies.emplace(id, *holding.copy);
@@ -90,8 +121,9 @@ PublishedWheels wheels_of_index(PublishRequest request, const std::string& url) 
   PublishedWheels found{.place = "the index " + printable(sys::without_credentials(site)),
                         .version = version_that_pip_takes(catalog)};
   if (found.version.empty()) {
-    throw Error(found.place + (catalog.empty() ? " has no catalog" : " does not say which row each wheel is for"),
-                "give the top of a site that this tebuild's `index` wrote, or use --release");
+    throw Error(
+        found.place + (catalog.empty() ? " has no catalog" : " does not say which row each wheel is for"),
+        "give the top of a site that this tebuild's `index` wrote, or use --release");
   }
   found.release = load_for_version(request, found.version);
   found.tag = tag_for(found.release.project, found.version);

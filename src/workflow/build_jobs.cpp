@@ -111,8 +111,8 @@ void add_runner_settings(const WorkflowLayout& layout, model::Variables& values)
       (minutes == usual_job_minutes ? "" : fmt::format("    timeout-minutes: {}\n", minutes)) +
       build_permissions(section.permissions);
   values["swap"] = std::to_string((section.swap + mebibyte - 1) / mebibyte);
-  values["make_room"] = (section.free_disk ? fill_template("free-disk", values) : "") +
-                        (section.swap > 0 ? fill_template("swap", values) : "");
+  values["free_disk"] = section.free_disk ? fill_template("free-disk", values) : "";
+  values["make_room"] = values["free_disk"] + (section.swap > 0 ? fill_template("swap", values) : "");
   values["before_build"] = own_steps(section.before_build);
 }
 

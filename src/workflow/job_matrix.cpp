@@ -7,6 +7,7 @@
 #include <set>
 
 #include "tebuild/base/log.hpp"
+#include "tebuild/model/manifest.hpp"
 #include "tebuild/model/nightly.hpp"
 #include "tebuild/workflow/layout.hpp"
 
@@ -153,6 +154,24 @@ matrix::Rows rows_of_job(const matrix::ReleaseMatrix& release, const BuildJob& j
   return job.shard.empty() ? rows : matrix::shard(rows, job.shard);
 }
 
+RowJson test_rows(const matrix::ReleaseMatrix& release, const TestJob& job) {
+  RowJson jobs = RowJson::array();
+  for (const model::Target* row : rows_of_job(release, job.build)) {
+    Strings ids = {row->id};
+    for (const model::Target* need : tested_with(release, *row)) ids.push_back(need->id);
+    for (const std::string& runner : row->recipe->prebuilt.empty() ? row->test_runners : Strings()) {
+      jobs.push_back({{"id", row->id},
+                      {"runner", split(runner, ',')},
+                      {"_tebuild",
+                       {{"name", fmt::format("Test {} on {}", row->id, runner)},
+                        {"labels", runner},
+                        {"takes", "wheel-@(" + join(ids, "|") + ")"},
+                        {"gives", fmt::format("tested-{}-{}", row->id, model::short_digest_of(runner))}}}});
+    }
+  }
+  return jobs;
+}
+
 }  // namespace
 
 std::string planned_matrices(const matrix::ReleaseMatrix& release, const Strings& jobs,
@@ -179,6 +198,12 @@ std::string planned_matrices(const matrix::ReleaseMatrix& release, const Strings
     RowJson include = rows.builds(rows_of_job(release, job));
     if (!include.empty() && !contains(jobs, job.id))
       throw Error(fmt::format("the workflow has no job {} for the rows of `{}`", job.id, job.wheel), update);
+    add(job.id, std::move(include));
+  }
+  for (const TestJob& job : layout.test_jobs) {
+    RowJson include = test_rows(release, job);
+    if (!include.empty() && !contains(jobs, job.id))
+      throw Error(fmt::format("the workflow has no job {} for `test.runners`", job.id), update);
     add(job.id, std::move(include));
   }
   rows.stop_on_errors();

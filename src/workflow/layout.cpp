@@ -16,6 +16,8 @@ struct WheelUse {
   bool is_core = false;
   bool is_companion = false;
   bool is_sliced = false;
+  bool is_tested = false;
+  std::set<std::string> installed_with;  // for its tests, however indirectly
   std::size_t most_rows = 0;
   std::set<std::string> needs;
 
@@ -52,6 +54,11 @@ void note_wheels(const matrix::ReleaseMatrix& release, std::vector<WheelUse>& wh
     wheel->most_rows = std::max(wheel->most_rows, ++rows[recipe.name]);
     wheel->needs.insert(recipe.needs.begin(), recipe.needs.end());
     wheel->is_sliced = wheel->is_sliced || (!recipe.slices.text.empty() && !target.is_companion());
+    if (!target.test_runners.empty()) {
+      wheel->is_tested = true;
+      for (const model::Target* need : tested_with(release, target))
+        wheel->installed_with.insert(need->recipe->name);
+    }
     // Another selection may prove an sdist with another row, but as a rule of the same wheel.
     if (const model::Target* proof = matrix::row_to_prove(release, target, arch_of_job(target)))
       wheel->needs.insert(proof->recipe->needs.begin(), proof->recipe->needs.end());
@@ -117,21 +124,43 @@ void add_slice_job(const WheelUse& wheel, WorkflowLayout& layout) {
                                build.after.empty() ? "" : "late-slices-" + name, wheel.name, build.after});
 }
 
+void note_test_jobs(const WheelUse& wheel, WorkflowLayout& layout) {
+  for (const BuildJob& build : layout.jobs) {
+    if (build.wheel != wheel.name) continue;
+    TestJob job{"test-" + std::string(without_prefix(build.id, {"build-"})), build, {build.id}};
+    for (const BuildJob& other : layout.jobs) {
+      if (other.id != build.id && wheel.installed_with.contains(other.wheel) &&
+          !contains(build.after, other.id))
+        job.after.push_back(other.id);
+    }
+    layout.test_jobs.push_back(std::move(job));
+  }
+}
+
 }  // namespace
 
+std::vector<const model::Target*> tested_with(const matrix::ReleaseMatrix& release,
+                                              const model::Target& row) {
+  std::vector<const model::Target*> found;
+  Strings wanted = row.needs;
+  for (auto target = release.universe.rbegin(); target != release.universe.rend(); ++target) {
+    if (!contains(wanted, target->id)) continue;
+    wanted.insert(wanted.end(), target->needs.begin(), target->needs.end());
+    found.push_back(&*target);
+  }
+  return found;
+}
+
 bool WorkflowLayout::has_job(const std::string& id) const {
-  return std::ranges::count(jobs, id, &BuildJob::id) > 0 ||
+  return std::ranges::count(test_jobs, id, &TestJob::id) > 0 ||
+         std::ranges::count(jobs, id, &BuildJob::id) > 0 ||
          std::ranges::any_of(slice_jobs, [&](const SliceJob& job) {
            return id == job.list_id || id == job.id || id == job.late_id || id == "costs";
          });
 }
 
 model::Arch arch_of_runner(const std::string& labels, model::Arch likely) {
-  for (const std::string& word : split(replace_all(lowercase(labels), ",", "-"), '-')) {
-    if (word == "arm" || word == "arm64" || word == "aarch64") return model::Arch::aarch64;
-    if (word == "x64" || word == "x86_64" || word == "amd64") return model::Arch::x86_64;
-  }
-  return labels.starts_with("ubuntu-") ? model::Arch::x86_64 : likely;
+  return model::arch_in_labels(labels).value_or(labels.starts_with("ubuntu-") ? model::Arch::x86_64 : likely);
 }
 
 model::Arch arch_of_job(const model::Target& target) {
@@ -158,6 +187,7 @@ WorkflowLayout layout_of(const fs::path& release_file) {
   layout.jobs = jobs_for(wheels);
   for (const WheelUse& wheel : wheels) {
     if (wheel.is_sliced) add_slice_job(wheel, layout);
+    if (wheel.is_tested) note_test_jobs(wheel, layout);
   }
   if (layout.jobs.empty()) throw Error(release_file.string() + " has only prebuilt wheels");
   for (const std::string& key : layout.file->key_names()) {

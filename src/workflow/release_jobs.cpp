@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "tebuild/workflow/jobs.hpp"
@@ -53,12 +54,29 @@ void require_free_id(const WorkflowLayout& layout, const std::string& id) {
               "rename that entry of `workflow.jobs`");
 }
 
+Strings jobs_before(const config::ProjectJob& job, const WorkflowLayout& layout) {
+  Strings after = {"plan"};
+  for (const std::string& wheel : job.needs) {
+    if (std::ranges::count(layout.jobs, wheel, &BuildJob::wheel) == 0) {
+      throw Error(printable(fmt::format("`workflow.jobs.{}.needs` has {}, which the workflow does not build",
+                                        job.name, wheel)),
+                  "name an entry of `wheels:` or `companions:` that has rows and is not prebuilt");
+    }
+  }
+  for (const BuildJob& build : layout.jobs) {
+    if (contains(job.needs, build.wheel)) after.push_back(build.id);
+  }
+  return after;
+}
+
 /// Returns the text of the project's jobs. Their wheels join the release, which waits until they pass.
 std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& values) {
   // The logs of failed builds let `publish` tell those from rows that never ran.
-  values.insert({{"fetch_wheels", download_step("@(wheel|log)-*", "dist")},
-                 {"extra", ""},
-                 {"project_jobs_passed", ""}});
+  values.insert(
+      {{"fetch_wheels",
+        download_step(layout.test_jobs.empty() ? "@(wheel|log)-*" : "@(wheel|log|tested)-*", "dist")},
+       {"extra", ""},
+       {"project_jobs_passed", ""}});
   std::string text;
   if (!layout.has_project_jobs) return text;
   // They would build today's source, and a backfill adds to an old release.
@@ -68,15 +86,21 @@ std::string add_project_jobs(const WorkflowLayout& layout, model::Variables& val
     config::Node call{.kind = config::Node::Kind::map, .fields = job.call};
     const std::string& path = call.find("uses")->text;
     std::erase_if(call.fields, [](const config::Node::Field& field) { return field.key->text == "uses"; });
+    const Strings after = jobs_before(job, layout);
+    // A build job without rows is skipped, which would by default skip this one too.
+    std::string once_built = job.needs.empty() ? "" : "!cancelled() && needs.plan.result == 'success' && ";
+    for (std::size_t i = 1; i < after.size(); ++i)
+      once_built += "needs." + after[i] + ".result != 'failure' && ";
     text += fmt::format(
-        "  {0}:\n    name: {0}\n    needs: [plan]\n    if: ${{{{ !({5}) }}}}\n    uses: {1}{2}\n{3}{4}\n",
+        "  {0}:\n    name: {0}\n    needs: [{6}]\n    if: ${{{{ {7}!({5}) }}}}\n    uses: {1}{2}\n{3}{4}\n",
         job.name, yaml_text(path), path.starts_with("./") ? local_call_note : "",
         call.fields.empty() ? "" : yaml_of(call, 4),
         call.find("permissions") == nullptr ? "    permissions:\n      contents: read\n" : "",
-        values["rehearses"] + or_backfill);
+        values["rehearses"] + or_backfill, join(after, ", "), once_built);
     values["all_jobs"] += ", " + job.name;
     values["project_jobs_passed"] +=
         fmt::format(" && (needs.{}.result == 'success'{})", job.name, or_backfill);
+    if (job.artifacts.empty()) continue;
     values["fetch_wheels"] += "\n" + download_step(job.artifacts, "extra/" + job.name);
     values["extra"] += fmt::format("\n          --extra \"$RUNNER_TEMP/extra/{}\"", job.name);
   }
@@ -144,7 +168,6 @@ void grant(const config::Node* asked, Permissions& granted) {
 
 void add_release_jobs(const WorkflowLayout& layout, const WorkflowOptions& options,
                       model::Variables& values) {
-  values["free_disk"] = layout.file->workflow.free_disk ? fill_template("free-disk", values) : "";
   std::string text = add_project_jobs(layout, values);
   text += publish_job(layout, options, values);
   // Trusted publishing does not work from a called workflow, so there the caller uploads.

@@ -266,6 +266,7 @@ std::string render(WorkflowLayout layout, const WorkflowOptions& options, const 
   add_settled_values(layout, options, values);
   add_setup(layout, options, values);
   add_build_jobs(layout, values);
+  add_test_jobs(layout, values);
   add_release_jobs(layout, options, values);
   return header_of(options) + fill_template("workflow", values);
 }

@@ -143,13 +143,28 @@ class Runner:
         self.runs, self.artifacts = [], {}
         github = {"event_name": event_name, "run_id": 1, "run_attempt": 1, **github}
         github.setdefault("repository", self.github.repository)
-        done = self.play_jobs(self.workflow, {"github": github, "inputs": inputs or {}})
-        return {name: job["result"] for name, job in done.items()}
+        self.contexts = {"github": github, "inputs": inputs or {}}
+        self.done = self.play_jobs(self.workflow, self.contexts)
+        return {name: job["result"] for name, job in self.done.items()}
 
-    def play_jobs(self, workflow, contexts):
+    def rerun(self, job):
+        """Plays one job of the last run again, and those that wait for it. The artifacts stay."""
+        again = {job}
+        for name, other in self.workflow["jobs"].items():
+            if again & set(other.get("needs", [])):
+                again.add(name)
+        self.runs = []
+        self.contexts["github"]["run_attempt"] += 1
+        kept = {name: result for name, result in self.done.items() if name not in again}
+        self.done = self.play_jobs(self.workflow, self.contexts, kept)
+        return {name: self.done[name]["result"] for name in again}
+
+    def play_jobs(self, workflow, contexts, kept=()):
         contexts["env"] = fill_in(workflow.get("env", {}), contexts)
-        done = {}
+        done = dict(kept)
         for name, job in workflow["jobs"].items():
+            if name in kept:
+                continue
             needs = {other: done[other] for other in job.get("needs", [])}
             job = {"permissions": workflow["permissions"], **job}
             job["env"] = workflow.get("env", {}) | job.get("env", {})  # again, with the job's token
@@ -268,7 +283,7 @@ class Runner:
 
     def use_upload_artifact(self, run, inputs):
         """Paths are kept from the first wildcard on."""
-        assert inputs["name"] not in self.artifacts
+        assert inputs.get("overwrite") or inputs["name"] not in self.artifacts
         root, wildcard, rest = inputs["path"].partition("/*")
         stored = self.folder / "artifacts" / inputs["name"]
         shutil.rmtree(stored, ignore_errors=True)

@@ -54,7 +54,6 @@ class Backfill {
   bool is_missing_from_index(const Row& row);
   /// The target with the GPUs that its published file was built for.
   model::Target as_published(const Row& row) const;
-  fs::path fetch(const Row& row, const fs::path& folder) const;
 
   // backfill_set.cpp
   /// The wheels in the output folder for those of the rows to build that `is_expected`.

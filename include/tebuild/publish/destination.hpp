@@ -40,6 +40,7 @@ using PublishPlan = std::vector<Transfer>;
 struct PublishResult {
   std::map<std::string, std::string> checksums;  // of the set's own files on the release, by asset name
   int stages = 0;                                // the folders that were staged for PyPI
+  Table gpus;                                    // what each wheel runs on, and where it was tested
   Strings left_out;                              // the ids of the rows that a backfill could not add
 };
 

@@ -6,8 +6,14 @@
 #include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/holdings.hpp"
 
-/// The wheels that users get today, for `tebuild test`.
+/// The wheels that users get today.
 namespace tebuild::publish {
+
+/// Downloads the file into a folder below `folder`, checks its hash, and returns its path.
+fs::path fetch_copy(const PublishedCopy& copy, const fs::path& folder);
+
+/// The tags of the repository's releases of final versions, newest first.
+Strings final_releases(const PublishRequest& request, const model::Project& project);
 
 struct PublishedWheels {
   std::string place;  // for messages

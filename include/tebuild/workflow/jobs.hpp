@@ -21,6 +21,9 @@ void add_runner_settings(const WorkflowLayout& layout, model::Variables& values)
 /// `planned_jobs`, for which the first job lists the rows: see job_matrix.hpp.
 void add_build_jobs(const WorkflowLayout& layout, model::Variables& values);
 
+/// Adds the jobs of `test.runners` after those. They have only the workflow's token, which cannot write.
+void add_test_jobs(const WorkflowLayout& layout, model::Variables& values);
+
 /// Adds the project's own jobs, and those that publish and check the release.
 void add_release_jobs(const WorkflowLayout& layout, const WorkflowOptions& options, model::Variables& values);
 /// The jobs that a caller needs: the call itself, and the upload to PyPI.

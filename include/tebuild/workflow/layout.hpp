@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tebuild/config/release_file.hpp"
+#include "tebuild/matrix/release_matrix.hpp"
 
 namespace tebuild::workflow {
 
@@ -28,12 +29,20 @@ struct SliceJob {
   Strings after;  // the ids of the jobs that the late one waits for
 };
 
+/// The matrix job that tests the rows of one build job, each on all of its `test.runners`.
+struct TestJob {
+  std::string id;
+  BuildJob build;
+  Strings after;  // that job, and those of the companions that are installed with its wheels
+};
+
 /// All that a workflow takes from a release file. Its rows are not part of it: the first job asks for them,
 /// so a new Python or torch leaves the workflow as it is.
 struct WorkflowLayout {
   std::shared_ptr<const config::ReleaseFile> file;
   std::vector<BuildJob> jobs;
   std::vector<SliceJob> slice_jobs;
+  std::vector<TestJob> test_jobs;
   Strings keys;  // the keys that a dispatch can override
   Strings profiles;
   bool has_assets = false;
@@ -46,6 +55,9 @@ struct WorkflowLayout {
   /// Whether a job that depends on the release file has this id. The jobs of every workflow do not count.
   bool has_job(const std::string& id) const;
 };
+
+/// The targets that the row needs, directly or not.
+std::vector<const model::Target*> tested_with(const matrix::ReleaseMatrix& release, const model::Target& row);
 
 /// The arch that a runner's labels name, or `likely` if they name none.
 model::Arch arch_of_runner(const std::string& labels, model::Arch likely);
