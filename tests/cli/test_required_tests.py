@@ -9,6 +9,7 @@ from support.actions_runner import INSTALL, WORKFLOW, lint
 from support.built_release import ASSETS, build_all, write_project
 from support.engines import HOST
 from support.github_server import GitHub
+from support.projects import commit_all
 from support.stand_in_driver import NO_DEVICE, stand_in_driver
 
 TAG, ROW = "v1.2.0", "torch-py3.12-torch2.11.0-cu13.0-x86_64"
@@ -50,6 +51,7 @@ def test_the_workflow_has_a_job_without_a_write_token_for_each_row_and_runner(tm
     )
     project = with_runners(tmp_path, X86[:-1] + ", {value: gb200, when: {arch: aarch64}}]", own_job)
     tebuild("workflow", INSTALL, cwd=project)
+    commit_all(project)
     lint(project)
     workflow = yaml.safe_load((project / WORKFLOW).read_text())
     jobs = workflow["jobs"]

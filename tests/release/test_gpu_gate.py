@@ -86,11 +86,11 @@ def test_here_needs_no_engine_and_changes_no_wheel(for_this_python, tmp_path):
 
 def test_the_wheels_of_an_index(for_this_python, tmp_path):
     tebuild("index", "--out", tmp_path / "site", cwd=for_this_python)
-    with serve_folder(tmp_path / "site") as url:
+    with serve_folder(tmp_path / "site") as site:
         options = [
             "--here",
             "--index",
-            url,
+            site.url,
             "--dir",
             tmp_path / "results",
             "--cache",
