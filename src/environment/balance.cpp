@@ -1,7 +1,10 @@
 #include "tebuild/environment/balance.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <list>
 #include <map>
+#include <set>
 #include <tuple>
 
 namespace tebuild::environment {
@@ -11,36 +14,98 @@ namespace {
 constexpr double wrapper_seconds = 0.02;
 /// nvcc's passes over the host code take about this part of the time of one GPU target.
 constexpr double host_passes = 0.2;
+constexpr double deadline_step = 1.03;
 
 int compilers_of(const CostRecord& record) {
   return std::max(record.job.cores > 0 ? record.job.cores : record.jobs, 1);
 }
 
-/// The fewest threads with which the file ends within `fair_seconds`, or else as soon as it can.
-AssignedFile with_threads(const FileCost& file, double fair_seconds, int most, std::uint64_t memory) {
+std::uint64_t memory_of(const AssignedFile& file) {
+  return file.cost->peak_memory * static_cast<std::uint64_t>(file.threads);
+}
+
+/// The fewest threads with which the file takes at most `seconds`, or else as little as it can.
+AssignedFile with_threads(const FileCost& file, double seconds, int most, std::uint64_t memory) {
   AssignedFile best{&file};
-  for (int threads = 2; threads <= std::min(most, file.gpu_targets) && best.seconds() > fair_seconds;
-       ++threads) {
-    if (memory > 0 && file.peak_memory * static_cast<std::uint64_t>(threads) > memory) break;
-    if (const AssignedFile more{&file, threads}; more.seconds() < best.seconds()) best = more;
+  for (int threads = 2; threads <= std::min(most, file.gpu_targets) && best.seconds() > seconds; ++threads) {
+    const AssignedFile more{&file, threads};
+    if (memory > 0 && memory_of(more) > memory) break;
+    if (more.seconds() < best.seconds()) best = more;
   }
   return best;
 }
 
-/// When each core of one slice becomes free, in rising order.
-struct Cores {
-  std::vector<double> free_at;
-  double work = 0;
+/// The compiles that run on one machine, as the wrapper's job slots admit them.
+class Compilers {
+ public:
+  explicit Compilers(const CostRecord& record) : cores_(compilers_of(record)), room_(record.job.memory) {}
 
-  double start_of(const AssignedFile& file) const {
-    return free_at[static_cast<std::size_t>(file.threads) - 1];
+  double now() const { return now_; }
+  double end() const { return running_.empty() ? now_ : running_.rbegin()->first; }
+  bool is_full() const { return threads_ >= cores_; }
+  bool has_room_for(const AssignedFile& file) const {
+    return running_.empty() ||
+           (threads_ + file.threads <= cores_ && (room_ == 0 || memory_ + memory_of(file) <= room_));
   }
-  void take(const AssignedFile& file) {
-    std::fill_n(free_at.begin(), file.threads, start_of(file) + file.seconds() + wrapper_seconds);
-    std::ranges::sort(free_at);
-    work += file.cost->seconds + wrapper_seconds;
+
+  void start(const AssignedFile& file, double overhead = 0) {
+    running_.emplace(now_ + file.seconds() + overhead, file);
+    threads_ += file.threads;
+    memory_ += memory_of(file);
   }
+
+  /// At least one compile must be running.
+  void wait_for_next_end() {
+    for (now_ = running_.begin()->first; !running_.empty() && running_.begin()->first <= now_;) {
+      const AssignedFile ended = running_.extract(running_.begin()).mapped();
+      threads_ -= ended.threads;
+      memory_ -= memory_of(ended);
+    }
+  }
+
+ private:
+  int cores_;
+  std::uint64_t room_;
+  std::multimap<double, AssignedFile> running_;  // by the time at which each ends
+  double now_ = 0;
+  int threads_ = 0;
+  std::uint64_t memory_ = 0;
 };
+
+struct Schedule {
+  std::vector<Share> shares;
+  double end = 0;
+};
+
+/// The machine that is free first takes the longest file that it has room for, with the threads to end by
+/// `deadline`.
+Schedule schedule_for(double deadline, std::list<const FileCost*> files, const CostRecord& record, int slices,
+                      int most_threads) {
+  Schedule schedule{std::vector<Share>(static_cast<std::size_t>(slices))};
+  std::vector<Compilers> machines(schedule.shares.size(), Compilers(record));
+  std::vector<double> work(machines.size());
+  std::set<std::tuple<double, double, std::size_t>> turns;  // the time, the work so far and the machine
+  for (std::size_t i = 0; i < machines.size(); ++i) turns.emplace(0, 0, i);
+  while (!files.empty()) {
+    const std::size_t i = std::get<2>(turns.extract(turns.begin()).value());
+    Compilers& machine = machines[i];
+    const auto assigned = [&](const FileCost* file) {
+      return with_threads(*file, deadline - machine.now(), most_threads, record.job.memory);
+    };
+    const auto fits = [&](const FileCost* file) { return machine.has_room_for(assigned(file)); };
+    if (const auto next = machine.is_full() ? files.end() : std::ranges::find_if(files, fits);
+        next == files.end()) {
+      machine.wait_for_next_end();
+    } else {
+      machine.start(schedule.shares[i].emplace_back(assigned(*next)), wrapper_seconds);
+      work[i] += (*next)->seconds + wrapper_seconds;
+      schedule.end = std::max(schedule.end, machine.end());
+      files.erase(next);
+    }
+    turns.emplace(machine.now(), work[i], i);
+  }
+  return schedule;
+}
 
 }  // namespace
 
@@ -56,50 +121,35 @@ std::vector<Share> balance(const CostRecord& record, int slices) {
   // Without a table, a build has threads only for the cores that too few files leave idle.
   const int most_threads =
       slices > 1 ? compilers : compilers / std::max(static_cast<int>(record.files.size()), 1);
-  Share files;
-  for (const FileCost& file : record.files)
-    files.push_back(with_threads(file, fair_seconds, most_threads, record.job.memory));
-  std::ranges::sort(files, [](const AssignedFile& a, const AssignedFile& b) {
-    return std::tie(b.cost->seconds, a.cost->name) < std::tie(a.cost->seconds, b.cost->name);
-  });
-  std::vector<Share> shares(static_cast<std::size_t>(slices));
-  std::vector<Cores> machines(shares.size(), {std::vector<double>(static_cast<std::size_t>(compilers))});
-  double end = fair_seconds;
-  for (const AssignedFile& file : files) {
-    const auto end_with = [&](const Cores& cores) {
-      return std::max(end, cores.start_of(file) + file.seconds());
-    };
-    const auto soonest = std::ranges::min_element(
-        machines, {}, [&](const Cores& cores) { return std::pair(end_with(cores), cores.work); });
-    end = end_with(*soonest);
-    soonest->take(file);
-    shares[static_cast<std::size_t>(soonest - machines.begin())].push_back(file);
+  std::list<const FileCost*> files;
+  double least = fair_seconds;
+  for (const FileCost& file : record.files) {
+    files.push_back(&file);
+    least = std::max(least, with_threads(file, 0, most_threads, record.job.memory).seconds());
   }
-  return shares;
+  files.sort([](const FileCost* a, const FileCost* b) {
+    return std::tie(b->seconds, a->name) < std::tie(a->seconds, b->name);
+  });
+  Schedule best = schedule_for(std::numeric_limits<double>::infinity(), files, record, slices, 1);
+  // Threads shorten a file but leave gaps, so each deadline that might end sooner is tried.
+  const bool can_use_threads = most_threads > 1 && std::ranges::any_of(files, [](const FileCost* file) {
+                                 return file->gpu_targets > 1;
+                               });
+  for (double deadline = std::max(least, 1.0); can_use_threads && deadline * deadline_step < best.end;
+       deadline *= deadline_step) {
+    if (Schedule tried = schedule_for(deadline, files, record, slices, most_threads); tried.end < best.end)
+      best = std::move(tried);
+  }
+  return std::move(best.shares);
 }
 
 double seconds_to_compile(const Share& share, const CostRecord& record) {
-  const auto memory_of = [](const AssignedFile& file) {
-    return file.cost->peak_memory * static_cast<std::uint64_t>(file.threads);
-  };
-  std::multimap<double, const AssignedFile*> running;  // by the time at which each ends
-  double now = 0;
-  int threads = 0;
-  std::uint64_t memory = 0;
+  Compilers machine(record);
   for (const AssignedFile& file : share) {
-    threads += file.threads;
-    memory += memory_of(file);
-    while (!running.empty() &&
-           (threads > compilers_of(record) || (record.job.memory > 0 && memory > record.job.memory))) {
-      const auto [end, ended] = *running.begin();
-      running.erase(running.begin());
-      now = std::max(now, end);
-      threads -= ended->threads;
-      memory -= memory_of(*ended);
-    }
-    running.emplace(now + file.seconds(), &file);
+    while (!machine.has_room_for(file)) machine.wait_for_next_end();
+    machine.start(file);
   }
-  return running.empty() ? 0 : running.rbegin()->first;
+  return machine.end();
 }
 
 double longest_job_seconds(const CostRecord& record, int slices) {

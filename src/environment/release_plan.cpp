@@ -185,7 +185,8 @@ class SlicePlanner {
                           listed.insert(group.rows.front()->cuda().empty()).second;
       if (group.lists_files) list.seconds.push_back(costs.record().job.slice_seconds);
       std::ranges::copy(costs.slice_seconds(group.slices), std::back_inserter(slices.seconds));
-      build.seconds.insert(build.seconds.end(), group.rows.size(), costs.build_seconds(group.slices > 0));
+      for (std::size_t row = 0; row < group.rows.size(); ++row)
+        build.seconds.push_back(costs.build_seconds(group.slices > 0, row));
     }
     slices.after = {add_stage(std::move(list))};
     build.after = {add_stage(std::move(slices), &wheel)};

@@ -32,6 +32,11 @@ double guessed_cpu_seconds(const RowGroup& group) {
   return for_each_gpu_target * std::max(static_cast<double>(group.sliced->sm().size()), 0.5);
 }
 
+Share reading_python(Share share) {
+  std::erase_if(share, [](const AssignedFile& file) { return !file.cost->reads_python; });
+  return share;
+}
+
 }  // namespace
 
 std::vector<RowGroup> groups_of(const config::ReleaseFile& file, const matrix::Rows& rows) {
@@ -52,6 +57,7 @@ GroupCosts::GroupCosts(CostRecord record, const RowGroup& group, int cores)
     : record_(std::move(record)),
       rows_(group.rows.size()),
       is_guess_(record_.recorded == 0 || record_.is_listing),
+      knows_shares_(!is_guess_ && record_.job.cores > 0 && cores <= 0),
       guessed_seconds_(guessed_cpu_seconds(group)) {
   JobTimes& job = record_.job;
   if (job.cores <= 0) {
@@ -62,21 +68,12 @@ GroupCosts::GroupCosts(CostRecord record, const RowGroup& group, int cores)
     job.cores = cores;
     job.memory = 0;
   }
-  unsliced_seconds_ = compile_seconds(1, 1).front();
-}
-
-std::vector<double> GroupCosts::compile_seconds(int count, std::size_t rows) const {
-  std::vector<double> seconds;
-  if (is_guess_) {
-    seconds.assign(static_cast<std::size_t>(count), guessed_seconds_ / count / record_.job.cores);
-    return seconds;
+  const Share all = balance(record_, 1).front();
+  unsliced_seconds_ = is_guess_ ? guessed_seconds_ / job.cores : seconds_to_compile(all, record_);
+  if (const double seconds = seconds_to_compile(reading_python(all), record_);
+      knows_shares_ && seconds < job.slice_seconds - job.runner_seconds) {
+    seconds_left_to_row_ = seconds;
   }
-  for (Share share : balance(record_, count)) {
-    const double first = seconds_to_compile(share, record_);
-    std::erase_if(share, [](const AssignedFile& file) { return !file.cost->reads_python; });
-    seconds.push_back(first + static_cast<double>(rows - 1) * seconds_to_compile(share, record_));
-  }
-  return seconds;
 }
 
 double GroupCosts::cpu_seconds(bool has_slices) const {
@@ -88,17 +85,23 @@ double GroupCosts::cpu_seconds(bool has_slices) const {
   return seconds;
 }
 
-double GroupCosts::build_seconds(bool follows_slices) const {
-  return record_.job.whole_seconds + (follows_slices ? 0 : unsliced_seconds_);
+double GroupCosts::build_seconds(bool follows_slices, std::size_t row) const {
+  const double left = row == 0 ? 0 : seconds_left_to_row_.value_or(0);
+  return record_.job.whole_seconds + (follows_slices ? left : unsliced_seconds_);
 }
 
-const std::vector<double>& GroupCosts::slice_seconds(int count) const {
+const GroupCosts::Slices& GroupCosts::slices(int count) const {
   const auto [entry, is_new] = slices_.try_emplace(count);
   if (!is_new || count == 0) return entry->second;
   const JobTimes& job = record_.job;
-  entry->second = compile_seconds(count, rows_);
-  for (double& seconds : entry->second)
-    seconds += job.runner_seconds + static_cast<double>(rows_) * (job.slice_seconds - job.runner_seconds);
+  for (const Share& share : balance(record_, count)) {
+    const double first = is_guess_ ? unsliced_seconds_ / count : seconds_to_compile(share, record_);
+    const Share again = reading_python(share);
+    const std::size_t rows = seconds_left_to_row_ || (knows_shares_ && again.empty()) ? 1 : rows_;
+    const double each_further = job.slice_seconds - job.runner_seconds + seconds_to_compile(again, record_);
+    entry->second.rows.push_back(rows);
+    entry->second.seconds.push_back(job.slice_seconds + first + static_cast<double>(rows - 1) * each_further);
+  }
   return entry->second;
 }
 

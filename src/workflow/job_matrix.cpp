@@ -86,9 +86,9 @@ class JobRows {
   RowJson slices(const std::string& wheel, bool is_late) {
     RowJson jobs = RowJson::array();
     for (const PlannedGroup& group : plan_.groups) {
-      Strings ids;
-      for (const model::Target* row : group.rows) ids.push_back(row->id);
       for (int number = 1; group.wheel() == wheel && number <= group.slices; ++number) {
+        Strings ids(group.costs->slice_rows(group.slices).at(static_cast<std::size_t>(number) - 1));
+        for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = group.rows[i]->id;
         const std::string first = fmt::format("slice-{}-{}", group.name, number);
         RowJson row = slice_row(group, ids, fmt::format("{}/{}", number, group.slices),
                                 is_late ? "@(costs|list-*|" + first + ")" : "@(costs|list-*)",
@@ -101,9 +101,8 @@ class JobRows {
     return jobs;
   }
 
-  void stop_on_errors() {
-    evaluator_.stop_on_errors({"empty-axis", "no-rows"});
-  }  // of the templates under `row:`
+  /// Reports the mistakes of the templates under `row:`.
+  void stop_on_errors() { evaluator_.stop_on_errors({"empty-axis", "no-rows"}); }
 
  private:
   RowJson slice_row(const PlannedGroup& group, const Strings& ids, const std::string& slice,

@@ -89,3 +89,11 @@ def test_the_limit_is_named(release, files, slices, kind, text):
 def test_a_wrong_number_of_jobs_is_refused(release, value):
     refused = tebuild("validate", release({"ext": None}, max_jobs=value)[0], code=1)
     assert "is not a number of jobs" in refused.stdout + refused.stderr
+
+
+@pytest.mark.parametrize("seconds, pythons", [(600, [1, 1, 2]), (60, [1, 1, 1])])
+def test_a_slice_builds_another_python_only_for_files_that_are_worth_its_start(release, seconds, pythons):
+    files = [file_cost("module.cpp", seconds, reads_python=True), *equal_files(12, 600)]
+    file, cache = release({"ext": files}, slices=3, row={**ROW, "python": ["3.12", "3.13"]})
+    rows = json.loads(tebuild("matrix", file, "--jobs=slices", "--cache", cache).stdout)["include"]
+    assert sorted(len(row["_tebuild"]["ids"].split()) for row in rows) == pythons

@@ -15,9 +15,9 @@ struct AssignedFile {
 /// The files of one slice, in the order in which they start.
 using Share = std::vector<AssignedFile>;
 
-/// Gives each file, longest first, to the slice with least work among those where it delays the end least. A
-/// file that would outlast all others gets more threads. The machines are taken to be like the record's, so
-/// every slice works out the same.
+/// Gives each file, longest first, to the slice that first has cores and memory for it. A file that would
+/// outlast the others gets more threads. The machines are taken to be like the record's, so every slice works
+/// out the same.
 std::vector<Share> balance(const CostRecord& record, int slices);
 
 /// The elapsed time on the record's machine, where a file waits until cores and memory have room for it.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "tebuild/environment/costs.hpp"
 #include "tebuild/matrix/rows.hpp"
@@ -32,20 +33,29 @@ class GroupCosts {
   bool is_guess() const { return is_guess_; }
   /// Of the compiles of all rows. Slices compile a file without Python.h only once.
   double cpu_seconds(bool has_slices) const;
-  /// The job of one row. After slices, it compiles nothing.
-  double build_seconds(bool follows_slices) const;
-  /// The job of each slice, which builds the rows in turn.
-  const std::vector<double>& slice_seconds(int count) const;
+  /// The job of one row. After slices, the first compiles nothing, and another what they left of its Python.
+  double build_seconds(bool follows_slices, std::size_t row = 0) const;
+  /// The job of each slice, which builds its rows in turn.
+  const std::vector<double>& slice_seconds(int count) const { return slices(count).seconds; }
+  /// How many rows each slice builds: only the first, if its files are the same for each Python, or if the
+  /// other rows compile theirs sooner than a slice could install their Python.
+  const std::vector<std::size_t>& slice_rows(int count) const { return slices(count).rows; }
 
  private:
-  std::vector<double> compile_seconds(int count, std::size_t rows) const;
+  struct Slices {
+    std::vector<double> seconds;
+    std::vector<std::size_t> rows;
+  };
+  const Slices& slices(int count) const;
 
   CostRecord record_;
   std::size_t rows_;
   bool is_guess_;
+  bool knows_shares_;  // the slices will divide the files as the plan does
   double guessed_seconds_;
   double unsliced_seconds_ = 0;
-  mutable std::map<int, std::vector<double>> slices_;  // by count
+  std::optional<double> seconds_left_to_row_;  // of the files that read Python.h, if slices leave them
+  mutable std::map<int, Slices> slices_;       // by count
 };
 
 }  // namespace tebuild::environment

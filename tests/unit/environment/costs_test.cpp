@@ -52,6 +52,13 @@ TEST(Costs, AFileThatReadThePrecompiledHeadersAsTextIsRecordedAsIfItHadThem) {
   EXPECT_EQ(recorded({10}), 10);
 }
 
+TEST(Costs, SmallFilesFillTheCoresThatLargeOnesLeaveNoMemoryFor) {
+  CostRecord record = record_of({100, 100, 50, 50, 50, 50});
+  for (FileCost& file : record.files) file.peak_memory = file.seconds == 100 ? 6 : 1;
+  record.job = {.cores = 2, .memory = 8};
+  EXPECT_NEAR(longest_job_seconds(record, 1), 200, 1);
+}
+
 TEST(Costs, AFileThatWouldEndLastGetsTheThreadsThatMemoryAllows) {
   CostRecord record = record_of({6200, 100, 100, 100});
   record.files[0].gpu_targets = 6;
