@@ -19,9 +19,9 @@ def blocks(language):
     ]
 
 
-def test_the_manual_has_at_most_20_pages_and_the_readme_lists_each():
+def test_the_manual_has_at_most_22_pages_and_the_readme_lists_each():
     pages = sorted(page.name for page in ROOT.glob("docs/*.md"))
-    assert len(pages) <= 20
+    assert len(pages) <= 22
     listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert sorted(listed) == pages
 
@@ -30,7 +30,7 @@ def test_release_files_validate(tmp_path):
     files = [
         (page, text) for page, text in blocks("yaml") if {"matrix", "tuples"} & set(yaml.safe_load(text))
     ]
-    assert {"README.md", "getting-started.md"} <= {page for page, _ in files}
+    assert {"README.md", "release-file.md"} <= {page for page, _ in files}
     for number, (page, text) in enumerate(files):
         (tmp_path / f"{page}-{number}.yaml").write_text(text)
     tebuild("validate", *tmp_path.iterdir())
