@@ -19,3 +19,14 @@ def link_into(destination: Path, entries: Iterable[Path]) -> None:
                 link.unlink()
                 link_into(link, earlier.iterdir())
             link_into(link, entry.iterdir())
+
+
+def as_pip_takes_it(wheel: Path, folder: Path) -> Path:
+    """pip refuses a wheel variant for its name alone, so it gets a link in `folder` without the label."""
+    parts = wheel.stem.split("-")
+    if len(parts) == (6 if parts[2][0].isdigit() else 5):
+        return wheel
+    link = folder / ("-".join(parts[:-1]) + ".whl")
+    folder.mkdir(exist_ok=True)
+    link.symlink_to(wheel)
+    return link

@@ -5,6 +5,7 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/model/own_files.hpp"
+#include "tebuild/packaging/dotted_numbers.hpp"
 #include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/gpu_tests.hpp"
@@ -21,6 +22,14 @@ Strings destinations_but(const Strings& kept) {
   Strings others = names_of<model::PublishTo>();
   std::erase_if(others, [&](const std::string& name) { return contains(kept, name); });
   return others;
+}
+
+/// An index offers an extension with every variant of its core.
+bool are_cores_of_one_kind(const model::Target& one, const model::Target& other) {
+  const auto kind = [](const model::Target& core) {
+    return Strings{core.recipe->name, core.values.get("arch"), packaging::major_version(core.cuda())};
+  };
+  return one.is_core() && kind(one) == kind(other);
 }
 
 }  // namespace
@@ -183,7 +192,12 @@ void Backfill::add_to_index(const IndexOptions& options, const ShowTable& show) 
   const sys::TemporaryFolder downloads;
   for (auto row = rows_.rbegin(); row != rows_.rend(); ++row) {
     if (!wanted.contains(row->target.id) && row->target.recipe->kind != model::WheelKind::pure) continue;
-    wanted.insert(row->target.needs.begin(), row->target.needs.end());
+    for (const model::Target& need : needed_by(release, row->target)) {
+      for (const Row& other : rows_) {
+        if (other.target.id == need.id || are_cores_of_one_kind(other.target, need))
+          wanted.insert(other.target.id);
+      }
+    }
     if (row->copy && row->target.recipe->kind != model::WheelKind::sdist)
       add_published(*row, downloads.path(), set);
   }

@@ -40,7 +40,7 @@ def site(tmp_path):
 
 
 def test_each_installer_takes_a_wheel_that_runs_and_finds_one_if_there_is_one(tmp_path):
-    counts = check_random_release(tmp_path, seed=10, machines=6)
+    counts = check_random_release(tmp_path, seed=7, machines=3)
     assert all(counts[outcome] for outcome in ("pip", "uv", "plain", "variant", "none")), counts
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from support import ROOT, tebuild
@@ -159,30 +160,50 @@ def test_without_a_framework_one_command_chooses_the_cuda_by_the_driver(tmp_path
             assert label in user.install(first.command("uv"), 90, driver)
 
 
-def test_a_core_is_split_by_gpu_family(tmp_path):
+def build_split_core(folder, torches):
+    """Returns the rows."""
     asset = "{package}-{version}-{id}.whl"
     wheels = {
         "core": {"package": "demo_core", "variant": "sm{sm}", "asset": asset},
         "ext": {"package": "demo", "when": {"sm": "90"}, "asset": asset},
     }
-    write_release(tmp_path, [{"sm": "80;90"}, {"sm": "100;120"}], wheels=wheels)
-    *cores, extension = json.loads(tebuild("matrix", cwd=tmp_path).stdout)["include"]
-    assert [core["id"] for core in cores] == [f"core-cu13-{ARCH}-sm80_90", f"core-cu13-{ARCH}-sm100_120"]
+    write_release(folder, [{"torch": torches, "sm": sm} for sm in ("75;90", "100;120")], wheels=wheels)
+    rows = json.loads(tebuild("matrix", cwd=folder).stdout)["include"]
+    for row in rows:
+        out = folder / "dist" / row["id"]
+        if row["wheel"] == "core":
+            wheel = gpu_wheel(
+                out, row["sm"], name="demo_core", tags=f"py3-none-manylinux_2_28_{ARCH}", note=row["sm"]
+            )
+            write_manifest(row, as_variant(wheel, row["id"].split("-")[-1]))
+        else:
+            tags = "cp{0}-cp{0}-linux_{1}".format(PYTHON.replace(".", ""), ARCH)
+            write_manifest(row, gpu_wheel(out, "", tags=tags, requires=["demo_core==1.0"]))
+    return rows
+
+
+def test_a_backfill_offers_a_new_torch_with_every_variant_of_its_core(tmp_path):
+    build_split_core(tmp_path, ["2.11.0"])
+    with GitHub() as github:
+        github.add_release("v1.0")
+        tebuild("publish", "--tag=v1.0", cwd=tmp_path, env=github.env)
+        tebuild("index", cwd=tmp_path)
+        *earlier, added = build_split_core(tmp_path, ["2.11.0", "2.12.0"])
+        for row in earlier:
+            shutil.rmtree(tmp_path / "dist" / row["id"])
+        tebuild("index", "--missing=v1.0", cwd=tmp_path, env=github.env)
+    section = sections_of(tmp_path / "site")[0]
+    assert section.framework == added["torch"] and section.promises("uv", 120, 580)
+
+
+def test_a_core_is_split_by_gpu_family(tmp_path):
+    *cores, extension = build_split_core(tmp_path, ["none"])
+    assert [core["id"] for core in cores] == [f"core-cu13-{ARCH}-sm75_90", f"core-cu13-{ARCH}-sm100_120"]
     assert extension["needs"] == [cores[0]["id"]]
-    for core in cores:
-        tags = f"py3-none-manylinux_2_28_{ARCH}"
-        wheel = gpu_wheel(
-            tmp_path / "dist" / core["id"], core["sm"], name="demo_core", tags=tags, note=core["sm"]
-        )
-        write_manifest(core, as_variant(wheel, core["id"].split("-")[-1]))
-    tags = "cp{0}-cp{0}-linux_{1}".format(PYTHON.replace(".", ""), ARCH)
-    write_manifest(
-        extension, gpu_wheel(tmp_path / "dist" / extension["id"], "", tags=tags, requires=["demo_core==1.0"])
-    )
     with serve_folder(tmp_path / "site") as server:
         tebuild("index", "--base-url", server.url, cwd=tmp_path)
         user, [section] = User(tmp_path / "user", server.url + "none"), sections_of(tmp_path / "site")
-        for sm, code in ((86, "80;90"), (121, "100;120")):
+        for sm, code in ((75, "75;90"), (121, "100;120")):
             assert section.promises("uv", sm, 580)
             assert user.install(section.command("uv"), sm, package="demo_core") == code
             for place in (server.url, tmp_path / "dist"):
@@ -190,4 +211,4 @@ def test_a_core_is_split_by_gpu_family(tmp_path):
                 assert (
                     fit["installer"] == "uv" and user.install(fit["command"], sm, package="demo_core") == code
                 )
-        assert user.run(section.command("uv"), 75).returncode != 0 and not section.promises("uv", 75, 580)
+        assert user.run(section.command("uv"), 80).returncode != 0 and not section.promises("uv", 80, 580)

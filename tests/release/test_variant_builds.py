@@ -5,7 +5,7 @@ import re
 
 from support import tebuild
 from support.engines import HOST
-from support.gpu_release import PYTHON
+from support.gpu_release import PYTHON, build_release, write_release
 from support.index_user import User, sections_of
 from support.projects import checks_of, write_files
 from support.split_project import FILES
@@ -61,3 +61,15 @@ def test_a_core_that_is_split_by_gpu_family(podman, tmp_path):
                 for path in user.packages.glob("split_core*/variant.json")
             ]
             assert re.findall(r"'(sm\d+)'", str(labels)) == ([] if sm == 80 else [f"sm{sm}"])
+
+
+def test_a_variant_is_tested_without_a_container(tmp_path):
+    command = ["python", "-c", "import demo; assert 'hopper' in open(demo.__path__[0] + '/note').read()"]
+    write_release(
+        tmp_path, [{"sm": "90", "label": "hopper"}], {"test": {"imports": ["demo"], "command": command}}
+    )
+    build_release(tmp_path)
+    write_files(tmp_path, {"setup.py": ""})
+    tebuild("test", "--here", "--gpu-test=never", cwd=tmp_path)
+    [record] = tmp_path.glob("dist/*/test-*.json")
+    assert json.loads(record.read_text())["passed"]

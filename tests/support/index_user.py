@@ -1,10 +1,13 @@
 """A user of a static index, who reads its page and gives the commands to the real pip and uv."""
 
+import functools
 import html
 import json
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +82,14 @@ def which(place, *options, code=None, env=None):
     return answer
 
 
+@functools.cache
+def copy_of_pip():
+    """All users link to it, so that its bytecode is compiled once."""
+    folder = tempfile.TemporaryDirectory()
+    shutil.copytree(Path(pip.__file__).parent, Path(folder.name, "pip"))
+    return folder
+
+
 class User:
     """A new virtual environment, whose installers take `pypi` for PyPI."""
 
@@ -86,7 +97,9 @@ class User:
         self.folder, self.venv = folder, folder / ".venv"
         self.python = self.venv / "bin/python"
         self.packages = self.venv / f"lib/python{PYTHON}/site-packages"
-        self.env = {k: v for k, v in clean_environment().items() if not k.startswith(("PIP_", "UV_", "NV_"))}
+        self.env = {
+            k: v for k, v in clean_environment().items() if not k.startswith(("PIP_", "UV_", "NV_", "PYTHON"))
+        }
         self.env |= {"PIP_CONFIG_FILE": "/dev/null", "PIP_INDEX_URL": pypi, "PIP_NO_CACHE_DIR": "1"}
         self.env |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_PYTHON_DOWNLOADS": "never"}
         self.env |= {"UV_DEFAULT_INDEX": pypi, "UV_CACHE_DIR": str(folder / "cache")}
@@ -94,8 +107,7 @@ class User:
         subprocess.run(
             ["uv", "venv", "--quiet", "--python", sys.executable, self.venv], env=self.env, check=True
         )
-        # Linking the tests' pip saves the second that it takes to install one.
-        (self.packages / "pip").symlink_to(Path(pip.__file__).parent)
+        (self.packages / "pip").symlink_to(Path(copy_of_pip().name, "pip"))
         (self.venv / "bin/pip").write_text(f'#!/bin/sh\nexec "{self.python}" -m pip "$@"\n')
         (self.venv / "bin/pip").chmod(0o755)
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib.metadata
 import json
 import os
+import tempfile
 from pathlib import Path
 
 from .. import distributions, interpreter
+from ..links import as_pip_takes_it
 from ..protocol import Failure, output_of, progress, run, write_script
 from ..tasks.test import HereRequest, HereResult, PipInstall
 
@@ -68,7 +70,9 @@ def pip_install(wanted: PipInstall) -> None:
 def install_wheels(wheels: list[Path]) -> None:
     """A copy of the same version among the machine's packages would otherwise satisfy pip."""
     options = ["--no-index", "--no-deps", "--ignore-installed"]
-    run([*PIP, "install", *options, *wheels], "installing the wheels with pip", env=variables())
+    with tempfile.TemporaryDirectory() as folder:
+        files = [as_pip_takes_it(wheel, Path(folder)) for wheel in wheels]
+        run([*PIP, "install", *options, *files], "installing the wheels with pip", env=variables())
 
 
 def prepare(request: HereRequest) -> HereResult:

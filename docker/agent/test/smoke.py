@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 from .. import distributions, driver_stub, history, hooks, interpreter, source, wheel_code
-from ..links import link_into
+from ..links import as_pip_takes_it, link_into
 from ..protocol import ROOT, TASK_FOLDER, Failure, progress, run
 from ..tasks.test import TestRequest, TestResult, WheelToTest
 from . import here, repeat, source_copy
@@ -45,23 +45,12 @@ def before_overrides(request: TestRequest, env: dict[str, str]) -> dict[str, str
     return {**env, "PYTHONPATH": ":".join(filter(None, [str(folder), env.get("PYTHONPATH")]))}
 
 
-def as_pip_takes_it(file: str) -> Path:
-    """pip skips a wheel variant for its name alone, so it gets a link without the label."""
-    parts = file.removesuffix(".whl").split("-")
-    if len(parts) == (6 if parts[2][0].isdigit() else 5):
-        return WHEELS / file
-    link = SCRATCH / "plain" / ("-".join(parts[:-1]) + ".whl")
-    link.parent.mkdir(exist_ok=True)
-    link.symlink_to(WHEELS / file)
-    return link
-
-
 def install(wheels: list[WheelToTest], env: dict[str, str]) -> None:
     """Installs the wheels by requirement, as a user does, and checks that pip took these very files."""
     progress("pip install")
     report = SCRATCH / "pip.json"
     pip = [str(interpreter.PYTHON), "-m", "pip", "--isolated", "--disable-pip-version-check", "install"]
-    files = {wheel["file"]: as_pip_takes_it(wheel["file"]) for wheel in wheels}
+    files = {wheel["file"]: as_pip_takes_it(WHEELS / wheel["file"], SCRATCH / "plain") for wheel in wheels}
     pip += sorted({f"--find-links={file.parent}" for file in files.values()})
     pip += ["--no-index", "--no-compile", "--root-user-action=ignore"]
     wanted = [f"{wheel['package']}=={wheel['version']}" for wheel in wheels]

@@ -149,6 +149,16 @@ Choice choice_by_claims(const LooseWheel& loose) {
   return choice;
 }
 
+/// A wheel that has not been read is taken to be for the same torch and CUDA as one of its version that has.
+const LooseWheel& best_known_like(const LooseWheel& loose, const LooseWheels& wheels) {
+  const auto is_read = [](const LooseWheel& each) { return !each.entry.metadata_sha256.empty(); };
+  const auto like = std::ranges::find_if(wheels, [&](const LooseWheel& other) {
+    return is_read(other) && other.entry.package == loose.entry.package &&
+           other.name.version == loose.name.version && other.name.label == loose.name.label;
+  });
+  return is_read(loose) || like == wheels.end() ? loose : *like;
+}
+
 bool needs_directly(const LooseWheel& one, const LooseWheel& other) {
   if (one.entry.package == other.entry.package) return false;
   if (one.build && other.build && one.entry.version == other.entry.version) {
@@ -199,8 +209,9 @@ Catalog catalog_of(LooseWheels wheels) {
         if (!contains(needs, pin)) needs.push_back(pin);
       }
     }
-    entry.choices = loose.build && !loose.build->row.empty() ? choices_by_row(loose)
-                                                             : std::vector{choice_by_claims(loose)};
+    entry.choices = loose.build && !loose.build->row.empty()
+                        ? choices_by_row(loose)
+                        : std::vector{choice_by_claims(best_known_like(loose, wheels))};
     for (Choice& choice : entry.choices) choice.needs = needs;
   }
   return catalog;
