@@ -4,6 +4,7 @@ Two releases, a new torch and its pull request, the backfill, three nightlies, a
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -223,6 +224,7 @@ def test_a_year(year):
     merge_the_new_torch(year)
     backfill(year)
     year.caches.clear()  # as GitHub does after a week
+    shutil.rmtree(year.folder / "caches")
     make_three_nightlies(year)
     misses = {built["id"]: built["usage"]["cache_misses"] for built in year.release("v1.2")}
     assert sorted(misses.values()) == ["0", "0", "1"], "only the row that no nightly has is compiled"
