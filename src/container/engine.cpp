@@ -189,7 +189,12 @@ std::optional<std::string> Engine::try_call(const Strings& args) const noexcept 
 bool Engine::answers() const { return try_call({"version"}).has_value(); }
 
 std::optional<ImageInfo> Engine::inspect_image(const std::string& name) const {
-  return parse_image_info(try_call({"image", "inspect", "--", name}));
+  const Strings inspect = {"image", "inspect", "--", name};
+  std::optional<std::string> answer = try_call(inspect);
+  // While other runs change its storage, Podman can fail to describe an image that it has.
+  for (int tries = 1; !answer && podman_ && tries < 3 && try_call({"image", "exists", "--", name}); ++tries)
+    answer = try_call(inspect);
+  return parse_image_info(answer);
 }
 
 std::optional<ImageInfo> Engine::inspect_image(const std::string& name, model::Arch arch) const {

@@ -65,10 +65,10 @@ def test_the_engine_goes_away(dockerd, tmp_path):
     assert dockerd.engine.containers_of(run) == []
 
 
-def test_docker_may_be_podmans_shim(podman, tmp_path):
-    write_files(
-        tmp_path, {"bin/docker": '#!/bin/sh\necho "Emulate Docker CLI using podman." >&2\nexec podman "$@"\n'}
-    )
+def test_docker_may_be_podmans_shim_and_may_fail_once_to_describe_an_image(podman, tmp_path):
+    fail_once = f'case "$*" in *"image inspect"*) mkdir {tmp_path}/failed && exit 125 ;; esac'
+    shim = f'#!/bin/sh\necho "Emulate Docker CLI using podman." >&2\n{fail_once}\nexec podman "$@"\n'
+    write_files(tmp_path, {"bin/docker": shim})
     (tmp_path / "bin/docker").chmod(0o755)
     env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TEBUILD_ENGINE": "docker"}
     outcome = only(
@@ -76,7 +76,7 @@ def test_docker_may_be_podmans_shim(podman, tmp_path):
             tiny_project(tmp_path / "project"), "--out", tmp_path / "out", "--no-smoke-test", env=env
         )
     )
-    assert outcome["manifest"]["tools"]["engine"].startswith("podman ")
+    assert outcome["manifest"]["tools"]["engine"].startswith("podman ") and (tmp_path / "failed").exists()
 
 
 def test_without_a_base_image_the_error_says_how_to_make_one(tmp_path):

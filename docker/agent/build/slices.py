@@ -59,10 +59,9 @@ def would_fail_unsliced(failure: Failure, compiles: compile_report.CompileReport
 
 def build_share(request: SliceRequest) -> SliceResult:
     folder = builder.set_up(request["build"])
+    # A version may count commits, and the whole build checks it.
     if (source.PROJECT / ".git/shallow").exists():
-        request["build"]["expected_version"] = (
-            ""  # a version may count commits, and the whole build checks it
-        )
+        request["build"]["expected_version"] = ""
     started = write_share(request)
     stopped = False
     compiles = compile_report.CompileReport(toolchain.WRAPPER_EVENTS)
