@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from support import TEBUILD, clean_environment
-from support.engines import docker_daemon
+from support.engines import HOST, docker_daemon
 from support.projects import MODULE, commit_all, git, tiny_project
 
 BROKEN = {"answer.c": "int answer(void) { return nonsense; }\n"}
@@ -178,7 +178,7 @@ def test_a_kept_container_has_none_of_the_callers_secrets(session):
 @pytest.mark.release
 def test_the_command_finds_a_remote_docker_by_itself(podman, tmp_path):
     with docker_daemon(podman, hidden=tmp_path) as daemon, session_on(daemon.engine, tmp_path) as session:
-        remote = f"--remote={podman.call('info', '--format={{.Host.Arch}}').strip()}={daemon.url}"
+        remote = f"--remote={HOST}={daemon.url}"
         (command,) = session.wheel(remote, files=BROKEN, env={"DOCKER_HOST": f"unix://{tmp_path}/none"})
         session.engine = podman
         assert "undeclared" in session.type_in(command, "!!\n")
