@@ -80,6 +80,7 @@ def test_the_pyproject_block_takes_torch_from_its_own_index_and_only_plain_wheel
     site.add([*tuples, {"torch": "2.11.0", "cuda": "12.8", "sm": "90"}])
     [section] = site.sections
     assert section.promises("uv", 100, 580) and not section.promises("pyproject", 100, 580)
+    assert "sm100" in site.user.install(section.command("uv"), 100)
     assert "sm90" in site.user.install(section.command("pyproject")) and site.user.torch() == "2.11.0+cu128"
 
 

@@ -108,7 +108,7 @@ def test_a_choice_without_a_wheel_says_what_to_change(visit, site, tmp_path):
     pick(page, gpu="120")
     assert shown(page) == [] and "Choose uv" in page.inner_text("#notice")
     pick(page, "uv")
-    assert "sm120" in User(tmp_path, site.pypi).install(page.locator("code:visible").inner_text(), 120)
+    assert "sm120" in User(tmp_path, site.pypi).install(page.locator("pre:visible").inner_text(), 120)
     pick(page, gpu="75")
     assert shown(page) == [] and "Change one of: GPU" in page.inner_text("#notice")
 

@@ -185,7 +185,7 @@ Offers offers_of(const Catalog& catalog) {
   for (Offer& offer : offers) {
     add_needed(offer, by_pin, reader);
     for (OfferedPackage& package : offer.packages)
-      package.has_namesakes = builds[package.pin()].size() > package.wheels.size();
+      package.has_namesakes = package.has_variants() || builds[package.pin()].size() > package.wheels.size();
   }
   return offers;
 }

@@ -23,7 +23,7 @@ struct OfferedPackage {
   std::string name;
   std::string version;  // with its local part
   std::vector<OfferedWheel> wheels;
-  bool has_namesakes = false;  // whether the catalog has other builds under its pin
+  bool has_namesakes = false;  // whether its pin also names variants, or the wheels of other offers
 
   std::string pin() const { return name + "==" + version; }
   bool is_asked_for() const;
