@@ -10,6 +10,7 @@
 #include "tebuild/agent/setting_names.hpp"
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/base/log.hpp"
+#include "tebuild/base/secrets.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/sys/http.hpp"
 
@@ -19,6 +20,7 @@ namespace {
 using agent::Cause;
 using agent::Correction;
 using agent::Corrections;
+using agent::Purpose;
 
 constexpr int most_rehearsals = 20;
 constexpr std::string_view of_sdist = "sdist.";
@@ -38,7 +40,8 @@ void set_key(const Correction& change, ProjectSurvey& survey) {
   } else if (is_new || setting.value != change.value) {
     setting = {change.value, change.reason};
   }
-  setting.needs_cuda = setting.needs_cuda || contains_any(change.reason, {"CUDA on", "chooses CUDA", "GPUs"});
+  setting.needs_cuda =
+      setting.needs_cuda || change.purpose == Purpose::turns_cuda_on || change.purpose == Purpose::names_gpus;
 }
 
 void set_gpus(const Correction& change, ProjectSurvey& survey) {
@@ -48,6 +51,7 @@ void set_gpus(const Correction& change, ProjectSurvey& survey) {
   } else if (change.value == "none") {
     survey.has_kernels = false;
     survey.wheel["waive"]["no-gpu-code"] = {.comment = "no `sm`, since " + change.reason};
+    survey.warnings.push_back("the wheel will have no compiled GPU code, since " + change.reason);
   } else {
     survey.has_kernels = survey.uses_cuda = true;
   }
@@ -113,7 +117,7 @@ Error question_after(const Trial& trial) {
     question = "what makes the build compile its kernels?";
     fix = "set that under `env` or `config_settings`; if the wheel is to have no GPU code, remove `sm`";
   } else if (!trial.observed.addresses.empty() && stage_of(trial) < 2) {
-    question = fmt::format("where is the build to get {}?", trial.observed.addresses.front());
+    question = fmt::format("where is the build to get {}?", hide_passwords(trial.observed.addresses.front()));
     fix = "list an archive of it in `downloads`, and tell the build where that is; or set `network: true`";
   }
   Error error(printable(fmt::format("{} {}: {}", question, trial.id, trial.symptoms.headline)), fix);
@@ -152,8 +156,7 @@ class Adoption {
     if (survey.asset.empty()) return survey;
     Strings unset;
     for (const Correction& change : changes_) {
-      if (change.key == "env" && contains(change.reason, "instead of downloading"))
-        unset.push_back(change.name);
+      if (change.purpose == Purpose::forces_a_build && change.option.empty()) unset.push_back(change.name);
     }
     survey.wheel["downloader"][""] = {unset.empty() ? "true" : "{unset: " + yaml_list(unset) + "}",
                                       "check on each row that setup.py asks for that name"};
@@ -187,9 +190,7 @@ class Adoption {
   /// A project that names its GPUs keeps them, since its kernels may not suit others.
   bool keep_own_gpus(const Trial& trial, const Corrections& asked) {
     const model::SmList own = agent::gpus_in_list(trial.observed.gpus);
-    const bool was_told = std::ranges::any_of(changes_, [](const Correction& change) {
-      return change.key == "assume_gpu" || contains(change.reason, "lists the GPUs");
-    });
+    const bool was_told = std::ranges::count(changes_, Purpose::names_gpus, &Correction::purpose) > 0;
     const bool can_be_built =
         trial.names.contains("cuda") &&
         config::Compatibility().missing_targets(trial.names.at("cuda"), to_string(own.native)).size() <
@@ -253,6 +254,8 @@ class Adoption {
     if (trial.passed && contains(symptoms.excerpt, "libgomp"))
       asked.push_back(
           {.key = "bundle", .value = "true", .reason = "it needs libgomp, which a system may lack"});
+    if (!trial.observed.cuda_sources.empty() && !has_key(changes_, "sm"))
+      asked.push_back({.key = "sm", .reason = "nvcc compiles " + first_few(trial.observed.cuda_sources)});
     add_from_wheel(trial, asked);
     if (trial.passed) return asked;
     if (const fs::path top = checkout_of(guess_.layout.top); !top.empty() && top != guess_.layout.top)

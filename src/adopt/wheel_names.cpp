@@ -7,9 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "tebuild/adopt/readers.hpp"
 #include "tebuild/agent/setting_names.hpp"
-#include "tebuild/model/as_template.hpp"
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/placeholders.hpp"
 #include "tebuild/model/spelling.hpp"
@@ -130,17 +128,6 @@ bool share_a_wheel(Tuple one, Tuple other, const Strings& shared_by) {
 }
 
 }  // namespace
-
-void note_installer_address(const std::string& address, const model::Variables& row, ProjectSurvey& survey) {
-  const Strings path = split(replace_all(replace_all(address, "%2B", "+"), "%2b", "+"), '/');
-  const std::string& file = path.back();
-  survey.asset = model::as_asset_template(file, row);
-  if (repository_in(address).empty() || !contains(address, "/releases/download/")) return;
-  survey.repository = repository_in(address);
-  survey.repository_origin = "setup.py downloads from there";
-  survey.tag = model::as_tag_template(path[path.size() - 2], file);
-  if (survey.tag == "v{version}") survey.tag.clear();
-}
 
 WheelNames choose_wheel_names(const ProjectSurvey& project, Tuples tuples) {
   NameParts parts;

@@ -108,7 +108,7 @@ class Corrector {
     for (const BuildSetting& setting : observed_.settings) {
       if (is_switch_for("native", replace_all(lowercase(setting.name), "native_arch", "native")) &&
           means(true, setting.value))
-        set(setting, value_for(false, setting), "on, the wheel needs a CPU like the builder's");
+        set(setting, value_for(false, setting), "it would tie the wheel to the builder's CPU");
     }
     compile_instead_of_downloading();
     return found_;
@@ -125,8 +125,10 @@ class Corrector {
     return "CMAKE_ARGS";
   }
 
-  void set(const BuildSetting& setting, const std::string& value, const std::string& effect) {
-    Correction one{.key = "env", .name = setting.name, .value = value, .is_guess = is_guessing_};
+  void set(const BuildSetting& setting, const std::string& value, const std::string& effect,
+           Purpose purpose = Purpose::other) {
+    Correction one{
+        .key = "env", .name = setting.name, .value = value, .is_guess = is_guessing_, .purpose = purpose};
     if (setting.kind == "variable" && !model::is_identifier(setting.name)) return;
     if (setting.kind == "cmake" && observed_.backend.starts_with("scikit_build_core")) {
       one.key = "config_settings";
@@ -148,7 +150,7 @@ class Corrector {
     const bool is_compared = setting.kind == "variable" && contains(setting.words, on);
     if (is_compared ? !contains(setting.words, setting.value) || !means(true, setting.value)
                     : !means(true, setting.value))
-      set(setting, on, "it turns CUDA on");
+      set(setting, on, "it turns CUDA on", Purpose::turns_cuda_on);
   }
 
   /// A switch for the GPU may be for OpenCL, so it comes last.
@@ -158,9 +160,9 @@ class Corrector {
     }
     for (const BuildSetting& setting : settings) {
       if (const std::string choice = cuda_choice(setting); !choice.empty() && choice != setting.value)
-        set(setting, choice, "it chooses CUDA");
+        set(setting, choice, "it chooses CUDA", Purpose::turns_cuda_on);
       if (is_switch_against_cuda(setting.name) && means(true, setting.value))
-        set(setting, value_for(false, setting), "on, it leaves CUDA out");
+        set(setting, value_for(false, setting), "it would leave CUDA out", Purpose::turns_cuda_on);
     }
     for (const BuildSetting& setting : settings) {
       if (is_switch_for("gpu", setting.name) && cuda_choice(setting).empty()) turn_on(setting);
@@ -172,7 +174,8 @@ class Corrector {
     for (const BuildSetting& setting : builder_.sm.empty() ? std::vector<BuildSetting>() : settings) {
       for (const std::string& spelling :
            lists_gpus(setting) ? spellings_of_sm(setting, builder_.sm) : Strings()) {
-        if (model::expand(spelling, names) != setting.value) set(setting, spelling, "it lists the GPUs");
+        if (model::expand(spelling, names) != setting.value)
+          set(setting, spelling, "it lists the GPUs", Purpose::names_gpus);
       }
     }
   }
@@ -185,7 +188,8 @@ class Corrector {
                       .value = "true",
                       .reason = reason,
                       .advice = printable("set `assume_gpu: true`: " + reason),
-                      .is_guess = is_guessing_});
+                      .is_guess = is_guessing_,
+                      .purpose = Purpose::names_gpus});
   }
 
   void enable_kernels() {
@@ -201,9 +205,9 @@ class Corrector {
     const bool has_texts = !observed_.kernel_texts.empty() && observed_.gpu_questions.empty();
     if (!has_texts && (observed_.cuda_sources.empty() || observed_.wheel.empty())) return;
     const std::string reason =
-        has_texts
-            ? fmt::format("the wheel has its kernels as text, such as {}", observed_.kernel_texts.front())
-            : fmt::format("nvcc finds no kernel in {}", first_few(observed_.cuda_sources));
+        has_texts ? fmt::format("the wheel compiles its kernels at run time, as {} shows",
+                                observed_.kernel_texts.front())
+                  : fmt::format("nvcc finds no kernel in {}", first_few(observed_.cuda_sources));
     found_.push_back({.key = "sm",
                       .value = "none",
                       .reason = reason,
@@ -215,7 +219,7 @@ class Corrector {
     if (one.key == "switches" && !observed_.wheel.empty()) do_without_sm();
     if (one.key == "force_gencode" || one.key == "cmake") pass_sm(observed_.settings);
     if (one.key == "cmake" && !builder_.sm.empty())
-      set({.kind = "cmake", .name = one.name}, one.value, one.reason);
+      set({.kind = "cmake", .name = one.name}, one.value, one.reason, Purpose::names_gpus);
     found_.push_back(one);
   }
 
@@ -255,7 +259,8 @@ class Corrector {
       const bool is_against = has_word_of(setting.name, "negations") && has_word_of(setting.name, "prebuilt");
       const bool is_for = contains_any(spaced, {" force build ", " from source ", " force compile "});
       if ((is_for || is_against) && !means(true, setting.value))
-        set(setting, value_for(true, setting), "it compiles instead of downloading a wheel");
+        set(setting, value_for(true, setting), "it compiles instead of downloading a wheel",
+            Purpose::forces_a_build);
     }
   }
 
@@ -286,7 +291,8 @@ class Corrector {
     is_guessing_ = false;
     for (const std::string& address : observed_.addresses) {
       // git's requests and an index's pages are no files with a lasting hash.
-      if (!is_wheel_address(address) && !contains(address, "/info/refs") && !address.ends_with('/'))
+      if (!is_wheel_address(address) && !contains(address, "/info/refs") && !address.ends_with('/') &&
+          !has_password(address))
         found_.push_back({.key = "downloads", .name = address, .reason = "the build asks for it"});
     }
   }

@@ -56,6 +56,7 @@ class FileRehearser {
   adopt::Trial rehearse(const adopt::TrialRequest& request) {
     const fs::path file = scratch_.path() / default_release_file;
     sys::write_file(file, request.yaml);
+    if (!request.is_of_sdist) fs::remove_all(options_.out);  // an unchanged row would not be observed
     options_.stops_without_cuda = options_.watches_downloads = request.is_probing;
     const matrix::ReleaseMatrix release =
         matrix::load_release(file, {.ids = ids_to_rehearse(matrix::load_release(file), request.is_of_sdist)});

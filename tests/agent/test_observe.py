@@ -28,7 +28,7 @@ def observed_in(container, files, sm=(), assume_gpu=False):
     run = "import os; exec(open('setup.py').read(), {'__file__': os.path.abspath('setup.py')})"
     output = subprocess.check_output([interpreter.PYTHON, "-c", run], cwd=source.PROJECT, text=True)
     (container / "events").touch()
-    return observe.report(source.PROJECT, container / "events", None), output
+    return observe.report(request, source.PROJECT, container / "events", None), output
 
 
 def settings_of(observed):
@@ -54,6 +54,50 @@ def test_the_projects_own_variables_are_noted_with_what_it_expects(container):
         "IS_SET": ("", [], "setup.py:5"),
         "USE_CUDA": ("OFF", ["ON", "YES"], "helper.py:3"),
     }
+
+
+def test_no_secret_is_noted(container, monkeypatch):
+    require(shutil.which("cmake"), "cmake")
+    monkeypatch.setenv("P_LICENCE", "s3cret-1234")
+    monkeypatch.setenv("P_ARCHS", "8.0;9.0a+PTX")
+    setup = """
+        import contextlib, os, socket, subprocess, urllib.request
+        secret = os.environ["P_LICENCE"]
+        os.getenv("P_ARCHS"), os.getenv("P_OTHER", secret)
+        with socket.socket() as closed, contextlib.suppress(OSError):
+            closed.bind(("127.0.0.1", 0))
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            opener.open(f"http://127.0.0.1:{closed.getsockname()[1]}/a.tgz?licence={secret}")
+        subprocess.run(["cmake", "-S.", "-Bbuild", "-DP_KEY=" + secret], check=True)
+        """
+    lists = 'project(p NONE)\nset(P_KEY "" CACHE STRING "")\nset(P_COPY $ENV{P_LICENCE})'
+    observed, _ = observed_in(container, {"setup.py": setup, "CMakeLists.txt": lists})
+    values = {name: value for name, (value, _, _) in settings_of(observed).items()}
+    assert values == {"P_LICENCE": "?", "P_ARCHS": "8.0;9.0a+PTX", "P_OTHER": "?", "P_KEY": "?"}
+    assert observed["addresses"][0].endswith("/a.tgz")
+    assert "s3cret" not in str(observed) + (observe.FOLDER / "journal").read_text()
+
+
+@pytest.mark.parametrize(
+    "damage", ["shutil.rmtree(FOLDER)", "open(FOLDER + '/journal', 'a').write('(')", "pass"]
+)
+def test_a_build_goes_as_it_would_unobserved(container, damage):
+    require(shutil.which("cmake"), "cmake")
+    setup = f"""
+        import os, shutil, subprocess
+        FOLDER = {str(observe.FOLDER)!r}
+        {damage}
+        print(os.getenv("P_UNSET", "default"), "P_UNSET" in os.environ, flush=True)
+        subprocess.run(["cmake", "-S.", "-Bfirst"], check=True)
+        print(subprocess.check_output(["cmake", "-S.", "-Bread"], text=True).lower().count("trace"))
+        try:
+            subprocess.run([1])
+        except TypeError:
+            print("refused")
+        """
+    observed, output = observed_in(container, {"setup.py": setup, "CMakeLists.txt": "project(p NONE)"})
+    assert output.startswith("default False\n") and output.endswith("\n0\nrefused\n")
+    assert list(settings_of(observed)) == (["P_UNSET"] if damage == "pass" else [])
 
 
 @pytest.mark.parametrize(("assume_gpu", "answers"), [(False, "False False 0"), (True, "False True (10, 0)")])

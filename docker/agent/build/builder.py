@@ -139,7 +139,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
             file = backend.build(OUTPUT / "dist")
     except Failure as failure:
         failure.report["memory_kills"] = compiles.fatal_kills(machine.out_of_memory_kills())
-        failure.report["observed"] = observe.report(folder, toolchain.WRAPPER_EVENTS, None)
+        failure.report["observed"] = observe.report(request, folder, toolchain.WRAPPER_EVENTS, None)
         failure.report["observed"]["requirements"] = failure.report["missing_requirements"]
         raise
     file = hooks.after_build(request["settings"]["after_build"], folder, file)
@@ -157,7 +157,7 @@ def build_in(folder: Path, request: BuildRequest) -> BuildResult:
         "cache_misses": compiles.done - compiles.hits,
         "gpu_target_changes": compiles.gpu_target_changes(),
         "native_cpu": compiles.native_cpu_sources(),
-        "observed": observe.report(folder, toolchain.WRAPPER_EVENTS, file),
+        "observed": observe.report(request, folder, toolchain.WRAPPER_EVENTS, file),
     }
 
 

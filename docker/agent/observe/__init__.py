@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import json
 import re
 import zipfile
@@ -19,6 +20,7 @@ from . import build_options, hook, variables
 FOLDER = ROOT / "observed"
 LIBRARY = re.compile(r"(^|/)lib[^/.]*\.so$")
 KERNEL_SUFFIXES = (".cu", ".cuh", ".ptx")
+RUN_TIME_COMPILER = b"nvrtcCompileProgram"
 
 
 def tops() -> list[str]:
@@ -70,15 +72,18 @@ def add_compiles(observed: Observations, events: list[dict[str, Any]]) -> None:
     observed["rejected_gpu"] = next((each["target"] for each in events if each["event"] == "rejected"), "")
 
 
-def add_contents(observed: Observations, wheel: Path) -> None:
+def add_contents(observed: Observations, wheel: Path, asks_for_gpus: bool) -> None:
     with zipfile.ZipFile(wheel) as archive:
         members = archive.namelist()
+        observed["kernel_texts"] = [name for name in members if name.endswith(KERNEL_SUFFIXES)]
+        if asks_for_gpus and not observed["cuda_sources"]:
+            binaries = [name for name in members if ".so" in name]
+            observed["kernel_texts"] += [name for name in binaries if RUN_TIME_COMPILER in archive.read(name)]
     observed["wheel"] = wheel.name
     modules = {
         wheel_code.module_name(wheel_code.site_path(name)) for name in members if not LIBRARY.search(name)
     }
     observed["modules"] = sorted({module.partition(".")[0] for module in modules} - {""})
-    observed["kernel_texts"] = [name for name in members if name.endswith(KERNEL_SUFFIXES)]
 
 
 def backend_of(folder: Path) -> str:
@@ -88,19 +93,33 @@ def backend_of(folder: Path) -> str:
     return named[1] if named else "setuptools.build_meta"
 
 
-def report(folder: Path, wrapper_events: Path, built: Path | None) -> Observations:
-    """`folder` is the one that was built, and `built` is None after a failure."""
-    observed = nothing_observed()
-    observed["backend"] = backend_of(folder)
+def add_settings(observed: Observations, folder: Path) -> None:
     journal = [ast.literal_eval(line) for line in (FOLDER / hook.JOURNAL).read_text().splitlines()]
     notes = [variables.Note(*entry) for entry in journal]
     observed["gpu_questions"] = {it.name: place_of(it.file, it.line) for it in notes if it.kind == "gpu"}
-    observed["settings"] = variables.settings_in(notes, place_of)
-    observed["settings"] += build_options.of_cmake(FOLDER, tops(), place_of)
+    observed["addresses"] = [it.name for it in notes if it.kind == "address"]
+    settings = variables.settings_in(notes, place_of) + build_options.of_cmake(
+        FOLDER, folder, tops(), place_of
+    )
     if observed["backend"] == "mesonpy" or any(FOLDER.glob("meson-*")):
-        observed["settings"] += build_options.of_meson(FOLDER, folder)
-    observed["addresses"] = proxy.refused() or [it.name for it in notes if it.kind == "address"]
-    add_compiles(observed, [json.loads(line) for line in wrapper_events.read_bytes().splitlines()])
-    if built and zipfile.is_zipfile(built):
-        add_contents(observed, built)
+        settings += build_options.of_meson(FOLDER, folder)
+    for setting in settings:
+        setting["value"] = hook.without_secret(setting["value"])
+    observed["settings"] = settings
+
+
+def report(request: BuildRequest, folder: Path, wrapper_events: Path, built: Path | None) -> Observations:
+    """`folder` is the one that was built, and `built` is None after a failure.
+
+    The build could write to all that is read here. What cannot be read is left out, and fails nothing.
+    """
+    observed = nothing_observed()
+    with contextlib.suppress(Exception):
+        observed["backend"] = backend_of(folder)
+        add_settings(observed, folder)
+    with contextlib.suppress(Exception):
+        observed["addresses"] = [] if request["has_network"] else proxy.refused() or observed["addresses"]
+        add_compiles(observed, [json.loads(line) for line in wrapper_events.read_bytes().splitlines()])
+        if built and zipfile.is_zipfile(built):
+            add_contents(observed, built, bool(request["sm"]))
     return observed

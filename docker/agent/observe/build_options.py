@@ -79,11 +79,15 @@ class CMakeOptions:
                 setting["value"], setting["help"] = value, re.sub(r"//|\n", "", comment)
 
 
-def of_cmake(folder: Path, tops: list[str], place_of: Callable[[str, int], str]) -> list[BuildSetting]:
+def of_cmake(
+    folder: Path, project: Path, tops: list[str], place_of: Callable[[str, int], str]
+) -> list[BuildSetting]:
+    """A CMake that a shell or make started is not watched, but may have left its cache in the project."""
     options = CMakeOptions()
     for each in project_commands(folder, tops):
         options.read_command(each["cmd"].lower(), each["args"], place_of(each["file"], each["line"]))
-    for cache in sorted(folder.glob("cmake-*")):
+    left = (cache for depth in range(4) for cache in project.glob(f"{'*/' * depth}CMakeCache.txt"))
+    for cache in sorted(folder.glob("cmake-*")) or sorted(left):
         options.read_cache(cache.read_text(errors="replace"))
     return list(options.found.values())
 

@@ -2,11 +2,12 @@
 
 It notes variables, questions for a GPU and failed downloads, has CMake write a trace, and saves CMake's and
 meson's options before a backend removes them. It imports little, since each of the build's Pythons runs it.
+A note that cannot be taken is dropped, so that the build goes on as it would unobserved.
 """
 
 from __future__ import annotations
 
-import atexit
+import contextlib
 import functools
 import os
 import sys
@@ -20,10 +21,37 @@ if TYPE_CHECKING:
 
 JOURNAL = "journal"  # each line is the repr() of a kind, a name, a value, a file and a line
 OPTION_FILES = {"cmake": "CMakeCache.txt", "meson": "meson-info/intro-buildoptions.json"}
-DEEPEST_BUILD_FOLDER = 3
 OTHER_CMAKE_MODES = ("-E", "-P", "-h", "--build", "--install", "--open", "--workflow", "--find-package")
-CMAKE_QUERIES = ("--help", "--version", "-version", "--system-information", "--trace", "--list-presets")
+CMAKE_QUERIES = (
+    "--help",
+    "--version",
+    "-version",
+    "--system-information",
+    "--trace",
+    "--list",
+    "--print",
+    "-N",
+)
 STOP_VARIABLE = "TEBUILD_STOP_WITHOUT_CUDA"
+SWITCH_WORDS = "on off true false yes no y n enabled disabled auto cpu cuda gpu nvidia"
+GPU_WORDS = "sm compute ptx real virtual native all major"
+HARMLESS_WORDS = frozenset(f"{SWITCH_WORDS} {GPU_WORDS}".split())
+SEPARATORS = str.maketrans(";,+-_", "     ", ".")
+LONGEST_GPU_NUMBER = 3
+
+
+def without_secret(value: str) -> str:
+    """Only a switch's value or a list of GPUs is of use. Any other may be a secret, and becomes "?"."""
+    words = [word for word in value.lower().translate(SEPARATORS).split() if word not in HARMLESS_WORDS]
+    numbers = [word.rstrip("af") for word in words]
+    return value if all(each.isdigit() and len(each) <= LONGEST_GPU_NUMBER for each in numbers) else "?"
+
+
+def without_credentials(address: str) -> str:
+    """Drops the user, the password and the query."""
+    scheme, _, rest = address.partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
 
 
 class Observer:
@@ -32,7 +60,6 @@ class Observer:
         self.noted: set[tuple[str, str]] = set()
         self.serial = 0
         self.watchers: dict[str, Callable[[Any], None]] = {
-            "shutil": self.watch_removals,
             "subprocess": self.watch_programs,
             "torch.cuda": self.watch_gpu_questions,
             "urllib.request": self.watch_requests,
@@ -44,14 +71,15 @@ class Observer:
 
     def note(self, kind: str, name: str, value: str, frame: types.FrameType) -> bool:
         """Returns whether the frame is the project's. setuptools runs setup.py as a text with no name."""
-        file = frame.f_globals.get("__file__")
-        if not isinstance(file, str) or not os.path.abspath(file).startswith(self.tops):
-            return False
-        if (kind, name) not in self.noted:
-            self.noted.add((kind, name))
-            with open(f"{self.folder}/{JOURNAL}", "a") as journal:
-                journal.write(ascii((kind, name, value, os.path.abspath(file), frame.f_lineno)) + "\n")
-        return True
+        is_projects = False
+        with contextlib.suppress(Exception):
+            file = os.path.abspath(frame.f_globals["__file__"])
+            is_projects = file.startswith(self.tops)
+            if is_projects and (kind, name) not in self.noted:
+                self.noted.add((kind, name))
+                with open(f"{self.folder}/{JOURNAL}", "a") as journal:
+                    journal.write(ascii((kind, name, without_secret(value), file, frame.f_lineno)) + "\n")
+        return is_projects
 
     def watch_variables(self) -> None:
         environ: Any = type(os.environ)
@@ -104,58 +132,50 @@ class Observer:
                 return fetch(opener, fullurl, *more, **options)
             except OSError:
                 frame: types.FrameType | None = sys._getframe(1)
-                while frame and not self.note("address", getattr(fullurl, "full_url", fullurl), "", frame):
+                address = str(getattr(fullurl, "full_url", fullurl))
+                while frame and not self.note("address", without_credentials(address), "", frame):
                     frame = frame.f_back
                 raise
 
         urllib.OpenerDirector.open = opened
 
-    def save_options(self, top: str) -> None:
-        import glob
-        import shutil
+    def save_options_after(self, process: Any, kind: str, words: list[str], cwd: str) -> None:
+        """The build folder is the current one, or one of the arguments."""
+        wait, saved = process.wait, self.new_file(kind)
+        folders = [os.path.join(cwd, word.removeprefix("-B")) for word in (".", *words[1:])]
 
-        for kind, name in OPTION_FILES.items():
-            for depth in range(DEEPEST_BUILD_FOLDER + 1):
-                for file in glob.glob(f"{glob.escape(top)}/{'*/' * depth}{name}"):
-                    shutil.copyfile(file, self.new_file(kind))
+        def waited(*arguments: Any, **options: Any) -> Any:
+            status = wait(*arguments, **options)
+            for folder in folders:
+                with contextlib.suppress(Exception):
+                    copy_file(f"{folder}/{OPTION_FILES[kind]}", saved)
+            return status
 
-    def watch_removals(self, shutil: Any) -> None:
-        remove = shutil.rmtree
+        process.wait = waited
 
-        @functools.wraps(remove)
-        def rmtree(path: Any, *more: Any, **options: Any) -> Any:
-            if self.serial:
-                self.save_options(os.fsdecode(path))
-            return remove(path, *more, **options)
-
-        shutil.rmtree = rmtree
-
-    def observed_command(self, words: list[str], cwd: str) -> list[str]:
-        """Returns the arguments to add."""
-        program = os.path.basename(words[0])
-        if program == "cmake" and "--build" in words[1:-1] and STOP_VARIABLE in os.environ:
-            cache = os.path.join(cwd, words[words.index("--build") + 1], OPTION_FILES["cmake"])
-            if os.path.exists(cache) and not has_cuda(cache):
-                raise SystemExit("error: CMake was configured without CUDA")
-        is_query = len(words) == 1 or any(word.startswith(CMAKE_QUERIES) for word in words)
-        configures = program == "cmake" and not is_query and not set(words) & set(OTHER_CMAKE_MODES)
-        if not configures and (program != "meson" or "setup" not in words):
+    def trace_options(self, output: object) -> list[str]:
+        """CMake announces a trace, so it gets none if its caller reads its output."""
+        if output not in (None, sys.stdout, sys.stderr) or not os.access(self.folder, os.W_OK):
             return []
-        if not self.serial:
-            atexit.register(self.save_options, os.getcwd())
-        trace = self.new_file("trace")
-        return ["--trace-format=json-v1", f"--trace-redirect={trace}"] if configures else []
+        return ["--trace-format=json-v1", f"--trace-redirect={self.new_file('trace')}"]
 
     def watch_programs(self, subprocess: Any) -> None:
         start = subprocess.Popen.__init__
 
         @functools.wraps(start)
         def popen(process: Any, args: Any, *more: Any, **options: Any) -> None:
-            if isinstance(args, (list, tuple)) and args and not options.get("shell"):
-                cwd = os.fsdecode(options.get("cwd") or ".")
-                if added := self.observed_command([os.fsdecode(word) for word in args], cwd):
-                    args = [*args, *added]
+            kind = ""
+            with contextlib.suppress(Exception):
+                if isinstance(args, (list, tuple)) and not more and not options.get("shell"):
+                    words = [os.fsdecode(word) for word in args]
+                    cwd = os.path.abspath(os.fsdecode(options.get("cwd") or "."))
+                    stop_without_cuda(words, cwd)
+                    kind = configured_by(words)
+            if kind == "cmake":
+                args = [*args, *self.trace_options(options.get("stdout"))]
             start(process, args, *more, **options)
+            if kind:
+                self.save_options_after(process, kind, words, cwd)
 
         subprocess.Popen.__init__ = popen
 
@@ -167,7 +187,9 @@ class Observer:
 
             def exec_module(module: types.ModuleType) -> None:
                 run(module)
-                self.watchers[name](module)
+                if module.__name__ == name:  # the loader of a zip file has many modules
+                    with contextlib.suppress(Exception):
+                        self.watchers[name](module)
 
             vars(spec.loader)["exec_module"] = exec_module
         return spec
@@ -179,9 +201,27 @@ class Observer:
         sys.meta_path.insert(0, self)
 
 
-def has_cuda(cache: str) -> bool:
-    with open(cache, "rb") as file:
-        return any(line.startswith((b"CMAKE_CUDA_COMPILER:", b"CUDA_NVCC_EXECUTABLE:")) for line in file)
+def copy_file(source: str, destination: str) -> None:
+    with open(source, "rb") as old, open(destination, "wb") as new:
+        new.write(old.read())
+
+
+def configured_by(words: list[str]) -> str:
+    """Returns "cmake" or "meson" if the command configures a build, and else ""."""
+    program = os.path.basename(words[0])
+    if program == "meson":
+        return program if "setup" in words else ""
+    is_query = len(words) == 1 or any(word.startswith(CMAKE_QUERIES) for word in words)
+    return program if program == "cmake" and not is_query and not set(words) & set(OTHER_CMAKE_MODES) else ""
+
+
+def stop_without_cuda(words: list[str], cwd: str) -> None:
+    """Saves `init` the time of a build that can have no kernels."""
+    if os.path.basename(words[0]) != "cmake" or "--build" not in words or STOP_VARIABLE not in os.environ:
+        return
+    with open(os.path.join(cwd, words[words.index("--build") + 1], OPTION_FILES["cmake"]), "rb") as cache:
+        if not any(line.startswith((b"CMAKE_CUDA_COMPILER:", b"CUDA_NVCC_EXECUTABLE:")) for line in cache):
+            raise SystemExit("error: CMake was configured without CUDA")
 
 
 def start(folder: str, tops: list[str], assumed_sm: int) -> None:

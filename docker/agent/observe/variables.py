@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +38,9 @@ class Script:
     def __init__(self, file: str) -> None:
         try:
             self.text = Path(file).read_bytes()
-            nodes = list(ast.walk(ast.parse(self.text)))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # they would follow the build's error in the log
+                nodes = list(ast.walk(ast.parse(self.text)))
         except (OSError, SyntaxError, ValueError):
             self.text, nodes = b"", []
         self.assignments = [node for node in nodes if isinstance(node, (ast.Assign, ast.AnnAssign))]

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,9 @@
 /// `init --rehearse` makes them.
 namespace tebuild::agent {
 
+/// What one of the project's own settings is for, where `init` has to know.
+enum class Purpose : std::uint8_t { other, turns_cuda_on, names_gpus, forces_a_build };
+
 struct Correction {
   std::string key;        // a wheel's, or `cuda`, `sm` or a framework for the row; "" if there is only advice
   std::string name;       // of the item in that key's list or mapping
@@ -19,6 +23,7 @@ struct Correction {
   std::string reason;     // for a comment in the file
   std::string advice;     // for the `fix:` line; "" where the failure's own says as much
   bool is_guess = false;  // nothing that the build printed points to it
+  Purpose purpose = Purpose::other;
 
   bool changes_same_as(const Correction& other) const {
     return key == other.key && name == other.name && option == other.option;

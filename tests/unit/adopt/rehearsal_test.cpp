@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "tebuild/model/as_template.hpp"
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::adopt {
@@ -66,17 +65,22 @@ TEST(Adoption, ItEndsThoughEachRehearsalAsksForMore) {
   EXPECT_TRUE(file.question);
 }
 
-TEST(AsTemplate, ARowsValuesBecomePlaceholders) {
+TEST(InstallerAddress, ARowsValuesBecomePlaceholders) {
   const model::Variables row = {{"python", "3.12"},    {"python_tag", "cp312"}, {"abi_tag", "cp312"},
                                 {"arch", "x86_64"},    {"cuda_major", "13"},    {"cuda_minor", "13.0"},
                                 {"cuda_tag", "cu130"}, {"torch", "2.11.0"},     {"torch_minor", "2.11"},
                                 {"CXX11_ABI", "TRUE"}};
-  EXPECT_EQ(model::as_asset_template("p-2.11+cu13torch2.11cxx11abiTRUE-cp312-cp312-linux_x86_64.whl", row),
+  const auto noted = [&](const std::string& path) {
+    ProjectSurvey survey;
+    note_installer_address("https://github.com/example/p/releases/download/" + path, row, survey);
+    return survey;
+  };
+  EXPECT_EQ(noted("v2.11/p-2.11+cu13torch2.11cxx11abiTRUE-cp312-cp312-linux_x86_64.whl").asset,
             "p-{version}+cu{cuda_major}torch{torch_minor}cxx11abi{CXX11_ABI}-{python_tag}-{abi_tag}-linux_{"
             "arch}.whl");
-  EXPECT_EQ(model::as_asset_template("p-1.0+pt211cu130.1130-cp312-abi3-linux_x86_64.whl", row),
+  EXPECT_EQ(noted("v1.0/p-1.0%2Bpt211cu130.1130-cp312-abi3-linux_x86_64.whl").asset,
             "p-{version}+pt{torch_minor|nodots}{cuda_tag}.1130-{python_tag}-abi3-linux_{arch}.whl");
-  EXPECT_EQ(model::as_tag_template("wheels-1.0", "p-1.0+cu13-py3-none-any.whl"), "wheels-{version}");
+  EXPECT_EQ(noted("wheels-1.0/p-1.0+cu13-py3-none-any.whl").tag, "wheels-{version}");
 }
 
 }  // namespace
