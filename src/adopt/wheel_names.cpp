@@ -140,7 +140,8 @@ WheelNames choose_wheel_names(const ProjectSurvey& project, Tuples tuples) {
   }
   WheelNames names{.shared_by = keys_to_share(project, tuples)};
   // An installer runs only if pip takes the sdist, so its wheels stay off PyPI.
-  names.go_to_pypi = !project.pypi_origin.empty() && project.asset.empty() && fit_pypi(tuples);
+  names.go_to_pypi =
+      project.compiles && !project.pypi_origin.empty() && project.asset.empty() && fit_pypi(tuples);
   if (project.asset.empty() && !names.go_to_pypi)
     names.local_version = local_version_for(tuples, names.shared_by, parts);
   std::map<Strings, const Tuple*> first_with_name;
