@@ -39,10 +39,10 @@ std::string version_comment(const Supported& supported, const std::string& other
 /// Where the values of each key come from.
 model::Variables key_comments(const ProjectSurvey& project) {
   const std::string& framework = model::default_framework().name;
-  const std::string common = "a common one, as the project names none";
+  const std::string common = "a common one";
   model::Variables comments = {
       {"python", version_comment(project.python, common)},
-      {framework, version_comment(project.framework, "the current one, as the project names none")},
+      {framework, version_comment(project.framework, "the current one")},
       {"cuda", version_comment(project.cuda,
                                project.uses_framework ? "that of this " + framework + " on PyPI" : common)},
       {"arch", project.compiles ? "any x86_64 machine builds these" : "one wheel serves every arch"},

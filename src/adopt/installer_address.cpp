@@ -33,7 +33,8 @@ std::string with_placeholders(const std::string& text, const Strings& placeholde
 Strings placeholders_of_assets() {
   Strings placeholders = split(
       "-{python_tag}-{abi_tag}- {python_tag} {python} {python|nodots} {arch} {cuda_tag} {cuda_minor} "
-      "{cuda_minor|nodots} cu{cuda_major} cuda{cuda_major} {CXX11_ABI} {CXX11_ABI|lower}",
+      "{cuda_minor|nodots} cu{cuda_major} cuda{cuda_major} cu{cuda_minor} cuda{cuda_minor} {CXX11_ABI} "
+      "{CXX11_ABI|lower}",
       ' ');
   for (const model::Framework& framework : model::frameworks()) {
     for (const std::string& name :

@@ -64,7 +64,9 @@ Declared from_setup_call(const ProjectFiles& files) {
                 strings_in(setup.argument(call, "classifiers")),
                 strings_in(setup.argument(call, "install_requires")),
                 strings_in(setup.argument(call, "url"))};
-    const Strings options = strings_in(setup.argument(call, "options"));
+    const Tokens given = setup.argument(call, "options");
+    const bool is_certain = std::ranges::none_of(given, [](const Token& token) { return token.is("if"); });
+    const Strings options = is_certain ? strings_in(given) : Strings();
     const auto limited = std::ranges::find(options, "py_limited_api");
     if (options.end() - limited > 1) declared.python_api = limited[1];
   }

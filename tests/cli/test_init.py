@@ -132,6 +132,11 @@ def test_an_abi3_project_has_one_wheel_for_its_pythons(tmp_path, files):
     assert [row["serves"] for row in rows_of(tmp_path)] == 2 * [["python=3.11", "python=3.12"]]
 
 
+def test_an_abi3_tag_under_a_condition_is_left_to_the_rehearsal(tmp_path):
+    files = setup_py(arguments='options={"bdist_wheel": {"py_limited_api": "cp311"}} if limited else {}')
+    assert "shared_by" not in wheel_of(init(tmp_path, files=files)[1])
+
+
 @pytest.mark.parametrize(
     "include, shared_by", [("", ["python", "torch"]), ("#include <ATen/ATen.h>\n", ["python"])]
 )

@@ -80,6 +80,7 @@ TEST(InstallerAddress, ARowsValuesBecomePlaceholders) {
             "arch}.whl");
   EXPECT_EQ(noted("v1.0/p-1.0%2Bpt211cu130.1130-cp312-abi3-linux_x86_64.whl").asset,
             "p-{version}+pt{torch_minor|nodots}{cuda_tag}.1130-{python_tag}-abi3-linux_{arch}.whl");
+  EXPECT_EQ(noted("v1/p-1+cuda13.0-py3-none-any.whl").asset, "p-{version}+cuda{cuda_minor}-py3-none-any.whl");
   EXPECT_EQ(noted("wheels-1.0/p-1.0+cu13-py3-none-any.whl").tag, "wheels-{version}");
 }
 
