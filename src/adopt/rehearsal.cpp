@@ -149,7 +149,7 @@ class Adoption {
 
  private:
   ProjectSurvey survey() const {
-    const fs::path project = guess_.layout.top / guess_.layout.directory;
+    const fs::path project = fs::canonical(guess_.layout.top / guess_.layout.directory);
     const fs::path top = has_key(changes_, "source") ? checkout_of(project) : fs::path();
     ProjectSurvey survey = top.empty() ? guess_ : survey_project({top, project.lexically_relative(top)});
     for (const Correction& change : changes_) apply(change, names_, survey);
