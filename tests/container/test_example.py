@@ -12,6 +12,7 @@ from support.binary_projects import smoke_test_of
 from support.engines import FOREIGN, HOST, require
 from support.projects import checks_of, only
 from support.shipping import auditwheel_report, requirements_of
+from support.stand_in_driver import stand_in_driver
 
 FILE = ROOT / "examples/tebuild.yaml"
 MACHINES = {"x86_64": "X86-64", "aarch64": "AArch64"}
@@ -109,6 +110,23 @@ def test_the_requirements_follow_from_the_binaries(built):
 def test_verify_accepts_the_set_against_the_file(built):
     _, _, core, extension = built
     tebuild("verify", core["file"], extension["file"], "--file", FILE)
+
+
+def test_a_later_test_on_another_gpu_fails_and_leaves_the_wheel(podman, example, tmp_path):
+    out = shutil.copytree(example[0], tmp_path / "out")
+    core = out / f"core-cu13-{HOST}"
+    before = {file: file.read_bytes() for file in core.iterdir()}
+
+    def run(sm, code):
+        env = stand_in_driver(tmp_path, sm=sm)
+        result = podman.tebuild("test", FILE, "--id", core.name, "--dir", out, env=env, code=code)
+        (record,) = core.glob("test-*.json")
+        assert json.loads(record.read_text())["passed"] == (code == 0)
+        return result.stdout + result.stderr
+
+    assert "resolved 2 kernels: 2 native" in run(100, code=0)
+    assert "has no code for sm_90" in run(90, code=1)
+    assert all(file.read_bytes() == content for file, content in before.items())
 
 
 @pytest.mark.release

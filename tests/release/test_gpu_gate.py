@@ -69,7 +69,12 @@ def for_this_python(podman, tmp_path_factory):
 def test_here_needs_no_engine_and_changes_no_wheel(for_this_python, tmp_path):
     dist = for_this_python / "dist"
     before = {path: state for path, state in snapshot(dist).items() if path.is_file()}
-    env = {"TEBUILD_ENGINE": "/no/engine", "TEBUILD_TEST_HERE": "1", "TEBUILD_CACHE": tmp_path}
+    env = {
+        "TEBUILD_ENGINE": "docker",
+        "DOCKER_HOST": f"unix://{tmp_path}/none",
+        "TEBUILD_TEST_HERE": "1",
+        "TEBUILD_CACHE": tmp_path,
+    }
     result = tebuild(
         "test", "--wheel=ext", "--json", cwd=for_this_python, env=env | stand_in_driver(tmp_path)
     )
