@@ -160,7 +160,7 @@ class TestRun {
     if (!options_.runner.empty() && !used_a_driver(checks)) {
       throw agent::Failure(
           agent::Cause::test,
-          "nothing ran on the GPU: the wheel has no kernels, and names no `test.gpu_command`",
+          "nothing ran on the GPU: no kernel of the wheel was loaded, and it names no `test.gpu_command`",
           "add a `test.gpu_command`, or take the row out of `test.runners` with a `when`");
     }
     return checks;

@@ -222,8 +222,9 @@ model::Check GpuLoad::check() const {
   add(refused, "refused");
   add(missing, "more without code for this GPU");
   add(not_tried, "more not tried, which only a linker can complete");
-  const bool is_proof = !gpu.stand_in && native + from_ptx > 0;
-  return {gpu_load_check, is_proof ? model::CheckResult::passed : model::CheckResult::unverified, detail};
+  // With no kernel resolved, this is not the GPU test that a runner owes.
+  if (native + from_ptx == 0) return {gpu_load_check, model::CheckResult::skipped, detail};
+  return {gpu_load_check, gpu.stand_in ? model::CheckResult::unverified : model::CheckResult::passed, detail};
 }
 
 GpuLoad load_on_gpu(const std::vector<TestedWheel>& wheels,

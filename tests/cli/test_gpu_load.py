@@ -95,4 +95,5 @@ def test_relocatable_ptx_is_linked_first(load):
 def test_a_cubin_that_is_still_to_be_linked_is_not_held_against_the_wheel(load):
     source = "extern __device__ int f(); __global__ void k(int* x) { *x = f(); }"
     files = {"p/part.cubin": compiled(source, "-cubin", "-rdc=true", "-arch=sm_90", compiler="nvcc")}
-    assert "1 more not tried" in load(files, cubin=NO_BINARY_FOR_GPU).stdout
+    said = load(files, cubin=NO_BINARY_FOR_GPU).stdout
+    assert "gpu-load skipped" in said and "1 more not tried" in said

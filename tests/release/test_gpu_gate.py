@@ -84,8 +84,8 @@ def test_here_needs_no_engine_and_changes_no_wheel(for_this_python, tmp_path):
         "gpu-load": "unverified",
         "gpu-test": "unverified",
     }
-    other_gpu = env | stand_in_driver(tmp_path, sm=100)
-    assert "no code for sm_100" in tebuild("test", cwd=for_this_python, env=other_gpu, code=1).stderr
+    other_gpu = env | stand_in_driver(tmp_path, sm=80)
+    assert "no code for sm_80" in tebuild("test", cwd=for_this_python, env=other_gpu, code=1).stderr
     assert before.items() <= snapshot(dist).items()
 
 
