@@ -1,4 +1,4 @@
-"""The stub of the GPU driver. A test has no compiler and may have had no build, so its stub is written here."""
+"""The stub of the GPU driver. A test has no compiler and perhaps no build, so it writes its own."""
 
 from __future__ import annotations
 

@@ -3,10 +3,11 @@
 import subprocess
 import sys
 
-from agent import driver_stub
 from support.engines import HOST
 from support.projects import write_files
 from support.wheels import linked_library
+
+from agent import driver_stub
 
 NAMES = [f"cuFunction{number}" for number in range(500)]
 HEADER = "".join(f"CUresult CUDAAPI {name}(int);\n" for name in NAMES) + "#define cuMemAlloc cuMemAlloc_v2\n"

@@ -55,9 +55,21 @@ def test_a_library_that_opens_no_device_is_known_as_a_stand_in_under_the_drivers
 @pytest.mark.parametrize(
     ("driver", "code", "said"),
     [
-        ({"sm": 75}, 1, "no code for sm_75, only sm_80, sm_90, compute_90; the driver answers CUDA_ERROR_NO_BINARY"),
-        ({"cubin": NO_BINARY_FOR_GPU}, 1, "refuses the sm_90 code of _Z4fillPf in p/libp.so: CUDA_ERROR_NO_BINARY"),
-        ({"sm": 120, "ptx": 87}, 1, "refuses the compute_90 code of _Z4fillPf in p/libp.so: CUDA_ERROR_UNSUPPORTED_PTX"),
+        (
+            {"sm": 75},
+            1,
+            "no code for sm_75, only sm_80, sm_90, compute_90; the driver answers CUDA_ERROR_NO_BINARY",
+        ),
+        (
+            {"cubin": NO_BINARY_FOR_GPU},
+            1,
+            "refuses the sm_90 code of _Z4fillPf in p/libp.so: CUDA_ERROR_NO_BINARY",
+        ),
+        (
+            {"sm": 120, "ptx": 87},
+            1,
+            "refuses the compute_90 code of _Z4fillPf in p/libp.so: CUDA_ERROR_UNSUPPORTED_PTX",
+        ),
         ({"cuda": 12080}, 1, "(CUDA 12.8) is too old for CUDA 13"),
         ({"lacks": "empty"}, 1, "refuses the sm_90 code of _Z5emptyv in p/libp.so: CUDA_ERROR_NOT_FOUND"),
         ({"init": NO_DEVICE}, 3, "no working GPU: the driver answers CUDA_ERROR_NO_DEVICE"),

@@ -107,7 +107,9 @@ def test_a_torch_that_dropped_the_files_cuda_brings_its_own(tmp_path, indexes):
         ("3.40", "19.0", "aarch64"),
         ("3.40", "19.0", "x86_64"),
     ]
-    plan = tebuild("wheel", file, "--dry-run", "--source=pypi:demo==1", "--only=torch=2.40", "--only=python=3.12").stdout
+    plan = tebuild(
+        "wheel", file, "--dry-run", "--source=pypi:demo==1", "--only=torch=2.40", "--only=python=3.12"
+    ).stdout
     assert plan.count("from pypi: torch==2.40.0") == 2 and plan.count("whl/cu134: torch==2.40.0") == 1
 
     indexes.release_torch("2.40.1", pypi="19.0", pythons=["3.12", "3.40"])
@@ -175,7 +177,9 @@ def test_new_tuples_keep_what_include_exclude_and_derive_gave_their_models(tmp_p
     update(file, indexes)
     rows = [row for row in json.loads(tebuild("matrix", file).stdout)["include"] if row["torch"] == "2.40.0"]
     assert sorted(column(rows, "arch", "flavour")) == [("aarch64", "a b"), ("x86_64", "a b"), ("x86_64", "c")]
-    assert all((row["host"], row["label"]) == ({"os": "linux", "labels": ["x", "y"]}, "t2.40") for row in rows)
+    assert all(
+        (row["host"], row["label"]) == ({"os": "linux", "labels": ["x", "y"]}, "t2.40") for row in rows
+    )
 
 
 def test_published_follows_just_what_the_indexes_have(tmp_path, indexes):

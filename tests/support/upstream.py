@@ -48,7 +48,9 @@ class Indexes:
     def release_torch(self, version, pypi=None, others=(), pythons=("3.12",), arches=ARCHES):
         """`pypi` is the CUDA of its wheels on the package index, and `others` are on PyTorch's."""
         if pypi:
-            requires = [] if pypi == "cpu" else [f'cuda-toolkit[cudart]=={pypi}.1; platform_system == "Linux"']
+            requires = (
+                [] if pypi == "cpu" else [f'cuda-toolkit[cudart]=={pypi}.1; platform_system == "Linux"']
+            )
             self.add_torch("simple", version, pypi, pythons, arches, requires)
         for cuda in others:
             self.add_torch(f"whl/{tag_of(cuda)}", f"{version}+{tag_of(cuda)}", cuda, pythons, arches)

@@ -139,7 +139,7 @@ class Step:
             events.record(self.config, "gpu-step", hit=True, seconds=entry.note["cost"][0])
             return 0, [stdout, stderr, f"{records}{SPARED}{json.dumps([self.folder, entry.note['cost']])}\0"]
         log = Log(f"{self.folder}/observations", time.time())
-        streams = [f"{self.folder}/stdout", f"{self.folder}/stderr"]
+        streams = (f"{self.folder}/stdout", f"{self.folder}/stderr")
         status, cost = caller.measure(self.argv, observed(self.env, log.path, self.config), *streams)
         texts = [*map(read_text, streams), read_text(log.path) if os.path.exists(log.path) else NO_LOG]
         if status == 0:

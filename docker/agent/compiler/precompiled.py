@@ -15,7 +15,6 @@ from .locks import lock
 from .observation import Log, observed
 from .slots import Slot
 
-
 # Collecting garbage walks all of the precompiled header. With this, most files end before the first time.
 COLLECT_LATER = "--param=ggc-min-expand=200"
 
@@ -58,10 +57,13 @@ def includes_all(call: Call, config: Config, scratch: str) -> bool:
     _, header = command_and_header(call, config)
     directives = ["-E", "-dI", "-fpch-preprocess", "-include", header]
     own_directive = r'\n#include [<"]{}[>"]'
-    if os.path.exists(header + ".gch") and lists_all(call, directives, own_directive, config, scratch):
-        # gcc reads a header that it cannot use as text, and then shows that header's directives too.
-        if "#pragma GCC pch_preprocess" in read_text(f"{scratch}/included"):
-            return True
+    # gcc reads a header that it cannot use as text, and then shows that header's directives too.
+    if (
+        os.path.exists(header + ".gch")
+        and lists_all(call, directives, own_directive, config, scratch)
+        and "#pragma GCC pch_preprocess" in read_text(f"{scratch}/included")
+    ):
+        return True
     return lists_all(call, ["-M"], r"[/ ]{}\s", config, scratch)
 
 
