@@ -75,7 +75,7 @@ def manifests(runner):
 
 def objects_in_slices(runner):
     folders = [folder for name, folder in runner.artifacts.items() if name.startswith("slice-")]
-    return sum(len(list(folder.glob("*/ccache/inputs/*/*"))) for folder in folders)
+    return sum(len(list(folder.glob("ccache/inputs/*/*"))) for folder in folders)
 
 
 def test_slices_of_a_core_and_of_two_pythons_and_then_a_warm_run(runner_for, podman, tmp_path):
