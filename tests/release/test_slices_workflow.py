@@ -110,6 +110,11 @@ def test_slices_of_a_core_and_of_two_pythons_and_then_a_warm_run(runner_for, pod
 
 def test_slices_that_need_the_core_run_again_and_a_failed_slice_fails_nothing(runner_for):
     runner = runner_for(["3.12"], prelude="import tiny_core")
+    # The player takes the jobs in turn, and on GitHub these start before the core has been built.
+    early = ("plan", "list-ext", "slices-ext")
+    runner.workflow["jobs"] = {name: runner.workflow["jobs"][name] for name in early} | runner.workflow[
+        "jobs"
+    ]
     runner.job_env["slices-core"] = {"TEBUILD_ENGINE": "none"}
     jobs = runner.play("workflow_dispatch")
     assert jobs.pop("publish") == "skipped" and set(jobs.values()) == {"success"}, runner.log

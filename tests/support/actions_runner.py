@@ -278,7 +278,7 @@ class Runner:
         self.cache_keys.append(inputs["key"])
         if self.caches is not None and inputs["key"] not in self.caches and Path(inputs["path"]).exists():
             self.caches[inputs["key"]] = shutil.copytree(
-                inputs["path"], self.folder / f"caches/{len(self.caches)}"
+                inputs["path"], self.folder / f"caches/{len(self.cache_keys)}"
             )
 
     def use_upload_artifact(self, run, inputs):
