@@ -185,7 +185,7 @@ std::string keep_failed(const agent::LastContainer& last, const fs::path& log, c
   }
   make_room_for(last, cache, limits);
 
-  const std::string key = agent::short_digest({sys::owner_token(), whose});
+  std::string key = agent::short_digest({sys::owner_token(), whose});
   const FailedContainer failed{.name = fmt::format("{}{}-{}", failed_container_prefix, today, key),
                                .log = whose,
                                .engine = last.engine.program(),

@@ -107,7 +107,7 @@ class GpuTester {
     if (has_stand_in() || (options_.here ? has_gpu_ : context_.host.has_gpu(context_.log))) return "";
     if (options_.here) return "this machine has no GPU: " + sys::cuda_driver().problem;
     if (!has_gpu_) return "the engine's machine has no GPU, or needs NVIDIA's Container Toolkit";
-    const std::string why = "this machine has a GPU, but the engine cannot give it to a container";
+    std::string why = "this machine has a GPU, but the engine cannot give it to a container";
     const std::string fix = "install or repair NVIDIA's Container Toolkit, or run `tebuild test --here`";
     if (options_.only_tests || options_.gpu_test == GpuTest::always)
       throw agent::Failure(agent::Cause::engine, why, fix);

@@ -78,9 +78,9 @@ std::string project_file(const Strings& dependencies, Strings sources, const Cho
 std::string pip_command(const Offer& offer, const Strings& pins, const Choice& choice,
                         const std::string& index) {
   const std::string requirements = requirements_of(offer).empty() ? "" : index + offer_requirements_file;
-  const std::string ours = command_of({{"pip", "install", "--force-reinstall", "--no-deps", "--no-index"},
-                                       {"--find-links", index + offer_wheels_page},
-                                       pins});
+  std::string ours = command_of({{"pip", "install", "--force-reinstall", "--no-deps", "--no-index"},
+                                 {"--find-links", index + offer_wheels_page},
+                                 pins});
   if (requirements.empty() && choice.requirement.empty()) return ours;
   return chain({ours, command_of({with_framework({"pip", "install"}, choice), option_if("-r", requirements),
                                   option_if("--extra-index-url", choice.index)})});
