@@ -8,9 +8,10 @@ import re
 import shlex
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .tasks.common import FailureReport
 from .tasks.observations import nothing_observed
@@ -20,6 +21,9 @@ TOP = Path(os.environ.get("TEBUILD_AGENT_TOP", "/"))
 ROOT = TOP / "opt/tebuild"
 TASK_FOLDER = ROOT / "job"
 OUTPUT = ROOT / "output"
+
+# A thread that runs beside others sets `file`, so that its programs' output stays in one piece.
+held_output = threading.local()
 
 
 class Failure(Exception):
@@ -56,10 +60,17 @@ def progress(text: str) -> None:
     send("progress", text)
 
 
+def output() -> IO[str]:
+    """Where this thread's programs write."""
+    return getattr(held_output, "file", sys.stdout)
+
+
 def run(argv: Sequence[str | Path], what: str, **options: Any) -> str:
     """Runs a program with its output in the log. If `stdout` is a pipe, that output is returned."""
-    print("+ " + shlex.join(map(str, argv)).replace("\n", "\\n") + "\n", end="", flush=True)
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, stderr=sys.stdout, text=True, **options)
+    print("+ " + shlex.join(map(str, argv)).replace("\n", "\\n") + "\n", end="", file=output(), flush=True)
+    if output() is not sys.stdout:
+        options.setdefault("stdout", output())
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, stderr=output(), text=True, **options)
     if done.returncode != 0:
         raise Failure(f"{what} failed", status=done.returncode)
     return done.stdout or ""

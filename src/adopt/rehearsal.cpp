@@ -309,7 +309,7 @@ class Adoption {
       if (!*is_guess) before_guesses.reset();
       if (*is_guess && !before_guesses) before_guesses.emplace(before, trial);
       Trial next = try_file();
-      const bool is_same = next.symptoms.headline == trial.symptoms.headline &&
+      const bool is_same = next.passed == trial.passed && next.symptoms.headline == trial.symptoms.headline &&
                            next.observed.settings.size() == trial.observed.settings.size();
       if (*is_guess && is_same) {
         changes_ = before;

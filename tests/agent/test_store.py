@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from agent.install import from_pypi, store
+from agent.protocol import Failure, run
 from agent.tasks.install import InstallRequest, PartRequest
 from support.agent_container import installed, record
 from support.engines import FOREIGN, HOST
@@ -68,6 +69,26 @@ def test_parts_install_side_by_side_but_each_after_those_that_it_reads(monkeypat
     request = record(InstallRequest, parts=parts, native_python="/python/bin/python3")
     assert store.ensure_all(request) == ["python", "torch", "more", "nvcc"]
     assert order[0] == "python" and order.index("more") > order.index("torch")
+
+
+def test_the_output_of_the_part_that_failed_ends_the_log(monkeypatch, capfd):
+    has_failed = threading.Event()
+
+    def ensure(part, _request, _python):
+        if part["name"] == "nvcc":
+            has_failed.wait(60)
+            return run(["echo", "fine"], "installing nvcc")
+        try:
+            return run(["sh", "-c", "echo no such >&2; echo torch; false"], "installing torch")
+        finally:
+            has_failed.set()
+
+    monkeypatch.setattr(store, "ensure", ensure)
+    parts = [record(PartRequest, name=name, source="pypi", path=f"/{name}") for name in ("torch", "nvcc")]
+    with pytest.raises(Failure, match="installing torch failed"):
+        store.ensure_all(record(InstallRequest, parts=parts))
+    log = capfd.readouterr().out
+    assert "\nfine\n" in log and log.endswith("\nno such\ntorch\n")
 
 
 @pytest.mark.parametrize("arch, at_first", [(HOST, False), (FOREIGN, True)])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import rattler
 
-from ..protocol import Failure
+from ..protocol import Failure, output
 from ..tasks.install import Download, PartRequest
 from .store import download_cache
 
@@ -82,13 +82,13 @@ def resolve(part: PartRequest, request: Download, link: bool = False) -> list[st
     try:
         return asyncio.run(solve(part, part["glibc"] or request["glibc"], link))
     except Exception as error:  # rattler's exceptions share no base class
-        print(f"error: {error}\n", end="", flush=True)
+        print(f"error: {error}", file=output(), flush=True)
         raise Failure(f"installing {', '.join(part['specs'])} from conda-forge failed") from None
 
 
 def install(part: PartRequest, request: Download) -> list[str]:
     packages = resolve(part, request, link=True)
-    print(f"installed {' '.join(packages)}\n", end="", flush=True)
+    print("installed", *packages, file=output(), flush=True)
     neutralise_python(Path(part["path"]))
     neutralise_compiler(Path(part["path"]))
     return packages

@@ -16,13 +16,14 @@ import os
 import platform
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
 
 from ..interpreter import ask_framework, python_command
-from ..protocol import ROOT, Failure, progress, send
+from ..protocol import ROOT, Failure, held_output, progress, send
 from ..tasks.install import (
     Download,
     InstalledPart,
@@ -196,14 +197,28 @@ def ensure_all(request: InstallRequest) -> list[InstalledPart]:
     def ensure_after(others: list[Future[InstalledPart]], part: PartRequest) -> InstalledPart:
         for other in others:
             other.result()
-        return ensure(part, request, python)
+        with tempfile.TemporaryFile("a+", errors="replace") as held_output.file:
+            try:
+                return ensure(part, request, python)
+            finally:
+                held_output.file.seek(0)
+                outputs[part["path"]] = held_output.file.read()
 
+    outputs: dict[str, str] = {}
     started: list[Future[InstalledPart]] = []
     with ThreadPoolExecutor(len(request["parts"]) + 1) as pool:
         for part in request["parts"]:
             pairs = zip(request["parts"], started)
             others = [future for earlier, future in pairs if must_follow(part, earlier, request)]
             started.append(pool.submit(ensure_after, others, part))
+    failed = [part for part, future in zip(request["parts"], started) if future.exception()][:1]
+    # tebuild finds a failure's cause at the end of the log, so the part whose error is raised comes last.
+    for part in request["parts"]:
+        if part not in failed:
+            print(outputs.get(part["path"], ""), end="", flush=True)
+    for part in failed:
+        progress(f"{part['name']} could not be installed")
+        print(outputs[part["path"]], end="", flush=True)
     return [future.result() for future in started]
 
 

@@ -60,7 +60,9 @@ TEST(RecipeKeys, TheRecordNamesEachOne) {
   };
   for (const RecipeKey& key : recipe_keys()) {
     const Differences found = compare(record_with({}), record_with(recipe_with(key)));
-    ASSERT_EQ(found.size(), 1U) << key.name;
+    // A new runner asks for one more test, and not for a new build.
+    ASSERT_EQ(found.size(), key.name == "test.runners" ? 0U : 1U) << key.name;
+    if (found.empty()) continue;
     EXPECT_TRUE(found[0].name.starts_with(key.name));
     EXPECT_EQ(found[0].contradicts_the_file(), key.affects == Affects::wheel);
   }
