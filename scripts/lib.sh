@@ -40,7 +40,8 @@ build_tebuild() {
   local generator=(-G Ninja)
   install_build_packages
   [ ! -f "$root/build/CMakeCache.txt" ] || generator=()
-  cmake -S "$root" -B "$root/build" "${generator[@]}" --log-level=WARNING -DTEBUILD_BATCHES=ON "$@" >&2
+  cmake -S "$root" -B "$root/build" "${generator[@]}" --log-level=WARNING -DTEBUILD_BATCHES=ON \
+    -DTEBUILD_OPTIMIZE="${TEBUILD_OPTIMIZE:--O2}" "$@" >&2
   cmake --build "$root/build" --parallel "$(nproc)" --target "${targets[@]:-tebuild}" >&2
 }
 

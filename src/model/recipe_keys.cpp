@@ -66,7 +66,7 @@ const std::vector<RecipeKey>& recipe_keys() {
       {"after_build", own<&Recipe::after_build>, types::text, all, replace, build, wheel,
        "As `before_build`. `TEBUILD_BUILT_FILE` names what was built"},
       {"downloads", own<&Recipe::downloads>, types::download, all, add, image, wheel,
-       "Files or archives that the build needs, each as `{url, sha256, to}`"},
+       "Files or archives that the build needs, each with `url`, `sha256` and perhaps `to`"},
       {"downloader", own<&Recipe::downloader>, types::variable, compiled, replace, row, process,
        "Checks that setup.py asks for `asset`, without the variables of `{unset: [VARIABLE…]}`"},
       {"slices", own<&Recipe::slices>, types::slices, all, replace, row, process,
