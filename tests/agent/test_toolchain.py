@@ -41,7 +41,7 @@ def test_every_name_of_the_compiler_leads_to_the_cache(set_up, container):
     for compiler in (env["CC"], toolchain.BIN / "cc", toolchain.BIN / f"{HOST}-linux-gnu-gcc"):
         subprocess.run([compiler, "-c", "a.c"], cwd=container, env=os.environ | env, check=True)
     events = map(json.loads, toolchain.WRAPPER_EVENTS.read_text().splitlines())
-    assert [event["hit"] for event in events] == [False, True, True]
+    assert [event["hit"] for event in events if "hit" in event] == [False, True, True]
 
 
 def test_no_flag_needs_to_name_the_version_of_python(set_up):

@@ -104,7 +104,8 @@ def test_a_patch_reaches_the_plan_and_leaves_the_source_clean(tmp_path, saved):
     commit_all(tmp_path)
     before = snapshot(folder)
     plan = plan_of(folder)
-    assert "new-tool" in json.dumps(plan) and "old-tool" not in json.dumps(plan)
+    text = tebuild("wheel", "--dry-run", cwd=folder).stdout
+    assert "new-tool" in text and "old-tool" not in text
     assert plan["snapshot"]["dirty"] == "false" and "patch ../fix.patch" in plan["snapshot"]
     assert snapshot(folder) == before
 

@@ -88,6 +88,7 @@ VALUES += ["github", "npm", "JAX", "cross", "pip", "size", "linux", "rpath", "py
 SHAPES = [lambda it: it, lambda it: [it], lambda it: [[it]], lambda it: {"A": it}, lambda it: {str(it): "x"}]
 # A schema cannot judge these: the values of a row, the grammar of a requirement, or what a list means.
 BEYOND_A_SCHEMA = {"kind", "needs", "when", "overrides", "test", "before_build", "after_build", "command"}
+BEYOND_A_SCHEMA.add("runners")
 
 
 def places_of_settings():

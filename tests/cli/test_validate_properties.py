@@ -1,5 +1,6 @@
 """Seeded random release files: `wheel --dry-run` plans whatever `validate` passes."""
 
+import copy
 import json
 import random
 import re
@@ -84,11 +85,19 @@ FIXED = [
     {"compress": "size"},
     {"max_size": "1MB"},
     {"prebuilt": "pypi:{package}=={version}"},
+    {"debug_symbols": True, "strip": True},
+    {"assume_gpu": True},
+    {"dev_version": "{date}"},
+    {"downloader": True},
+    {"downloads": [{"url": "http://127.0.0.1:9/a.zip", "sha256": "0" * 64}]},
+    {"patches": ["new.patch"]},
+    {"test": {"runners": ["gpu"]}},
+    {"variant": "hopper"},
 ]
 
 
 def random_recipe(rng):
-    recipe = dict(rng.choice(FIXED)) if rng.random() < 0.6 else {}
+    recipe = copy.deepcopy(rng.choice(FIXED)) if rng.random() < 0.6 else {}
     for key in rng.sample(list(SETTINGS), rng.randint(0, 2)):
         section, _, name = key.rpartition(".")
         place = recipe.setdefault(section, {}) if section else recipe
@@ -126,7 +135,7 @@ def random_file(rng):
 
 def test_a_dry_run_plans_what_validate_passes_with_every_key(tmp_path):
     rng = random.Random(0)
-    write_files(tmp_path, {"setup.py": ""})
+    write_files(tmp_path, {"setup.py": "", "new.patch": "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n"})
     files = {
         write(tmp_path, file, f"{n}.yaml"): file
         for n, file in enumerate(random_file(rng) for _ in range(1200))

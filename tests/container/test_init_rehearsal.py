@@ -74,6 +74,7 @@ def adopt(podman, folder, files, code=0):
     return read_file(folder), result.stderr
 
 
+@release
 def test_a_gpu_variable_with_no_default_is_set_and_is_the_fix_of_a_failed_wheel(podman, tmp_path):
     file, _ = adopt(podman, tmp_path, setuptools_project(NEEDS_A_GPU_LIST))
     assert wheel_of(file)["env"] == {"TINY_CUDA_ARCHS": "{sm|commas}"}
