@@ -78,6 +78,7 @@ def test_full_disk(podman, tmp_path, out):
     assert_rerun_succeeds(podman, file, out)
 
 
+@pytest.mark.release
 def test_timeout_then_resume_from_the_cache(podman, tmp_path, out):
     assert_rerun_succeeds(podman, tiny_project(tmp_path / "warm-up"), tmp_path / "warm-up-out")
     file = tiny_project(tmp_path / "project", prelude=STALL)

@@ -90,6 +90,7 @@ def test_a_sound_wheel_passes_and_keeps_the_warnings_on_its_files_and_its_proces
     assert [path for path in paths if f"tiny/{path}" in said] == absent
 
 
+@pytest.mark.release
 def test_an_sdist_without_a_wheel_in_the_file_is_rehearsed_too(podman, tmp_path):
     files = {"answer.c": '#include "answer.h"\n', "answer.h": function("answer")}
     sections = {"wheel": {"package": "other"}, "companions": {"sdist": {"kind": "sdist", "package": "tiny"}}}

@@ -2,6 +2,7 @@
 
 import zipfile
 
+import pytest
 from support.projects import MODULE, checks_of, only, snapshot, wheels_in, write_files, write_release_file
 
 PROJECT = {
@@ -46,6 +47,7 @@ def test_hooks_change_the_wheel_and_the_tests_run_against_it(podman, tmp_path):
     assert zipfile.ZipFile(outcome["file"]).comment == b"$(id); 'text'"
 
 
+@pytest.mark.release
 def test_a_module_that_only_the_source_has_fails_the_test(podman, tmp_path):
     outcome = build(podman, tmp_path, ["python", "-c", "import demo.forgotten"], code=1)
     assert outcome["cause"] == "test failed" and wheels_in(tmp_path / "out") == []

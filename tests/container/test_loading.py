@@ -127,6 +127,7 @@ def write_pair(folder, core_calls=(), **extension):
     return folder / "tebuild.yaml"
 
 
+@pytest.mark.release
 def test_what_only_the_test_brought_is_a_warning(podman, tmp_path):
     core, extension = podman.wheel(write_pair(tmp_path), "--out", tmp_path / "out").values()
     assert findings_in(log_of(core)) == {
@@ -143,6 +144,7 @@ def test_what_only_the_test_brought_is_a_warning(podman, tmp_path):
     assert "warnings: undeclared-import, undeclared-library" in smoke_test_of(extension)
 
 
+@pytest.mark.release
 def test_a_core_that_lacks_a_function_is_an_error_unless_others_built_it(podman, tmp_path):
     file = write_pair(tmp_path / "project", [NO_SUCH_FUNCTION], requires=["base"])
     core = only(podman.wheel(file, "--wheel=core", "--no-smoke-test", "--out", tmp_path / "out"))
@@ -159,6 +161,7 @@ def test_a_core_that_lacks_a_function_is_an_error_unless_others_built_it(podman,
     assert not {subject for subject, _, _ in found} & {"tiny", "tiny/native.so"}
 
 
+@pytest.mark.release
 def test_a_core_in_the_cache_folder_is_mounted_and_gives_the_wheel_that_a_copy_gives(podman, tmp_path):
     file = write_pair(tmp_path / "project", [], requires=["base"])
     cache = tmp_path / 'a "cache", so named'

@@ -56,6 +56,7 @@ def test_only_a_change_rebuilds_and_nothing_stale_stays(podman, tmp_path):
     assert wheels_in(tmp_path / "dist") == [f"tiny-1.0+new-cp312-cp312-linux_{HOST}.whl"]
 
 
+@pytest.mark.release
 def test_an_object_without_python_is_compiled_once_for_three_pythons(podman, tmp_path):
     file = tiny_project(tmp_path / "project", row={"python": ["3.11", "3.12", "3.13"]})
     outcomes = podman.wheel(file, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--parallel=1")
@@ -68,6 +69,7 @@ def test_an_object_without_python_is_compiled_once_for_three_pythons(podman, tmp
     assert [checks_of(outcome)["smoke-test"] for outcome in outcomes.values()] == ["passed"] * 3
 
 
+@pytest.mark.release
 def test_precompiled_headers_serve_only_files_that_include_them_and_the_cache_still_hits(podman, tmp_path):
     files = {
         "uses.cpp": '#include <map>\n#include "limit.h"\nstd::map<int, int> table{{LIMIT, 1}};\n',
@@ -89,6 +91,7 @@ def test_precompiled_headers_serve_only_files_that_include_them_and_the_cache_st
     assert build() == ("1", True)
 
 
+@pytest.mark.release
 def test_companions_are_built_once_and_installed_with_the_wheel(podman, tmp_path):
     meta = {
         "meta/setup.py": 'from setuptools import setup\nsetup(name="tiny_meta", version="1.0", py_modules=["tiny_meta"])',
@@ -108,6 +111,7 @@ def test_companions_are_built_once_and_installed_with_the_wheel(podman, tmp_path
     ]
 
 
+@pytest.mark.release
 def test_what_the_backend_asks_for_is_installed(podman, tmp_path):
     setup = """
     from setuptools import setup
@@ -123,6 +127,7 @@ def test_what_the_backend_asks_for_is_installed(podman, tmp_path):
     assert "six==" in outcome["manifest"]["images"]["requirements"]
 
 
+@pytest.mark.release
 def test_a_row_that_a_failure_held_back_keeps_no_wheel_of_the_old_source(podman, tmp_path):
     file = tiny_project(tmp_path, row={"python": ["3.12", "3.13"]}, wheel={"test": {}})
     options = [file, "--out", tmp_path, "--parallel=1"]
@@ -133,6 +138,7 @@ def test_a_row_that_a_failure_held_back_keeps_no_wheel_of_the_old_source(podman,
     assert results == ["failed", "not built"] and wheels_in(tmp_path) == []
 
 
+@pytest.mark.release
 def test_an_edit_during_a_run_reaches_no_later_row(podman, tmp_path):
     file = tiny_project(tmp_path / "project", row={"python": ["3.12", "3.13"]}, wheel={"test": {}})
     process = podman.start("wheel", file, "--out", tmp_path / "out", "--parallel=1")
@@ -167,6 +173,7 @@ def test_cross_builds_that_cannot_work_say_why(podman, tmp_path, prelude, cause,
     assert wheels_in(tmp_path) == []
 
 
+@pytest.mark.release
 def test_a_rows_own_image_gets_only_what_is_missing(podman, tmp_path):
     file = tiny_project(tmp_path / "project", row={"image": BASE_IMAGE})
     outcome = only(podman.wheel(file, "--out", tmp_path / "out"))
@@ -213,6 +220,7 @@ def test_github_gets_groups_an_annotation_and_a_summary(podman, tmp_path):
     assert "failed: compiler error" in (tmp_path / "summary").read_text()
 
 
+@pytest.mark.release
 def test_a_lock_file_holds_a_package_back(podman, tmp_path):
     file = tiny_project(tmp_path / "project", wheel={"build_requires": ["six"], "test": {}})
     options = [file, "--out", tmp_path / "out", "--locked"]
@@ -233,6 +241,7 @@ def test_a_lock_file_holds_a_package_back(podman, tmp_path):
     assert zipfile.is_zipfile(outcome["file"])
 
 
+@pytest.mark.release
 def test_runners_share_objects_through_remote_storage_which_the_build_cannot_reach(podman, tmp_path):
     with object_store() as store:
         prelude = f"import socket; assert socket.socket().connect_ex({store.server_address})"

@@ -81,6 +81,7 @@ def test_a_sound_twin_passes(podman, tmp_path, cuda, flags):
     assert "warnings" not in outcome["manifest"]["checks"][0]["detail"]
 
 
+@pytest.mark.release
 def test_a_real_build_with_link_time_optimisation_passes_too(podman, tmp_path):
     file = cuda_project(
         tmp_path, RELOCATABLE, {"sm": "90"}, {"env": {"FLAGS": "-rdc=true -dlto -arch=sm_90"}}
@@ -88,6 +89,7 @@ def test_a_real_build_with_link_time_optimisation_passes_too(podman, tmp_path):
     assert sass_of(only(podman.wheel(file, "--no-smoke-test", "--out", tmp_path / "dist"))) == ["sm_90"]
 
 
+@pytest.mark.release
 def test_a_rehearsal_is_never_taken_for_a_build_and_leaves_one_alone(podman, tmp_path):
     file, dist = cuda_project(tmp_path / "project"), tmp_path / "project/dist"
     cache = ["--cache", tmp_path / "cache"]
@@ -119,6 +121,7 @@ def test_a_rehearsal_is_never_taken_for_a_build_and_leaves_one_alone(podman, tmp
     assert real_files() == before and Path(built["file"]) in before
 
 
+@pytest.mark.release
 def test_an_sdist_is_proven_by_a_build_from_it(podman, tmp_path):
     file = cuda_project(tmp_path, {"MANIFEST.in": "include *.cu\n"}, **SDIST)
     options = [file, "--wheel=sdist", "--out", tmp_path / "dist"]
@@ -131,6 +134,7 @@ def test_an_sdist_is_proven_by_a_build_from_it(podman, tmp_path):
     assert [path.name for path in (tmp_path / "dist").iterdir()] == ["sdist"] and wheels_in(tmp_path) == []
 
 
+@pytest.mark.release
 def test_pypis_rules_stop_a_rehearsal_and_warn_a_build(podman, tmp_path):
     metadata = '[project]\nname = "tiny"\nversion = "1.0"\nreadme = "README.rst"\n'
     files = {"pyproject.toml": metadata, "README.rst": "A `broken link <\n"}

@@ -24,6 +24,7 @@ def shared_project(folder, files, **keys):
     return tiny_project(folder, files, row={"python": ["3.13", "3.12"]}, wheel=wheel)
 
 
+@pytest.mark.release
 def test_an_abi3_wheel_is_built_on_the_lowest_python_and_tested_on_each(podman, tmp_path):
     files, test, out = (
         {"setup.py": LIMITED_SETUP, "probe.py": PROBE},

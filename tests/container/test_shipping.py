@@ -71,6 +71,7 @@ def test_only_the_projects_own_debug_data_is_left(bundled, tmp_path):
     assert ".debug_" not in readelf(openmp, tmp_path, "--sections")
 
 
+@pytest.mark.release
 def test_strip_also_reaches_gpu_code(podman, tmp_path):
     prelude = (
         'import os; os.system("nvcc -lineinfo -cubin -arch=sm_90 k.cu && grep -c debug_line k.cubin >count")'

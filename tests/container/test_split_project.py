@@ -12,6 +12,7 @@ def rehearse(podman, file, *options, code=0):
     return podman.tebuild("wheel", file, "--rehearse", "--out", file.parent / "dist", *options, code=code)
 
 
+@pytest.mark.release
 def test_a_function_that_the_capped_nccl_lacks_names_the_cap(podman, tmp_path):
     said = rehearse(
         podman, split_project(tmp_path, core={"cuda_components": ["nccl"]}), "--wheel=core", code=1
@@ -47,6 +48,7 @@ def test_an_extension_gets_the_nccl_that_it_asks_for_and_is_tested_with_torchs(p
     assert "asks for nccl 2.30.4, and torch 2.11.0 brings 2.28.9" in said
 
 
+@pytest.mark.release
 def test_its_test_can_replace_the_nccl_that_torch_pins(podman, tmp_path):
     library = "ctypes.CDLL('/opt/tebuild/site/nvidia/nccl/lib/libnccl.so.2')"
     test = {
