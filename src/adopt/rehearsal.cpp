@@ -288,7 +288,9 @@ class Adoption {
       const bool can_wait = one.is_guess || (keeps_gpus && !workflow_ && one.key == "force_gencode");
       if ((is_changed && can_wait) || !make(one)) continue;
       for (const Correction& other : asked) {
-        if (other.key == one.key && (one.key == "build_requires" || one.key == "downloads")) make(other);
+        const bool is_list = one.key == "build_requires" || one.key == "downloads";
+        if (is_list ? other.key == one.key : one.key == "test.requires" && other.reason == one.reason)
+          make(other);
       }
       return one.is_guess;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "tebuild/adopt/first_file.hpp"
 #include "tebuild/adopt/yaml_text.hpp"
@@ -136,11 +137,13 @@ std::string wheels_text(const ProjectSurvey& project, const WheelNames& names) {
   Strings imports = project.imports;
   // Its libraries are found only once it is loaded.
   if (project.uses_framework) imports.insert(imports.begin(), framework.module);
-  const std::string test = fmt::format(
-      "    test:\n      imports: {} # guess: imported in a clean container, after `pip install`\n",
-      yaml_list(imports));
+  std::string test;
+  if (!imports.empty())
+    test = fmt::format("      imports: {} # guess: imported in a clean container, after `pip install`\n",
+                       yaml_list(imports));
+  test += keys_text({{"requires", std::exchange(keys["test.requires"], {})}}, "      ");
   return fmt::format("wheels:\n  {}:\n", project.uses_framework ? framework.name : "extension") +
-         keys_text(keys, "    ") + overrides + (imports.empty() ? "" : test) +
+         keys_text(keys, "    ") + overrides + (test.empty() ? "" : "    test:\n" + test) +
          (project.has_sdist ? sdist_text(project, names.tuples) : "");
 }
 

@@ -82,6 +82,11 @@ Strings spellings_of_sm(const BuildSetting& setting, const model::SmSet& sm) {
   return spellings;
 }
 
+bool is_switch_for_any_cpu(const std::string& name) {
+  return is_switch_for("portable", name) || is_switch_for("redistributable", name) ||
+         (is_switch_for("distribution", name) && contains(words_of(name), "binary"));
+}
+
 bool is_wheel_address(const std::string& address) { return address.ends_with(".whl"); }
 
 class Corrector {
@@ -109,6 +114,8 @@ class Corrector {
       if (is_switch_for("native", replace_all(lowercase(setting.name), "native_arch", "native")) &&
           means(true, setting.value))
         set(setting, value_for(false, setting), "it would tie the wheel to the builder's CPU");
+      if (is_switch_for_any_cpu(setting.name) && !means(true, setting.value))
+        set(setting, value_for(true, setting), "without it the wheel may be tied to the builder's CPU");
     }
     compile_instead_of_downloading();
     return found_;
@@ -164,6 +171,10 @@ class Corrector {
       if (is_switch_against_cuda(setting.name) && means(true, setting.value))
         set(setting, value_for(false, setting), "it would leave CUDA out", Purpose::turns_cuda_on);
     }
+    const auto is_on_for_cuda = [](const BuildSetting& setting) {
+      return is_switch_for("cuda", setting.name) && means(true, setting.value);
+    };
+    if (is_guessing_ && std::ranges::any_of(settings, is_on_for_cuda)) return;
     for (const BuildSetting& setting : settings) {
       if (is_switch_for("gpu", setting.name) && cuda_choice(setting).empty()) turn_on(setting);
     }
@@ -221,6 +232,23 @@ class Corrector {
     if (one.key == "cmake" && !builder_.sm.empty())
       set({.kind = "cmake", .name = one.name}, one.value, one.reason, Purpose::names_gpus);
     found_.push_back(one);
+    if (one.key == "cuda_components") link_shared(one);
+  }
+
+  /// NVIDIA's packages have no static libraries, so a build that wants one misses it even with the component.
+  void link_shared(const Correction& component) {
+    const std::size_t addition = found_.size() - 1;
+    for (const BuildSetting& setting : observed_.settings) {
+      const Strings words = words_of(setting.name);
+      const bool on = contains(words, "shared") || contains(words, "dynamic");
+      const bool is_about_it = contains(words, component.name) || contains(component.reason, "_static");
+      const bool is_static =
+          on ? !means(true, setting.value) : contains(words, "static") && means(true, setting.value);
+      if (is_about_it && is_static && !has_word_of(setting.name, "negations") &&
+          !contains(setting.name, "BUILD_SHARED_LIBS"))
+        set(setting, value_for(on, setting), component.name + " comes only as a shared library");
+    }
+    if (found_.size() > addition + 1) found_[addition].advice += ", and " + found_[addition + 1].advice;
   }
 
   void drop_rejected_gpus() {
@@ -237,6 +265,8 @@ class Corrector {
     for (const BuildSetting& setting : observed_.settings) {
       if (is_switch_against_cuda(setting.name) && !means(true, setting.value))
         set(setting, value_for(true, setting), "an sdist is made without CUDA");
+      if (setting.name == "TORCH_CUDA_ARCH_LIST" && setting.value.empty() && !observed_.gpu_questions.empty())
+        set(setting, "9.0", "any will do for an sdist, and without it setup.py asks for a GPU");
     }
   }
 

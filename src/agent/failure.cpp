@@ -151,6 +151,9 @@ Diagnosis diagnose(std::istream& output, Activity activity) {
       found.headline = trim(shown);
       found_chain = tracebacks.chain();
       still_wanted = lines_after + 1;
+    } else if (still_wanted == lines_after && found.headline.starts_with("CMake Error") &&
+               found.headline.ends_with(':')) {
+      found.headline += " " + std::string(trim(shown));  // CMake's first line has only the place
     }
     if (still_wanted > 0) {
       found.excerpt += shown + "\n";

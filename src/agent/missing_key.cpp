@@ -150,13 +150,28 @@ Correction key_for_finding(std::string_view line) {
   return fix;
 }
 
+/// A project that leaves a package to an extra has not forgotten it, so the wheel must not require it.
+Corrections keys_for_extra(const std::string& excerpt) {
+  const std::string_view before = "must choose an extra, put ";
+  const std::size_t at = excerpt.find(before);
+  if (at == std::string::npos) return {};
+  const std::string line = excerpt.substr(at + before.size(), excerpt.find('\n', at) - at - before.size());
+  const std::string module = name_between(line, "waive this rule for ", "");
+  const std::string reason = "users choose an extra for " + module;
+  return {{.key = "test.requires", .name = line.substr(0, line.find(' ')), .reason = reason},
+          {.key = "waive",
+           .name = "undeclared-import of " + module,
+           .value = fmt::format("{{rule: undeclared-import, match: [{}]}}", module),
+           .reason = reason}};
+}
+
 }  // namespace
 
 Corrections corrections_in_log(const Symptoms& symptoms, const BuilderFacts& builder) {
   const bool is_of_build = symptoms.cause == Cause::build || symptoms.cause == Cause::compiler;
   const bool is_of_wheel = symptoms.cause == Cause::check || symptoms.cause == Cause::test;
-  Corrections found;
-  if (!is_of_build && !is_of_wheel) return found;
+  if (!is_of_build && !is_of_wheel) return {};
+  Corrections found = is_of_wheel ? keys_for_extra(symptoms.excerpt) : Corrections();
   for (const std::string& line : split(symptoms.headline + "\n" + symptoms.excerpt, '\n')) {
     const Correction fix = is_of_build ? key_for_build(line, builder) : key_for_finding(line);
     const auto is_same = [&](const Correction& other) { return other.changes_same_as(fix); };

@@ -48,7 +48,7 @@ class FileRehearser {
       : options_(options), run_(options_, {}), scratch_(run_.hosts.cache().scratch()) {
     options_.out = scratch_.path() / "out";
     options_.proves_sdists = true;
-    options_.adds_requirements = false;
+    options_.adds_requirements = options_.keeps_rejected = false;
     options_.keep_failed = 0;
     options_.parallel = 1;
   }

@@ -7,6 +7,7 @@
 #include "tebuild/cli/backfill.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
+#include "tebuild/pipeline/console.hpp"
 #include "tebuild/publish/commands.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/github/records.hpp"
@@ -31,17 +32,14 @@ struct PublishArguments : publish::PublishRequest {
 void show_release_table(const std::string& tag, const Table& table) {
   fmt::print("{}", as_text(table));
   std::fflush(stdout);
-  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty()) {
-    sys::append_to_file(summary,
-                        fmt::format("### Release {}\n\n{}\n", markdown_escape(tag), as_markdown(table)));
-  }
+  pipeline::add_to_step_summary(
+      fmt::format("### Release {}\n\n{}\n", markdown_escape(tag), as_markdown(table)));
 }
 
 void show_gpu_table(const Table& table) {
   if (table.rows.empty()) return;
   log::info("what runs where:\n{}", trim(as_text(table)));
-  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty())
-    sys::append_to_file(summary, fmt::format("### GPUs\n\n{}\n", as_markdown(table)));
+  pipeline::add_to_step_summary(fmt::format("### GPUs\n\n{}\n", as_markdown(table)));
 }
 
 void require_sensible(const PublishArguments& arguments) {

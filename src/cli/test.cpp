@@ -6,6 +6,7 @@
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_folder.hpp"
+#include "tebuild/pipeline/console.hpp"
 #include "tebuild/pipeline/report.hpp"
 #include "tebuild/pipeline/test_run.hpp"
 #include "tebuild/pipeline/test_task.hpp"
@@ -99,8 +100,7 @@ ExitCode run_tests(TestArguments& arguments) {
   const std::vector<Outcome> outcomes =
       arguments.file.ends_with(".whl") ? test_one_file(arguments) : test_release(arguments);
   fmt::print("{}", arguments.json ? pipeline::report_json(outcomes) : pipeline::report_text(outcomes));
-  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty())
-    sys::append_to_file(summary, pipeline::report_markdown(outcomes, "test"));
+  pipeline::add_to_step_summary(pipeline::report_markdown(outcomes, "test"));
   sys::throw_if_interrupted();
   const auto is_skipped = [](const Outcome& outcome) { return outcome.result == pipeline::Result::skipped; };
   if (std::ranges::all_of(outcomes, is_skipped))

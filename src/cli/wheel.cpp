@@ -4,6 +4,7 @@
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
 #include "tebuild/environment/cache_entries.hpp"
+#include "tebuild/pipeline/console.hpp"
 #include "tebuild/pipeline/estimate.hpp"
 #include "tebuild/pipeline/report.hpp"
 #include "tebuild/pipeline/run.hpp"
@@ -69,9 +70,7 @@ ExitCode build_wheels(const WheelRequest& request) {
       });
   if (!request.added.empty()) environment::merge_cache(cache, request.added, entries_before);
   fmt::print("{}", request.json ? pipeline::report_json(outcomes) : pipeline::report_text(outcomes));
-  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty()) {
-    sys::append_to_file(summary, pipeline::report_markdown(outcomes));
-  }
+  pipeline::add_to_step_summary(pipeline::report_markdown(outcomes));
   if (request.github_output && !outcomes.empty()) write_github_output(outcomes);
   sys::throw_if_interrupted();
   return pipeline::exit_code_of(outcomes);

@@ -222,6 +222,13 @@ ReleaseMatrix load_release(const fs::path& file, const Selection& selection) {
   return release;
 }
 
+std::set<std::string> with_needs(const ReleaseMatrix& release, std::set<std::string> ids) {
+  for (auto target = release.universe.rbegin(); target != release.universe.rend(); ++target) {
+    if (ids.contains(target->id)) ids.insert(target->needs.begin(), target->needs.end());
+  }
+  return ids;
+}
+
 std::string cuda_on_pypi(const ReleaseMatrix& release, const model::Target& row, const std::string& arch) {
   if (&row.framework() != &model::default_framework()) return "";
   const config::Compatibility built_in;

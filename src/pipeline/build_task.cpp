@@ -129,8 +129,10 @@ environment::Parallelism what_fits(const Plan& plan, const StepContext& context)
   using environment::read_history;
   const agent::Machine machine = context.host.machine(context.log);
   const int rows = context.sharing.rows_at_once(machine);
-  environment::Parallelism chosen = choose_parallelism(machine, history_with_costs(plan, context, rows == 1),
-                                                       static_cast<int>(plan.target().sm().size()), rows);
+  // A rehearsal takes a file's GPU targets in turn, so threads would only idle.
+  const int gpu_targets = plan.inputs.rehearsal ? 1 : static_cast<int>(plan.target().sm().size());
+  environment::Parallelism chosen =
+      choose_parallelism(machine, history_with_costs(plan, context, rows == 1), gpu_targets, rows);
   if (rows == 1) return chosen;
   // Rows that run together share their job slots, so the one that needs most memory sets the number.
   for (const fs::path& other : context.neighbours) {

@@ -25,6 +25,11 @@ bool on_github_actions() {
   return is_set;
 }
 
+void add_to_step_summary(const std::string& markdown) {
+  if (const std::string summary = sys::environment("GITHUB_STEP_SUMMARY"); !summary.empty())
+    sys::append_to_file(summary, markdown);
+}
+
 Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0 && sys::environment("TERM") != "dumb") {}
 
 bool Console::is_live() const { return is_terminal_ && log::shows(log::Level::info); }

@@ -54,7 +54,9 @@ Artifact run_steps(Artifact artifact, const StepContext& context) {
       artifact = step(std::move(artifact), context);
     } catch (Error& error) {
       add_observations(error, observed, context.planned.plan);
-      if (!file.empty() && !context.folder.empty() && is_about_the_file(error)) set_aside(file, context);
+      if (context.run.options.keeps_rejected && !file.empty() && !context.folder.empty() &&
+          is_about_the_file(error))
+        set_aside(file, context);
       throw;
     }
   }

@@ -70,9 +70,7 @@ void Backfill::survey(const matrix::ReleaseMatrix& whole) {
   for (const model::Target& target : asked_.targets) asked.insert(target.id);
   std::set<std::string> wanted = asked;
   for (const model::Target& target : whole.targets) wanted.insert(target.id);
-  for (auto target = whole.universe.rbegin(); target != whole.universe.rend(); ++target) {
-    if (wanted.contains(target->id)) wanted.insert(target->needs.begin(), target->needs.end());
-  }
+  wanted = matrix::with_needs(whole, wanted);
   for (const model::Target& target : whole.universe) {
     if (!wanted.contains(target.id) || !target.recipe) continue;
     positions_[target.id] = rows_.size();
@@ -106,9 +104,7 @@ void Backfill::choose_rows(Caller caller) {
   for (Row& row : rows_) {
     if (row.copy || (row.open.empty() && row.closed.empty())) continue;
     if (const IndexEntry* entry = row.open.empty() ? in_index(row) : nullptr) {
-      row.copy = PublishedCopy{
-          entry->file, entry->url.empty() ? index_url_ + sys::percent_encode_path(entry->path()) : entry->url,
-          entry->sha256};
+      row.copy = PublishedCopy{entry->file, entry->address_at(index_url_), entry->sha256};
       continue;
     }
     for (const std::string& id : index_url_.empty() ? row.target.needs : Strings()) {
@@ -226,16 +222,15 @@ matrix::ReleaseMatrix Backfill::load(const fs::path& downloads) const {
          target.recipe->kind == model::WheelKind::sdist ? release.universe : std::vector<model::Target>())
       needed.insert(user.needs.begin(), user.needs.end());
   }
-  for (auto target = release.universe.rbegin(); target != release.universe.rend(); ++target) {
-    if (!needed.contains(target->id)) continue;
-    needed.insert(target->needs.begin(), target->needs.end());
-    const Row* row = find(target->id);
-    if (row == nullptr || !row->copy || !is_installed_by_others(*target)) continue;
-    *target = as_published(*row);
+  needed = matrix::with_needs(release, needed);
+  for (model::Target& target : release.universe) {
+    const Row* row = needed.contains(target.id) ? find(target.id) : nullptr;
+    if (row == nullptr || !row->copy || !is_installed_by_others(target)) continue;
+    target = as_published(*row);
     if (downloads.empty()) continue;
-    model::Recipe recipe = *target->recipe;
+    model::Recipe recipe = *target.recipe;
     recipe.prebuilt = fs::absolute(fetch_copy(*row->copy, downloads)).string();
-    target->recipe = std::make_shared<const model::Recipe>(std::move(recipe));
+    target.recipe = std::make_shared<const model::Recipe>(std::move(recipe));
   }
   return release;
 }

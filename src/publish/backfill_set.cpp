@@ -9,7 +9,6 @@
 #include "tebuild/publish/backfill.hpp"
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/gpu_tests.hpp"
-#include "tebuild/publish/published_name.hpp"
 #include "tebuild/publish/published_wheels.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
@@ -66,19 +65,8 @@ void Backfill::add_published(const Row& row, const fs::path& downloads, WheelSet
   const PublishedCopy& copy = *row.copy;
   fs::path file = fs::path(request_.set.folder) / row.target.id / copy.file;
   if (!fs::exists(file) || sys::sha256_of_file(file) != copy.sha256) file = fetch_copy(copy, downloads);
-  model::Manifest made_up{
-      .id = row.target.id,
-      .wheel = row.target.recipe->name,
-      .package =
-          copy.file.substr(0, copy.file.ends_with(".whl") ? copy.file.find('-') : copy.file.rfind('-')),
-      .version = version_,
-      .file = copy.file,
-      .asset =
-          row.target.recipe->asset.empty() ? copy.file : published_name(asked_.project, row.target, version_),
-      .sha256 = copy.build ? "" : sys::sha256_of_file(file),
-      .size = fs::file_size(file)};
   set.wheels.push_back({.target = as_published(row),
-                        .manifest = copy.build.value_or(std::move(made_up)),
+                        .manifest = manifest_of(copy, file, row.target, asked_.project, version_),
                         .file = file,
                         .is_published = true});
 }

@@ -6,12 +6,12 @@
 
 #include "tebuild/base/log.hpp"
 #include "tebuild/packaging/version.hpp"
-#include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/destinations.hpp"
 #include "tebuild/publish/github/checks.hpp"
 #include "tebuild/publish/index/catalog.hpp"
 #include "tebuild/publish/nightly.hpp"
 #include "tebuild/publish/planned_version.hpp"
+#include "tebuild/publish/published_name.hpp"
 #include "tebuild/publish/release_tag.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
@@ -59,10 +59,24 @@ fs::path fetch_copy(const PublishedCopy& copy, const fs::path& folder) {
               "run the same command again");
 }
 
-Strings final_releases(const PublishRequest& request, const model::Project& project) {
+model::Manifest manifest_of(const PublishedCopy& copy, const fs::path& file, const model::Target& target,
+                            const model::Project& project, const std::string& version) {
+  if (copy.build) return *copy.build;
+  const std::string& name = copy.file;
+  return {.id = target.id,
+          .wheel = target.recipe->name,
+          .package = name.substr(0, name.ends_with(".whl") ? name.find('-') : name.rfind('-')),
+          .version = version,
+          .file = name,
+          .asset = target.recipe->asset.empty() ? name : published_name(project, target, version),
+          .sha256 = sys::sha256_of_file(file),
+          .size = fs::file_size(file)};
+}
+
+Strings final_releases(const std::vector<github::Release>& all, const VersionOfTag& version_of) {
   std::multimap<packaging::Version, std::string, std::greater<>> releases;
-  for (const github::Release& each : repository_for(request, project).releases()) {
-    const auto version = packaging::parse_version(tagged_version(project, each.tag));
+  for (const github::Release& each : all) {
+    const auto version = packaging::parse_version(version_of(each.tag));
     if (version && !version->is_prerelease() && !each.draft && !each.prerelease)
       releases.emplace(*version, each.tag);
   }
@@ -71,19 +85,16 @@ Strings final_releases(const PublishRequest& request, const model::Project& proj
   return tags;
 }
 
+Strings final_releases(const PublishRequest& request, const model::Project& project) {
+  return final_releases(repository_for(request, project).releases(),
+                        [&](const std::string& tag) { return tagged_version(project, tag); });
+}
+
 std::pair<fs::path, model::Manifest> PublishedWheels::fetch(const model::Target& target,
                                                             const fs::path& downloads) const {
   const PublishedCopy& copy = copies.at(target.id);
   const fs::path file = fetch_copy(copy, downloads);
-  const packaging::WheelName name = packaging::parse_wheel_name(copy.file);
-  return {file, copy.build.value_or(model::Manifest{.id = target.id,
-                                                    .wheel = target.recipe->name,
-                                                    .package = name.name,
-                                                    .version = name.version,
-                                                    .file = copy.file,
-                                                    .asset = copy.file,
-                                                    .sha256 = sys::sha256_of_file(file),
-                                                    .size = fs::file_size(file)})};
+  return {file, manifest_of(copy, file, target, release.project, version)};
 }
 
 PublishedWheels wheels_of_release(PublishRequest request, std::string tag) {
@@ -129,8 +140,7 @@ PublishedWheels wheels_of_index(PublishRequest request, const std::string& url) 
   found.tag = tag_for(found.release.project, found.version);
   for (const IndexEntry& entry : catalog) {
     if (!is_same_version(entry.version, found.version)) continue;
-    const std::string address = entry.url.empty() ? site + sys::percent_encode_path(entry.path()) : entry.url;
-    found.copies.emplace(entry.id, PublishedCopy{entry.file, address, entry.sha256});
+    found.copies.emplace(entry.id, PublishedCopy{entry.file, entry.address_at(site), entry.sha256});
   }
   return found;
 }

@@ -33,6 +33,15 @@ bool is_users_extra(const packaging::Requirement& requirement) {
          });
 }
 
+/// A project has an extra for each CUDA, with packages such as cupy-cuda12x and cuml-cu13.
+std::string for_any_cuda(std::string package) {
+  for (const std::string mark : {"-cuda1", "-cu1"}) {
+    if (const std::size_t at = package.find(mark); at != std::string::npos)
+      package.replace(at + mark.size() - 1, 2, "{cuda_major}");
+  }
+  return package;
+}
+
 /// Turns the reports on imports and entry points into findings, and counts those that worked.
 class ImportJudge {
  public:
@@ -55,6 +64,12 @@ class ImportJudge {
       return pass_over(import, "it works only in a process without the other imports");
     if (import.kind == "module") ++verdict.modules;
     if (is_entry_point(import)) ++verdict.entry_points;
+  }
+
+  /// Python's own message would lead to requiring what the project leaves to its users.
+  void point_to_extra(const ImportReport& import) {
+    if (import.kind == "named" && !import.missing.empty() && !offered_by_an_extra(import.missing).empty())
+      add(import, undeclared(import.missing, "pip does not install with the wheel", "its package"));
   }
 
  private:
@@ -103,17 +118,21 @@ class ImportJudge {
     return {};
   }
 
-  /// Without an installed provider, a package is taken to have the module that a word of its name spells.
-  bool is_offered_by_an_extra(const std::string& module) const {
+  /// The package of a users' extra that has the module, or "". Without an installed provider, a package is
+  /// taken to have the module that a word of its name spells.
+  std::string offered_by_an_extra(const std::string& module) const {
     const std::string top = packaging::normalize_name(top_level_of(module));
-    return std::ranges::any_of(tested().requirements, [&](const std::string& text) {
+    const Strings providers = providers_of(module);
+    for (const std::string& text : tested().requirements) {
       const std::optional<packaging::Requirement> wanted = packaging::parse_requirement(text);
-      if (!wanted || !is_users_extra(*wanted)) return false;
-      const Strings providers = providers_of(module);
-      if (!providers.empty()) return contains(providers, packaging::normalize_name(wanted->name, '-'));
+      if (!wanted || !is_users_extra(*wanted)) continue;
+      std::string package = packaging::normalize_name(wanted->name, '-');
       const Strings words = split(wanted->name, '_');
-      return wanted->name == top || contains(words, top) || contains(words, "py" + top);
-    });
+      if (providers.empty() ? wanted->name == top || contains(words, top) || contains(words, "py" + top)
+                            : contains(providers, package))
+        return package;
+    }
+    return {};
   }
 
   /// Why users need not have the other package's module that the import misses, or "".
@@ -125,7 +144,7 @@ class ImportJudge {
     if (import.kind == "plugin" && (is_inner || import.failed_in == import.module))
       return fmt::format("it needs {}, which the program that loads it may bring", import.missing);
     const bool names_an_extra = is_entry_point(import) && import.subject.ends_with("]");
-    if (names_an_extra || (is_inner && is_offered_by_an_extra(import.missing)))
+    if (names_an_extra || (is_inner && !offered_by_an_extra(import.missing).empty()))
       return fmt::format("it needs {}, of an extra", import.missing);
     return {};
   }
@@ -155,10 +174,14 @@ class ImportJudge {
     add(import, problem);
   }
 
-  static Problem undeclared(const std::string& module, const std::string& clause,
-                            const std::string& package) {
-    return {"undeclared-import", fmt::format("imports {}, which {}", module, clause),
-            fmt::format("add {} to the project's dependencies, or to `requires`", package),
+  Problem undeclared(const std::string& module, const std::string& clause, const std::string& package) const {
+    std::string fix = fmt::format("add {} to the project's dependencies, or to `requires`", package);
+    if (const std::string offered = offered_by_an_extra(module); !offered.empty()) {
+      fix += fmt::format(
+          "; if users must choose an extra, put {} in `test.requires`, and waive this rule for {}",
+          for_any_cuda(offered), top_level_of(module));
+    }
+    return {"undeclared-import", fmt::format("imports {}, which {}", module, clause), fix,
             top_level_of(module)};
   }
 
@@ -268,9 +291,8 @@ void judge_imports(const std::vector<TestedWheel>& wheels, const TestContext& co
                    const agent::TestResult& facts, wheel::Report& report, LoadVerdict& verdict) {
   ImportJudge judge{wheels, context, facts, report, verdict};
   // After a failure of `test.imports`, the other failures mostly repeat it.
-  if (facts.import_status == 0) {
-    for (const ImportReport& import : facts.imports) judge.judge(import);
-  }
+  for (const ImportReport& import : facts.imports)
+    facts.import_status == 0 ? judge.judge(import) : judge.point_to_extra(import);
   judge_packages(wheels.back(), facts, report);
   judge_effects(facts, report);
 }

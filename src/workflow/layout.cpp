@@ -142,11 +142,9 @@ void note_test_jobs(const WheelUse& wheel, WorkflowLayout& layout) {
 std::vector<const model::Target*> tested_with(const matrix::ReleaseMatrix& release,
                                               const model::Target& row) {
   std::vector<const model::Target*> found;
-  Strings wanted = row.needs;
+  const std::set<std::string> wanted = matrix::with_needs(release, {row.needs.begin(), row.needs.end()});
   for (auto target = release.universe.rbegin(); target != release.universe.rend(); ++target) {
-    if (!contains(wanted, target->id)) continue;
-    wanted.insert(wanted.end(), target->needs.begin(), target->needs.end());
-    found.push_back(&*target);
+    if (wanted.contains(target->id)) found.push_back(&*target);
   }
   return found;
 }

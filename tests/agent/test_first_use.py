@@ -65,6 +65,18 @@ def test_each_way_to_fail_is_reported_and_stops_no_other_module(tmp_path):
     assert result["import_status"] == 0 and "p/sound.so" in reports_of(result)
 
 
+def test_a_missing_module_is_found_although_c_code_prints_it_and_raises_another_error(tmp_path):
+    api = 'extern "C" { extern void* PyExc_ImportError; void PyErr_Print(), PyErr_SetString(void*, const char*); }'
+    refusal = 'PyErr_SetString(PyExc_ImportError, "no C API"); return nullptr'
+    bodies = {"a_prints": f'PyImport_ImportModule("absent"); PyErr_Print(); {refusal}', "b_refuses": refusal}
+    files = {f"{name}.so": module(name, body, api) for name, body in bodies.items()}
+    reports = reports_of(examine(tmp_path, files))
+    assert [(reports[name]["error"], reports[name]["missing"]) for name in files] == [
+        ("ImportError: no C API", "absent"),
+        ("ImportError: no C API", ""),
+    ]
+
+
 def test_an_import_that_hangs_is_ended(tmp_path):
     result = examine(tmp_path, {"hangs.so": module("hangs", "alarm(1); pause()")})
     assert reports_of(result)["hangs.so"]["crash"] == "SIGALRM"

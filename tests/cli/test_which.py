@@ -94,6 +94,8 @@ def test_a_release_is_read_from_its_manifest_and_its_assets_get_installable_name
     with GitHub() as github:
         github.add_release("v1.0")
         tebuild("publish", "--tag=v1.0", cwd=served.folder / "project", env=github.env)
+        for other in ("v0.9.1", "wheels", "v1.1rc1"):  # made later, so GitHub lists them first
+            github.add_release(other)
         for path in ("releases", "releases/tag/v1.0"):
             place = f"{github.web_url.rstrip('/')}/{github.repository}/{path}"
             fit = which(place, *machine(gpu="B200"), "--installer=uv", env=github.env)["fit"]

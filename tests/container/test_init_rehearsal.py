@@ -86,10 +86,21 @@ def test_a_gpu_variable_with_no_default_is_set_and_is_the_fix_of_a_failed_wheel(
 
 
 @release
+def test_a_package_that_an_extra_offers_is_tested_with_and_not_required(podman, tmp_path):
+    text = """more = dict(packages=["front"], entry_points={"console_scripts": ["front = front:main"]},
+            extras_require={"old": ["six"], "test": ["toml"]})"""
+    files = setuptools_project(text) | {"front/__init__.py": "import six, toml\nmain = print"}
+    wheel = wheel_of(adopt(podman, tmp_path, files)[0])
+    assert (wheel["test"]["requires"], wheel["requires"]) == (["six"], ["toml"])
+    assert wheel["waive"] == [{"rule": "undeclared-import", "match": ["six"]}]
+
+
+@release
 def test_a_cache_string_chooses_cuda_and_the_projects_own_gpus_are_kept(podman, tmp_path):
     text = """
         set(DEVICE cpu CACHE STRING "")
         option(TINY_NATIVE "" ON)
+        option(TINY_PORTABLE "" OFF)
         set(TINY_GPUS_ARCHS "80;86" CACHE STRING "")
         if(DEVICE STREQUAL "cuda")
           set(HAS_KERNELS ON)
@@ -102,6 +113,7 @@ def test_a_cache_string_chooses_cuda_and_the_projects_own_gpus_are_kept(podman, 
         "cmake.define.DEVICE": "cuda",
         "cmake.define.TINY_GPUS_ARCHS": "{sm}",
         "cmake.define.TINY_NATIVE": "OFF",
+        "cmake.define.TINY_PORTABLE": "ON",
     }
     assert file["matrix"]["sm"] == "80+PTX;86+PTX" and "force_gencode" not in wheel_of(file)
     assert "configured without CUDA" in said

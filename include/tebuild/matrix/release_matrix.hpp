@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ struct ReleaseMatrix {
 /// Throws FindingsError for a malformed file, an unmet `require` or an empty result, and Error for
 /// a wrong selection.
 ReleaseMatrix load_release(const fs::path& file, const Selection& selection = {});
+
+/// These ids, and those of all that they need, directly or not.
+std::set<std::string> with_needs(const ReleaseMatrix& release, std::set<std::string> ids);
 
 /// The CUDA ("13.0", or "cpu") of the row's framework on PyPI, or "" when the table does not say.
 std::string cuda_on_pypi(const ReleaseMatrix& release, const model::Target& row, const std::string& arch);

@@ -8,6 +8,8 @@
 namespace tebuild::pipeline {
 
 bool on_github_actions();
+/// Does nothing outside GitHub Actions.
+void add_to_step_summary(const std::string& markdown);
 
 /// stderr, with one line at the bottom of a terminal that says what each row is doing.
 class Console {

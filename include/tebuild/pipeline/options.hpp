@@ -43,6 +43,7 @@ struct BuildOptions {
   bool adds_requirements = true;    // tries again with those that the backend asks for
   bool stops_without_cuda = false;  // does not compile what CMake has configured without CUDA
   bool watches_downloads = false;   // an offline build gets a proxy, which notes addresses and answers 404
+  bool keeps_rejected = true;       // sets a file aside that a check or a test refuses
   bool keep_going = false;
   bool rebuild = false;
   bool no_cache = false;

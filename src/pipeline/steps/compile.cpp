@@ -15,10 +15,10 @@ agent::BuildResult run_backend(Artifact& artifact, const environment::Parallelis
   context.log.begin(artifact.plan.inputs.rehearsal ? "rehearsal" : "build");
   const environment::CostRecord costs = expected_costs_of(artifact.plan, context.run.options);
   context.log.expect(costs.is_listing ? 0 : costs.total_seconds(), parallelism.compilers());
+  BuildTask task = build_task(artifact, parallelism, context);
   context.log.progress(
       fmt::format("{}, {} job(s){}", artifact.plan.image_inputs.method, parallelism.jobs,
                   has_nvcc ? fmt::format(" of {} nvcc thread(s)", parallelism.nvcc_threads) : ""));
-  BuildTask task = build_task(artifact, parallelism, context);
   hand_over_slices(task.sandbox, context);
   task.sandbox.output = context.scratch / "output";
   if (needs_repair_task(artifact.plan)) task.sandbox.kept = std::make_shared<agent::OwnedContainer>();

@@ -139,11 +139,14 @@ void refuse_live_page(std::string url) {
 
 }  // namespace
 
+std::string IndexEntry::address_at(const std::string& site) const {
+  return url.empty() ? site + sys::percent_encode_path(path()) : url;
+}
+
 std::string IndexEntry::link_from(const std::string& page_path) const {
-  if (!url.empty()) return url;
   std::string link;
   for (auto depth = std::ranges::count(page_path, '/'); depth > 0; --depth) link += "../";
-  return link + sys::percent_encode_path(path());
+  return address_at(link);
 }
 
 bool is_site_name(const std::string& name) {

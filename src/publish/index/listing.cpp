@@ -6,10 +6,12 @@
 #include "tebuild/base/log.hpp"
 #include "tebuild/base/sha256.hpp"
 #include "tebuild/packaging/dotted_numbers.hpp"
+#include "tebuild/packaging/version.hpp"
 #include "tebuild/packaging/wheel_name.hpp"
 #include "tebuild/publish/github/records.hpp"
 #include "tebuild/publish/github/release_state.hpp"
 #include "tebuild/publish/index/folders.hpp"
+#include "tebuild/publish/published_wheels.hpp"
 #include "tebuild/publish/pypi/simple_page.hpp"
 #include "tebuild/sys/files.hpp"
 #include "tebuild/sys/url.hpp"
@@ -249,8 +251,7 @@ fs::path download_for_a_look(WheelListing& listing, const IndexEntry& entry, con
         fmt::format("go on with --package '{}<={}'", entry.package, entry.version));
   }
   log::info("downloading {}, since nothing lists its GPUs", entry.file);
-  download_file(entry.url.empty() ? listing.site + sys::percent_encode_path(entry.path()) : entry.url,
-                folder / entry.file, entry.sha256);
+  download_file(entry.address_at(listing.site), folder / entry.file, entry.sha256);
   return folder / entry.file;
 }
 
@@ -317,6 +318,17 @@ WheelListing read_folder(const fs::path& place) {
   return listing_of(std::move(wheels));
 }
 
+/// Without the release file, a tag's version starts at its first digit. Tags without one come last.
+std::string newest_tag(github::Repository& repository) {
+  const Strings tags = final_releases(repository.releases(), [](const std::string& tag) {
+    const std::string version = tag.substr(std::min(tag.find_first_of("0123456789"), tag.size()));
+    return packaging::normalize_version(version).value_or("0");
+  });
+  if (tags.empty())
+    throw Error(repository.name() + " has no final release", "give the address of a release, with its tag");
+  return tags.front();
+}
+
 /// `path` is OWNER/NAME, and then perhaps `releases`, and `latest` or `tag` with the tag.
 WheelListing read_release(const Strings& path) {
   github::Repository repository(path[0] + "/" + path[1], github::settings_from_environment());
@@ -324,12 +336,7 @@ WheelListing read_release(const Strings& path) {
       path.size() > 4
           ? replace_all(replace_all(join({path.begin() + 4, path.end()}, "/"), "%2B", "+"), "%2F", "/")
           : "";
-  for (const github::Release& release :
-       tag.empty() ? repository.releases() : std::vector<github::Release>()) {
-    if (tag.empty() && !release.draft && !release.prerelease) tag = release.tag;
-  }
-  if (tag.empty())
-    throw Error(repository.name() + " has no final release", "give the address of a release, with its tag");
+  if (tag.empty()) tag = newest_tag(repository);
   const github::Assets assets = read_release_state(repository, tag, /*may_create=*/false).assets;
   const ReleaseRecords records = read_records(repository, assets);
   LooseWheels wheels;

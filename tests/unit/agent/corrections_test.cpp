@@ -56,6 +56,34 @@ TEST(Corrections, ASwitchForCudaComesBeforeOneForAnyGpu) {
             (Strings{"config_settings cmake.define.USE_CUDA=ON", "config_settings cmake.define.USE_GPU=ON"}));
 }
 
+TEST(Corrections, ASwitchForAnyGpuIsNoGuessOnceCudaIsOn) {
+  const Observations observed{.settings = {{"cmake", "USE_GPU", "OFF"}, {"cmake", "USE_CUDA", "ON"}}};
+  EXPECT_EQ(changes_after({Cause::build, "CMake Error: something else", ""}, observed), Strings());
+}
+
+TEST(Corrections, ACudaLibraryIsLinkedAsASharedOne) {
+  const Observations observed{.settings = {{"variable", "WITH_SHARED_NCCL", "0"},
+                                           {"variable", "P_STATIC_LINKING", "1"},
+                                           {"variable", "P_STATIC_ZLIB", "0"},
+                                           {"variable", "BUILD_SHARED_LIBS", "0"}}};
+  const auto after = [&](const std::string& line) {
+    return changes_after({Cause::build, line, ""}, observed);
+  };
+  EXPECT_EQ(after("Could NOT find NCCL (missing: NCCL_LIBRARY)"),
+            (Strings{"cuda_components nccl=", "env WITH_SHARED_NCCL=1"}));
+  EXPECT_TRUE(contains(after("ld: cannot find -lcufft_static"), "env P_STATIC_LINKING=0"));
+  EXPECT_EQ(after("ld: cannot find -lcufft"), Strings{"cuda_components cufft="});
+}
+
+TEST(Corrections, AnSdistWhoseScriptAsksForAGpuGetsAListInstead) {
+  const Observations observed{.settings = {{"variable", "TORCH_CUDA_ARCH_LIST"}},
+                              .gpu_questions = {{"torch.cuda.get_device_capability", "setup.py:3"}}};
+  const Corrections found =
+      corrections_for({Cause::build, "RuntimeError", ""}, observed, {model::WheelKind::sdist});
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found.front().name, "TORCH_CUDA_ARCH_LIST");
+}
+
 TEST(Corrections, AListOfGpusIsSpelledLikeItsDefaultAndComesBeforeForce) {
   const Strings changes = changes_after(other_gpus, {.settings = {{"variable", "P_ARCHS", "7.5 8.6"}}});
   EXPECT_EQ(changes.front(), "env P_ARCHS={sm|dotted|spaces}");

@@ -82,6 +82,13 @@ TEST(Classify, ARequirementWhoseSdistDoesNotBuildIsNamed) {
   EXPECT_EQ(failure_of(Activity::download, "error: Failed to download `vec==6.0`\n").unbuilt_sdist, "");
 }
 
+TEST(Classify, CMakesErrorIsShownWithItsMessage) {
+  const Failure failure =
+      failure_of(Activity::build, "CMake Error at x.cmake:2 (message):\n  No Boost\n  here\n");
+  EXPECT_TRUE(std::string(failure.what()).ends_with("CMake Error at x.cmake:2 (message): No Boost"))
+      << failure.what();
+}
+
 TEST(Classify, AFailedBuildNamesTheKeyToAdd) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"k.cu:1:10: fatal error: cublas_v2.h: No such file or directory", "add cublas to `cuda_components`"},

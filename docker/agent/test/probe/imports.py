@@ -43,7 +43,9 @@ def is_raised_by_handler(error: BaseException) -> bool:
 
 def describe_error(error: BaseException) -> Record:
     """`missing` is the module that Python did not find, even if the project then raised another error."""
-    chain = [error]
+    # NumPy's import_array prints the cause, with PyErr_Print, and then raises an error of its own.
+    printed = getattr(sys, "last_value", None)
+    chain = [error, printed] if printed else [error]
     for each in chain:
         cause = each.__cause__ or (each.__context__ if is_raised_by_handler(each) else None)
         chain += [cause] if cause and cause not in chain else []
@@ -152,6 +154,7 @@ class Importer:
             update(failed_in=name)
             take_mark(self.driver_mark)
             limit_time(self.seconds)
+            sys.last_value = None
             with self.watch.step(name):
                 self.with_help(action, may_preload)
 

@@ -61,6 +61,8 @@ struct IndexEntry {
   std::string key() const { return folder + "/" + file; }
   /// Relative to the site. Wheels that share a name differ in their folder.
   std::string path() const { return "files/" + sha256.substr(0, 16) + "/" + file; }
+  /// `site` ends with a slash, and may be relative.
+  std::string address_at(const std::string& site) const;
   /// For a page at this path of the site.
   std::string link_from(const std::string& page_path) const;
 };
