@@ -1,5 +1,6 @@
 """Real builds of an old tag, with patches."""
 
+import json
 import zipfile
 
 from support.engines import HOST
@@ -38,6 +39,13 @@ def test_a_patched_tag_is_published_as_that_tag_and_a_bad_patch_stops_only_its_r
         assert "bad.patch:3: hunk 1" in bad["message"] and good["result"] == "built"
         assert zipfile.ZipFile(tmp_path / good["file"]).read("added.py") == b"ADDED = 1\n"
         assert (good["manifest"]["version"], good["manifest"]["source"]["dirty"]) == ("1.0", "false")
+
+        tested = podman.tebuild(
+            "test", "--missing=v1.0", f"--id={good['id']}", "--json", cwd=tmp_path, env=github.env
+        )
+        assert [(each["id"], each["result"]) for each in json.loads(tested.stdout)["targets"]] == [
+            (good["id"], "tested")
+        ]
 
         original = (tmp_path / "fix.patch").read_text()
         (tmp_path / "fix.patch").write_text(original.replace("ADDED = 1", "ADDED = 2"))
