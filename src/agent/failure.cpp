@@ -99,8 +99,7 @@ class Tracebacks {
     is_inside_ =
         line.starts_with("Traceback (most recent call last)") || (is_inside_ && line.starts_with(' '));
     if (!was_inside || is_inside_ || line.empty()) return false;
-    is_relayed_ =
-        contains(line.substr(0, line.find(':')), "CalledProcessError") || (is_relayed_ && is_chained_);
+    is_relayed_ = line.substr(0, line.find(':')).ends_with("ProcessError") || (is_relayed_ && is_chained_);
     if (!std::exchange(is_chained_, false)) ++chain_;
     return true;
   }

@@ -18,6 +18,8 @@ SdistContents read_sdist(const fs::path& file) {
     if (slash == std::string_view::npos ||
         *contents.files.emplace(path.substr(slash + 1)).first != "PKG-INFO")
       continue;
+    contents.metadata
+        .clear();  // an sdist that is made from an sdist may have two, and unpacking keeps the last
     for (std::string_view piece;
          contents.metadata.size() < most_bytes_of_metadata && !(piece = reader.read()).empty();)
       contents.metadata += piece;

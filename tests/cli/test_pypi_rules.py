@@ -74,6 +74,13 @@ def test_an_sdist_must_contain_its_licence_and_be_readable(tmp_path):
     assert [rule for rule, _ in said_of(tmp_path / "a_b-1.0.tar.gz")] == ["pypi-archive"]
 
 
+def test_of_two_pkg_infos_only_the_last_counts(tmp_path):
+    """scikit-build-core adds its own to the one of an unpacked sdist."""
+    assert (
+        said_of(write_sdist(tmp_path, headers=["\n.. _link: https://example.org"], files=["PKG-INFO"])) == []
+    )
+
+
 def test_without_twine_a_readme_is_unverified(tmp_path):
     result = tebuild("verify", "--pypi", write_wheel(tmp_path), env={"PATH": "/nowhere"})
     assert "partly unverified" in result.stderr

@@ -3,7 +3,17 @@
 import zipfile
 
 import pytest
-from support.projects import MODULE, checks_of, only, snapshot, wheels_in, write_files, write_release_file
+from support.engines import FOREIGN, HOST
+from support.projects import (
+    MODULE,
+    checks_of,
+    only,
+    snapshot,
+    tiny_project,
+    wheels_in,
+    write_files,
+    write_release_file,
+)
 
 PROJECT = {
     "setup.py": """
@@ -52,6 +62,15 @@ def test_a_module_that_only_the_source_has_fails_the_test(podman, tmp_path):
     outcome = build(podman, tmp_path, ["python", "-c", "import demo.forgotten"], code=1)
     assert outcome["cause"] == "test failed" and wheels_in(tmp_path / "out") == []
     assert "`test.command` failed" in outcome["message"] and "demo.forgotten" in outcome["message"]
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("arch", [HOST, FOREIGN])
+def test_a_build_can_load_the_libraries_that_it_links(podman, tmp_path, arch):
+    load = ["python", "-c", "import ctypes; ctypes.CDLL('libcudart.so.13'); ctypes.CDLL('libpng16.so.16')"]
+    wheel = {"before_build": load, "libraries": ["libpng"], "test": {}}
+    file = tiny_project(tmp_path, row={"cuda": "13.0", "arch": arch}, wheel=wheel)
+    assert only(podman.wheel(file, "--no-smoke-test", cwd=tmp_path))["result"] == "built"
 
 
 def test_a_hook_that_cannot_start_is_named(podman, tmp_path):

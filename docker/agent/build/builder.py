@@ -59,8 +59,10 @@ def set_up(request: BuildRequest) -> Path:
     path[1:1] = Path(request["tools"]).glob("cmake/data/bin")
     env |= {"PATH": ":".join(map(str, path)), "VIRTUAL_ENV": str(interpreter.VENV), "HOME": "/tmp"}
     os.environ.update(env | request["env"])
+    linking.make_loadable(cuda_home.HOME / "lib64")
     if libraries := request["libraries"]:
         linking.announce_libraries(libraries)
+        linking.make_loadable(Path(libraries, "lib"))
     cache_entries.take_given()
     history.enter(source.PROJECT / request["directory"], os.environ)
     downloads.provide(request)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import source
 from ..linker.log import LinkLog
+from ..links import link_into
 from ..protocol import ROOT, run, write_script
 from ..tasks.build import BuildRequest
 from . import libstdcxx
@@ -100,3 +101,11 @@ def announce_libraries(prefix: str) -> None:
     }
     for name, folder in folders.items():
         os.environ[name] = ":".join(filter(None, [os.environ.get(name), folder]))
+
+
+def make_loadable(folder: Path) -> None:
+    """A build may load what it has linked, as a generator of type stubs does.
+
+    The loader of either arch looks in /usr/lib last, so nothing of the system is replaced.
+    """
+    link_into(Path("/usr/lib"), folder.glob("*.so.*"))

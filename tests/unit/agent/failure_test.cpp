@@ -41,6 +41,8 @@ TEST(Classify, TheHeadlineIsTheExceptionThatEndedTheProgram) {
       {traceback("KeyError: 'a'") + handling + traceback("ValueError: no version"), "ValueError: no version"},
       {traceback("KeyError: 'a'") + handling + traceback("demo.Unsupported: old"), "demo.Unsupported: old"},
       {traceback(child) + handling + traceback("RuntimeError: no git"), "RuntimeError: no git"},
+      {traceback("ImportError: no a.so") + traceback("backend.FailedLiveProcessError: CMake"),
+       "ImportError: no a.so"},
       {traceback("OSError: only printed") + traceback("ValueError: no version"), "ValueError: no version"},
       {traceback("KeyError: 'a'") + traceback(child) + handling + traceback("RuntimeError: ninja"),
        "KeyError: 'a'"}};
