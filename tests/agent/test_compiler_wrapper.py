@@ -92,6 +92,7 @@ def test_force_gencode_keeps_a_projects_variants_of_the_rows_gpus(own, row, forc
     [
         ("-c", "none -> 90;100f"),
         ("-c -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_100,code=sm_100", "90;100 -> 90;100f"),
+        ("-c -arch=native", "native -> 90;100f"),
         ("-c -arch=sm_80", ""),
         ("-ptx", ""),
     ],

@@ -77,7 +77,10 @@ def test_an_sdist_must_contain_its_licence_and_be_readable(tmp_path):
 def test_of_two_pkg_infos_only_the_last_counts(tmp_path):
     """scikit-build-core adds its own to the one of an unpacked sdist."""
     assert (
-        said_of(write_sdist(tmp_path, headers=["\n.. _link: https://example.org"], files=["PKG-INFO"])) == []
+        said_of(
+            write_sdist(tmp_path, headers=["\nText\n\n.. _link: https://example.org"], files=["PKG-INFO"])
+        )
+        == []
     )
 
 

@@ -103,7 +103,9 @@ def apply(call: Call, sm: list[str], ptx: list[str], force_gencode: bool) -> str
     if not row or not call.inputs() or call.has(*ONE_TARGET_OPTIONS):
         return ""
     before = describe(call)
-    if force_gencode or not (call.has(*GPU_OPTIONS) or call.is_probe()):
+    # A build has no GPU, so -arch=native would get nvcc's default.
+    names_gpus = any(option.value != "native" for option in gpu_options(call))
+    if force_gencode or not (names_gpus or call.is_probe()):
         force(call, row, with_ptx)
     else:
         restore_families(call, row)
