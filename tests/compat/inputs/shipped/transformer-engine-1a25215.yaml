@@ -19,7 +19,15 @@ workflow: {free_disk: true, swap: 10GiB}
 tuples:
   - {python: 3.12, torch: 2.8.0, cuda: 12.9.1, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9, sm: "70;80;89;90;100;120"}
   - {python: 3.12, torch: 2.11.0, cuda: 13.0, arch: [x86_64, aarch64], cxx11_abi: true, cudnn: 9, sm: "75;80;89;90;100;120"}
-  - {python: 3.12, arch: x86_64, cxx11_abi: true, image: "nvcr.io/nvidia/pytorch:{months:5}-py3"}
+  - python: 3.12
+    arch: x86_64
+    cxx11_abi: true
+    image: # what the release's {months:5} stood for when it was recorded
+      - nvcr.io/nvidia/pytorch:26.08-py3
+      - nvcr.io/nvidia/pytorch:26.09-py3
+      - nvcr.io/nvidia/pytorch:26.10-py3
+      - nvcr.io/nvidia/pytorch:26.11-py3
+      - nvcr.io/nvidia/pytorch:26.12-py3
 
 require: # the GB200
   - {python: 3.12, torch: 2.11, cuda: 13, arch: aarch64, cxx11_abi: true, sm: 100}
