@@ -105,7 +105,7 @@ def test_recorded_costs_give_a_long_file_a_slice_of_its_own(podman, tmp_path):
     file = small_project(tmp_path / "project")
     functions = "".join(f"int f{n}(int x) {{ return x * {n} % 7; }}\n" for n in range(3000))
     write_files(file.parent, {"long.c": functions})
-    builds = Builds(podman, file, tmp_path)
+    builds = Builds(podman, file, tmp_path, "--jobs=1")  # a second core would take small files meanwhile
     builds.whole("unsliced")
     shutil.copytree(tmp_path / "unsliced/ccache/costs", tmp_path / "both/ccache/costs")
     assert [builds.slice("both", share) for share in ("1/2", "2/2")] == [(1, 6), (6, 1)]
