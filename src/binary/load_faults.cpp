@@ -136,11 +136,13 @@ struct AddressTag {
   std::uint64_t size_tag = DT_NULL;
 };
 
-constexpr std::array<AddressTag, 11> address_tags = {{{DT_SYMTAB, "SYMTAB"},
+constexpr std::array<AddressTag, 13> address_tags = {{{DT_SYMTAB, "SYMTAB"},
                                                       {DT_STRTAB, "STRTAB", PF_R, DT_STRSZ},
                                                       {DT_HASH, "HASH"},
                                                       {DT_GNU_HASH, "GNU_HASH"},
                                                       {DT_VERSYM, "VERSYM"},
+                                                      {DT_VERNEED, "VERNEED"},
+                                                      {DT_VERDEF, "VERDEF"},
                                                       {DT_RELA, "RELA", PF_R, DT_RELASZ},
                                                       {DT_JMPREL, "JMPREL", PF_R, DT_PLTRELSZ},
                                                       {DT_INIT, "INIT", PF_X},
