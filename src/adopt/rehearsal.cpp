@@ -288,9 +288,7 @@ class Adoption {
       const bool can_wait = one.is_guess || (keeps_gpus && !workflow_ && one.key == "force_gencode");
       if ((is_changed && can_wait) || !make(one)) continue;
       for (const Correction& other : asked) {
-        const bool is_list = one.key == "build_requires" || one.key == "downloads";
-        if (is_list ? other.key == one.key : one.key == "test.requires" && other.reason == one.reason)
-          make(other);
+        if (!one.group.empty() && other.group == one.group) make(other);
       }
       return one.is_guess;
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <utility>
 
 #include "tebuild/adopt/first_file.hpp"
 #include "tebuild/adopt/yaml_text.hpp"
@@ -12,14 +11,16 @@
 namespace tebuild::adopt {
 namespace {
 
-/// In the order of the table of keys.
-std::string keys_text(const WheelKeys& keys, const std::string& indent) {
+/// Those of one section, such as "test.", in the order of the table of keys.
+std::string keys_text(const WheelKeys& keys, const std::string& indent, std::string_view section = {}) {
   std::string text;
   for (const model::RecipeKey& key : model::recipe_keys()) {
     const auto found = keys.find(std::string(key.name));
-    if (found == keys.end() || found->second.empty()) continue;
+    const std::size_t own_name = key.name.find('.') + 1;
+    if (found == keys.end() || found->second.empty() || key.name.substr(0, own_name) != section) continue;
     const bool is_mapping = key.name == "env" || key.name == "config_settings";
-    text += fmt::format("{}{}:{}", indent, key.name, found->second.contains("") ? " " : "\n");
+    text +=
+        fmt::format("{}{}:{}", indent, key.name.substr(own_name), found->second.contains("") ? " " : "\n");
     for (const auto& [name, setting] : found->second) {
       if (!name.empty()) text += indent + (is_mapping ? "  " + yaml_scalar(name) + ": " : "  - ");
       text += is_mapping              ? yaml_quoted(setting.value)
@@ -141,7 +142,7 @@ std::string wheels_text(const ProjectSurvey& project, const WheelNames& names) {
   if (!imports.empty())
     test = fmt::format("      imports: {} # guess: imported in a clean container, after `pip install`\n",
                        yaml_list(imports));
-  test += keys_text({{"requires", std::exchange(keys["test.requires"], {})}}, "      ");
+  test += keys_text(keys, "      ", "test.");
   return fmt::format("wheels:\n  {}:\n", project.uses_framework ? framework.name : "extension") +
          keys_text(keys, "    ") + overrides + (test.empty() ? "" : "    test:\n" + test) +
          (project.has_sdist ? sdist_text(project, names.tuples) : "");

@@ -96,7 +96,10 @@ class Corrector {
 
   Corrections for_failure(const Symptoms& symptoms) {
     for (const std::string& requirement : observed_.requirements) {
-      found_.push_back({.key = "build_requires", .name = requirement, .reason = "the backend asks for it"});
+      found_.push_back({.key = "build_requires",
+                        .name = requirement,
+                        .reason = "the backend asks for it",
+                        .group = "build_requires"});
     }
     const Corrections in_log = corrections_in_log(symptoms, builder_);
     for (const Correction& one : in_log) add_from_log(one);
@@ -132,11 +135,12 @@ class Corrector {
     return "CMAKE_ARGS";
   }
 
-  void set(const BuildSetting& setting, const std::string& value, const std::string& effect,
-           Purpose purpose = Purpose::other) {
+  /// Nothing, for a variable whose name the release file cannot have.
+  std::optional<Correction> change_of(const BuildSetting& setting, const std::string& value,
+                                      const std::string& effect, Purpose purpose = Purpose::other) const {
     Correction one{
         .key = "env", .name = setting.name, .value = value, .is_guess = is_guessing_, .purpose = purpose};
-    if (setting.kind == "variable" && !model::is_identifier(setting.name)) return;
+    if (setting.kind == "variable" && !model::is_identifier(setting.name)) return std::nullopt;
     if (setting.kind == "cmake" && observed_.backend.starts_with("scikit_build_core")) {
       one.key = "config_settings";
       one.name = "cmake.define." + setting.name;
@@ -149,7 +153,12 @@ class Corrector {
     one.reason = effect + (setting.place.empty() ? "" : fmt::format(" ({})", setting.place));
     one.advice =
         printable(fmt::format("set `{}: {{{}: \"{}\"}}`: {}", one.key, one.name, one.value, one.reason));
-    found_.push_back(one);
+    return one;
+  }
+
+  void set(const BuildSetting& setting, const std::string& value, const std::string& effect,
+           Purpose purpose = Purpose::other) {
+    if (const auto change = change_of(setting, value, effect, purpose)) found_.push_back(*change);
   }
 
   void turn_on(const BuildSetting& setting) {
@@ -225,30 +234,34 @@ class Corrector {
                       .advice = printable("remove the row's `sm`, and waive no-gpu-code: " + reason)});
   }
 
-  void add_from_log(const Correction& one) {
+  void add_from_log(Correction one) {
     if (one.key == "switches") enable_kernels();
     if (one.key == "switches" && !observed_.wheel.empty()) do_without_sm();
     if (one.key == "force_gencode" || one.key == "cmake") pass_sm(observed_.settings);
     if (one.key == "cmake" && !builder_.sm.empty())
       set({.kind = "cmake", .name = one.name}, one.value, one.reason, Purpose::names_gpus);
+    const Corrections shared = one.key == "cuda_components" ? to_link_shared(one) : Corrections();
+    if (!shared.empty()) one.advice += ", and " + shared.front().advice;
     found_.push_back(one);
-    if (one.key == "cuda_components") link_shared(one);
+    found_.insert(found_.end(), shared.begin(), shared.end());
   }
 
   /// NVIDIA's packages have no static libraries, so a build that wants one misses it even with the component.
-  void link_shared(const Correction& component) {
-    const std::size_t addition = found_.size() - 1;
+  Corrections to_link_shared(const Correction& component) const {
+    Corrections changes;
     for (const BuildSetting& setting : observed_.settings) {
       const Strings words = words_of(setting.name);
       const bool on = contains(words, "shared") || contains(words, "dynamic");
-      const bool is_about_it = contains(words, component.name) || contains(component.reason, "_static");
+      const bool is_about_it = contains(words, component.name) || contains(component.missing, "_static");
       const bool is_static =
           on ? !means(true, setting.value) : contains(words, "static") && means(true, setting.value);
-      if (is_about_it && is_static && !has_word_of(setting.name, "negations") &&
-          !contains(setting.name, "BUILD_SHARED_LIBS"))
-        set(setting, value_for(on, setting), component.name + " comes only as a shared library");
+      if (!is_about_it || !is_static || has_word_of(setting.name, "negations") ||
+          contains(setting.name, "BUILD_SHARED_LIBS"))
+        continue;
+      const std::string effect = component.name + " comes only as a shared library";
+      if (const auto change = change_of(setting, value_for(on, setting), effect)) changes.push_back(*change);
     }
-    if (found_.size() > addition + 1) found_[addition].advice += ", and " + found_[addition + 1].advice;
+    return changes;
   }
 
   void drop_rejected_gpus() {
@@ -323,7 +336,8 @@ class Corrector {
       // git's requests and an index's pages are no files with a lasting hash.
       if (!is_wheel_address(address) && !contains(address, "/info/refs") && !address.ends_with('/') &&
           !has_password(address))
-        found_.push_back({.key = "downloads", .name = address, .reason = "the build asks for it"});
+        found_.push_back(
+            {.key = "downloads", .name = address, .reason = "the build asks for it", .group = "downloads"});
     }
   }
 

@@ -44,7 +44,9 @@ Correction addition(const std::string& key, const std::string& item, const std::
   return {.key = key,
           .name = item,
           .reason = fmt::format("the {} needs {}", key == "requires" ? "wheel" : "build", needed),
-          .advice = fmt::format("add {} to `{}`", item, key)};
+          .advice = fmt::format("add {} to `{}`", item, key),
+          .missing = needed,
+          .group = key};
 }
 
 /// Only an extension has a framework from its row. A package that is merely named like a module may be
@@ -151,18 +153,18 @@ Correction key_for_finding(std::string_view line) {
 }
 
 /// A project that leaves a package to an extra has not forgotten it, so the wheel must not require it.
-Corrections keys_for_extra(const std::string& excerpt) {
-  const std::string_view before = "must choose an extra, put ";
-  const std::size_t at = excerpt.find(before);
-  if (at == std::string::npos) return {};
-  const std::string line = excerpt.substr(at + before.size(), excerpt.find('\n', at) - at - before.size());
-  const std::string module = name_between(line, "waive this rule for ", "");
-  const std::string reason = "users choose an extra for " + module;
-  return {{.key = "test.requires", .name = line.substr(0, line.find(' ')), .reason = reason},
-          {.key = "waive",
-           .name = "undeclared-import of " + module,
-           .value = fmt::format("{{rule: undeclared-import, match: [{}]}}", module),
-           .reason = reason}};
+Corrections keys_for_extras(const model::Variables& packages) {
+  Corrections found;
+  for (const auto& [module, package] : packages) {
+    const std::string reason = "users choose an extra for " + module;
+    found.push_back({.key = "test.requires", .name = package, .reason = reason, .group = "extras"});
+    found.push_back({.key = "waive",
+                     .name = "undeclared-import of " + module,
+                     .value = fmt::format("{{rule: undeclared-import, match: [{}]}}", module),
+                     .reason = reason,
+                     .group = "extras"});
+  }
+  return found;
 }
 
 }  // namespace
@@ -171,7 +173,7 @@ Corrections corrections_in_log(const Symptoms& symptoms, const BuilderFacts& bui
   const bool is_of_build = symptoms.cause == Cause::build || symptoms.cause == Cause::compiler;
   const bool is_of_wheel = symptoms.cause == Cause::check || symptoms.cause == Cause::test;
   if (!is_of_build && !is_of_wheel) return {};
-  Corrections found = is_of_wheel ? keys_for_extra(symptoms.excerpt) : Corrections();
+  Corrections found = keys_for_extras(symptoms.left_to_extras);
   for (const std::string& line : split(symptoms.headline + "\n" + symptoms.excerpt, '\n')) {
     const Correction fix = is_of_build ? key_for_build(line, builder) : key_for_finding(line);
     const auto is_same = [&](const Correction& other) { return other.changes_same_as(fix); };

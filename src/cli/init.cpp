@@ -99,7 +99,7 @@ class FileRehearser {
     adopt::Trial trial{.id = outcome.target.id,
                        .passed = outcome.is_ready(),
                        .symptoms = {parse_enum<agent::Cause>(outcome.cause).value_or(agent::Cause::input),
-                                    outcome.message, outcome.excerpt},
+                                    outcome.message, outcome.excerpt, outcome.left_to_extras},
                        .fix = outcome.remedy,
                        .observed = outcome.observed ? *outcome.observed : agent::Observations(),
                        .builder = pipeline::builder_facts(plan),

@@ -22,6 +22,7 @@ Outcome failed_with(const model::Target& target, const std::exception& error) {
   if (const auto* failure = dynamic_cast<const agent::Failure*>(&error)) {
     outcome.cause = name_of(failure->cause());
     outcome.observed = failure->observed;
+    outcome.left_to_extras = failure->left_to_extras;
   }
   if (const auto* refusal = dynamic_cast<const FindingsError*>(&error)) {
     outcome.cause = name_of(agent::Cause::check);

@@ -69,7 +69,7 @@ class ImportJudge {
   /// Python's own message would lead to requiring what the project leaves to its users.
   void point_to_extra(const ImportReport& import) {
     if (import.kind == "named" && !import.missing.empty() && !offered_by_an_extra(import.missing).empty())
-      add(import, undeclared(import.missing, "pip does not install with the wheel", "its package"));
+      add(import, undeclared(import, import.missing, "pip does not install with the wheel", "its package"));
   }
 
  private:
@@ -174,12 +174,14 @@ class ImportJudge {
     add(import, problem);
   }
 
-  Problem undeclared(const std::string& module, const std::string& clause, const std::string& package) const {
+  Problem undeclared(const ImportReport& import, const std::string& module, const std::string& clause,
+                     const std::string& package) {
     std::string fix = fmt::format("add {} to the project's dependencies, or to `requires`", package);
-    if (const std::string offered = offered_by_an_extra(module); !offered.empty()) {
+    if (const std::string offered = for_any_cuda(offered_by_an_extra(module)); !offered.empty()) {
+      if (!is_optional(import)) verdict.left_to_extras[top_level_of(module)] = offered;
       fix += fmt::format(
-          "; if users must choose an extra, put {} in `test.requires`, and waive this rule for {}",
-          for_any_cuda(offered), top_level_of(module));
+          "; if users must choose an extra, put {} in `test.requires`, and waive this rule for {}", offered,
+          top_level_of(module));
     }
     return {"undeclared-import", fmt::format("imports {}, which {}", module, clause), fix,
             top_level_of(module)};
@@ -196,7 +198,8 @@ class ImportJudge {
       return pass_over(import, "the test's container has no " + import.stand_ins.front());
     if (!import.missing.empty() && providers_of(import.missing).empty() &&
         top_level_of(import.missing) != top_level_of(import.module))
-      return fail(import, undeclared(import.missing, "pip does not install with the wheel", "its package"));
+      return fail(import,
+                  undeclared(import, import.missing, "pip does not install with the wheel", "its package"));
     const char* verb = import.kind == "pth" ? "fails when Python starts" : "cannot be imported";
     const std::string where = import.failed_in == import.module
                                   ? ""
@@ -233,7 +236,7 @@ class ImportJudge {
     if (!providers.empty() && !is_of_the_wheels(first->missing) && first->missing != import.missing) {
       const char* clause =
           "pip does not install with the wheel: only `test.requires` or the test's environment has it";
-      return add(import, undeclared(first->missing, clause, providers.front()));
+      return add(import, undeclared(import, first->missing, clause, providers.front()));
     }
     if (!import.error.empty()) return;
     add(import, {"undeclared-import",
@@ -291,8 +294,13 @@ void judge_imports(const std::vector<TestedWheel>& wheels, const TestContext& co
                    const agent::TestResult& facts, wheel::Report& report, LoadVerdict& verdict) {
   ImportJudge judge{wheels, context, facts, report, verdict};
   // After a failure of `test.imports`, the other failures mostly repeat it.
-  for (const ImportReport& import : facts.imports)
-    facts.import_status == 0 ? judge.judge(import) : judge.point_to_extra(import);
+  for (const ImportReport& import : facts.imports) {
+    if (facts.import_status == 0) {
+      judge.judge(import);
+    } else {
+      judge.point_to_extra(import);
+    }
+  }
   judge_packages(wheels.back(), facts, report);
   judge_effects(facts, report);
 }

@@ -18,8 +18,8 @@ SdistContents read_sdist(const fs::path& file) {
     if (slash == std::string_view::npos ||
         *contents.files.emplace(path.substr(slash + 1)).first != "PKG-INFO")
       continue;
-    contents.metadata
-        .clear();  // an sdist that is made from an sdist may have two, and unpacking keeps the last
+    // An sdist that is made from an sdist may have two PKG-INFO members, and unpacking keeps the last.
+    contents.metadata.clear();
     for (std::string_view piece;
          contents.metadata.size() < most_bytes_of_metadata && !(piece = reader.read()).empty();)
       contents.metadata += piece;

@@ -22,6 +22,8 @@ struct Correction {
   std::string option;     // of CMake or meson, where `value` is one of several arguments under that name
   std::string reason;     // for a comment in the file
   std::string advice;     // for the `fix:` line; "" where the failure's own says as much
+  std::string missing;    // the file or module that it provides
+  std::string group;      // those of one group are made together
   bool is_guess = false;  // nothing that the build printed points to it
   Purpose purpose = Purpose::other;
 
@@ -43,6 +45,7 @@ struct Symptoms {
   std::string headline;
   /// Only the lines around the error, since the rest of a log has probes that were free to fail.
   std::string excerpt;
+  model::Variables left_to_extras;  // as in Failure
 };
 
 /// From what the build printed alone, the likeliest first. The key `switches` stands for whichever of the

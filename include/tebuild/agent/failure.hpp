@@ -45,6 +45,7 @@ class Failure : public Error {
   bool has_own_fix = false;  // one that does not come from its log or from its cause
   Strings missing_requirements;
   std::string unbuilt_sdist;                     // a requirement that has no wheel, and did not build
+  model::Variables left_to_extras;               // the package of an extra for each module that was missed
   std::shared_ptr<const Observations> observed;  // of the project's build, if that had begun
 
  private:

@@ -48,6 +48,7 @@ struct Outcome {
   std::string message;
   std::string remedy;
   std::string excerpt;
+  model::Variables left_to_extras;  // as in agent::Failure
   fs::path log;
   Strings shell;  // the command that opens its container as it was left
 

@@ -79,10 +79,14 @@ void report_findings(const verify::LoadVerdict& verdict, const std::optional<age
   if (!error) return;
   const std::string fix =
       error->remedy().empty() ? "if the binary need not load, list it in `test.optional`" : error->remedy();
-  if (!failed_import) throw agent::Failure(agent::Cause::test, error->what(), fix, error->excerpt);
-  throw agent::Failure(failed_import->cause(), fmt::format("{}; {}", failed_import->what(), error->what()),
-                       failed_import->cause() == agent::Cause::test ? fix : "",
-                       failed_import->excerpt + error->excerpt);
+  agent::Failure failure(agent::Cause::test, error->what(), fix, error->excerpt);
+  if (failed_import) {
+    failure = {failed_import->cause(), fmt::format("{}; {}", failed_import->what(), error->what()),
+               failed_import->cause() == agent::Cause::test ? fix : "",
+               failed_import->excerpt + error->excerpt};
+  }
+  failure.left_to_extras = verdict.left_to_extras;
+  throw agent::Failure(failure);
 }
 
 /// One container's facts, and the failure of `test.imports` if there was one.
