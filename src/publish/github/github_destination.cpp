@@ -12,6 +12,7 @@
 #include "tebuild/publish/findings.hpp"
 #include "tebuild/publish/old_versions.hpp"
 #include "tebuild/publish/plan.hpp"
+#include "tebuild/publish/published_wheels.hpp"
 #include "tebuild/publish/release_tag.hpp"
 
 namespace tebuild::publish {
@@ -262,12 +263,10 @@ void GitHubDestination::read_back(const std::map<std::uint64_t, std::string>& pr
 
 /// GitHub would mark any new release as "Latest", even a backport.
 bool GitHubDestination::is_newest_release() {
-  return !is_prerelease(set_->version()) &&
-         std::ranges::none_of(repository_.releases(), [&](const github::Release& other) {
-           const std::string version = guess_version_in_tag(project_, other.tag);
-           return !other.draft && !other.prerelease && !is_prerelease(version) &&
-                  std::is_gt(packaging::compare_versions(version, set_->version()));
-         });
+  if (is_prerelease(set_->version())) return false;
+  const auto version_of = [&](const std::string& tag) { return guess_version_in_tag(project_, tag); };
+  const Strings tags = final_releases(repository_.releases(), version_of);
+  return tags.empty() || !std::is_gt(packaging::compare_versions(version_of(tags.front()), set_->version()));
 }
 
 Table GitHubDestination::write(const PublishPlan& plan) {
