@@ -1,5 +1,6 @@
 """A part is named after its contents, whatever was asked for."""
 
+import os
 import sys
 import threading
 from pathlib import Path
@@ -11,6 +12,7 @@ from agent.tasks.install import InstallRequest, PartRequest
 from support.agent_container import installed, record
 from support.engines import FOREIGN, HOST
 from support.projects import write_files
+from support.wheels import write_wheel
 
 INDEXES = {"real": "released", "mirror": "released", "staging": "staged"}
 
@@ -109,3 +111,28 @@ def test_a_part_that_was_left_unfinished_is_installed_again(ensure):
     (folder / "part.json").unlink()
     (folder / "leftover").touch()
     assert ensure("a") == folder and not (folder / "leftover").exists()
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [
+        (["array", "jit"], ["array==1.0", "jit==1.0"]),
+        (["array", "front"], ["array==1.0", "front==1.0", "jit==1.0"]),
+        (["array==2.0", "jit"], ["array==2.0", "jit==0.9b1"]),
+        (["jit==0.9b1"], ["array==2.0", "jit==0.9b1"]),
+        (["tracer"], ["array==2.0", "jit==0.9b1", "tracer==2.0"]),
+    ],
+)
+def test_a_prerelease_is_taken_only_where_nothing_else_fits(tmp_path, wanted, chosen):
+    for name, version, requires in [
+        ("array", "1.0", []),
+        ("array", "2.0", []),
+        ("jit", "0.9b1", ["array"]),
+        ("jit", "1.0", ["array<2"]),
+        ("front", "1.0", ["jit"]),
+        ("tracer", "1.0", []),
+        ("tracer", "2.0", ["jit==0.9b1"]),
+    ]:
+        write_wheel(tmp_path, name=name, version=version, requires=requires)
+    options = ["--no-index", "--no-cache", f"--find-links={tmp_path}", f"--python={sys.executable}"]
+    assert from_pypi.choose_versions(record(PartRequest, specs=wanted), options, dict(os.environ)) == chosen

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from ..interpreter import VENV
 from ..protocol import run
@@ -41,6 +42,42 @@ def name_of(pin: str) -> str:
     return str(canonicalize_name(Requirement(pin).name))
 
 
+def write_inputs(folder: str, files: dict[str, list[str]]) -> None:
+    for name, lines in files.items():
+        Path(folder, name).write_text("".join(f"{line}\n" for line in lines))
+
+
+def read_solution(folder: str) -> dict[str, list[str]]:
+    """Each pin, with the names of the packages that require it."""
+    lines = [line.partition("  # via ") for line in Path(folder, "pins").read_text().splitlines()]
+    return {pin.strip(): users.split(", ") for pin, _, users in lines}
+
+
+def is_prerelease(pin: str) -> bool:
+    return any(Version(each.version).is_prerelease for each in Requirement(pin).specifier)
+
+
+def solve(files: dict[str, list[str]], uv_options: list[str], env: dict[str, str], what: str) -> list[str]:
+    """A pre-release stays only if the packages that require it allow nothing else. uv also takes one to
+    escape a conflict, where pip goes back to an earlier choice."""
+    command = ["uv", "pip", "compile", "--quiet", "--no-header", "--annotation-style=line", *uv_options]
+    command += ["--excludes=excluded", "--overrides=overrides", "--constraints=fixed"]
+    command += ["--output-file=pins", "wanted"]
+    with tempfile.TemporaryDirectory() as scratch:
+        write_inputs(scratch, files)
+        run(command, what, cwd=scratch, env=env)
+        solution = read_solution(scratch)
+        tried = set(files["pins"])
+        while prereleases := [pin for pin in solution if pin not in tried and is_prerelease(pin)]:
+            tried.add(pin := prereleases[0])
+            users = [other for other in solution if name_of(other) in solution[pin]]
+            write_inputs(scratch, {**files, "fixed": files["fixed"] + users})
+            stricter = [*command, f"--prerelease-package={name_of(pin)}=disallow"]
+            if subprocess.run(stricter, cwd=scratch, env=env, capture_output=True).returncode == 0:
+                command, solution = stricter, read_solution(scratch)
+    return list(solution)
+
+
 def choose_versions(part: PartRequest, uv_options: list[str], env: dict[str, str]) -> list[str]:
     """Exact versions, less those that the parts underneath already have."""
     underneath = [pin for base in part["over"] for pin in read_part(base)["packages"]]
@@ -51,21 +88,15 @@ def choose_versions(part: PartRequest, uv_options: list[str], env: dict[str, str
     # A newer cuDNN must not bring a cuBLAS that would hide the framework's.
     brought = set(framework_libraries.versions_in(beside, part["fitted"]))
     brought -= {name_of(spec) for spec in part["unless_present"].values() if spec in wanted}
-    with tempfile.TemporaryDirectory() as scratch:
-        files = {
-            "wanted": wanted,
-            "excluded": part["exclude"] + sorted(brought),
-            "overrides": part["overrides"],
-            "fixed": [pin for pin in fixed if name_of(pin) not in map(name_of, part["overrides"])],
-            "pins": [pin for pin in underneath + preferred if name_of(pin) not in part["exclude"]],
-        }
-        for name, lines in files.items():
-            Path(scratch, name).write_text("".join(f"{line}\n" for line in lines))
-        command = ["uv", "pip", "compile", "--quiet", "--no-header", "--no-annotate", *uv_options]
-        command += ["--excludes=excluded", "--overrides=overrides", "--constraints=fixed"]
-        command += ["--output-file=pins", "wanted"]
-        run(command, f"choosing the packages of {part['name']}", cwd=scratch, env=env)
-        return [pin for pin in Path(scratch, "pins").read_text().splitlines() if pin not in underneath]
+    files = {
+        "wanted": wanted,
+        "excluded": part["exclude"] + sorted(brought),
+        "overrides": part["overrides"],
+        "fixed": [pin for pin in fixed if name_of(pin) not in map(name_of, part["overrides"])],
+        "pins": [pin for pin in underneath + preferred if name_of(pin) not in part["exclude"]],
+    }
+    pins = solve(files, uv_options, env, f"choosing the packages of {part['name']}")
+    return [pin for pin in pins if pin not in underneath]
 
 
 def aim_scripts_at_the_venv(folder: Path, python: str) -> None:
