@@ -5,6 +5,7 @@ actions that tebuild's workflows use are imitated from their documentation; any 
 stands in for PyPA's, and uploads only to loopback.
 """
 
+import hashlib
 import json
 import re
 import shutil
@@ -278,7 +279,7 @@ class Runner:
         self.cache_keys.append(inputs["key"])
         if self.caches is not None and inputs["key"] not in self.caches and Path(inputs["path"]).exists():
             self.caches[inputs["key"]] = shutil.copytree(
-                inputs["path"], self.folder / f"caches/{len(self.cache_keys)}"
+                inputs["path"], self.folder / "caches" / hashlib.sha256(inputs["key"].encode()).hexdigest()
             )
 
     def use_upload_artifact(self, run, inputs):
