@@ -153,11 +153,12 @@ Correction key_for_finding(std::string_view line) {
 }
 
 /// A project that leaves a package to an extra has not forgotten it, so the wheel must not require it.
-Corrections keys_for_extras(const model::Variables& packages) {
+Corrections keys_for_extras(const ExtrasByModule& extras) {
   Corrections found;
-  for (const auto& [module, package] : packages) {
+  for (const auto& [module, requirements] : extras) {
     const std::string reason = "users choose an extra for " + module;
-    found.push_back({.key = "test.requires", .name = package, .reason = reason, .group = "extras"});
+    for (const std::string& requirement : requirements)
+      found.push_back({.key = "test.requires", .name = requirement, .reason = reason, .group = "extras"});
     found.push_back({.key = "waive",
                      .name = "undeclared-import of " + module,
                      .value = fmt::format("{{rule: undeclared-import, match: [{}]}}", module),

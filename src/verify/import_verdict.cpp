@@ -8,6 +8,7 @@
 #include "tebuild/packaging/requirement.hpp"
 #include "tebuild/verify/verdict.hpp"
 #include "tebuild/wheel/libraries.hpp"
+#include "tebuild/wheel/requires_dist.hpp"
 
 namespace tebuild::verify {
 namespace {
@@ -34,12 +35,13 @@ bool is_users_extra(const packaging::Requirement& requirement) {
 }
 
 /// A project has an extra for each CUDA, with packages such as cupy-cuda12x and cuml-cu13.
-std::string for_any_cuda(std::string package) {
+std::string for_any_cuda(const packaging::Requirement& requirement) {
+  std::string package = packaging::normalize_name(requirement.name, '-');
   for (const std::string mark : {"-cuda1", "-cu1"}) {
     if (const std::size_t at = package.find(mark); at != std::string::npos)
       package.replace(at + mark.size() - 1, 2, "{cuda_major}");
   }
-  return package;
+  return to_string(packaging::Requirement{package, requirement.extras, requirement.specifiers});
 }
 
 /// Turns the reports on imports and entry points into findings, and counts those that worked.
@@ -118,21 +120,30 @@ class ImportJudge {
     return {};
   }
 
-  /// The package of a users' extra that has the module, or "". Without an installed provider, a package is
-  /// taken to have the module that a word of its name spells.
-  std::string offered_by_an_extra(const std::string& module) const {
+  /// The requirements of the smallest users' extra that has the module. Without an installed provider, a
+  /// package is taken to have the module that a word of its name spells.
+  Strings offered_by_an_extra(const std::string& module) const {
     const std::string top = packaging::normalize_name(top_level_of(module));
     const Strings providers = providers_of(module);
+    std::map<std::string, Strings> extras;
+    Strings offering;
     for (const std::string& text : tested().requirements) {
       const std::optional<packaging::Requirement> wanted = packaging::parse_requirement(text);
       if (!wanted || !is_users_extra(*wanted)) continue;
-      std::string package = packaging::normalize_name(wanted->name, '-');
       const Strings words = split(wanted->name, '_');
-      if (providers.empty() ? wanted->name == top || contains(words, top) || contains(words, "py" + top)
-                            : contains(providers, package))
-        return package;
+      const bool has_it = providers.empty()
+                              ? wanted->name == top || contains(words, top) || contains(words, "py" + top)
+                              : contains(providers, packaging::normalize_name(wanted->name, '-'));
+      // Another condition beside the extra may be for another platform.
+      const bool is_plain = wanted->marker.terms.empty() && wanted->url.empty() &&
+                            wanted->name != packaging::normalize_name(tested().package);
+      for (const std::string& extra : wheel::extras_in(wanted->marker)) {
+        if (has_it || is_plain) extras[extra].push_back(for_any_cuda(*wanted));
+        if (has_it) offering.push_back(extra);
+      }
     }
-    return {};
+    const auto size_of = [&](const std::string& extra) { return extras.at(extra).size(); };
+    return offering.empty() ? Strings() : extras.at(std::ranges::min(offering, {}, size_of));
   }
 
   /// Why users need not have the other package's module that the import misses, or "".
@@ -177,11 +188,11 @@ class ImportJudge {
   Problem undeclared(const ImportReport& import, const std::string& module, const std::string& clause,
                      const std::string& package) {
     std::string fix = fmt::format("add {} to the project's dependencies, or to `requires`", package);
-    if (const std::string offered = for_any_cuda(offered_by_an_extra(module)); !offered.empty()) {
+    if (const Strings offered = offered_by_an_extra(module); !offered.empty()) {
       if (!is_optional(import)) verdict.left_to_extras[top_level_of(module)] = offered;
       fix += fmt::format(
-          "; if users must choose an extra, put {} in `test.requires`, and waive this rule for {}", offered,
-          top_level_of(module));
+          "; if users must choose an extra, put {} in `test.requires`, and waive this rule for {}",
+          join(offered, ", "), top_level_of(module));
     }
     return {"undeclared-import", fmt::format("imports {}, which {}", module, clause), fix,
             top_level_of(module)};

@@ -85,13 +85,24 @@ def test_a_gpu_variable_with_no_default_is_set_and_is_the_fix_of_a_failed_wheel(
     assert re.search(r'fix: +set `env: {TINY_CUDA_ARCHS: "{sm\|commas}"}`.*setup.py:7', said)
 
 
+FOR_TWO_PYTHONS = """
+import functools
+Extension = functools.partial(Extension, py_limited_api=True, define_macros=[("Py_LIMITED_API", "0x030c0000")])
+more["options"] = dict(bdist_wheel=dict(py_limited_api="cp312"))
+more["classifiers"] = ["Programming Language :: Python :: 3.12", "Programming Language :: Python :: 3.13"]
+"""
+
+
 @release
-def test_a_package_that_an_extra_offers_is_tested_with_and_not_required(podman, tmp_path):
+@pytest.mark.parametrize("sharing", ["", FOR_TWO_PYTHONS], ids=["one Python", "two Pythons"])
+def test_a_package_that_an_extra_offers_is_tested_with_and_not_required(podman, tmp_path, sharing):
     text = """more = dict(packages=["front"], entry_points={"console_scripts": ["front = front:main"]},
-            extras_require={"old": ["six"], "test": ["toml"]})"""
-    files = setuptools_project(text) | {"front/__init__.py": "import six, toml\nmain = print"}
+            extras_require={"old": ["six>=1.10", "idna", "pywin32; os_name == 'nt'"],
+                            "all": ["six", "idna", "attrs"], "test": ["toml"]})"""
+    files = setuptools_project(text + sharing) | {"front/__init__.py": "import six, idna, toml\nmain = print"}
     wheel = wheel_of(adopt(podman, tmp_path, files)[0])
-    assert (wheel["test"]["requires"], wheel["requires"]) == (["six"], ["toml"])
+    assert (wheel["test"]["requires"], wheel["requires"]) == (["idna", "six>=1.10"], ["toml"])
+    assert ("shared_by" in wheel) == bool(sharing)
     assert wheel["waive"] == [{"rule": "undeclared-import", "match": ["six"]}]
 
 

@@ -45,7 +45,7 @@ struct Symptoms {
   std::string headline;
   /// Only the lines around the error, since the rest of a log has probes that were free to fail.
   std::string excerpt;
-  model::Variables left_to_extras;  // as in Failure
+  ExtrasByModule left_to_extras;
 };
 
 /// From what the build printed alone, the likeliest first. The key `switches` stands for whichever of the

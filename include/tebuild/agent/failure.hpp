@@ -1,6 +1,7 @@
 #pragma once
 
 #include <istream>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -33,6 +34,8 @@ constexpr auto enum_names(Cause) {
 }
 
 struct Observations;
+/// For each module that an import missed, the requirements of the wheel's extra that has it.
+using ExtrasByModule = std::map<std::string, Strings>;
 
 /// Why a target was not built, with the usual fix for its cause unless a better one is given.
 class Failure : public Error {
@@ -44,8 +47,8 @@ class Failure : public Error {
 
   bool has_own_fix = false;  // one that does not come from its log or from its cause
   Strings missing_requirements;
-  std::string unbuilt_sdist;                     // a requirement that has no wheel, and did not build
-  model::Variables left_to_extras;               // the package of an extra for each module that was missed
+  std::string unbuilt_sdist;  // a requirement that has no wheel, and did not build
+  ExtrasByModule left_to_extras;
   std::shared_ptr<const Observations> observed;  // of the project's build, if that had begun
 
  private:

@@ -6,11 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tebuild/agent/failure.hpp"
 #include "tebuild/model/manifest.hpp"
-
-namespace tebuild::agent {
-struct Observations;
-}
 
 namespace tebuild::pipeline {
 
@@ -48,7 +45,7 @@ struct Outcome {
   std::string message;
   std::string remedy;
   std::string excerpt;
-  model::Variables left_to_extras;  // as in agent::Failure
+  agent::ExtrasByModule left_to_extras;
   fs::path log;
   Strings shell;  // the command that opens its container as it was left
 

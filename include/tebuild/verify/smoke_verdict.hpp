@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tebuild/agent/failure.hpp"
 #include "tebuild/agent/tasks.hpp"
 #include "tebuild/base/diagnostic.hpp"
 #include "tebuild/verify/tested_wheel.hpp"
@@ -27,11 +28,11 @@ struct TestContext {
 struct LoadVerdict {
   Diagnostics findings;  // with the waivers applied
   std::size_t loaded = 0;
-  Strings not_loaded;               // "path (reason)"
-  std::size_t modules = 0;          // the extension modules that were imported
-  std::size_t entry_points = 0;     // that were resolved
-  Strings not_imported;             // "subject (reason)", for those of both that `not_loaded` does not have
-  model::Variables left_to_extras;  // the package of an extra for each module that an import missed
+  Strings not_loaded;            // "path (reason)"
+  std::size_t modules = 0;       // the extension modules that were imported
+  std::size_t entry_points = 0;  // that were resolved
+  Strings not_imported;          // "subject (reason)", for those of both that `not_loaded` does not have
+  agent::ExtrasByModule left_to_extras;
 };
 
 /// The last of `wheels` is the one under test, and the others are those that it needs.
