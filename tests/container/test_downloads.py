@@ -77,7 +77,13 @@ def test_fetch_content_gets_a_checked_and_recorded_file(podman, tmp_path, site, 
     file = fetching_project(tmp_path / "project", site)
     outcome = only(podman.wheel(file, *options))
     assert checks_of(outcome)["test-command"] == "passed"
-    build = Path(outcome["log"]).read_text().partition("==> build")[2].partition("==> ")[0]
+    build = (
+        Path(outcome["file"])
+        .with_name("build.log")
+        .read_text()
+        .partition("==> build")[2]
+        .partition("==> ")[0]
+    )
     assert "--network=none" in build and "--network=host" not in build
     names = ["forty.tar.gz", "two.zip"]
     assert outcome["manifest"]["made_from"]["downloads"] == {site.entry(it)["sha256"]: it for it in names}

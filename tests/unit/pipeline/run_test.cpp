@@ -5,6 +5,8 @@
 
 #include "fakes.hpp"
 #include "tebuild/base/log.hpp"
+#include "tebuild/environment/parallelism.hpp"
+#include "tebuild/pipeline/build_task.hpp"
 #include "tebuild/pipeline/reuse.hpp"
 
 namespace tebuild::pipeline {
@@ -56,6 +58,18 @@ TEST_F(RunTest, AfterAMemoryKillItTriesHalfTheCompilersDownToOne) {
   world.failures[BuildRequest::task].assign(5, {Cause::memory, "killed"});
   EXPECT_EQ(build().cause, "out of memory");
   EXPECT_EQ(jobs_of_each_try(), (std::vector{4, 2, 1}));
+}
+
+TEST_F(RunTest, OnlyARealBuildOfFewFilesGetsNvccThreads) {
+  describe("{}", "{python: '3.12', arch: x86_64, cuda: '13.0', sm: '80;90'}");
+  for (const bool is_rehearsal : {false, true}) {
+    options.rehearse = is_rehearsal;
+    with_plan([&](const auto& targets, BuildContext&) {
+      environment::record_history(history_file(options.engines.cache, targets.at(0).plan), {.files = 1});
+    });
+    build();
+    EXPECT_EQ(world.requests<BuildRequest>().back().nvcc_threads, is_rehearsal ? 1 : 2);
+  }
 }
 
 TEST_F(RunTest, ACompilerErrorIsNotRetried) {
