@@ -102,3 +102,16 @@ def test_prune_removes_only_what_tebuild_made(podman):
     finally:
         scratch.call("volume", "rm", "--all")
         scratch.call("rmi", "--all", "--force")
+
+
+def test_image_build_lists_its_rows_in_order_and_names_the_one_that_fails(podman, tmp_path):
+    rows = [{"python": "3.12", "arch": HOST, "flavour": flavour} for flavour in "abc"]
+    file = tiny_project(tmp_path / "project", wheel={"local_version": "{flavour}"}, tuples=rows)
+    built = podman.tebuild("image", "build", file).stdout
+    assert [line.split()[0][-1] for line in built.splitlines()] == ["a", "b", "c"]
+
+    rows[1]["image"] = "localhost/absent:1"
+    file = tiny_project(tmp_path / "project", wheel={"local_version": "{flavour}"}, tuples=rows)
+    failed = podman.tebuild("image", "build", file, code=3).stderr
+    assert "flavour.b" in failed.split(": image failed")[0].splitlines()[-1]
+    assert "no image localhost/absent:1" in failed

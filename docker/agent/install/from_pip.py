@@ -1,6 +1,8 @@
 """The parts of the installer's container, such as the other package clients. Its own pip installs them."""
 
+import os
 import sys
+import tempfile
 from importlib import metadata
 
 from ..protocol import run
@@ -13,7 +15,13 @@ def resolve(part: PartRequest, _request: Download) -> list[str]:
 
 
 def install(part: PartRequest, _request: Download) -> list[str]:
-    command = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--target", part["path"]]
-    run([*command, "--", *part["specs"]], f"installing {part['name']}")
+    command = [sys.executable, "-m", "pip", "install", "--only-binary=:all:"]
+    # pip installs into a temporary folder, from which it must copy unless that is on the target's volume.
+    with tempfile.TemporaryDirectory(dir=part["path"]) as scratch:
+        run(
+            [*command, "--target", part["path"], "--", *part["specs"]],
+            f"installing {part['name']}",
+            env={**os.environ, "TMPDIR": scratch},
+        )
     found = metadata.distributions(path=[part["path"]])
     return sorted(f"{each.name}=={each.version}" for each in found)

@@ -12,8 +12,9 @@ namespace tebuild::pipeline {
 std::vector<Outcome> build_all(const std::vector<PlannedTarget>& targets, BuildContext& run,
                                const std::function<void(const Outcome&)>& on_failure);
 
-/// Prepares a target's builder image, and hands it over with what a step would get.
+/// Prepares a target's builder image, and hands it over with what a step would get. `alone` is false while
+/// another thread prepares one too.
 void with_image(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
-                const std::function<void(const Artifact&, const StepContext&)>& use);
+                const std::function<void(const Artifact&, const StepContext&)>& use, bool alone = true);
 
 }  // namespace tebuild::pipeline
