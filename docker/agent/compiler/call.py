@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -144,21 +145,30 @@ def split_words(text: str, nvcc: bool) -> list[str]:
     return [re.sub(rf"\\(.)|{quoted}", unquote, word[0], flags=re.S) for word in words]
 
 
+def is_bare_value(word: str) -> bool:
+    """Each nvcc has more options like `-std c++17`, so their values are known by being no input."""
+    return not word.startswith("-") and not word.endswith(SOURCE_SUFFIXES) and not os.path.lexists(word)
+
+
 def read_options(words: list[str], nvcc: bool) -> Iterator[Option]:
     long_names, valued = (NVCC_LONG_NAMES, NVCC_VALUED) if nvcc else (GCC_LONG_NAMES, GCC_VALUED)
     joined = NVCC_JOINED if nvcc else GCC_JOINED
-    rest = iter(words)
-    for word in rest:
+    rest = deque(words)
+    while rest:
+        word = rest.popleft()
         written, equals, value = word.partition("=")
         name = long_names.get(written, written)
         prefix = next((each for each in joined if word.startswith(each)), "")
         if not word.startswith("-") or word == "-":
             yield Option("", word, (word,))
         elif name in valued and not equals:
-            value = next(rest, "")
+            value = rest.popleft() if rest else ""
             yield Option(name, value, (word, value))
         elif prefix and name not in valued and not (nvcc and name in NVCC_NOT_JOINED):
             yield Option(prefix, word[len(prefix) :], (word,))
+        elif nvcc and not equals and rest and is_bare_value(rest[0]):
+            value = rest.popleft()
+            yield Option(name, value, (word, value))
         else:
             yield Option(name, value, (word,))
 
