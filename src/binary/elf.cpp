@@ -21,7 +21,9 @@ constexpr std::uint64_t largest_note_segment = 4096;
 constexpr std::uint64_t relocations_at_a_time = 1 << 16;
 constexpr std::size_t most_segments = 1000;
 constexpr std::size_t most_allocated_sections = 10'000;
-constexpr std::uint64_t dt_relr = 36;  // which <elf.h> has only from glibc 2.36
+// The portable build has glibc 2.28's <elf.h>, which lacks these.
+constexpr std::uint64_t dt_relr = 36;
+constexpr int em_loongarch = 258;
 
 /// Takes `size` bytes and their padding, as far as they are there. Tools that rewrite libraries have been
 /// known to damage notes, which the loader then ignores.
@@ -59,7 +61,7 @@ std::string machine_name(std::uint16_t machine, bool wide, Endian endian) {
                                                       {EM_PPC64, is_little ? "ppc64le" : "ppc64"},
                                                       {EM_S390, wide ? "s390x" : "s390"},
                                                       {EM_RISCV, wide ? "riscv64" : "riscv32"},
-                                                      {EM_LOONGARCH, "loongarch64"},
+                                                      {em_loongarch, "loongarch64"},
                                                       {EM_CUDA, "cuda"},
                                                       {EM_AMDGPU, "amdgpu"},
                                                       {EM_BPF, "bpf"}};

@@ -11,6 +11,8 @@
 namespace tebuild::binary {
 namespace {
 
+constexpr std::uint32_t pt_gnu_property = 0x6474e553;  // which glibc 2.28's <elf.h> lacks
+
 constexpr std::uint64_t smallest_page = 4096, largest_page = 64 << 10;
 constexpr std::uint64_t most_memory = std::uint64_t{64} << 30, most_zeros = std::uint64_t{4} << 30;
 constexpr std::uint64_t largest_alignment = 1 << 30;
@@ -112,7 +114,7 @@ std::string segment_fault(const Segment& segment, const ElfLayout& layout) {
       return unless(maps(layout, layout.segment_table_offset, segment.address, 1), "PHDR");
     case PT_NOTE:
       return unless(segment.alignment != 8 || segment.memory_size == 0 || is_readable, "NOTE");
-    case PT_GNU_PROPERTY:
+    case pt_gnu_property:
       return unless(segment.memory_size == 0 || is_readable, "GNU_PROPERTY");
     case PT_TLS:
       if (segment.memory_size > most_zeros || segment.alignment > largest_alignment)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import tebuild
+from support import ROOT, tebuild
 from support.binary_projects import binary_project, library, link_stubs, module
 from support.engines import HOST
 from support.projects import checks_of, only, tiny_project, wheels_in, write_release_file
@@ -162,3 +162,15 @@ def test_a_link_to_libpython_is_removed(podman, tmp_path):
     assert checks_of(outcome) == {"verify": "passed", "smoke-test": "passed"}
     dynamic = readelf(member_ending(outcome["file"], "native.so"), tmp_path, "--dynamic")
     assert "libc.so.6" in dynamic and "libpython" not in dynamic
+
+
+def test_tebuilds_own_elf_names_are_in_the_glibc_of_its_portable_build(podman, tmp_path):
+    """`scripts/package` takes too long for CI, and this is what breaks it most easily."""
+    sources = "".join(file.read_text() for file in ROOT.glob("src/**/*.cpp"))
+    used = set(re.findall(r"\b[A-Z]+_\w+\b", re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", sources)))
+    names = used & set(re.findall(r"^#\s*define\s+(\w+)", Path("/usr/include/elf.h").read_text(), re.M))
+    assert "PT_LOAD" in names
+    checks = "".join(f"#ifndef {name}\n#error {name}\n#endif\n" for name in sorted(names))
+    files = {"answer.c": f"#include <elf.h>\n{checks}int answer(void) {{ return 42; }}\n"}
+    file = tiny_project(tmp_path / "project", files, wheel={"manylinux": "2_28"})
+    podman.wheel(file, "--out", tmp_path / "out", "--no-smoke-test")
