@@ -11,6 +11,7 @@
 #include "tebuild/model/framework.hpp"
 #include "tebuild/model/providers.hpp"
 #include "tebuild/sys/url.hpp"
+#include "tebuild/wheel/libraries.hpp"
 
 namespace tebuild::agent {
 namespace {
@@ -142,8 +143,20 @@ Correction key_for_build(std::string_view line, const BuilderFacts& builder) {
                                                                             : fix;
 }
 
-/// A finding has a fix of its own, so these have no advice.
+/// `test.imports` get no stand-in for a library, whereas the wheel's modules and their packages do.
+Correction key_for_system_library(const std::string& soname) {
+  return {.key = "test.imports",
+          .reason = fmt::format("an import needs {}, which the test's container lacks", soname),
+          .advice = fmt::format("the test's container has no {}: leave that import out of `test.imports`; "
+                                "the wheel's extension modules are still imported, with a stand-in for it",
+                                soname)};
+}
+
+/// A finding has a fix of its own, so most of these have no advice.
 Correction key_for_finding(std::string_view line) {
+  if (const std::string soname = name_between(line, "ImportError: ", ": cannot open shared object file");
+      wheel::comes_with_system_libraries(soname))
+    return key_for_system_library(soname);
   const std::string module = missing_module_in(line);
   const std::string package = model::package_of(module.substr(0, module.find('.')));
   if (package.empty()) return key_for_phrase(line, "findings");

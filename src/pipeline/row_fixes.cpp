@@ -91,7 +91,9 @@ void add_observations(Error& error, const std::shared_ptr<const agent::Observati
   auto* failure = dynamic_cast<agent::Failure*>(&error);
   if (failure == nullptr || failure->observed || !observed) return;
   failure->observed = observed;
-  const bool is_of_wheel = failure->cause() == agent::Cause::check && !plan.target().is_companion();
+  const bool is_of_wheel =
+      (failure->cause() == agent::Cause::check || failure->cause() == agent::Cause::test) &&
+      !plan.target().is_companion();
   if (const std::string fix = is_of_wheel ? advice_for(*failure, plan) : ""; !fix.empty())
     failure->replace_fix(fix);
 }

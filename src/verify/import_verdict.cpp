@@ -108,7 +108,8 @@ class ImportJudge {
   }
 
   static bool comes_with_the_machine(const std::string& soname) {
-    return is_provided_by_host(soname) || wheel::is_external_library(soname);
+    return wheel::comes_with_system_libraries(soname) || wheel::is_driver_library(soname) ||
+           wheel::is_external_library(soname);
   }
 
   /// A library that another package's module needed, and that no user can be expected to have.

@@ -157,6 +157,10 @@ bool is_driver_library(const std::string& soname) {
   return matches_any(library_table().driver_sonames, soname);
 }
 
+bool comes_with_system_libraries(const std::string& soname) {
+  return is_system_library(soname) || soname == "libxcb.so.1";  // of libX11
+}
+
 bool is_external_library(const std::string& soname) {
   static const Strings patterns = nvidia_sonames();
   return matches_any(patterns, soname) || framework_with_library(soname) != nullptr;

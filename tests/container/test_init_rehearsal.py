@@ -255,3 +255,18 @@ def test_without_an_engine_no_file_is_touched(tmp_path):
         code=3,
     )
     assert (tmp_path / "tebuild.yaml").read_text() == "mine: 1"
+
+
+@release
+def test_a_package_that_imports_opencv_is_tested_without_a_desktops_libraries(podman, tmp_path):
+    text = """more = dict(packages=["front"], install_requires=["opencv-python"])
+import functools
+Extension = functools.partial(lambda make, _name, *rest, **more: make("front.tiny", *rest, **more), Extension)"""
+    file = adopt(podman, tmp_path, setuptools_project(text) | {"front/__init__.py": "import cv2"})[0]
+    assert "test" not in wheel_of(file)
+    said = podman.tebuild("wheel", "--rehearse", f"--only=arch={HOST}", cwd=tmp_path).stdout
+    assert "1 extension module(s) imported" in said
+
+    write_release_file(tmp_path, {"cuda": "13.0", "sm": "75"}, {"test": {"imports": ["front"]}})
+    said = podman.tebuild("wheel", "--rehearse", cwd=tmp_path, code=1).stderr
+    assert re.search(r"fix: +the test's container has no lib\S+: leave that import out", said)

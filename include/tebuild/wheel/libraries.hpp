@@ -81,6 +81,8 @@ std::string system_library_exporting(std::string_view symbol);
 std::string parse_manylinux(std::string_view text);
 /// Whether every Linux with that glibc has the library; without a glibc, whether a recent one does.
 bool is_system_library(const std::string& soname, std::string_view glibc = {});
+/// One of those, or what they need in turn. No wheel of ours may rely on these, but other packages do.
+bool comes_with_system_libraries(const std::string& soname);
 
 /// The first level at which every system's `library` has `symbol`, or "never". It is "" for the usual
 /// symbol, whose version says enough.
