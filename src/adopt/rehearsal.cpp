@@ -261,8 +261,10 @@ class Adoption {
     if (const fs::path top = checkout_of(guess_.layout.top); !top.empty() && top != guess_.layout.top)
       asked.push_back(
           {.key = "source", .reason = "the build may read files above its folder", .is_guess = true});
-    if (stage_of(trial) < 2 &&
-        contains_any(symptoms.headline, embedded_list("data/toolkit.json", "signs_of_old_code"))) {
+    // The framework chooses the C++ standard too, so with one any compile may be for an older version.
+    if ((stage_of(trial) == 1 && survey().uses_framework) ||
+        (stage_of(trial) < 2 &&
+         contains_any(symptoms.headline, embedded_list("data/toolkit.json", "signs_of_old_code")))) {
       for (const std::string& versions : embedded_list("data/toolkit.json", "older_rows"))
         asked.push_back({.key = "older",
                          .value = versions,

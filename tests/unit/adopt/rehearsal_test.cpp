@@ -8,9 +8,11 @@ namespace tebuild::adopt {
 namespace {
 
 /// Adopts a project with one kernel. `build` stands in for its rehearsals.
-FirstFile adopt_with(const std::function<Trial(const std::string& yaml)>& build) {
+FirstFile adopt_with(const std::function<Trial(const std::string& yaml)>& build,
+                     const std::string& imports = "") {
   const sys::TemporaryFolder folder;
-  sys::write_file(folder.path() / "setup.py", "setup(name='p', ext_modules=[Extension('p', ['k.cu'])])");
+  sys::write_file(folder.path() / "setup.py",
+                  imports + "setup(name='p', ext_modules=[Extension('p', ['k.cu'])])");
   sys::write_file(folder.path() / "k.cu", "");
   return rehearsed_release_file({folder.path()}, {}, folder.path(), [&](const TrialRequest& request) {
     Trial trial = build(request.yaml);
@@ -53,6 +55,14 @@ TEST(Adoption, OlderVersionsAreTriedOnlyForAnErrorThatPointsToThem) {
   };
   EXPECT_EQ(cuda_after("k.cu(1): error: class \"cudaDeviceProp\" has no member \"clockRate\""), "12.8");
   EXPECT_EQ(cuda_after("k.cu(1): error: expected a \";\""), "13.0");
+}
+
+TEST(Adoption, AnOlderTorchIsTriedForAnyCompilerError) {
+  const auto build = [](const std::string& yaml) {
+    return Trial{.passed = contains(yaml, "torch: [2.11.0]"),
+                 .symptoms = {agent::Cause::compiler, "k.cu:1: error: 'lerp' conflicts with a declaration"}};
+  };
+  EXPECT_FALSE(adopt_with(build, "import torch\n").question);
 }
 
 TEST(Adoption, ItEndsThoughEachRehearsalAsksForMore) {
