@@ -210,10 +210,10 @@ Failure::Failure(Cause cause, const std::string& message, const std::string& fix
   excerpt = std::move(lines);
 }
 
-void Failure::replace_fix(const std::string& fix) {
-  Error replaced(code(), what(), fix);
-  replaced.excerpt = excerpt;
-  static_cast<Error&>(*this) = replaced;
+Failure Failure::reworded(const std::string& message, const std::string& fix) const {
+  Failure result = *this;
+  static_cast<Error&>(result) = Failure(cause_, message, fix, excerpt);
+  return result;
 }
 
 Failure classify(Activity activity, const FailureReport& report, std::istream& output) {

@@ -154,8 +154,8 @@ Correction key_for_system_library(const std::string& soname) {
 
 /// A finding has a fix of its own, so most of these have no advice.
 Correction key_for_finding(std::string_view line) {
-  if (const std::string soname = name_between(line, "ImportError: ", ": cannot open shared object file");
-      wheel::comes_with_system_libraries(soname))
+  if (const std::string soname = wheel::library_missed_in(line);
+      contains(line, "ImportError: " + soname) && wheel::comes_with_system_libraries(soname))
     return key_for_system_library(soname);
   const std::string module = missing_module_in(line);
   const std::string package = model::package_of(module.substr(0, module.find('.')));
@@ -185,7 +185,7 @@ Corrections keys_for_extras(const ExtrasByModule& extras) {
 
 Corrections corrections_in_log(const Symptoms& symptoms, const BuilderFacts& builder) {
   const bool is_of_build = symptoms.cause == Cause::build || symptoms.cause == Cause::compiler;
-  const bool is_of_wheel = symptoms.cause == Cause::check || symptoms.cause == Cause::test;
+  const bool is_of_wheel = is_of_built_file(symptoms.cause);
   if (!is_of_build && !is_of_wheel) return {};
   Corrections found = keys_for_extras(symptoms.left_to_extras);
   for (const std::string& line : split(symptoms.headline + "\n" + symptoms.excerpt, '\n')) {

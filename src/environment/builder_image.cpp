@@ -86,13 +86,12 @@ agent::InstallResult install_parts(std::vector<Part>& parts, const ImageInputs& 
   } catch (const agent::Failure& failure) {
     if (failure.unbuilt_sdist.empty()) throw;
     if (inputs.arch != inputs.engine_arch) {
-      throw agent::Failure(
-          failure.cause(), failure.what(),
+      throw failure.reworded(
+          failure.what(),
           fmt::format(
               "tebuild compiles a requirement only on its own arch: give --remote an {} engine, or name "
               "an index that has its wheel in PIP_EXTRA_INDEX_URL",
-              inputs.arch),
-          failure.excerpt);
+              inputs.arch));
     }
     log.progress(
         fmt::format("compiling {}, which has no wheel for this row", printable(failure.unbuilt_sdist)));

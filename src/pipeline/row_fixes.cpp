@@ -81,9 +81,7 @@ agent::Failure with_fix_for_row(const agent::Failure& failure, const Artifact& a
   for (const char* component : {"nccl", "cudnn", "cublas"}) {
     if (fix.empty() && contains(error, component)) fix = fix_for_library(component, artifact);
   }
-  agent::Failure advised(failure.cause(), failure.what(), fix, failure.excerpt);
-  advised.observed = failure.observed;
-  return advised;
+  return failure.reworded(failure.what(), fix);
 }
 
 void add_observations(Error& error, const std::shared_ptr<const agent::Observations>& observed,
@@ -91,11 +89,9 @@ void add_observations(Error& error, const std::shared_ptr<const agent::Observati
   auto* failure = dynamic_cast<agent::Failure*>(&error);
   if (failure == nullptr || failure->observed || !observed) return;
   failure->observed = observed;
-  const bool is_of_wheel =
-      (failure->cause() == agent::Cause::check || failure->cause() == agent::Cause::test) &&
-      !plan.target().is_companion();
+  const bool is_of_wheel = is_of_built_file(failure->cause()) && !plan.target().is_companion();
   if (const std::string fix = is_of_wheel ? advice_for(*failure, plan) : ""; !fix.empty())
-    failure->replace_fix(fix);
+    *failure = failure->reworded(failure->what(), fix);
 }
 
 }  // namespace tebuild::pipeline

@@ -11,7 +11,7 @@ namespace {
 bool is_about_the_file(const Error& error) {
   const auto* failure = dynamic_cast<const agent::Failure*>(&error);
   if (failure == nullptr) return dynamic_cast<const FindingsError*>(&error) != nullptr;
-  return failure->cause() == agent::Cause::check || failure->cause() == agent::Cause::test;
+  return is_of_built_file(failure->cause());
 }
 
 void set_aside(const fs::path& file, const StepContext& context) {

@@ -17,14 +17,6 @@ using agent::ImportReport;
 
 std::string top_level_of(const std::string& module) { return module.substr(0, module.find('.')); }
 
-/// The library that a loader's message misses, or "".
-std::string library_missed_in(const std::string& error) {
-  const std::size_t end = error.find(": cannot open shared object file");
-  if (end == std::string::npos) return {};
-  const std::size_t start = error.rfind(' ', end) + 1;
-  return error.substr(start, end - start);
-}
-
 /// Whether users are offered the requirement as an option. The extras of developers do not count.
 bool is_users_extra(const packaging::Requirement& requirement) {
   static const Strings of_developers = {"dev", "develop", "doc", "docs", "lint", "test", "testing", "tests"};
@@ -201,7 +193,7 @@ class ImportJudge {
 
   void judge_failure(const ImportReport& import) {
     if (const std::string why = why_it_may_miss(import); !why.empty()) return pass_over(import, why);
-    if (const std::string library = library_missed_in(import.error); comes_with_the_machine(library))
+    if (const std::string library = wheel::library_missed_in(import.error); comes_with_the_machine(library))
       return pass_over(import, "the test's container has no " + library);
     const agent::LoadReport* load = load_of(import);
     const bool is_for_another_package = load == nullptr || load->absent.empty();

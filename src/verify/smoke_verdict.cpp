@@ -72,9 +72,8 @@ class LibraryJudge {
       add(judge_libpython(soname, context.own_image));
     discount_chance_definitions(report);
     discount_absent_libraries(report);
-    if (const std::size_t end = report.message.find(": cannot open shared object file");
-        end != std::string::npos) {
-      judge_absent(report.message.substr(0, end), report);
+    if (const std::string absent = wheel::library_missed_in(report.message); !absent.empty()) {
+      judge_absent(absent, report);
     } else if (!report.unbound.empty() || !symbol_in(report.message).empty()) {
       judge_unbound(report);
     } else if (!report.message.empty()) {

@@ -158,7 +158,14 @@ bool is_driver_library(const std::string& soname) {
 }
 
 bool comes_with_system_libraries(const std::string& soname) {
-  return is_system_library(soname) || soname == "libxcb.so.1";  // of libX11
+  return is_system_library(soname) || is_listed("needed_by_system_libraries", soname);
+}
+
+std::string library_missed_in(std::string_view message) {
+  const std::size_t end = message.find(": cannot open shared object file");
+  if (end == std::string_view::npos) return {};
+  const std::size_t start = message.rfind(' ', end) + 1;
+  return std::string(message.substr(start, end - start));
 }
 
 bool is_external_library(const std::string& soname) {

@@ -33,6 +33,9 @@ constexpr auto enum_names(Cause) {
                     "out of memory", "disk full",      "network error",      "engine error"};
 }
 
+/// Whether a file was built, and was then found wanting.
+constexpr bool is_of_built_file(Cause cause) { return cause == Cause::check || cause == Cause::test; }
+
 struct Observations;
 /// For each module that an import missed, the requirements of the wheel's extra that has it.
 using ExtrasByModule = std::map<std::string, Strings>;
@@ -43,7 +46,8 @@ class Failure : public Error {
   Failure(Cause cause, const std::string& message, const std::string& fix = {}, std::string lines = {});
 
   Cause cause() const { return cause_; }
-  void replace_fix(const std::string& fix);
+  /// The same failure in other words. Without a fix, it gets the usual one for its cause.
+  Failure reworded(const std::string& message, const std::string& fix) const;
 
   bool has_own_fix = false;  // one that does not come from its log or from its cause
   Strings missing_requirements;

@@ -83,6 +83,8 @@ std::string parse_manylinux(std::string_view text);
 bool is_system_library(const std::string& soname, std::string_view glibc = {});
 /// One of those, or what they need in turn. No wheel of ours may rely on these, but other packages do.
 bool comes_with_system_libraries(const std::string& soname);
+/// The library that the dynamic loader did not find, by its message or by an error that quotes it, or "".
+std::string library_missed_in(std::string_view message);
 
 /// The first level at which every system's `library` has `symbol`, or "never". It is "" for the usual
 /// symbol, whose version says enough.

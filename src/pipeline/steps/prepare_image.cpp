@@ -11,10 +11,9 @@ environment::BuilderImage install_planned_image(Plan& plan, const StepContext& c
     if (libraries == nullptr || failure.cause() != agent::Cause::packages ||
         !contains(failure.what(), join(libraries->specs, ", ")))
       throw;
-    throw agent::Failure(failure.cause(), failure.what(),
-                         "check the names and versions in `libraries`; if one needs a glibc after " +
-                             libraries->glibc + ", raise `manylinux`",
-                         failure.excerpt);
+    throw failure.reworded(failure.what(),
+                           "check the names and versions in `libraries`; if one needs a glibc after " +
+                               libraries->glibc + ", raise `manylinux`");
   }
 }
 

@@ -66,12 +66,11 @@ Artifact rehearse_row(const Artifact& sdist, const StepContext& context) {
     const PlannedTarget row = planned_from(sdist, *context.planned.proof, context);
     return run_steps({.plan = row.plan}, context_for(row, context.proof_needs, "proof", context));
   } catch (const agent::Failure& failure) {
-    throw agent::Failure(
-        failure.cause(), fmt::format("{} does not build from this sdist: {}", id, failure.what()),
-        may_lack_a_file(failure) ? fmt::format("if that row builds from the checkout, {}; otherwise: {}",
-                                               complete_the_sdist, failure.remedy())
-                                 : failure.remedy(),
-        failure.excerpt);
+    throw failure.reworded(fmt::format("{} does not build from this sdist: {}", id, failure.what()),
+                           may_lack_a_file(failure)
+                               ? fmt::format("if that row builds from the checkout, {}; otherwise: {}",
+                                             complete_the_sdist, failure.remedy())
+                               : failure.remedy());
   }
 }
 
@@ -100,10 +99,9 @@ model::Check improvise(const Artifact& sdist, const StepContext& context) {
   const std::shared_ptr<agent::LastContainer> failed = context.log.last_container;
   if (may_lack_a_file(*failure) && !failure_to_compile(planned_beside(row, context), "twin", context)) {
     context.log.last_container = failed;
-    throw agent::Failure(
-        failure->cause(),
+    throw failure->reworded(
         fmt::format("a wheel builds from the source, and not from this sdist: {}", failure->what()),
-        complete_the_sdist, failure->excerpt);
+        complete_the_sdist);
   }
   const std::string why = fmt::format(
       "the release file builds no wheel of this package, and none builds with the sdist's own settings: {}",

@@ -52,10 +52,7 @@ void test_tuple(Artifact& built, const Plan* plan, const StepContext& context) {
       if (std::ranges::none_of(all, is_same)) all.push_back(std::move(check));
     }
   } catch (const agent::Failure& failure) {
-    agent::Failure named(failure.cause(), "on " + tuple + ": " + failure.what(), failure.remedy(),
-                         failure.excerpt);
-    named.left_to_extras = failure.left_to_extras;
-    throw agent::Failure(named);
+    throw failure.reworded("on " + tuple + ": " + failure.what(), failure.remedy());
   }
 }
 
