@@ -5,13 +5,14 @@
 #include <cmath>
 #include <fstream>
 #include <map>
+#include <numeric>
 
 #include "tebuild/sys/files.hpp"
 
 namespace tebuild::environment {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FileCost, name, source, seconds, peak_memory, size,
-                                                gpu_targets, reads_python)
+                                                gpu_targets, reads_python, memory_levels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobTimes, cores, memory, runner_seconds, slice_seconds,
                                                 whole_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CostRecord, recorded, fixed_seconds, jobs, files, gpu_targets,
@@ -33,6 +34,15 @@ double seconds_lost_to_text(const std::vector<agent::Compile>& compiles) {
 }
 
 }  // namespace
+
+std::span<const std::uint64_t> FileCost::levels() const {
+  return memory_levels.empty() ? std::span(&peak_memory, 1) : std::span(memory_levels);
+}
+
+std::uint64_t FileCost::usual_memory() const {
+  const std::span<const std::uint64_t> all = levels();
+  return std::accumulate(all.begin(), all.end(), std::uint64_t{0}) / all.size();
+}
 
 double CostRecord::total_seconds() const {
   double total = 0;
@@ -84,8 +94,8 @@ CostRecord costs_of(const std::vector<agent::Compile>& compiles, double fixed_se
   for (const agent::Compile& one : compiles) {
     const double seconds = one.seconds - (one.precompiled == "pending" ? lost : 0);
     if (!one.uncached.empty()) continue;
-    by_name[one.name] = {one.name, one.source,      seconds,         one.peak_memory,
-                         one.size, one.gpu_targets, one.reads_python};
+    by_name[one.name] = {one.name, one.source,      seconds,          one.peak_memory,
+                         one.size, one.gpu_targets, one.reads_python, one.memory_levels};
   }
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   CostRecord record{std::chrono::duration_cast<std::chrono::milliseconds>(now).count(), fixed_seconds, jobs};

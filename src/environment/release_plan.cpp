@@ -232,9 +232,8 @@ std::vector<PlannedGroup> with_ample_memory(const std::vector<PlannedGroup>& gro
   std::map<const GroupCosts*, std::shared_ptr<const GroupCosts>> changed;
   std::vector<PlannedGroup> result = groups;
   for (PlannedGroup& group : result) {
-    const CostRecord& record = group.costs->record();
     auto& costs = changed[group.costs.get()];
-    if (!costs) costs = std::make_shared<const GroupCosts>(record, group, record.job.cores);
+    if (!costs) costs = std::make_shared<const GroupCosts>(group.costs->with_ample_memory());
     group.costs = costs;
   }
   return result;

@@ -1,6 +1,7 @@
 #include "tebuild/environment/row_groups.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "tebuild/environment/balance.hpp"
 
@@ -68,6 +69,19 @@ GroupCosts::GroupCosts(CostRecord record, const RowGroup& group, int cores)
     job.cores = cores;
     job.memory = 0;
   }
+  simulate_unsliced();
+}
+
+GroupCosts GroupCosts::with_ample_memory() const {
+  GroupCosts ample = *this;
+  if (record_.job.memory > 0) ample.record_.job.memory = std::numeric_limits<std::uint64_t>::max();
+  ample.slices_.clear();
+  ample.simulate_unsliced();
+  return ample;
+}
+
+void GroupCosts::simulate_unsliced() {
+  const JobTimes& job = record_.job;
   const Share all = balance(record_, 1).front();
   unsliced_seconds_ = is_guess_ ? guessed_seconds_ / job.cores : seconds_to_compile(all, record_);
   if (const double seconds = seconds_to_compile(reading_python(all), record_);

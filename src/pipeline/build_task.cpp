@@ -102,7 +102,8 @@ void add_relay(const std::string& remote_storage, BuildTask& task) {
 }
 
 /// A new machine has no history, but the costs that it was given have each file's peak. The wrapper then
-/// starts a file once there is room for its own peak, so a few large files do not lower the jobs of all.
+/// gives each file the memory that it needs, so a few large files or short peaks do not lower the jobs of
+/// all.
 environment::CompileHistory history_with_costs(const Plan& plan, const StepContext& context, bool is_alone) {
   environment::CompileHistory history =
       environment::read_history(history_file(context.run.hosts.cache().path(), plan));
@@ -112,7 +113,9 @@ environment::CompileHistory history_with_costs(const Plan& plan, const StepConte
   history.files = std::max(history.files, static_cast<int>(files.size()));
   // Where some other program took most, its number is what the jobs must limit.
   if (files.back().peak_memory < history.peak_memory / 10 * 9) return history;
-  history.peak_memory = (is_alone ? files[files.size() / 4] : files.back()).peak_memory;
+  history.peak_memory = files.back().peak_memory;
+  std::ranges::sort(files, {}, &environment::FileCost::usual_memory);
+  if (is_alone) history.peak_memory = files[files.size() / 4].usual_memory();
   return history;
 }
 
@@ -121,7 +124,8 @@ void set_memory(const Plan& plan, const StepContext& context, agent::BuildReques
   const agent::Machine machine = context.host.machine(context.log);
   request.memory = environment::memory_for_compilers(machine, context.sharing.rows_at_once(machine));
   for (const environment::FileCost& file : expected_costs_of(plan, context.run.options).files) {
-    if (file.peak_memory > 0) request.peaks[file.name] = file.peak_memory;
+    if (file.peak_memory > 0)
+      request.memory_levels[file.name].assign(file.levels().begin(), file.levels().end());
   }
 }
 

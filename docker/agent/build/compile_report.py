@@ -38,6 +38,7 @@ def as_compile(event: dict[str, Any]) -> Compile:
         "miss": "",
         "precompiled": "",
         "reads_python": False,
+        "memory_levels": [],
         **numbers,
         **event,
     }

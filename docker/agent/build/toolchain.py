@@ -152,7 +152,7 @@ def configure_wrapper(request: BuildRequest) -> None:
     (WRAPPER_STATE / "scratch").mkdir(parents=True)
     hand_over(config, config.state)
     WRAPPER_EVENTS.touch()
-    (WRAPPER_STATE / memory.PEAKS_FILE).write_text(json.dumps(share.with_sources(request["peaks"])))
+    (WRAPPER_STATE / memory.LEVELS_FILE).write_text(json.dumps(share.with_sources(request["memory_levels"])))
 
 
 def wrapper_config() -> Config:

@@ -10,7 +10,7 @@ import os
 import select
 import socket
 import struct
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from .files import append_to
@@ -35,6 +35,7 @@ class Cost(NamedTuple):
     seconds: float  # CPU time
     peak_memory: int  # of the largest process
     precompiled: str = ""  # "ready" or "pending", for a file that includes the headers of `precompile`
+    memory_levels: Sequence[int] = ()  # see memory_grants.py
 
 
 def receive(size: int) -> bytes:

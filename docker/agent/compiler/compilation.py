@@ -6,9 +6,10 @@ import os
 import re
 import shutil
 import time
+from functools import partial
 from typing import NamedTuple
 
-from . import gpu_steps, memory, precompiled, rehearsal, stand_ins, version_macros
+from . import gpu_steps, memory, memory_grants, precompiled, rehearsal, stand_ins, version_macros
 from .cache import Cache, Entry
 from .call import HEADER_SUFFIXES, Call
 from .caller import Cost, measure
@@ -95,7 +96,8 @@ class CachedCompile:
         has_steps = call.is_nvcc and not rehearsal.applies(call, config)
         env = prepared.call.env | (gpu_steps.variables_for(self.call, self.output) if has_steps else {})
         guard = memory.Guard(slot)
-        status, cost = measure(argv, env, stdout, stderr, watch=guard.check)
+        run = partial(measure, argv, env, stdout, stderr)
+        status, cost = memory_grants.follow(run, slot, guard.check) if has_steps else run(watch=guard.check)
         if status != 0 and guard.has_ended_it:
             return Compilation(status, "", memory.ENDED_MESSAGE, cost, [], started)
         cost = cost._replace(seconds=round(cost.seconds + prepared.seconds, 3), precompiled=state)

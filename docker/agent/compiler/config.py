@@ -36,7 +36,7 @@ class Config(NamedTuple):
     cache_owner: tuple[int, int] | None = None  # the cache's user and group, unless root owns it
     relay: str = ""  # the socket of build/relay.py, which runs ccache with its remote storage
     linkers: str = ""  # a folder of linkers that log their links, for compilers other than the row's
-    memory: int = 0  # what the peaks of all running compiles may add up to, or 0 for no limit
+    memory: int = 0  # for all running compiles together, or 0 for no limit
     meminfo: str = "/proc/meminfo"
     rehearsal: bool = False
     nvcc_has_syntax_only: bool = True  # nvcc has that option from CUDA 12.4

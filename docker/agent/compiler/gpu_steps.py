@@ -60,6 +60,7 @@ def cold_cost(cost: Cost, spared: Iterable[str]) -> Cost:
     return cost._replace(
         seconds=round(cost.seconds + sum(each.seconds for each in steps), 3),
         peak_memory=max(each.peak_memory for each in [cost, *steps]),
+        memory_levels=() if steps else cost.memory_levels,
     )
 
 

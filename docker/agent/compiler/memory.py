@@ -17,10 +17,11 @@ from . import caller
 from .call import Call
 from .config import Config
 from .files import read_text, replace_file, write_file
+from .processes import Descendants, send_signal
 from .share import look_up
 from .slots import Demand, Slot
 
-PEAKS_FILE = "peaks.json"  # has the recorded peak of each compile, by its name and by its source
+LEVELS_FILE = "memory.json"  # has the recorded `Demand.levels` of each compile, by its name and by its source
 LEARNED_FILE = "peak-of-retry"
 KILLED = 128 + signal.SIGKILL
 RAN_OUT = re.compile(
@@ -31,9 +32,9 @@ SHORT, EXHAUSTED = 400 << 20, 64 << 20
 
 
 @functools.cache
-def recorded_peaks(state: str) -> dict[str, int]:
+def recorded_levels(state: str) -> dict[str, list[int]]:
     with contextlib.suppress(FileNotFoundError):
-        return dict(json.loads(read_text(f"{state}/{PEAKS_FILE}")))
+        return dict(json.loads(read_text(f"{state}/{LEVELS_FILE}")))
     return {}
 
 
@@ -53,17 +54,18 @@ def demand_of(call: Call, config: Config, rank: int = 0, slots: int = 1) -> Dema
     threads = slots * config.nvcc_threads if call.is_nvcc else 1
     if not config.memory:
         return Demand(rank, slots, threads)
-    peaks = recorded_peaks(config.state)
-    own = look_up(peaks, call) if peaks and call.compiles_one_file() else None
-    peak = own or max([learned_peak(config), *peaks.values()])
-    while threads > 1 and threads * peak > config.memory:
+    recorded = recorded_levels(config.state)
+    own = look_up(recorded, call) if recorded and call.compiles_one_file() else None
+    levels = own or [max([learned_peak(config), *(each[-1] for each in recorded.values())])]
+    demand = Demand(rank, levels=levels, shares_cores=bool(own))
+    while threads > 1 and (threads - 1) * demand.usual_memory() + levels[-1] > config.memory:
         threads -= 1
-    return Demand(rank, min(slots, threads), threads, threads * peak)
+    return demand._replace(slots=min(slots, threads), threads=threads)
 
 
 def whole_machine(config: Config) -> Demand:
     """For a second try: before every other compile, with no other beside it, and with one thread."""
-    return Demand(rank=-1, slots=config.jobs, threads=1, memory=config.memory)
+    return Demand(rank=-1, slots=config.jobs, threads=1, levels=[config.memory])
 
 
 def ran_out(status: int, messages: str) -> bool:
@@ -76,18 +78,6 @@ def must_give_way(meminfo: str, is_alone: bool) -> bool:
     if is_alone:
         return sizes["MemAvailable"] + sizes["SwapFree"] < EXHAUSTED
     return sizes["MemAvailable"] < SHORT and sizes["SwapFree"] <= sizes["SwapTotal"] // 2
-
-
-def descendants_of(ancestor: int) -> list[int]:
-    children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError):
-            parent = int(read_text(f"/proc/{name}/stat").rpartition(")")[2].split()[1])
-            children.setdefault(parent, []).append(int(name))
-    found = children.get(ancestor, [])
-    for process in found:
-        found += children.get(process, [])
-    return found
 
 
 class Guard:
@@ -108,7 +98,6 @@ class Guard:
         is_alone = not others and self.slot.demand.threads == 1
         if any(each.since > self.slot.claim.since for each in others) or not must_give_way(meminfo, is_alone):
             return
-        for process in descendants_of(self.client):
+        for number in Descendants(self.client).read():
             self.has_ended_it = True
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(process, signal.SIGKILL)
+            send_signal(number, signal.SIGKILL)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .call import Call
 from .config import Config
@@ -16,6 +16,8 @@ FILE_NAME = "share.json"
 # Python's tempfile, meson-python and mktemp make such names.
 TEMPORARY = r"(?<=/)(tmp\w{8}|\.mesonpy-\w{8}|tmp\.\w{10})(?=[./]|$)"
 PYTHON_VERSION = r"(cp|cpython-|python|py|-)3\.?\d\dt?\b"
+
+Value = TypeVar("Value")
 
 
 class Share(NamedTuple):
@@ -55,12 +57,12 @@ def compile_name(call: Call) -> str:
     return f"{source_name(call.sources()[0])} {digest(source_name(call.output()))[:8]}"
 
 
-def with_sources(table: dict[str, int]) -> dict[str, int]:
+def with_sources(table: dict[str, Value]) -> dict[str, Value]:
     """Adds each compile's source as a key, since another row of the wheel may name its objects otherwise."""
     return {name.rpartition(" ")[0]: value for name, value in sorted(table.items())} | table
 
 
-def look_up(table: dict[str, int], call: Call) -> int | None:
+def look_up(table: dict[str, Value], call: Call) -> Value | None:
     """`table` comes from `with_sources`."""
     return table.get(compile_name(call)) or table.get(source_name(call.sources()[0]))
 

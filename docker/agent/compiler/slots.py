@@ -11,6 +11,7 @@ import json
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 from . import events
@@ -32,8 +33,11 @@ class Claim(NamedTuple):
     machine_jobs: int
     since: float
     slots: int = 1  # how many of the jobs it counts as
-    memory: int = 0
+    memory: int = 0  # on average, for all its threads
     machine_memory: int = 0  # 0 for no limit
+    shares_cores: bool = False
+    peak: int = 0  # of one thread
+    granted: Sequence[int] = ()  # the memory that each thread may use now
 
 
 class Demand(NamedTuple):
@@ -42,7 +46,11 @@ class Demand(NamedTuple):
     rank: int = 0  # within a build, the lowest goes first
     slots: int = 1
     threads: int = 1  # of nvcc
-    memory: int = 0
+    levels: Sequence[int] = (0,)  # of one thread's memory, each for an equal time; the last is the peak
+    shares_cores: bool = False  # it starts once a single slot is free
+
+    def usual_memory(self) -> int:
+        return sum(self.levels) // len(self.levels)
 
 
 def read_claim(path: str) -> Claim:
@@ -69,14 +77,36 @@ def waiters(folder: str) -> list[Claim]:
     return claims
 
 
+def can_all_peak_in_turn(claims: list[Claim], room: int) -> bool:
+    """The banker's algorithm: each thread can reach its peak, once those nearer to theirs have ended."""
+    threads = sorted((claim.peak - granted, granted) for claim in claims for granted in claim.granted)
+    free = room - sum(granted for _, granted in threads)
+    for missing, granted in threads:
+        if missing > free:
+            return False
+        free += granted
+    return True
+
+
+def with_more_memory(claim: Claim, thread: int, wanted: int, others: list[Claim]) -> Claim:
+    """The thread that is nearest to its peak never waits, so even a file that is too large gets its try."""
+    grown = claim._replace(granted=[*claim.granted[:thread], wanted, *claim.granted[thread + 1 :]])
+    least_missing = min(each.peak - granted for each in [claim, *others] for granted in each.granted)
+    is_nearest = claim.peak - claim.granted[thread] == least_missing
+    return grown if is_nearest or can_all_peak_in_turn([grown, *others], claim.machine_memory) else claim
+
+
 def next_in_line(waiting: list[Claim], holding: list[Claim]) -> Claim | None:
     held = Counter(claim.run for claim in holding for _ in range(claim.slots))
     free = max(claim.machine_jobs for claim in waiting + holding) - sum(held.values())
     memory = sum(claim.memory for claim in holding)
 
     def fits(claim: Claim) -> bool:
-        has_memory = not holding or not claim.machine_memory or memory + claim.memory <= claim.machine_memory
-        return has_memory and claim.slots <= min(free, claim.jobs - held[claim.run])
+        if (1 if claim.shares_cores else claim.slots) > min(free, claim.jobs - held[claim.run]):
+            return False
+        if not holding or not (room := claim.machine_memory):
+            return True
+        return memory + claim.memory <= room and can_all_peak_in_turn([claim, *holding], room)
 
     # The builds of one run go in order, or one that may use fewer jobs would never get its turn.
     oldest = {claim.run: claim for claim in sorted(waiting, key=lambda claim: -claim.since)}
@@ -114,8 +144,14 @@ def wait_for_slot(config: Config, demand: Demand) -> tuple[IO[str], Claim]:
     # However many compilers a build starts, only one of them polls.
     with lock(f"{queue}/{rank}"):
         machine_jobs = max(config.machine_jobs, config.jobs)
-        needs = (demand.slots, demand.memory, config.memory)
-        claim = Claim(config.run, config.label, config.jobs, machine_jobs, time.time(), *needs)
+        claim = Claim(
+            *(config.run, config.label, config.jobs, machine_jobs, time.time(), demand.slots),
+            memory=demand.threads * demand.usual_memory(),
+            machine_memory=config.memory,
+            shares_cores=demand.shares_cores,
+            peak=demand.levels[-1],
+            granted=[demand.levels[0]] * demand.threads,
+        )
         own_file = f"{folder}/waiting-{os.urandom(8).hex()}"
         report_at = claim.since + LONG_WAIT_SECONDS
         while True:
@@ -155,6 +191,18 @@ class Slot:
         """The claims of the other compiles that are running."""
         with as_cache_owner(self.config), lock(f"{self.config.slots}/turn"):
             return [claim for claim in holders(self.config.slots) if claim != self.claim]
+
+    def ask_for(self, wanted: list[int], held: list[int]) -> list[int]:
+        """Returns each thread's memory: what it wants, or else what it holds."""
+        if wanted == self.claim.granted:
+            return wanted
+        with as_cache_owner(self.config), lock(f"{self.config.slots}/turn"):
+            others = [claim for claim in holders(self.config.slots) if claim != self.claim]
+            self.claim = self.claim._replace(granted=list(map(min, wanted, held)))
+            for thread, level in enumerate(wanted):
+                self.claim = with_more_memory(self.claim, thread, level, others)
+            write_file(self.file.name, json.dumps(self.claim))
+        return list(self.claim.granted)
 
     def give_way(self, until_unlocked: str = "") -> None:
         """Lets other compiles run, and returns with a slot again."""

@@ -96,6 +96,7 @@ def report_compile(
             waited=started - arrived,
             seconds=cost.seconds / len(call.sources()),
             peak_memory=cost.peak_memory,
+            memory_levels=cost.memory_levels,
             precompiled=cost.precompiled,
             gpu_targets=gpu_targets.count_targets(call),
             size=os.path.getsize(call.output()) if is_one and os.path.isfile(call.output()) else 0,
@@ -147,7 +148,7 @@ def run_uncached(call: Call, config: Config, reason: str) -> int:
     demand = memory.demand_of(call, config)
     if call.is_nvcc:
         call.add(f"--threads={demand.threads}")
-    with Slot(config, demand):
+    with Slot(config, demand._replace(levels=demand.levels[-1:])):  # nothing watches it grow
         started = time.time()
         status, cost = run_compiler(call, config)
     if status == 0:

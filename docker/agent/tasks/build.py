@@ -20,6 +20,7 @@ class Compile(TypedDict):
     waited: float
     seconds: float
     peak_memory: int
+    memory_levels: list[int]
     size: int
     headers: int
     precompiled: str
@@ -73,7 +74,7 @@ class BuildRequest(TargetPython):
     jobs: int
     nvcc_threads: int
     memory: int
-    peaks: dict[str, int]
+    memory_levels: dict[str, list[int]]
     sm: list[str]
     ptx: list[str]
     rehearsal: bool

@@ -1,17 +1,10 @@
 #pragma once
 
-#include "tebuild/environment/costs.hpp"
+#include "tebuild/environment/simulated_machine.hpp"
 
 /// How a wheel's files are spread over slices, and how long a machine takes for its share.
 namespace tebuild::environment {
 
-struct AssignedFile {
-  const FileCost* cost = nullptr;
-  int threads = 1;  // of nvcc, which gives each GPU target one
-
-  /// The elapsed time of its compile.
-  double seconds() const;
-};
 /// The files of one slice, in the order in which they start.
 using Share = std::vector<AssignedFile>;
 

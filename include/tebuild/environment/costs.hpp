@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,12 @@ struct FileCost {
   std::uint64_t size = 0;
   int gpu_targets = 0;
   bool reads_python = false;
+  /// What one process needed for a tenth of the CPU time, for two tenths, and so on. Only nvcc's are known.
+  std::vector<std::uint64_t> memory_levels;
+
+  /// Those, or else the peak alone.
+  std::span<const std::uint64_t> levels() const;
+  std::uint64_t usual_memory() const;
 };
 using FileCosts = std::vector<FileCost>;
 

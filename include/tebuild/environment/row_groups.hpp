@@ -29,6 +29,9 @@ class GroupCosts {
   /// `cores` replaces the runner's, unless it is 0.
   GroupCosts(CostRecord record, const RowGroup& group, int cores);
 
+  /// The same on runners whose memory holds no compile up.
+  GroupCosts with_ample_memory() const;
+
   const CostRecord& record() const { return record_; }
   bool is_guess() const { return is_guess_; }
   /// Of the compiles of all rows. Slices compile a file without Python.h only once.
@@ -46,6 +49,7 @@ class GroupCosts {
     std::vector<double> seconds;
     std::vector<std::size_t> rows;
   };
+  void simulate_unsliced();
   const Slices& slices(int count) const;
 
   CostRecord record_;

@@ -59,6 +59,39 @@ TEST(Costs, SmallFilesFillTheCoresThatLargeOnesLeaveNoMemoryFor) {
   EXPECT_NEAR(longest_job_seconds(record, 1), 200, 1);
 }
 
+TEST(Costs, FilesWithShortPeaksRunTogetherAndTakeTurnsAtThem) {
+  CostRecord record = record_of({120, 120});
+  record.job = {.cores = 2, .memory = 8};
+  for (FileCost& file : record.files) file.peak_memory = 6;
+  EXPECT_DOUBLE_EQ(longest_job_seconds(record, 1), 240);
+  for (FileCost& file : record.files) file.memory_levels = {1, 1, 2, 6};
+  EXPECT_DOUBLE_EQ(longest_job_seconds(record, 1), 120 + 25);
+}
+
+TEST(Costs, ThreadsShareTheCoresOnlyIfTheirMemoryIsKnown) {
+  CostRecord record = record_of({320});
+  record.files[0].gpu_targets = 3;
+  record.job = {.cores = 4, .memory = 16};
+  const Share twice(2, {record.files.data(), 3});
+  EXPECT_DOUBLE_EQ(seconds_to_compile(twice, record), 2 * 120);
+  record.files[0].peak_memory = 1;
+  EXPECT_DOUBLE_EQ(seconds_to_compile(twice, record), 150 + 20);
+}
+
+TEST(Costs, SlicesAreFilledInTurnWhereEvenOnesWouldEndLater) {
+  CostRecord record =
+      record_of({900, 900, 900, 900, 900, 900, 480, 480, 480, 480, 480, 480, 400, 400, 400, 400});
+  for (FileCost& file : record.files) {
+    file.gpu_targets = 3;
+    file.peak_memory = 1;
+  }
+  record.job = {.cores = 4, .memory = 16};
+  const std::vector<Share> shares = balance(record, 7);
+  EXPECT_EQ(std::ranges::count(shares, 2U, &Share::size), 6);
+  EXPECT_EQ(std::ranges::count(shares, 4U, &Share::size), 1);
+  EXPECT_LT(longest_job_seconds(record, 7), 440);
+}
+
 TEST(Costs, AFileThatWouldEndLastGetsTheThreadsThatMemoryAllows) {
   CostRecord record = record_of({6200, 100, 100, 100});
   record.files[0].gpu_targets = 6;

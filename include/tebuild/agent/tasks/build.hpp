@@ -17,17 +17,18 @@ struct Compile {
   double started = 0;    // this and the next are seconds since the build began
   double ended = 0;
   double waited = 0;   // before it started, mostly for a job slot
-  double seconds = 0;  // of CPU; for a hit, this and the next are of the compile that made the object
+  double seconds = 0;  // of CPU; for a hit, this and the next two are of the compile that made the object
   std::uint64_t peak_memory = 0;
-  std::uint64_t size = 0;   // of the object; in a slice's list, of the source
-  int headers = 0;          // that it read, if the cache keeps it
+  std::vector<std::uint64_t> memory_levels;  // see environment::FileCost
+  std::uint64_t size = 0;                    // of the object; in a slice's list, of the source
+  int headers = 0;                           // that it read, if the cache keeps it
   std::string precompiled;  // for a file that `precompile` serves: "ready", or "pending" if read as text
   int gpu_targets = 0;
   bool reads_python = false;  // so each Python has an object of its own
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Compile, name, source, compiler, hit, uncached, miss, started, ended,
-                                   waited, seconds, peak_memory, size, headers, precompiled, gpu_targets,
-                                   reads_python)
+                                   waited, seconds, peak_memory, memory_levels, size, headers, precompiled,
+                                   gpu_targets, reads_python)
 
 struct BuildResult {
   std::string file;          // in `dist` of the output folder
@@ -70,8 +71,8 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
   int machine_jobs = 1;         // for all runs on the engine together
   int jobs = 1;
   int nvcc_threads = 1;
-  std::uint64_t memory = 0;  // that the `peaks` of the running compiles may add up to; 0 for no such limit
-  std::map<std::string, std::uint64_t> peaks;  // by the compile's name
+  std::uint64_t memory = 0;  // for the running compiles together; 0 for no such limit
+  std::map<std::string, std::vector<std::uint64_t>> memory_levels;  // by the compile's name
   Strings sm;
   Strings ptx;
   bool rehearsal = false;  // nvcc generates no GPU code
@@ -91,7 +92,7 @@ struct BuildRequest : TargetPython {  // NOLINT(bugprone-exception-escape): movi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildRequest, arch, python, python_program, emulator, site, image_site,
                                    tools, compiler, ccache, nvcc, cuda_libraries, toolchain_identity,
                                    ccache_env, relay, no_cache, has_own_mounts, run, label, machine_jobs,
-                                   jobs, nvcc_threads, memory, peaks, sm, ptx, rehearsal, directory,
+                                   jobs, nvcc_threads, memory, memory_levels, sm, ptx, rehearsal, directory,
                                    distribution, env, settings, downloads, has_network, expected_version,
                                    libraries, libstdcxx_versions, strip, logs_links, needs_limited_api)
 
