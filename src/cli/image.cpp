@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <future>
-
 #include "tebuild/base/embedded.hpp"
 #include "tebuild/cli/commands.hpp"
 #include "tebuild/cli/options.hpp"
@@ -24,25 +22,16 @@ ExitCode build_images(const ImageRequest& request) {
   const matrix::ReleaseMatrix release = matrix::load_release(request.file, request.selection);
   sys::catch_interrupts_and_closed_pipes();
   pipeline::BuildContext run(request.options, environment::read_lock(environment::lock_path(request.file)));
-  std::vector<pipeline::PlannedTarget> rows;
   for (const pipeline::PlannedTarget& planned : pipeline::plan_run(release, request.options, run.hosts)) {
-    if (planned.prebuilt.empty()) std::ranges::move(pipeline::with_served(planned), std::back_inserter(rows));
+    if (!planned.prebuilt.empty()) continue;
+    for (const pipeline::PlannedTarget& row : pipeline::with_served(planned)) {
+      pipeline::with_image(row, {}, run,
+                           [&](const pipeline::Artifact& ready, const pipeline::StepContext& context) {
+                             context.log.end();
+                             fmt::print("{} {}\n", row.target.id, ready.image.name);
+                           });
+    }
   }
-  const auto image_of = [&](const pipeline::PlannedTarget& row) {
-    std::string name;
-    const auto note_name = [&](const pipeline::Artifact& ready, const auto&) { name = ready.image.name; };
-    pipeline::with_image(row, {}, run, note_name, rows.size() == 1);
-    return name;
-  };
-  // Each row installs beside the next, so that one downloads while the other unpacks.
-  std::vector<std::future<std::string>> images;
-  std::string listing;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    while (images.size() < std::min(i + 2, rows.size()))
-      images.push_back(std::async(std::launch::async, image_of, std::cref(rows[images.size()])));
-    listing += fmt::format("{} {}\n", rows[i].target.id, images[i].get());
-  }
-  fmt::print("{}", listing);
   return ExitCode::ok;
 }
 

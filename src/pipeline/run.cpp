@@ -244,13 +244,14 @@ std::vector<Outcome> build_all(const std::vector<PlannedTarget>& targets, BuildC
 }
 
 void with_image(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
-                const std::function<void(const Artifact&, const StepContext&)>& use, bool alone) {
-  const sys::TemporaryFolder scratch(run.hosts.cache().scratch());
-  BuildLog log(planned.target.id, scratch.path() / "image.log", alone);
-  const Sharing sharing{alone};
+                const std::function<void(const Artifact&, const StepContext&)>& use) {
+  BuildLog log = setup_log(run.hosts.cache().path(), planned.target.id);
+  const Sharing alone;
   const HistoryFiles none;
-  const StepContext context{
-      planned, needs, sharing, none, run, run.hosts.host_for(planned.target.arch()), log, scratch.path()};
+  const StepContext context{planned, needs,
+                            alone,   none,
+                            run,     run.hosts.host_for(planned.target.arch()),
+                            log,     run.hosts.cache().scratch()};
   use(steps::prepare_image({.plan = planned.plan}, context), context);
 }
 

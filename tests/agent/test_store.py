@@ -94,16 +94,12 @@ def test_the_output_of_the_part_that_failed_ends_the_log(monkeypatch, capfd):
 
 
 @pytest.mark.parametrize("arch, at_first", [(HOST, False), (FOREIGN, True)])
-def test_a_native_framework_gets_all_its_bytecode_only_when_it_is_used_again(
-    ensure, monkeypatch, arch, at_first
-):
+def test_a_native_part_gets_its_bytecode_only_when_it_is_used_again(ensure, monkeypatch, arch, at_first):
     compiled = []
-    monkeypatch.setattr(store, "ask_framework", lambda *_: {})
     monkeypatch.setattr(from_pypi, "compile_modules", lambda folder, *_: compiled.append(folder))
-    framework = {"arch": arch, "probe": {"module": "p", "expressions": {}}}
-    folder = ensure("a", **framework)
+    folder = ensure("a", arch=arch)
     assert compiled == [folder] * at_first
-    assert ensure("a", **framework) == ensure("a", **framework) and compiled == [folder]
+    assert ensure("a", arch=arch) == ensure("a", arch=arch) and compiled == [folder]
 
 
 def test_a_part_that_was_left_unfinished_is_installed_again(ensure):

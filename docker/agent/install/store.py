@@ -68,7 +68,7 @@ def warnings_file(part: PartRequest) -> Path:
 
 
 def pending_modules_file(folder: Path) -> Path:
-    """It exists while the part has bytecode only for the modules that its probe imported."""
+    """It exists while the part has no bytecode, but for the modules that a probe imported."""
     return folder.with_name(f".{folder.name}.uncompiled")
 
 
@@ -142,8 +142,8 @@ def install_pins(part: PartRequest, request: Download, python: list[str]) -> Pat
 
     def move_and_complete() -> Path:
         folder.rename(final)
-        # A framework's bytecode takes over half as long as installing it, and a slice imports little of it.
-        if part["probe"]["module"] and part["arch"] == platform.machine():
+        # Bytecode can take longer than all downloads, and a machine's only build imports little of it.
+        if part["arch"] == platform.machine():
             pending_modules_file(final).touch()
         else:
             source.compile_modules(final, part, request)

@@ -74,6 +74,8 @@ class BuildLog final : public agent::TaskLog {
 };
 
 /// For work that belongs to no one target.
-inline BuildLog setup_log(const fs::path& cache) { return {"set-up", cache / "setup.log", true}; }
+inline BuildLog setup_log(const fs::path& cache, std::string title = "set-up") {
+  return {std::move(title), cache / "setup.log", true};
+}
 
 }  // namespace tebuild::pipeline

@@ -12,9 +12,8 @@ namespace tebuild::pipeline {
 std::vector<Outcome> build_all(const std::vector<PlannedTarget>& targets, BuildContext& run,
                                const std::function<void(const Outcome&)>& on_failure);
 
-/// Prepares a target's builder image, and hands it over with what a step would get. `alone` is false while
-/// another thread prepares one too.
+/// Prepares a target's builder image, and hands it over with what a step would get.
 void with_image(const PlannedTarget& planned, const std::vector<Outcome>& needs, BuildContext& run,
-                const std::function<void(const Artifact&, const StepContext&)>& use, bool alone = true);
+                const std::function<void(const Artifact&, const StepContext&)>& use);
 
 }  // namespace tebuild::pipeline
