@@ -67,7 +67,7 @@ void apply(const Correction& change, const model::Variables& names, ProjectSurve
     set_gpus(change, survey);
   } else if (key == "own gpus") {
     survey.gpus = agent::gpus_in_list(change.value);
-    survey.gpus_origin = "the project's own calls of nvcc";
+    survey.gpus_origin = "the project's own calls of nvcc, which only `{sm}` or `force_gencode` changes";
   } else if (key == "older") {
     survey.framework.preferred = split(change.value, ' ').front();
     survey.cuda.preferred = survey.uses_framework ? "" : split(change.value, ' ').back();

@@ -127,6 +127,7 @@ def test_a_cache_string_chooses_cuda_and_the_projects_own_gpus_are_kept(podman, 
         "cmake.define.TINY_PORTABLE": "ON",
     }
     assert file["matrix"]["sm"] == "80+PTX;86+PTX" and "force_gencode" not in wheel_of(file)
+    assert "only `{sm}` or `force_gencode` changes" in (tmp_path / "tebuild.yaml").read_text()
     assert "configured without CUDA" in said
     podman.wheel("--rehearse", f"--only=arch={HOST}", cwd=tmp_path)
 
